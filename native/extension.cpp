@@ -1,0 +1,31 @@
+// The library's entry point, and the one list of all that it registers.
+
+#include <openvino/core/extension.hpp>
+#include <openvino/frontend/tensorflow/extension/conversion.hpp>
+
+#include "conversion_notes.hpp"
+#include "python_host.hpp"
+#include "translators/translators.hpp"
+
+namespace {
+
+using ov::frontend::tensorflow::ConversionExtension;
+using ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed;
+
+ov::Extension::Ptr translator(const std::string& op_type, const CreatorFunctionNamedAndIndexed& translate) {
+    return std::make_shared<ConversionExtension>(op_type, translate);
+}
+
+std::vector<ov::Extension::Ptr> extensions() {
+    ov_gru::install_python_hook();
+    return {
+        translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
+        // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
+        translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),
+        translator("MatMul", ov_gru::noting("MatMul", ov_gru::kPluginLoaded)),
+    };
+}
+
+}  // namespace
+
+OPENVINO_CREATE_EXTENSIONS(extensions())

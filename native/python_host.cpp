@@ -1,0 +1,50 @@
+#include "python_host.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <string>
+
+#include "conversion_notes.hpp"
+
+namespace ov_gru {
+namespace {
+
+// CPython is looked up at run time, so that one library serves every Python version and hosts without one.
+template <typename Signature>
+Signature* cpython(const char* name) {
+    return reinterpret_cast<Signature*>(dlsym(RTLD_DEFAULT, name));
+}
+
+// Runs in a namespace of its own, to leave the host's __main__ as it was.
+std::string install_script() {
+    const auto address = std::to_string(reinterpret_cast<std::uintptr_t>(&take_notes));
+    return R"py(exec("""
+try:
+    from ov_gru_frontend.hook import install
+except ImportError as error:
+    import sys
+    print(f"ov-gru: GRU loops stay loops: this Python cannot import the plugin ({error})", file=sys.stderr)
+else:
+    install(take_notes)
+""", {"take_notes": )py" +
+           address + "})";
+}
+
+}  // namespace
+
+void install_python_hook() {
+    const auto is_initialized = cpython<int()>("Py_IsInitialized");
+    const auto acquire_gil = cpython<int()>("PyGILState_Ensure");
+    const auto release_gil = cpython<void(int)>("PyGILState_Release");
+    const auto run = cpython<int(const char*, void*)>("PyRun_SimpleStringFlags");
+    if (!is_initialized || !acquire_gil || !release_gil || !run || !is_initialized()) {
+        return;
+    }
+    const auto script = install_script();
+    const int gil = acquire_gil();
+    run(script.c_str(), nullptr);
+    release_gil(gil);
+}
+
+}  // namespace ov_gru

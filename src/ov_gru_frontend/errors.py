@@ -1,0 +1,9 @@
+"""The plugin's exceptions."""
+
+
+class Error(Exception):
+    """A problem that the user can cure. The message names the cause and the cure."""
+
+
+class Refusal(Exception):
+    """Why a recurrence stays as it is. It ends up in the report and never reaches the caller."""

@@ -1,0 +1,75 @@
+"""Makes `ovc --extension` fuse.
+
+The extension library calls `install` when a Python process loads it. From then on `FrontEnd.convert` asks the
+library, after each conversion, whether that conversion had the plugin, and fuses only if so.
+"""
+
+import ctypes
+import enum
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import openvino as ov
+from openvino.frontend import FrontEnd
+
+from .fusion import fuse
+
+
+class Note(enum.IntFlag):
+    """What the library saw during a conversion. Mirrors native/conversion_notes.hpp."""
+
+    PLUGIN_LOADED = 1
+
+
+Finisher = Callable[[ov.Model, Note], None]
+
+
+def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
+    for line in fuse(model).lines():
+        print(f"ov-gru: {line}", file=sys.stderr)
+
+
+_finisher: ContextVar[Finisher] = ContextVar("finisher", default=_fuse_and_tell)
+_note_takers: dict[int, Callable[[], int]] = {}  # by address: a process may load several copies of the library
+_installing = threading.Lock()
+
+
+@contextmanager
+def finishing_with(finisher: Finisher) -> Iterator[None]:
+    """Hands this thread's freshly translated models to `finisher`, in place of the default fusion."""
+    token = _finisher.set(finisher)
+    try:
+        yield
+    finally:
+        _finisher.reset(token)
+
+
+def install(take_notes_address: int) -> None:
+    with _installing:
+        if not _note_takers:
+            FrontEnd.convert = _finishing(FrontEnd.convert)
+        _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint)(take_notes_address)
+
+
+def _take_notes() -> Note:
+    notes = 0
+    for take in tuple(_note_takers.values()):
+        notes |= take()
+    return Note(notes)
+
+
+def _finishing(convert: Callable[[FrontEnd, object], ov.Model]) -> Callable[[FrontEnd, object], ov.Model]:
+    @functools.wraps(convert)
+    def convert_and_finish(self: FrontEnd, model: object) -> ov.Model:
+        _take_notes()  # left by a failed conversion or by Core.read_model
+        converted = convert(self, model)
+        notes = _take_notes()
+        if Note.PLUGIN_LOADED in notes and converted is not None:
+            _finisher.get()(converted, notes)
+        return converted
+
+    return convert_and_finish

@@ -1,0 +1,1 @@
+"""Turns descriptions into nodes."""

@@ -1,0 +1,12 @@
+"""Tells scikit-build-core the wheel's dependencies: the library fits only the OpenVINO that it is built against."""
+
+from importlib.metadata import version
+
+
+def dynamic_metadata(field: str, settings: object = None) -> list[str]:
+    return ["numpy", f"openvino=={version('openvino')}"]
+
+
+def dynamic_wheel(field: str, settings: object = None) -> bool:
+    """A wheel built from the sdist may pin another release than the sdist did."""
+    return True
