@@ -1,0 +1,31 @@
+"""What all tests share: a quiet environment, and the choice between the default run and the nightly one."""
+
+import os
+
+import pytest
+
+os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off, in child processes too
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # on a GPU, TensorFlow's own f32 is too coarse for a reference
+
+
+def pytest_addoption(parser):
+    parser.addoption("--nightly", action="store_true", help="also run the tests that are marked only `nightly`")
+
+
+def pytest_itemcollected(item):
+    if not item.get_closest_marker("nightly"):
+        item.add_marker("precommit")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the nightly tests, unless they were asked for: by `--nightly`, by `-m`, or by naming no others."""
+    if config.getoption("nightly") or config.getoption("markexpr") or not any(map(_is_precommit, items)):
+        return
+    config.hook.pytest_deselected(items=[item for item in items if not _is_precommit(item)])
+    items[:] = filter(_is_precommit, items)
+
+
+def _is_precommit(item):
+    return any(item.get_closest_marker(name) for name in ("precommit", "precommit_tf_fe"))

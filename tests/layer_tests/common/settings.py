@@ -1,0 +1,48 @@
+"""What the TEST_* environment variables choose, and what each precision means on a device."""
+
+import os
+from functools import cache
+
+import openvino as ov
+import pytest
+
+TOLERANCES = {"FP32": 1e-4, "FP16": 5e-2, "BF16": 5e-2}
+TARGETS = ("standard", "kernel")
+
+
+@cache
+def plain_core():
+    """A Core without the plugin: standard IR must not need it."""
+    return ov.Core()
+
+
+def devices():
+    present = {name.partition(".")[0] for name in plain_core().available_devices}
+    return _listed("TEST_DEVICE") or [device for device in ("CPU", "GPU") if device in present]
+
+
+def precisions():
+    return _listed("TEST_PRECISION", allowed=TOLERANCES) or ["FP32"]
+
+
+def targets():
+    return _listed("TEST_TARGET", allowed=TARGETS) or ["standard"]
+
+
+def base_seed():
+    return os.environ.get("TEST_SEED") or "0"
+
+
+def device_config(device, precision):
+    """Always names the arithmetic, as a device's default depends on the hardware."""
+    if precision == "FP16" and device == "CPU":  # few processors compute in f16, so only the weights are rounded
+        return {"INFERENCE_PRECISION_HINT": "f32"}
+    return {"INFERENCE_PRECISION_HINT": {"FP32": "f32", "FP16": "f16", "BF16": "bf16"}[precision]}
+
+
+def _listed(variable, allowed=None):
+    values = [value.strip() for value in os.environ.get(variable, "").split(";") if value.strip()]
+    for value in values:
+        if allowed and value not in allowed:
+            raise pytest.UsageError(f"{variable} holds {value!r}; choose from {';'.join(allowed)}")
+    return list(dict.fromkeys(values))

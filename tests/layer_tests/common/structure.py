@@ -1,0 +1,83 @@
+"""What a saved IR must hold, checked on its XML."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from defusedxml import ElementTree
+
+FORWARD, REVERSE, BIDIRECTIONAL = "forward", "reverse", "bidirectional"
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A `ref_net`. Counts include the bodies of loops and branches; None accepts any count."""
+
+    sequences: list[str] | None = field(default_factory=list)  # the direction of each GRUSequence, in any order
+    cells: int | None = 0  # GRUCell
+    loops: int | None = 0  # Loop and TensorIterator
+    others: Mapping[str, int] = field(default_factory=dict)  # any other operation's count
+    native: bool = True  # the CPU device runs each GRUSequence on its RNN primitive
+    kernel_only: bool = False  # the standard target leaves `sequences` as loops; the kernel target is tested too
+    reason: str | None = None  # a pattern that the reason for some refusal must match
+
+    def counts(self, target):
+        """The number of nodes that each operation must have."""
+        wanted = {"GRUSequence": None, "GRUCell": self.cells, "Loop": self.loops, **self.others}
+        if self.sequences is not None:
+            wanted["GRUSequence"] = len(self.sequences)
+        if target == "kernel":
+            wanted |= {"GRUSequence": 0, "GRUKernel": self.passes, "GRUCell": None if self.cells else self.cells}
+            if self.cells != 0:  # a single step may be a cell or a kernel
+                wanted["GRUKernel"] = None
+        elif self.kernel_only:
+            wanted |= {"GRUSequence": 0, "Loop": None}
+        return {operation: count for operation, count in wanted.items() if count is not None}
+
+    @property
+    def passes(self):
+        """The number of one-way runs over a sequence."""
+        return None if self.sequences is None else len(self.sequences) + self.sequences.count(BIDIRECTIONAL)
+
+
+def as_structure(ref_net):
+    """Takes a Structure, a mapping from operation to count, or a graph whose nodes have a `kind` and a `type`."""
+    if isinstance(ref_net, Structure):
+        return ref_net
+    if ref_net is None:
+        ref_net = {}
+    elif hasattr(ref_net, "nodes"):
+        ref_net = Counter(node["type"] for _, node in ref_net.nodes(data=True) if node.get("kind") == "op")
+    elif not isinstance(ref_net, Mapping):
+        raise TypeError(f"ref_net must be None, a Structure, a mapping or a graph, not {type(ref_net).__name__}")
+    return Structure(sequences=None, cells=None, loops=None, others=ref_net)
+
+
+def check_ir(xml_path, structure, target="standard", ir_version=None):
+    root = ElementTree.parse(xml_path).getroot()
+    if ir_version is not None and root.get("version") != str(ir_version):
+        raise AssertionError(f"expected IR version {ir_version}, found {root.get('version')}")
+
+    found = Counter(layer.get("type") for layer in root.iter("layer"))
+    found["Loop"] += found["TensorIterator"]
+    wrong = [
+        f"expected {count} {operation}, found {found[operation]}"
+        for operation, count in structure.counts(target).items()
+        if found[operation] != count
+    ]
+    if wrong:
+        raise AssertionError("; ".join(wrong))
+
+    directions = sorted(data.get("direction") for data in root.iterfind(".//layer[@type='GRUSequence']/data"))
+    if directions and structure.sequences is not None and directions != sorted(structure.sequences):
+        raise AssertionError(f"expected directions {sorted(structure.sequences)}, found {directions}")
+
+
+def check_native(compiled, structure):
+    """A GRUSequence that the CPU device's primitive cannot take silently becomes a loop again."""
+    found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
+    if found["RNNSeq"] < structure.passes or found["TensorIterator"]:
+        raise AssertionError(
+            f"expected {structure.passes} native RNNSeq at run time, "
+            f"found {found['RNNSeq']} and {found['TensorIterator']} TensorIterator"
+        )
