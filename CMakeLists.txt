@@ -26,6 +26,7 @@ set_target_properties(ov_gru_frontend PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
   INSTALL_RPATH "$ORIGIN/../../openvino/libs")
+include(native/kernel/kernel.cmake)
 
 file(WRITE "${PROJECT_BINARY_DIR}/openvino_version.txt" "${OpenVINO_VERSION}\n")
 install(TARGETS ov_gru_frontend LIBRARY DESTINATION ov_gru_frontend/lib)

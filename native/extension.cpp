@@ -1,9 +1,11 @@
 // The library's entry point, and the one list of all that it registers.
 
 #include <openvino/core/extension.hpp>
+#include <openvino/core/op_extension.hpp>
 #include <openvino/frontend/tensorflow/extension/conversion.hpp>
 
 #include "conversion_notes.hpp"
+#include "kernel/gru_kernel.hpp"
 #include "python_host.hpp"
 #include "translators/translators.hpp"
 
@@ -19,6 +21,7 @@ ov::Extension::Ptr translator(const std::string& op_type, const CreatorFunctionN
 std::vector<ov::Extension::Ptr> extensions() {
     ov_gru::install_python_hook();
     return {
+        std::make_shared<ov::OpExtension<ov_gru::GRUKernel>>(),
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
         // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
         translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),

@@ -3,11 +3,12 @@
 import openvino as ov
 
 from .errors import Error
+from .lower.kernel import KernelTarget
 from .lower.standard import StandardTarget
 from .lower.target import Target
 from .report import Report
 
-TARGETS: dict[str, Target] = {"standard": StandardTarget()}
+TARGETS: dict[str, Target] = {"standard": StandardTarget(), "kernel": KernelTarget()}
 
 
 def fuse(model: ov.Model, *, target: str = "standard") -> Report:

@@ -13,6 +13,7 @@ from ..description import Activation, Cell, Floats, Recurrence
 from ..errors import Refusal
 from ..graph.build import dimension, integers, scalar_like, squeeze, unsqueeze
 from .target import States
+from .weights import constant_like, pack
 
 # Both the column and its weight. The product outweighs any state, and each factor survives f16 compression.
 _HOLD = 32768.0
@@ -30,7 +31,7 @@ class StandardTarget:
 
     def sequence(self, recurrence: Recurrence) -> States:
         cell, x = recurrence.cell, recurrence.x
-        w, r, b = _pack(cell)
+        w, r, b = pack(cell)
         if recurrence.mask is not None:
             x, w = _with_hold_column(x, w, recurrence.mask)
         shape = ops.shape_of(x)
@@ -43,7 +44,7 @@ class StandardTarget:
             x,
             initial,
             ops.broadcast(steps, batch),  # the CPU device takes only this exact spelling for full lengths
-            *(_constant(weights[np.newaxis], x) for weights in (w, r, b)),
+            *(constant_like(weights[np.newaxis], x) for weights in (w, r, b)),
             cell.hidden_size,
             "reverse" if recurrence.reverse else "forward",
             activations=_activations(cell),
@@ -59,24 +60,12 @@ class StandardTarget:
         node = ops.gru_cell(
             x,
             state,
-            *(_constant(weights, x) for weights in _pack(cell)),
+            *(constant_like(weights, x) for weights in pack(cell)),
             cell.hidden_size,
             activations=_activations(cell),
             linear_before_reset=cell.reset_after,
         )
         return States(node, unsqueeze(node.output(0), 1), node.output(0))
-
-
-def _pack(cell: Cell) -> tuple[Floats, Floats, Floats]:
-    """W, R and B in OpenVINO's gate order, which is the description's."""
-    biases = [gate.bias for gate in cell.gates]
-    if cell.recurrent_bias is not None:
-        biases.append(cell.recurrent_bias)
-    return (
-        np.concatenate([gate.input_weights for gate in cell.gates]),
-        np.concatenate([gate.recurrent_weights for gate in cell.gates]),
-        np.concatenate(biases),
-    )
 
 
 def _with_hold_column(x: ov.Output, w: Floats, mask: ov.Output) -> tuple[ov.Output, Floats]:
@@ -90,7 +79,3 @@ def _with_hold_column(x: ov.Output, w: Floats, mask: ov.Output) -> tuple[ov.Outp
 
 def _activations(cell: Cell) -> list[str]:
     return [cell.gate_activation.value, cell.candidate_activation.value]
-
-
-def _constant(weights: Floats, like: ov.Output) -> ov.Output:
-    return ops.constant(weights, like.get_element_type()).output(0)

@@ -1,0 +1,34 @@
+// All that depends on the processor at run time.
+
+#pragma once
+
+#include "kernel/step.hpp"
+
+namespace ov_gru::kernel {
+
+// The widest that the processor has, or the one that the environment variable OV_GRU_KERNEL_ISA names.
+const InstructionSet& choose_instruction_set();
+
+// Tells the processor that this thread is waiting for another.
+inline void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+}
+
+// While it lives, this thread takes denormal numbers for zero, as TensorFlow's threads do. A decaying state would
+// otherwise slow each product down many times on some processors.
+class FlushingDenormals {
+public:
+    FlushingDenormals();
+    ~FlushingDenormals();
+    FlushingDenormals(const FlushingDenormals&) = delete;
+    FlushingDenormals& operator=(const FlushingDenormals&) = delete;
+
+private:
+    [[maybe_unused]] unsigned saved_ = 0;
+};
+
+}  // namespace ov_gru::kernel

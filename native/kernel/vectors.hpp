@@ -1,0 +1,84 @@
+// Vectors of OV_GRU_LANES floats, and the activations on them. Each activation passes NaN on.
+
+#pragma once
+
+#include "kernel/step.hpp"
+
+namespace ov_gru::kernel {
+namespace {  // one copy per instruction set
+
+constexpr size_t kLanes = OV_GRU_LANES;
+
+using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
+using Bits = uint32_t __attribute__((vector_size(sizeof(Vector))));
+
+inline Vector splat(float value) {
+    return value - Vector{};
+}
+
+inline Vector load(const float* from) {
+    Vector value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
+}
+
+// Reads nothing from `end` on.
+inline Vector load_before(const float* from, const float* end) {
+    if (__builtin_expect(static_cast<size_t>(end - from) >= kLanes, true)) {
+        return load(from);
+    }
+    float padded[kLanes] = {};
+    for (size_t lane = 0; from + lane != end; ++lane) {
+        padded[lane] = from[lane];
+    }
+    return load(padded);
+}
+
+inline void store(float* to, Vector value) {
+    __builtin_memcpy(to, &value, sizeof value);
+}
+
+inline Vector at_least(Vector x, float bound) {
+    return splat(bound) > x ? splat(bound) : x;
+}
+
+inline Vector at_most(Vector x, float bound) {
+    return splat(bound) < x ? splat(bound) : x;
+}
+
+// exp(x) - 1, which keeps tanh accurate near 0. With x = n·ln 2 + r, it is 2ⁿ·(exp(r) - 1) + 2ⁿ - 1.
+inline Vector expm1(Vector x) {
+    constexpr float kSaturated = 80;
+    constexpr float kLog2E = 1.44269504f, kLn2 = 0.693147181f;
+    constexpr float kRounder = 0x1.8p23f + 127;  // a sum with this has n's biased exponent in its lowest bits
+
+    x = at_most(at_least(x, -kSaturated), kSaturated);
+    const Vector rounded = x * kLog2E + kRounder;
+    const Vector power = reinterpret_cast<Vector>(reinterpret_cast<Bits>(rounded) << 23);
+    const Vector r = x - (rounded - kRounder) * kLn2, r2 = r * r;
+    // A minimax fit of (exp(r) - 1 - r) / r² for |r| <= ln 2 / 2.
+    const Vector tail =
+        (0.499999982f + 0.166665435f * r) + r2 * ((0.0416672004f + 0.00836653829f * r) + r2 * 0.00138825181f);
+    return power * (r + r2 * tail) + (power - 1.0f);
+}
+
+[[gnu::always_inline]] inline Vector activate(Activation activation, Vector x) {
+    switch (activation) {
+        case Activation::kSigmoid:
+            return 1.0f / (expm1(-x) + 2.0f);
+        case Activation::kTanh: {
+            const Vector grown = expm1(x + x);
+            return grown / (grown + 2.0f);
+        }
+        case Activation::kRelu:
+            return at_least(x, 0);
+        case Activation::kHardSigmoid:
+            return at_most(at_least(0.2f * x + 0.5f, 0), 1);
+        case Activation::kLinear:
+            break;
+    }
+    return x;
+}
+
+}  // namespace
+}  // namespace ov_gru::kernel
