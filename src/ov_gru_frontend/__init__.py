@@ -1,8 +1,10 @@
 """Turns TensorFlow GRUs into OpenVINO's GRUCell and GRUSequence."""
 
+from . import _without_telemetry  # noqa: F401  (first: it is what imports OpenVINO)
+from .conversion import convert_model
 from .errors import Error
 from .fusion import fuse
 from .library import extension_path
 from .report import Report
 
-__all__ = ["Error", "Report", "extension_path", "fuse"]
+__all__ = ["Error", "Report", "convert_model", "extension_path", "fuse"]

@@ -1,0 +1,85 @@
+"""Guesses, from a graph's outline, where its inference part begins and ends."""
+
+import re
+from collections.abc import Iterable
+
+from . import schema
+from .outline import Node, Outline, producer
+from .protobuf import follow
+
+# OpenVINO makes inputs of some of these, under names that nobody would guess.
+FEEDERS = (
+    "IteratorGetNext",
+    *(f"QueueDequeue{how}{version}" for how in ("", "Many", "UpTo") for version in ("", "V2")),
+)
+_SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
+_OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
+_NO_RESULT = re.compile(r"NoOp|Assert|(Assign|Save|Restore|Merge|Queue|Stack|TensorArray(Write|Size)).*|.*Summary.*")
+_RECURRENT_OPS = ("LoopCond", "While", "StatelessWhile", "GRUBlockCell", "CudnnRNN", "CudnnRNNV2", "CudnnRNNV3")
+
+
+def is_for_training(outline: Outline) -> bool:
+    return any(_OPTIMISER.match(node.op) for node in outline.nodes.values())
+
+
+def terminal_tensors(outline: Outline, cuts: Iterable[str] = ()) -> list[str]:
+    """Results that depend on an input's values and that nothing consumes."""
+    saver = {producer(node.inputs[0]) for node in outline.with_op("RestoreV2") if node.inputs}
+    starts = [producer(tensor) for tensor in cuts] or [node.name for node in _entries(outline)]
+    live = outline.downstream(starts, _SHAPE_READERS) - outline.downstream(saver)
+    ends = [node for node in _in_order(outline, live) if not outline.consumers[node.name] and _gives_result(node)]
+    # A loop has an Exit for each of its variables, wanted or not.
+    return [f"{node.name}:0" for node in [node for node in ends if node.op != "Exit"] or ends]
+
+
+def likely_outputs(outline: Outline) -> list[str]:
+    """In a training graph: the last tensors that need neither labels nor gradients."""
+    forward = {name for name in outline.nodes if not re.search(r"(^|/)gradients(_\d+)?/", name)}
+    loops = [node for node in outline.with_op(*_RECURRENT_OPS, "Exit") if node.name in forward]
+    network = outline.upstream(f"{node.name}:0" for node in loops)
+    labels = [node.name for node in _entries(outline) if node.name not in network and not _is_scalar(node)]
+    unwanted = outline.downstream([*labels, *(outline.nodes.keys() - forward)], ("Enter", *_SHAPE_READERS))
+    live = outline.downstream([node.name for node in loops if node.op != "LoopCond"], _SHAPE_READERS) - unwanted
+    return [
+        f"{node.name}:0"
+        for node in _in_order(outline, live)
+        if node.op != "Exit" and _gives_result(node) and live.isdisjoint(n.name for n in outline.consumers[node.name])
+    ][-5:]
+
+
+def cuts_around(outline: Outline, operations: Iterable[str], outputs: list[str]) -> tuple[list[str], list[str]]:
+    """The inputs and outputs that leave out the given operations, in front of the network and behind it."""
+    needed = outline.upstream(outputs)
+    obstacles = [node for node in outline.with_op(*operations) if node.name in needed]
+    network = outline.downstream(node.name for node in outline.with_op(*_RECURRENT_OPS, "Exit"))
+    behind = outline.downstream(
+        node.name for node in obstacles if node.name in network and node.op not in _RECURRENT_OPS
+    )
+    last = [
+        tensor
+        for node in _in_order(outline, needed & behind)
+        for tensor in node.inputs
+        if producer(tensor) in network - behind
+    ]
+    new_outputs = list(dict.fromkeys([*last, *(name for name in outputs if producer(name) not in behind)]))
+    in_front = {node.name for node in obstacles if node.name not in network}
+    kept = outline.upstream(new_outputs) - outline.upstream(f"{name}:0" for name in in_front)
+    first = [tensor for node in _in_order(outline, kept) for tensor in node.inputs if producer(tensor) in in_front]
+    return list(dict.fromkeys(first)), new_outputs if last else []
+
+
+def _entries(outline: Outline) -> list[Node]:
+    return outline.with_op("Placeholder", "PlaceholderWithDefault", *FEEDERS)
+
+
+def _in_order(outline: Outline, names: set[str]) -> list[Node]:
+    return [node for node in outline.nodes.values() if node.name in names]
+
+
+def _gives_result(node: Node) -> bool:
+    return bool(node.inputs) and not _NO_RESULT.fullmatch(node.op) and node.op != "PlaceholderWithDefault"
+
+
+def _is_scalar(node: Node) -> bool:
+    shape = node.attribute("shape")
+    return shape is not None and not follow(shape, schema.SHAPE, schema.DIM)

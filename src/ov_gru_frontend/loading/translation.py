@@ -1,0 +1,156 @@
+"""Runs OpenVINO's TensorFlow frontend, with the plugin's translators, on the chosen part of a graph."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import openvino as ov
+from numpy.typing import NDArray
+from openvino.frontend import FrontEnd, FrontEndManager, InputModel
+
+from ..errors import Error
+from ..hook import Note, finishing_with
+from ..library import extension_path
+from .boundary import Boundary
+from .outline import VARIABLES, producer
+from .selection import frozen_value
+from .source import GraphSource
+
+
+class Untranslatable(Error):
+    """The graph holds operations that OpenVINO cannot convert."""
+
+    def __init__(self, message: str, operations: frozenset[str] = frozenset()) -> None:
+        super().__init__(message)
+        self.operations = operations
+
+
+@dataclass(frozen=True)
+class Translation:
+    model: ov.Model
+    notes: Note
+    frozen: dict[str, NDArray[Any]]  # by tensor
+
+
+def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -> Translation:
+    """Without `plugin`, the result is stock OpenVINO's."""
+    _check_variables(source, boundary)
+    frontend, graph = _load(source, plugin=plugin)
+    place = graph.get_place_by_tensor_name
+    found = describe(source, [tensor for tensor in boundary.fed if not _is_placeholder(source, tensor)])
+    found |= {
+        tensor: (graph.get_element_type(place(tensor)), graph.get_partial_shape(place(tensor)))
+        for tensor in boundary.fed
+        if tensor not in found
+    }
+    if boundary.outputs:
+        graph.override_all_outputs([place(port.tensor) for port in boundary.outputs])
+    if boundary.inputs:
+        graph.override_all_inputs([place(port.tensor) for port in boundary.inputs])
+    for port in boundary.inputs:
+        element_type, shape = found[port.tensor]
+        graph.set_element_type(place(port.tensor), element_type if port.type is None else port.type)
+        graph.set_partial_shape(place(port.tensor), shape if port.shape is None else port.shape)
+    frozen = {tensor: frozen_value(tensor, value, *found[tensor]) for tensor, value in boundary.frozen.items()}
+    for tensor, value in frozen.items():
+        graph.set_element_type(place(tensor), found[tensor][0])
+        graph.set_partial_shape(place(tensor), ov.PartialShape(list(value.shape)))
+        graph.set_tensor_value(place(tensor), value)
+
+    seen = [Note(0)]
+    try:
+        with finishing_with(lambda _, notes: seen.append(notes)):
+            model = frontend.convert(graph)
+    except Exception as error:  # the frontend's exceptions share no base class
+        raise _explain(error) from None
+    _name_ports(model, source, boundary)
+    return Translation(model, seen[-1], frozen)
+
+
+def describe(source: GraphSource, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:
+    """Types and shapes of inner tensors: as OpenVINO infers them, else as the graph declares them."""
+    described = {}
+    for tensor in tensors:
+        frontend, graph = _load(source)
+        try:
+            graph.override_all_outputs([graph.get_place_by_tensor_name(tensor)])
+            output = frontend.convert_partially(graph).output(0)
+            element_type, shape = output.get_element_type(), output.get_partial_shape()
+        except Exception:  # what stands in front of a cut need not be convertible
+            element_type, shape = ov.Type.dynamic, ov.PartialShape.dynamic()
+        described[tensor] = (
+            element_type if element_type.is_static() else source.outline.declared_type(tensor) or ov.Type.f32,
+            shape if shape.rank.is_static else source.outline.declared_shape(tensor),
+        )
+    return described
+
+
+def _is_placeholder(source: GraphSource, tensor: str) -> bool:
+    return source.outline.nodes[producer(tensor)].op == "Placeholder"
+
+
+def _load(source: GraphSource, *, plugin: bool = True) -> tuple[FrontEnd, InputModel]:
+    frontend = FrontEndManager().load_by_framework("tf")
+    if plugin:
+        frontend.add_extension(str(extension_path()))
+    try:
+        return frontend, frontend.load(str(source.path), False)  # unmapped: the model outlives the scratch folder
+    except Exception as error:
+        raise Error(f"OpenVINO cannot read it ({cause(error)}). Copy or export the model again.") from None
+
+
+def _check_variables(source: GraphSource, boundary: Boundary) -> None:
+    """OpenVINO would turn a variable that has no value into one more input."""
+    outline = source.outline
+    variables = outline.with_op(*VARIABLES)
+    if source.path.is_dir() or not variables:
+        return
+    outputs = [port.tensor for port in boundary.outputs] or [f"{name}:0" for name in outline.nodes]
+    needed = outline.upstream(outputs, boundary.fed)
+    for variable in variables:
+        users = {node.op for node in outline.consumers[variable.name]}
+        is_initialised_only = any(
+            node.name.startswith(f"{variable.name}/") for node in outline.consumers[variable.name]
+        )
+        if variable.name in needed and (is_initialised_only or not users & {"Assign", "AssignVariableOp"}):
+            raise Error(
+                f"the graph is not frozen: the variable {variable.name!r} has no value. "
+                "Give the checkpoint's .meta file, a SavedModel or a frozen graph."
+            )
+
+
+def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:
+    """Gives inputs and outputs the names that the user knows, and drops what was cut off."""
+    names = {tensor: {name} for name, tensor in source.inputs.items()}
+    names |= {port.tensor: port.names for port in boundary.inputs}
+    for parameter in model.get_parameters():
+        output = parameter.output(0)
+        known = [names.pop(name) for name in sorted(output.get_names()) if name in names]
+        frozen = not output.get_names().isdisjoint(boundary.frozen)
+        if boundary.outputs and not output.get_target_inputs() and (frozen or not known or boundary.is_cut):
+            model.remove_parameter(parameter)
+        elif known:
+            output.get_tensor().set_names(known[0])
+            parameter.set_friendly_name(min(known[0]))
+    for result, port in zip(model.get_results(), boundary.outputs, strict=False):
+        result.get_output_tensor(0).set_names(port.names)
+
+
+def cause(error: Exception) -> str:
+    """An OpenVINO error without its source positions and links."""
+    noise = r"Check '|Exception from |FrontEnd API failed|To facilitate|Model wasn't fully|Summary:|-- Conversion is f"
+    lines = [line.strip(" -") for line in str(error).splitlines() if line.strip() and not re.match(noise, line)]
+    text = re.sub(r"\[TensorFlow Frontend\] (?i:internal error: )?", "", " ".join(lines) or str(error))
+    return text if len(text) <= 500 else f"{text[:500]}..."
+
+
+def _explain(error: Exception) -> Error:
+    text = str(error)
+    if re.search("Variable data|Cannot find requested variable|bundle entry|data size isn't equal", text):
+        return Error("its variables are truncated, or belong to another model. Copy or export the model again.")
+    unknown = re.search(r"No conversion rule found for operations: (.*)", text)
+    failed = re.search(r"Conversion is failed for: (.*)", text)
+    operations = frozenset(name.strip() for match in (unknown, failed) if match for name in match[1].split(","))
+    if unknown:
+        return Untranslatable(f"OpenVINO has no translation for {unknown[1].strip()}.", operations)
+    return Untranslatable(f"OpenVINO cannot convert it: {cause(error)}", operations)
