@@ -13,6 +13,12 @@ add_library(ov_gru_frontend MODULE
   native/conversion_notes.cpp
   native/extension.cpp
   native/python_host.cpp
+  native/translators/cudnn/full_lengths.cpp
+  native/translators/cudnn/layout.cpp
+  native/translators/cudnn/padding.cpp
+  native/translators/cudnn/params.cpp
+  native/translators/cudnn/rnn.cpp
+  native/translators/cudnn/sequence.cpp
   native/translators/gru_block_cell.cpp
 )
 target_compile_features(ov_gru_frontend PRIVATE cxx_std_17)

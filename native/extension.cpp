@@ -23,6 +23,14 @@ std::vector<ov::Extension::Ptr> extensions() {
     return {
         std::make_shared<ov::OpExtension<ov_gru::GRUKernel>>(),
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
+        translator("CudnnRNN", ov_gru::translate_cudnn_rnn),
+        translator("CudnnRNNV2", ov_gru::translate_cudnn_rnn),
+        translator("CudnnRNNV3", ov_gru::translate_cudnn_rnn),
+        translator("CudnnRNNParamsSize", ov_gru::translate_cudnn_params_size),
+        translator("CudnnRNNCanonicalToParams", ov_gru::translate_cudnn_canonical_to_params),
+        translator("CudnnRNNCanonicalToParamsV2", ov_gru::translate_cudnn_canonical_to_params),
+        translator("CudnnRNNParamsToCanonical", ov_gru::translate_cudnn_params_to_canonical),
+        translator("CudnnRNNParamsToCanonicalV2", ov_gru::translate_cudnn_params_to_canonical),
         // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
         translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),
         translator("MatMul", ov_gru::noting("MatMul", ov_gru::kPluginLoaded)),

@@ -26,7 +26,6 @@ namespace {
 
 using namespace ov::op;
 using std::make_shared;
-using Value = ov::Output<ov::Node>;
 
 struct Operands {
     Value x, h_prev, w_ru, w_c, b_ru, b_c;
@@ -36,37 +35,33 @@ struct Gates {
     Value r, u, c;
 };
 
-Value integers(const std::vector<int64_t>& values) {
-    return v0::Constant::create(ov::element::i64, {values.size()}, values);
-}
-
-Value axis(int64_t index) {
-    return v0::Constant::create(ov::element::i64, {}, {index});
-}
-
 // The hidden size, as far as any operand tells it.
 ov::Dimension hidden_size(const NodeContext& node, const Operands& in) {
     ov::Dimension hidden;
-    const auto require = [&](const char* name, const Value& operand, int64_t rank, int64_t gates) {
-        const auto& shape = operand.get_partial_shape();
-        FRONT_END_OP_CONVERSION_CHECK(shape.rank().compatible(rank), "GRUBlockCell '", node.get_name(), "': expected ",
-                                      name, " of rank ", rank, ", got shape ", shape);
-        if (gates == 0 || shape.rank().is_dynamic() || shape[rank - 1].is_dynamic()) {
-            return;
+    const auto holds = [&](const char* name, const Value& operand, int64_t rank, int64_t gates) {
+        const auto shape = require_rank(node, name, operand, rank);
+        if (shape[rank - 1].is_static()) {
+            const auto width = shape[rank - 1].get_length();
+            require(node, width % gates == 0 && hidden.compatible(width / gates), "expected ", name, " to be ", gates,
+                    " x ", hidden, " wide, got shape ", shape);
+            hidden = width / gates;
         }
-        const auto width = shape[rank - 1].get_length();
-        FRONT_END_OP_CONVERSION_CHECK(width % gates == 0 && hidden.compatible(width / gates), "GRUBlockCell '",
-                                      node.get_name(), "': expected ", name, " to be ", gates, " x ", hidden,
-                                      " wide, got shape ", shape);
-        hidden = width / gates;
     };
-    require("x", in.x, 2, 0);
-    require("h_prev", in.h_prev, 2, 1);
-    require("w_c", in.w_c, 2, 1);
-    require("b_c", in.b_c, 1, 1);
-    require("w_ru", in.w_ru, 2, 2);
-    require("b_ru", in.b_ru, 1, 2);
+    holds("h_prev", in.h_prev, 2, 1);
+    holds("w_c", in.w_c, 2, 1);
+    holds("b_c", in.b_c, 1, 1);
+    holds("w_ru", in.w_ru, 2, 2);
+    holds("b_ru", in.b_ru, 1, 2);
     return hidden;
+}
+
+void require_rows(const NodeContext& node, const Operands& in, const ov::Dimension& hidden) {
+    const auto rows = require_rank(node, "x", in.x, 2)[1] + hidden;
+    for (const auto& [name, weights] : {std::pair{"w_ru", in.w_ru}, std::pair{"w_c", in.w_c}}) {
+        const auto shape = require_rank(node, name, weights, 2);
+        require(node, shape[0].compatible(rows), "expected ", name, " to have ", rows,
+                " rows, one for each column of x and h_prev, got shape ", shape);
+    }
 }
 
 Gates spell_out_gates(const Operands& in) {
@@ -74,7 +69,8 @@ Gates spell_out_gates(const Operands& in) {
         const auto joined = make_shared<v0::Concat>(ov::OutputVector{in.x, state}, 1);
         return make_shared<v1::Add>(make_shared<v0::MatMul>(joined, weights), bias);
     };
-    const auto r_u = make_shared<v1::Split>(make_shared<v0::Sigmoid>(dense(in.h_prev, in.w_ru, in.b_ru)), axis(1), 2);
+    const auto r_u =
+        make_shared<v1::Split>(make_shared<v0::Sigmoid>(dense(in.h_prev, in.w_ru, in.b_ru)), integer(1), 2);
     const auto reset_state = make_shared<v1::Multiply>(r_u->output(0), in.h_prev);
     return {r_u->output(0), r_u->output(1), make_shared<v0::Tanh>(dense(reset_state, in.w_c, in.b_c))};
 }
@@ -88,13 +84,13 @@ Value spell_out_blend(const Operands& in, const Gates& gates) {
 
 // TensorFlow orders the gates r, u, c along `gate_axis`; OpenVINO wants u, r, c.
 Value in_openvino_order(const Value& r_u, const Value& c, int64_t gate_axis) {
-    const auto halves = make_shared<v1::Split>(r_u, axis(gate_axis), 2);
+    const auto halves = make_shared<v1::Split>(r_u, integer(gate_axis), 2);
     return make_shared<v0::Concat>(ov::OutputVector{halves->output(1), halves->output(0), c}, gate_axis);
 }
 
 Value make_cell(const Operands& in, int64_t hidden) {
     const auto weights = make_shared<v1::Transpose>(in_openvino_order(in.w_ru, in.w_c, 1), integers({1, 0}));
-    const auto w_r = make_shared<v1::VariadicSplit>(weights, axis(1), integers({-1, hidden}));
+    const auto w_r = make_shared<v1::VariadicSplit>(weights, integer(1), integers({-1, hidden}));
     return make_shared<v3::GRUCell>(in.x, in.h_prev, w_r->output(0), w_r->output(1),
                                     in_openvino_order(in.b_ru, in.b_c, 0), hidden);
 }
@@ -102,20 +98,15 @@ Value make_cell(const Operands& in, int64_t hidden) {
 }  // namespace
 
 NamedOutputVector translate_gru_block_cell(const NodeContext& node) {
-    FRONT_END_OP_CONVERSION_CHECK(node.get_input_size() == 6, "GRUBlockCell '", node.get_name(),
-                                  "': expected 6 inputs, got ", node.get_input_size());
+    require_inputs(node, 6);
     const Operands in{node.get_input(0), node.get_input(1), node.get_input(2),
                       node.get_input(3), node.get_input(4), node.get_input(5)};
     const auto hidden = hidden_size(node, in);
+    require_rows(node, in, hidden);
     const auto gates = spell_out_gates(in);
     const auto h = hidden.is_static() ? make_cell(in, hidden.get_length()) : spell_out_blend(in, gates);
     h.get_node()->set_friendly_name(node.get_name());
-
-    NamedOutputVector outputs{{"r", gates.r}, {"u", gates.u}, {"c", gates.c}, {"h", h}};
-    for (size_t index = 0; index < outputs.size(); ++index) {
-        outputs[index].port.get_tensor().add_names({node.get_name() + ":" + std::to_string(index)});
-    }
-    return outputs;
+    return as_outputs_of(node, {{"r", gates.r}, {"u", gates.u}, {"c", gates.c}, {"h", h}});
 }
 
 }  // namespace ov_gru

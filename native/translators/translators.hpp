@@ -4,13 +4,16 @@
 
 #pragma once
 
-#include <openvino/frontend/tensorflow/node_context.hpp>
+#include "translators/common.hpp"
 
 namespace ov_gru {
 
-using ov::frontend::NamedOutputVector;
-using ov::frontend::tensorflow::NodeContext;
-
 NamedOutputVector translate_gru_block_cell(const NodeContext& node);
+
+// Each of these serves every version of its operation.
+NamedOutputVector translate_cudnn_rnn(const NodeContext& node);
+NamedOutputVector translate_cudnn_params_size(const NodeContext& node);
+NamedOutputVector translate_cudnn_canonical_to_params(const NodeContext& node);
+NamedOutputVector translate_cudnn_params_to_canonical(const NodeContext& node);
 
 }  // namespace ov_gru
