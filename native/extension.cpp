@@ -34,6 +34,7 @@ std::vector<ov::Extension::Ptr> extensions() {
         // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
         translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),
         translator("MatMul", ov_gru::noting("MatMul", ov_gru::kPluginLoaded)),
+        translator("AssignVariableOp", ov_gru::noting_state()),
     };
 }
 

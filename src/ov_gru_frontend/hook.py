@@ -23,18 +23,25 @@ class Note(enum.IntFlag):
     """What the library saw during a conversion. Mirrors native/conversion_notes.hpp."""
 
     PLUGIN_LOADED = 1
+    STATE_WRITTEN = 2
 
 
 Finisher = Callable[[ov.Model, Note], None]
+_STATE_WARNING = (
+    "the model has a stateful layer, whose state this conversion drops: every call starts afresh. "
+    "`ov-gru convert` and `ov_gru_frontend.convert_model` keep it."
+)
 
 
 def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
     for line in fuse(model).lines():
         print(f"ov-gru: {line}", file=sys.stderr)
+    if Note.STATE_WRITTEN in notes:
+        print(f"ov-gru: warning: {_STATE_WARNING}", file=sys.stderr)
 
 
 _finisher: ContextVar[Finisher] = ContextVar("finisher", default=_fuse_and_tell)
-_note_takers: dict[int, Callable[[], int]] = {}  # by address: a process may load several copies of the library
+_note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
 _installing = threading.Lock()
 
 
@@ -52,24 +59,27 @@ def install(take_notes_address: int) -> None:
     with _installing:
         if not _note_takers:
             FrontEnd.convert = _finishing(FrontEnd.convert)
-        _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint)(take_notes_address)
+        _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
 
 
-def _take_notes() -> Note:
+def _take_notes(*, keep_markers: bool) -> Note:
     notes = 0
     for take in tuple(_note_takers.values()):
-        notes |= take()
+        notes |= take(keep_markers)
     return Note(notes)
 
 
 def _finishing(convert: Callable[[FrontEnd, object], ov.Model]) -> Callable[[FrontEnd, object], ov.Model]:
     @functools.wraps(convert)
     def convert_and_finish(self: FrontEnd, model: object) -> ov.Model:
-        _take_notes()  # left by a failed conversion or by Core.read_model
-        converted = convert(self, model)
-        notes = _take_notes()
-        if Note.PLUGIN_LOADED in notes and converted is not None:
-            _finisher.get()(converted, notes)
-        return converted
+        _take_notes(keep_markers=True)  # drops what Core.read_model left
+        try:
+            converted = convert(self, model)
+            notes = _take_notes(keep_markers=True)
+            if notes and converted is not None:
+                _finisher.get()(converted, notes)
+            return converted
+        finally:
+            _take_notes(keep_markers=False)
 
     return convert_and_finish

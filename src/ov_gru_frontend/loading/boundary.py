@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import Error
 from .advice import is_for_training, likely_outputs, terminal_tensors
-from .outline import producer, with_port
+from .outline import CALLS, producer, with_port
 from .selection import Selection, unknown_name
 from .source import GraphSource
 
@@ -33,9 +33,21 @@ class Boundary:
         return [*(port.tensor for port in self.inputs), *self.frozen]
 
 
-def find_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) -> str | None:
-    if name in signature:
-        return signature[name]
+def reaching(source: GraphSource, selection: Selection) -> GraphSource:
+    """The source, with its functions inlined if the selection names a tensor that is not in plain sight."""
+    signature = {**source.inputs, **source.outputs}
+    unknown = [name for name in selection.names if _find_tensor(source, name, signature) is None]
+    if not unknown or source.inlined is None or not source.outline.with_op(*CALLS):
+        return source
+    try:
+        return source.inlined()
+    except Error as error:
+        raise Error(f"{_unknown_tensor(source, unknown[0], signature)} To search further, {error}") from None
+
+
+def _find_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) -> str | None:
+    if name in signature or name in source.layers:
+        return signature.get(name) or source.layers[name]
     if producer(name) in source.outline.nodes:
         return with_port(name)
     # Inlining puts the names of the calls in front of the names that the model's author gave.
@@ -43,14 +55,18 @@ def find_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) ->
     return with_port(name).replace(producer(name), nested[0], 1) if len(nested) == 1 else None
 
 
+def _unknown_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) -> Error:
+    return unknown_name("tensor", name, [*signature, *(f"{node}:0" for node in source.outline.nodes)])
+
+
 def resolve(source: GraphSource, selection: Selection) -> Boundary:
     outline = source.outline
 
     def port(name: str, signature: Mapping[str, str]) -> tuple[str, set[str]]:
-        tensor = find_tensor(source, name, signature)
+        tensor = _find_tensor(source, name, signature)
         if tensor is None:
-            raise unknown_name("tensor", name, [*signature, *(f"{node}:0" for node in outline.nodes)])
-        if name in signature:
+            raise _unknown_tensor(source, name, signature)
+        if name in signature or name in source.layers:
             return tensor, {name}
         return tensor, {name, with_port(name), *(known for known, same in signature.items() if same == tensor)}
 

@@ -1,13 +1,14 @@
 """Opens a model of any format."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
 import openvino as ov
 
 from ..errors import Error
-from . import graph_files
+from . import graph_files, keras_files
 from .detect import Format, detect, locate, truncated
 from .ir import read_ir
 from .protobuf import Malformed
@@ -20,7 +21,7 @@ def open_model(model: Any, selection: Selection, scratch: Path, *, signature: st
     if isinstance(model, ov.Model):
         return model
     if not isinstance(model, str | os.PathLike):
-        raise Error("not a path")
+        return _open_object(model, selection, scratch, signature)
     try:
         path = locate(Path(model).expanduser())
         found = detect(path)
@@ -35,11 +36,20 @@ def open_model(model: Any, selection: Selection, scratch: Path, *, signature: st
                 return graph_files.open_saved_model(path, scratch, signature)
             case Format.IR:
                 return read_ir(path)
-            case Format.KERAS_HDF5 | Format.KERAS_ZIP:
-                raise Error("Keras files cannot be read yet")
+            case Format.KERAS_HDF5:
+                return _open_object(keras_files.load_hdf5(path, scratch, allow_code=allow_code), selection, scratch)
+            case Format.KERAS_ZIP:
+                return _open_object(keras_files.load_archive(path, scratch, allow_code=allow_code), selection, scratch)
     except Malformed:
         raise truncated() from None
     except OSError as error:
-        raise Error(
-            f"cannot read {error.filename or 'it'}: {error.strerror}. Check the path and its permissions."
-        ) from None
+        raise Error(f"cannot use {error.filename or 'it'} ({error.strerror}). Check permissions and space.") from None
+
+
+def _open_object(model: Any, selection: Selection, scratch: Path, signature: str | None = None) -> Source:
+    if "tensorflow" in sys.modules:  # else this is none of its objects
+        from .objects import open_object
+
+        if source := open_object(model, selection, scratch, signature):
+            return source
+    raise Error("that is not a model. Give a path, a Keras model, a tf.function, a GraphDef or an ov.Model.")

@@ -5,13 +5,15 @@ file. So each model is staged in a scratch folder under a plain name, and each M
 signature. Weights are linked, not copied.
 """
 
+import dataclasses
 import re
 from pathlib import Path
 
 from ..errors import Error
 from . import schema
 from .detect import map_protobuf, read_head, truncated
-from .outline import VARIABLES, Outline, with_port
+from .extras import require
+from .outline import CALLS, VARIABLES, Outline, with_port
 from .protobuf import BinaryMessage, Field, Message, TextMessage, follow, string, wrap
 from .selection import unknown_name
 from .source import GraphSource
@@ -27,14 +29,25 @@ def open_graph(path: Path, scratch: Path, *, text: bool = False) -> GraphSource:
 
 
 def open_checkpoint(path: Path, scratch: Path, signature: str | None) -> GraphSource:
-    return _stage(BinaryMessage(map_protobuf(path)), _checkpoint_prefix(path), scratch, signature)
+    meta_graph = BinaryMessage(map_protobuf(path))
+    name = choose_signature(list(_signatures(meta_graph)), signature)
+    return _stage(meta_graph, _checkpoint_prefix(path), scratch, name)
 
 
 def open_saved_model(path: Path, scratch: Path, signature: str | None) -> GraphSource:
     meta_graphs = BinaryMessage(map_protobuf(path)).messages(schema.META_GRAPHS)
     chosen = max(meta_graphs, key=lambda meta: (signature in _signatures(meta), _is_for_serving(meta)))
     assert isinstance(chosen, BinaryMessage)
-    return _stage(chosen, path.parent / "variables" / "variables", scratch, signature)
+    name = choose_signature(list(_signatures(chosen)), signature)
+    source = _stage(chosen, path.parent / "variables" / "variables", scratch, name)
+
+    def inline() -> GraphSource:
+        require("tensorflow", "looking for a tensor inside a SavedModel's functions")
+        from .functions import inline_saved_model
+
+        return inline_saved_model(path.parent, str(name), scratch)
+
+    return dataclasses.replace(source, inlined=inline)
 
 
 def _is_for_serving(meta_graph: Message) -> bool:
@@ -43,7 +56,6 @@ def _is_for_serving(meta_graph: Message) -> bool:
 
 def _stage(meta_graph: BinaryMessage, weights: Path, scratch: Path, signature_name: str | None) -> GraphSource:
     outline = Outline(meta_graph.messages(schema.GRAPH_DEF)[0])
-    signature = _choose_signature(_signatures(meta_graph), signature_name)
     folder = scratch / "saved_model"
     (folder / "variables").mkdir(parents=True)
     with (folder / "saved_model.pb").open("wb") as file:
@@ -51,8 +63,11 @@ def _stage(meta_graph: BinaryMessage, weights: Path, scratch: Path, signature_na
     if outline.with_op(*VARIABLES):
         for part in _weight_files(weights):
             (folder / "variables" / f"variables{part.suffix}").symlink_to(part.resolve())
-    if signature is None:
+    if signature_name is None:
+        if outline.with_op(*CALLS) and not outline.with_op("MatMul", "While", "LoopCond"):
+            raise Error("it has no signature. Save it again with `signatures=`, or with Keras's `model.export`.")
         return GraphSource(folder, outline)
+    signature = _signatures(meta_graph)[signature_name]
     inputs = _tensors(signature, schema.SIGNATURE_INPUTS, outline)
     outputs = _tensors(signature, schema.SIGNATURE_OUTPUTS, outline)
     return GraphSource(folder, outline, inputs, outputs)
@@ -68,14 +83,12 @@ def _signatures(meta_graph: Message) -> dict[str, Message]:
     }
 
 
-def _choose_signature(signatures: dict[str, Message], name: str | None) -> Message | None:
-    if name is not None:
-        if name not in signatures:
-            raise unknown_name("signature", name, signatures)
-        return signatures[name]
-    if len(signatures) > 1 and "serving_default" not in signatures:
-        raise Error(f"it has the signatures {', '.join(map(repr, signatures))}. Choose one with --signature.")
-    return signatures.get("serving_default") or next(iter(signatures.values()), None)
+def choose_signature(names: list[str], wanted: str | None) -> str | None:
+    if wanted is not None and wanted not in names:
+        raise unknown_name("signature", wanted, names)
+    if wanted is None and len(names) > 1 and "serving_default" not in names:
+        raise Error(f"it has the signatures {', '.join(map(repr, names))}. Choose one with --signature.")
+    return wanted or ("serving_default" if "serving_default" in names else next(iter(names), None))
 
 
 def _tensors(signature: Message, side: Field, outline: Outline) -> dict[str, str]:

@@ -17,6 +17,7 @@ class GraphSource:
     outline: Outline
     inputs: Mapping[str, str] = field(default_factory=dict)  # from the names that users know to the graph's tensors
     outputs: Mapping[str, str] = field(default_factory=dict)
+    layers: Mapping[str, str] = field(default_factory=dict)  # Keras layers that were asked for, to their outputs
     captured_variables: tuple[str, ...] = ()  # constants that stand where TensorFlow wants a resource
     inlined: Callable[[], "GraphSource"] | None = None  # the same graph with its functions' tensors laid open
 

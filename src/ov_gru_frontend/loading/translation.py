@@ -11,6 +11,7 @@ from openvino.frontend import FrontEnd, FrontEndManager, InputModel
 from ..errors import Error
 from ..hook import Note, finishing_with
 from ..library import extension_path
+from ..streaming.layers import StateWrite, find_state_writes, keep_state
 from .boundary import Boundary
 from .outline import VARIABLES, producer
 from .selection import frozen_value
@@ -28,8 +29,8 @@ class Untranslatable(Error):
 @dataclass(frozen=True)
 class Translation:
     model: ov.Model
-    notes: Note
     frozen: dict[str, NDArray[Any]]  # by tensor
+    warnings: list[str]
 
 
 def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -> Translation:
@@ -57,14 +58,22 @@ def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -
         graph.set_partial_shape(place(tensor), ov.PartialShape(list(value.shape)))
         graph.set_tensor_value(place(tensor), value)
 
-    seen = [Note(0)]
+    writes: list[StateWrite] = []
+    notes = Note(0)
+
+    def collect(model: ov.Model, seen: Note) -> None:
+        nonlocal notes
+        notes = seen
+        writes.extend(find_state_writes(model) if Note.STATE_WRITTEN in seen else ())
+
     try:
-        with finishing_with(lambda _, notes: seen.append(notes)):
+        with finishing_with(collect):
             model = frontend.convert(graph)
     except Exception as error:  # the frontend's exceptions share no base class
         raise _explain(error) from None
+    warnings = keep_state(model, writes) if Note.STATE_WRITTEN in notes else []
     _name_ports(model, source, boundary)
-    return Translation(model, seen[-1], frozen)
+    return Translation(model, frozen, warnings)
 
 
 def describe(source: GraphSource, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:

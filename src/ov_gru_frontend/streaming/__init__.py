@@ -1,0 +1,1 @@
+"""Keeps recurrent state from one call to the next, as OpenVINO state that `reset_state` clears."""
