@@ -13,7 +13,9 @@ namespace {
 
 using kernel::Activation;
 
-enum InputPort : size_t { kProjection, kWeights, kBiases, kInitialState, kMask };
+// Under dynamic shapes the CPU device wraps each input in a Constant, clones the node and validates it twice, for every
+// request. For a small GRU that costs as much as the recurrence. So inputs are few, and checks allocate nothing.
+enum InputPort : size_t { kProjection, kWeights, kMask };  // the mask is optional, and so is an initial state after it
 enum OutputPort : size_t { kEveryStep, kFinalState };
 
 template <typename Meaning>
@@ -37,33 +39,73 @@ Activation parse_activation(const ov::Node* node, const char* attribute, const s
                               {"linear", Activation::kLinear}});
 }
 
-// Checks the inputs' shapes against each other, and returns [N, T, H].
+constexpr int64_t kUnknown = -1;
+
+int64_t rank_of(const ov::Shape& shape) {
+    return shape.size();
+}
+
+int64_t rank_of(const ov::PartialShape& shape) {
+    return shape.rank().is_static() ? shape.rank().get_length() : kUnknown;
+}
+
+int64_t length_of(const ov::Dimension& dimension) {
+    return dimension.is_static() ? dimension.get_length() : kUnknown;
+}
+
+int64_t length_of(size_t dimension) {
+    return dimension;
+}
+
+// Fills in the sizes that are still unknown, and tells whether the others agree.
+template <typename Shape>
+bool unify(const Shape& shape, std::initializer_list<int64_t*> sizes) {
+    if (const auto rank = rank_of(shape); rank != static_cast<int64_t>(sizes.size())) {
+        return rank == kUnknown;
+    }
+    auto dimension = shape.begin();
+    for (int64_t* size : sizes) {
+        const auto length = length_of(*dimension++);
+        if (*size == kUnknown) {
+            *size = length;
+        } else if (length != kUnknown && length != *size) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct Sizes {
+    int64_t batch = kUnknown, steps = kUnknown, hidden = kUnknown;
+};
+
+size_t state_port(bool masked) {
+    return kMask + masked;
+}
+
+// Checks the inputs' shapes against each other.
 template <typename ShapeOf>
-ov::PartialShape result_shape(const ov::Node* node, bool reset_after, const ShapeOf& shape_of) {
-    const auto fit = [&](InputPort port, const char* name, ov::PartialShape expected) {
-        const auto& shape = shape_of(port);
-        NODE_VALIDATION_CHECK(node, expected.compatible(shape), "expected ", name, " of shape ", expected, ", got ",
-                              shape);
-        ov::PartialShape::merge_into(expected, shape);
-        return expected;
-    };
-    const ov::Dimension any;
-    const auto hidden = fit(kWeights, "weights", {any, any})[1];
-    NODE_VALIDATION_CHECK(node, hidden != 0, "expected at least one hidden unit");
-    fit(kWeights, "weights", {hidden * 3, hidden});
-    fit(kBiases, "biases", {hidden * (reset_after ? 4 : 3)});
-    auto shape = fit(kProjection, "a projection", {any, any, hidden * 3});
-    if (node->get_input_size() > kMask) {
-        const auto mask = fit(kMask, "a mask", {shape[0], shape[1]});
-        shape = {mask[0], mask[1], any};
+Sizes infer_sizes(const ov::Node* node, bool masked, const ShapeOf& shape_of) {
+    const auto &weights = shape_of(kWeights), &projection = shape_of(kProjection);
+    int64_t gates = kUnknown, width = kUnknown;
+    NODE_VALIDATION_CHECK(node, unify(weights, {&gates, &width}), "expected weights of rank 2, got ", weights);
+    Sizes sizes;
+    if (gates != kUnknown && width != kUnknown) {
+        sizes.hidden = gates / 3;
+        NODE_VALIDATION_CHECK(node, gates > 0 && gates % 3 == 0 && width == sizes.hidden + 2,
+                              "expected weights of shape [3H,H+2], got ", weights);
     }
-    if (const auto rank = shape_of(kInitialState).rank(); rank == 1) {
-        fit(kInitialState, "an initial state", {hidden});
-    } else if (rank.is_static()) {
-        shape[0] = fit(kInitialState, "an initial state", {shape[0], hidden})[0];
-    }
-    shape[2] = hidden;
-    return shape;
+    NODE_VALIDATION_CHECK(node, unify(projection, {&sizes.batch, &sizes.steps, &gates}),
+                          "expected a projection of shape [N,T,3H] for weights of shape ", weights, ", got ",
+                          projection);
+    NODE_VALIDATION_CHECK(node, !masked || unify(shape_of(kMask), {&sizes.batch, &sizes.steps}),
+                          "expected a mask of shape [N,T] for a projection of shape ", projection, ", got ",
+                          shape_of(kMask));
+    const size_t state = state_port(masked);
+    NODE_VALIDATION_CHECK(
+        node, state == node->get_input_size() || unify(shape_of(state), {&sizes.batch, &sizes.hidden}),
+        "expected an initial state of shape [N,H] for a projection of shape ", projection, ", got ", shape_of(state));
+    return sizes;
 }
 
 void convert(const ov::Tensor& from, const ov::Tensor& to) {
@@ -96,27 +138,36 @@ bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
     visitor.on_attribute("candidate_activation", attributes_.candidate_activation);
     visitor.on_attribute("reset", attributes_.reset);
     visitor.on_attribute("direction", attributes_.direction);
+    visitor.on_attribute("masked", attributes_.masked);
     return true;
 }
 
 void GRUKernel::validate_and_infer_types() {
-    const size_t inputs = get_input_size();
-    NODE_VALIDATION_CHECK(this, inputs == kMask || inputs == kMask + 1, "expected 4 or 5 inputs, got ", inputs);
+    const size_t inputs = get_input_size(), state = state_port(attributes_.masked);
+    NODE_VALIDATION_CHECK(this, inputs == state || inputs == state + 1, "expected ", state, " or ", state + 1,
+                          " inputs, got ", inputs);
     for (size_t port = 0; port < inputs; ++port) {
         const auto& type = get_input_element_type(port);
+        const bool is_mask = attributes_.masked && port == kMask;
         // The CPU device turns boolean into u8.
-        const bool fits = port == kMask ? type == ov::element::boolean || type == ov::element::u8 : type.is_real();
+        const bool fits = is_mask ? type == ov::element::boolean || type == ov::element::u8 : type.is_real();
         NODE_VALIDATION_CHECK(this, fits || type.is_dynamic(), "expected input ", port, " to be ",
-                              port == kMask ? "boolean" : "floating-point", ", got ", type);
+                              is_mask ? "boolean" : "floating-point", ", got ", type);
     }
     variant_ = {parse_activation(this, "gate_activation", attributes_.gate_activation),
                 parse_activation(this, "candidate_activation", attributes_.candidate_activation),
                 parse<bool>(this, "reset", attributes_.reset, {{"before", false}, {"after", true}}),
                 parse<bool>(this, "direction", attributes_.direction, {{"forward", false}, {"reverse", true}})};
-    const auto shape = result_shape(this, variant_.reset_after,
-                                    [&](size_t port) -> const auto& { return get_input_partial_shape(port); });
-    set_output_type(kEveryStep, get_input_element_type(kProjection), shape);
-    set_output_type(kFinalState, get_input_element_type(kProjection), {shape[0], shape[2]});
+    const auto sizes = infer_sizes(this, attributes_.masked,
+                                   [&](size_t port) -> const auto& { return get_input_partial_shape(port); });
+    // An unknown size keeps the projection's bounds.
+    const auto dimension = [&](int64_t size, size_t axis) {
+        const auto& projection = get_input_partial_shape(kProjection);
+        return size == kUnknown && projection.rank().is_static() ? projection[axis] : ov::Dimension(size);
+    };
+    const ov::Dimension batch = dimension(sizes.batch, 0), steps = dimension(sizes.steps, 1), hidden = sizes.hidden;
+    set_output_type(kEveryStep, get_input_element_type(kProjection), {batch, steps, hidden});
+    set_output_type(kFinalState, get_input_element_type(kProjection), {batch, hidden});
     cache_.recurrence.reset();  // the attributes may have changed
 }
 
@@ -130,20 +181,20 @@ std::shared_ptr<ov::Node> GRUKernel::clone_with_new_inputs(const ov::OutputVecto
 
 bool GRUKernel::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
     OPENVINO_ASSERT(inputs.size() == get_input_size() && outputs.size() == get_output_size());
-    const auto shape = result_shape(this, variant_.reset_after, [&](size_t port) {
-                           return ov::PartialShape(inputs[port].get_shape());
-                       }).to_shape();
-    const size_t batch = shape[0], steps = shape[1], hidden = shape[2];
-    outputs[kEveryStep].set_shape(shape);
+    const auto sizes =
+        infer_sizes(this, attributes_.masked, [&](size_t port) -> const auto& { return inputs[port].get_shape(); });
+    const size_t batch = sizes.batch, steps = sizes.steps, hidden = sizes.hidden;
+    outputs[kEveryStep].set_shape({batch, steps, hidden});
     outputs[kFinalState].set_shape({batch, hidden});
 
-    const auto projection = as_f32(inputs[kProjection]), initial_state = as_f32(inputs[kInitialState]);
-    const auto* mask = inputs.size() > kMask ? static_cast<const uint8_t*>(inputs[kMask].data()) : nullptr;
+    const size_t state = state_port(attributes_.masked);
+    const auto projection = as_f32(inputs[kProjection]);
+    const auto initial_state = state < inputs.size() ? as_f32(inputs[state]) : ov::Tensor();
+    const auto* mask = attributes_.masked ? static_cast<const uint8_t*>(inputs[kMask].data()) : nullptr;
     ov::Tensor results[] = {f32_like(outputs[kEveryStep]), f32_like(outputs[kFinalState])};
-    packed(inputs[kWeights], inputs[kBiases])
+    packed(inputs[kWeights])
         ->run({batch, steps, floats(projection), mask, results[kEveryStep].data<float>()},
-              {floats(initial_state), initial_state.get_shape().size() == 1 ? 0 : hidden},
-              results[kFinalState].data<float>());
+              initial_state ? floats(initial_state) : nullptr, results[kFinalState].data<float>());
     for (const auto port : {kEveryStep, kFinalState}) {
         if (outputs[port].get_element_type() != ov::element::f32) {
             convert(results[port], outputs[port]);
@@ -152,20 +203,19 @@ bool GRUKernel::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inpu
     return true;
 }
 
-std::shared_ptr<const kernel::Recurrence> GRUKernel::packed(const ov::Tensor& weights, const ov::Tensor& biases) const {
+std::shared_ptr<const kernel::Recurrence> GRUKernel::packed(const ov::Tensor& weights) const {
+    const size_t hidden = weights.get_shape()[0] / 3;
     const auto pack = [&] {
-        return std::make_shared<const kernel::Recurrence>(variant_, weights.get_shape()[1], floats(as_f32(weights)),
-                                                          floats(as_f32(biases)));
+        return std::make_shared<const kernel::Recurrence>(variant_, hidden, floats(as_f32(weights)));
     };
-    const auto weights_node = get_input_node_shared_ptr(kWeights), biases_node = get_input_node_shared_ptr(kBiases);
-    if (!ov::op::util::is_constant(weights_node) || !ov::op::util::is_constant(biases_node)) {
+    const auto source = get_input_node_shared_ptr(kWeights);
+    if (!ov::op::util::is_constant(source)) {
         return pack();
     }
     const std::lock_guard lock(cache_.mutex);
-    if (!cache_.recurrence || cache_.weights.lock() != weights_node || cache_.biases.lock() != biases_node) {
+    if (!cache_.recurrence || cache_.source.lock() != source || cache_.recurrence->hidden() != hidden) {
         cache_.recurrence = pack();
-        cache_.weights = weights_node;
-        cache_.biases = biases_node;
+        cache_.source = source;
     }
     return cache_.recurrence;
 }

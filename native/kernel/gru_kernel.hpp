@@ -30,16 +30,17 @@ private:
         std::string candidate_activation;
         std::string reset;
         std::string direction;
+        bool masked = false;
     };
 
-    // The last packed weights, and the constants that they came from.
+    // The last packed weights, and the constant that they came from.
     struct Cache {
         std::mutex mutex;
-        std::weak_ptr<ov::Node> weights, biases;
+        std::weak_ptr<ov::Node> source;
         std::shared_ptr<const kernel::Recurrence> recurrence;
     };
 
-    std::shared_ptr<const kernel::Recurrence> packed(const ov::Tensor& weights, const ov::Tensor& biases) const;
+    std::shared_ptr<const kernel::Recurrence> packed(const ov::Tensor& weights) const;
 
     Attributes attributes_;
     kernel::Variant variant_{};  // what the attributes mean

@@ -15,11 +15,11 @@ endfunction()
 
 add_instruction_set(portable 4)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_instruction_set(avx2 8 -mavx2 -mfma)
+  add_instruction_set(avx2 8 -mavx2 -mfma -mprfchw)
   if(OV_GRU_EMULATE_AVX512)
     add_instruction_set(avx512 16 -mavx2 -mfma -Wno-psabi)
   else()
-    add_instruction_set(avx512 16 -mavx512f -mfma)
+    add_instruction_set(avx512 16 -mavx512f -mfma -mprfchw)
   endif()
 endif()
 

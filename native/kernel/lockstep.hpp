@@ -7,6 +7,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 #include <vector>
 
@@ -14,63 +15,84 @@
 
 namespace ov_gru::kernel {
 
+// Calls run(part, phase) once for each pair, after every part's previous phase.
+template <typename Run>
 class Lockstep {
 public:
-    Lockstep(size_t parts, size_t phases) : progress_(parts), phases_(phases) {}
+    Lockstep(const Run& run, size_t parts, size_t phases) : run_(run), progress_(parts), phases_(phases) {}
 
-    // Returns when all phases are complete. Calls run(part, phase) for this thread's share of them.
-    template <typename Run>
-    void work(size_t own_part, const Run& run) {
-        const auto try_to_run = [&](size_t part, size_t phase) {
-            const bool claimed = claim(part, phase);
-            if (claimed) {
-                run(part, phase);
-                progress_[part].completed.store(phase + 1, std::memory_order_release);
-            }
-            return claimed;
-        };
-        size_t patience = 0;  // a look at another thread's claims slows that thread, so first give it time to finish
+    // To be called once for each part, from any threads and in any order.
+    void join(size_t own_part) {
+        Waiter waiter;
         for (size_t phase = 0; phase < phases_; ++phase) {
+            if (own_part != 0 && crowded_.load(std::memory_order_relaxed)) {
+                return;
+            }
             try_to_run(own_part, phase);
             bool stood_in = false;
-            for (size_t offset = 1; offset <= progress_.size(); ++offset) {
-                const size_t part = (own_part + offset) % progress_.size();
-                for (size_t spins = 0; !is_complete(part, phase); ++spins) {
-                    if (spins == patience) {
-                        stood_in |= try_to_run(part, phase);
-                    } else if (spins < kSpinsBeforeYielding) {
-                        relax();
-                    } else {
-                        std::this_thread::yield();
-                    }
-                }
+            for (size_t part = 0; part < progress_.size(); ++part) {
+                stood_in |= await(part, phase, waiter);
             }
-            patience = stood_in ? 0 : kSpinsBeforeClaiming;
+            waiter.patience = stood_in ? 0 : kSpinsBeforeClaiming;
         }
     }
 
 private:
+    using Clock = std::chrono::steady_clock;
+
     static constexpr size_t kSpinsBeforeClaiming = 64, kSpinsBeforeYielding = 4096;
     static constexpr size_t kApart = 128;  // processors fetch cache lines in pairs
 
     // Counts of phases.
     struct Progress {
         alignas(kApart) std::atomic<size_t> claimed{0};
-        alignas(kApart) std::atomic<size_t> completed{0};
+        alignas(kApart) std::atomic<size_t> finished{0};
     };
 
-    bool claim(size_t part, size_t phase) {
-        auto& claimed = progress_[part].claimed;
-        return claimed.load(std::memory_order_relaxed) == phase &&
-               claimed.compare_exchange_strong(phase, phase + 1, std::memory_order_relaxed);
+    struct Waiter {
+        size_t patience = 0;  // a look at another thread's claims slows that thread, so first give it time to finish
+        Clock::duration stalled{};
+    };
+
+    bool try_to_run(size_t part, size_t phase) {
+        auto& [claimed, finished] = progress_[part];
+        size_t expected = phase;
+        if (claimed.load(std::memory_order_relaxed) != phase ||
+            !claimed.compare_exchange_strong(expected, phase + 1, std::memory_order_relaxed)) {
+            return false;
+        }
+        run_(part, phase);
+        finished.store(phase + 1, std::memory_order_release);
+        return true;
     }
 
-    bool is_complete(size_t part, size_t phase) const {
-        return progress_[part].completed.load(std::memory_order_acquire) > phase;
+    // Returns once the part has finished the phase, and tells whether this thread had to run it.
+    bool await(size_t part, size_t phase, Waiter& waiter) {
+        for (size_t spins = 0; progress_[part].finished.load(std::memory_order_acquire) <= phase; ++spins) {
+            if (spins == waiter.patience && try_to_run(part, phase)) {
+                return true;
+            }
+            spins < kSpinsBeforeYielding ? relax() : yield(waiter);
+        }
+        return false;
     }
 
+    // The awaited thread has lost its core. Where that takes much of the time, one thread alone is faster.
+    void yield(Waiter& waiter) {
+        const auto before = Clock::now();
+        std::this_thread::yield();
+        const auto after = Clock::now();
+        waiter.stalled += after - before;
+        if (4 * waiter.stalled > after - created_) {
+            crowded_.store(true, std::memory_order_relaxed);
+        }
+    }
+
+    const Run& run_;
     std::vector<Progress> progress_;
     const size_t phases_;
+    const Clock::time_point created_ = Clock::now();
+    std::atomic<bool> crowded_{false};
 };
 
 }  // namespace ov_gru::kernel

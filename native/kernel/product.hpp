@@ -10,7 +10,6 @@ namespace {  // one copy per instruction set
 // The registers that sums may take. The rest hold weights and one element of a state.
 constexpr size_t kAccumulators = kLanes == 16 ? 24 : 12;
 constexpr size_t kTileRows = kAccumulators / 3;
-constexpr size_t kWidestTile = 8;
 
 // sums[row][column] = the column's bias + states[row] · the column's weights
 struct Product {
@@ -27,31 +26,30 @@ struct Product {
 template <size_t Rows, size_t Columns>
 void multiply_tile(const Product& product, size_t first_row, size_t first_column) {
     const float* const* states = product.states + first_row;
-    const size_t stride = product.column_stride;
-    const float* weights = product.columns + first_column * stride;
-    Vector sums[Rows][Columns];
+    const size_t stride = product.column_stride, sums_stride = product.sums_stride;
+    const float* biases = product.columns + first_column * stride;
+    Vector sums[Rows * Columns];
 #pragma GCC unroll 24
     for (size_t i = 0; i < Rows * Columns; ++i) {
-        sums[i / Columns][i % Columns] = load(weights + i % Columns * stride);
+        sums[i] = load(biases + i % Columns * stride);
     }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (size_t k = 0; k < product.depth; ++k) {
-        weights += kLanes;
+        const float* weights = biases + (1 + k) * kLanes;
 #pragma GCC unroll 24
         for (size_t i = 0; i < Rows * Columns; ++i) {
-            sums[i / Columns][i % Columns] += states[i / Columns][k] * load(weights + i % Columns * stride);
+            sums[i] += states[i / Columns][k] * load(weights + i % Columns * stride);
         }
     }
-    const size_t sums_stride = product.sums_stride;
     float* out = product.sums + first_row * sums_stride + first_column * kLanes;
 #pragma GCC unroll 24
     for (size_t i = 0; i < Rows * Columns; ++i) {
-        store(out + i / Columns * sums_stride + i % Columns * kLanes, sums[i / Columns][i % Columns]);
+        store(out + i / Columns * sums_stride + i % Columns * kLanes, sums[i]);
     }
 }
 
 constexpr size_t widest_tile(size_t rows) {
-    return rows == 1 ? kWidestTile : rows == 2 ? 4 : 3;
+    return rows == 1 ? 8 : rows == 2 ? 4 : 3;
 }
 
 // Finds the instance for a tile of run-time size.
@@ -70,20 +68,19 @@ inline void multiply_any_tile(const Product& product, Range rows, Range columns)
     multiply_tile<Rows, Columns>(product, rows.begin, columns.begin);
 }
 
-// Even shares, as a small last tile would have too few sums to hide the latency of a multiply-add.
-inline Range share(size_t total, size_t index, size_t count) {
-    return {total * index / count, total * (index + 1) / count};
+// The size of the next tile. The last two are even, as a small one has too few sums to hide a multiply-add's latency.
+inline size_t next_tile(size_t left, size_t largest) {
+    return left >= 2 * largest ? largest : left > largest ? (left + 1) / 2 : left;
 }
 
 // Weights that overflow a cache leave their last columns in it, so every other product goes `backwards`.
 inline void multiply(const Product& product, bool backwards) {
-    const size_t widest = widest_tile(product.rows);
-    const size_t row_tiles = (product.rows + kTileRows - 1) / kTileRows;
-    const size_t column_tiles = (product.column_count + widest - 1) / widest;
-    for (size_t i = 0; i < column_tiles; ++i) {
-        const Range columns = share(product.column_count, backwards ? column_tiles - 1 - i : i, column_tiles);
-        for (size_t j = 0; j < row_tiles; ++j) {
-            multiply_any_tile(product, share(product.rows, j, row_tiles), columns);
+    for (size_t done = 0, width; done < product.column_count; done += width) {
+        width = next_tile(product.column_count - done, widest_tile(product.rows));
+        const size_t column = backwards ? product.column_count - done - width : done;
+        for (size_t row = 0, height; row < product.rows; row += height) {
+            height = next_tile(product.rows - row, kTileRows);
+            multiply_any_tile(product, {row, row + height}, {column, column + width});
         }
     }
 }

@@ -10,8 +10,6 @@
 namespace ov_gru::kernel {
 namespace {
 
-constexpr size_t kCacheLine = 64 / sizeof(float);
-
 size_t divide_up(size_t total, size_t size) {
     return (total + size - 1) / size;
 }
@@ -40,31 +38,48 @@ struct Plan {
 };
 
 Plan plan(const PackedCell& cell, const Sequence& sequence) {
-    // In multiply-adds: what pays for waking a thread, and for meeting the others after each phase.
-    constexpr size_t kWorthAThread = 500'000, kWorthASlice = 20'000;
-    // With fewer rows than this, a thread waits for weights more than it computes.
-    constexpr size_t kRowsPerThread = 4;
+    // In multiply-adds: what pays for handing work to a thread, and for meeting the others after each phase.
+    constexpr size_t kWorthAThread = 150'000, kWorthASlice = 20'000;
+    // A thread with few rows mostly waits for weights, unless they are few enough to stay in its core's cache.
+    constexpr size_t kCachedWeights = 64'000, kRowsPerThread = 4;
 
-    const size_t row_work = 3 * cell.hidden * cell.hidden;
+    const size_t weights = 3 * cell.hidden * cell.hidden;
     const size_t threads =
-        std::clamp<size_t>(sequence.batch * sequence.steps * row_work / kWorthAThread, 1, parallel_get_max_threads());
-    const size_t most_slices = std::clamp<size_t>(row_work / kWorthASlice, 1, cell.blocks);
-    size_t groups = std::max(sequence.batch / kRowsPerThread, divide_up(threads, most_slices));
+        std::clamp<size_t>(sequence.batch * sequence.steps * weights / kWorthAThread, 1, parallel_get_max_threads());
+    const size_t most_slices = std::clamp<size_t>(weights / kWorthASlice, 1, cell.blocks);
+    const size_t rows_per_thread = weights <= kCachedWeights ? 1 : kRowsPerThread;
+    size_t groups = std::max(sequence.batch / rows_per_thread, divide_up(threads, most_slices));
     groups = std::min({groups, threads, sequence.batch});
     const size_t slices = std::min(threads / groups, most_slices);
     return {groups * divide_up(sequence.batch, groups * kMaxRows), slices};
 }
 
+void run_whole(const InstructionSet& instruction_set, const Part& part, size_t phases) {
+    const FlushingDenormals flushing;
+    for (size_t phase = 0; phase < phases; ++phase) {
+        instruction_set.run_phase(part, phase);
+    }
+}
+
+void run_sliced(const InstructionSet& instruction_set, const std::vector<Part>& slices, size_t phases) {
+    const auto run = [&](size_t slice, size_t phase) { instruction_set.run_phase(slices[slice], phase); };
+    Lockstep lockstep(run, slices.size(), phases);
+    ov::parallel_for(slices.size(), [&](size_t slice) {
+        const FlushingDenormals flushing;
+        lockstep.join(slice);
+    });
+}
+
 }  // namespace
 
-Recurrence::Recurrence(const Variant& variant, size_t hidden, const float* weights, const float* biases)
+Recurrence::Recurrence(const Variant& variant, size_t hidden, const float* weights)
     : instruction_set_(choose_instruction_set()),
       cell_(lay_out(variant, hidden, instruction_set_.lanes)),
       packed_(columns_size(cell_) + cell_.blocks * instruction_set_.lanes) {
-    pack(weights, biases);
+    pack(weights);
 }
 
-void Recurrence::pack(const float* weights, const float* biases) {
+void Recurrence::pack(const float* weights) {
     const size_t hidden = cell_.hidden, lanes = instruction_set_.lanes;
     const bool reset_after = cell_.variant.reset_after;
     float* columns = packed_.data();
@@ -77,20 +92,23 @@ void Recurrence::pack(const float* weights, const float* biases) {
                               : is_candidate ? 2 * cell_.blocks + block
                                              : 2 * block + gate;
         float* lane = columns + column * cell_.column_stride + unit % lanes;
-        lane[0] = biases[row];
+        const float* source = weights + row * (hidden + 2);
+        const float input_bias = source[hidden], recurrent_bias = source[hidden + 1];
         if (is_candidate && reset_after) {
-            candidate_bias[unit] = biases[row];
-            lane[0] = biases[row + hidden];
+            lane[0] = recurrent_bias;
+            candidate_bias[unit] = input_bias;
+        } else {
+            lane[0] = input_bias + recurrent_bias;
         }
         for (size_t k = 0; k < hidden; ++k) {
-            lane[(1 + k) * lanes] = weights[row * hidden + k];
+            lane[(1 + k) * lanes] = source[k];
         }
     }
     cell_.columns = columns;
     cell_.candidate_bias = candidate_bias;
 }
 
-void Recurrence::run(const Sequence& sequence, const InitialState& initial_state, float* final_state) const {
+void Recurrence::run(const Sequence& sequence, const float* initial_state, float* final_state) const {
     if (sequence.batch == 0) {
         return;
     }
@@ -98,9 +116,8 @@ void Recurrence::run(const Sequence& sequence, const InitialState& initial_state
     const Buffer memory(3 * size);
     const Workspace workspace{stride, {memory.data(), memory.data() + size}, memory.data() + 2 * size};
     std::fill_n(memory.data(), 2 * size, 0.0f);
-    for (size_t row = 0; row < sequence.batch; ++row) {
-        std::copy_n(initial_state.values + row * initial_state.row_stride, cell_.hidden,
-                    workspace.states[0] + row * stride);
+    for (size_t row = 0; initial_state && row < sequence.batch; ++row) {
+        std::copy_n(initial_state + row * cell_.hidden, cell_.hidden, workspace.states[0] + row * stride);
     }
     run_steps(sequence, workspace);
     for (size_t row = 0; row < sequence.batch; ++row) {
@@ -116,24 +133,22 @@ void Recurrence::run_steps(const Sequence& sequence, const Workspace& workspace)
                                            divide_up(cell_.blocks, dealt.slices) * instruction_set_.lanes);
     const Buffer sums(dealt.groups * dealt.slices * sums_size);
     ov::parallel_for(dealt.groups, [&](size_t group) {
-        const Range rows = share(sequence.batch, group, dealt.groups);
-        const auto run_phase = [&](size_t slice, size_t phase) {
-            const Part part{rows, share(cell_.blocks, slice, dealt.slices),
-                            sums.data() + (group * dealt.slices + slice) * sums_size};
-            instruction_set_.run_phase(cell_, sequence, workspace, part, phase);
+        const auto part = [&](size_t slice) {
+            return Part{&cell_,
+                        &sequence,
+                        &workspace,
+                        share(sequence.batch, group, dealt.groups),
+                        share(cell_.blocks, slice, dealt.slices),
+                        sums.data() + (group * dealt.slices + slice) * sums_size};
         };
         if (dealt.slices == 1) {
-            const FlushingDenormals flushing;
-            for (size_t phase = 0; phase < phases; ++phase) {
-                run_phase(0, phase);
-            }
-            return;
+            return run_whole(instruction_set_, part(0), phases);
         }
-        Lockstep lockstep(dealt.slices, phases);
-        ov::parallel_for(dealt.slices, [&](size_t slice) {
-            const FlushingDenormals flushing;
-            lockstep.work(slice, run_phase);
-        });
+        std::vector<Part> slices;
+        for (size_t slice = 0; slice < dealt.slices; ++slice) {
+            slices.push_back(part(slice));
+        }
+        run_sliced(instruction_set_, slices, phases);
     });
 }
 

@@ -23,22 +23,19 @@ private:
     std::unique_ptr<float, Free> floats_;
 };
 
-struct InitialState {
-    const float* values;
-    size_t row_stride;  // 0 where all rows share one
-};
-
 // Immutable, so any number of threads may run it at once.
 class Recurrence {
 public:
-    // `weights` is [3H, H]. `biases` is [3H], or [4H] where the reset gate comes after the product.
-    Recurrence(const Variant& variant, size_t hidden, const float* weights, const float* biases);
+    // `weights` is [3H, H + 2]. Each row ends in its input bias and its recurrent bias.
+    Recurrence(const Variant& variant, size_t hidden, const float* weights);
 
-    // `final_state` is [N, H].
-    void run(const Sequence& sequence, const InitialState& initial_state, float* final_state) const;
+    size_t hidden() const { return cell_.hidden; }
+
+    // Both states are [N, H]. A null initial state is zeros.
+    void run(const Sequence& sequence, const float* initial_state, float* final_state) const;
 
 private:
-    void pack(const float* weights, const float* biases);
+    void pack(const float* weights);
     void run_steps(const Sequence& sequence, const Workspace& workspace) const;
 
     const InstructionSet& instruction_set_;

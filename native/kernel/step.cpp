@@ -15,101 +15,77 @@ namespace {
 
 enum Gate : size_t { kUpdate, kReset, kCandidate };
 
-class Step {
+// One row's data, from a part's first unit on.
+struct Row {
+    const float* projection;
+    const float* projection_end;
+    size_t hidden;
+    float* sums;
+    const float* state;
+    float* next_state;
+    float* reset_state;
+
+    // Lanes past the last unit get their neighbours' values. No product reads what becomes of them.
+    Vector input(Gate gate, size_t at) const { return load_before(projection + gate * hidden + at, projection_end); }
+
+    void blend(size_t at, Vector z, Vector c) const { store(next_state + at, z * load(state + at) + (1.0f - z) * c); }
+};
+
+// One product and the activations that follow it, for one part.
+class Phase {
 public:
-    Step(const PackedCell& cell, const Sequence& sequence, const Workspace& workspace, const Part& part, size_t index)
-        : cell_(cell),
-          sequence_(sequence),
-          workspace_(workspace),
-          part_(part),
-          index_(index),
-          time_(cell.variant.reverse ? sequence.steps - 1 - index : index),
+    Phase(const Part& part, size_t phase)
+        : part_(part),
+          cell_(*part.cell),
+          sequence_(*part.sequence),
+          workspace_(*part.workspace),
+          kind_(cell_.variant.reset_after ? kWholeStep
+                : phase % 2 == 0          ? kGatesOnly
+                                          : kCandidateOnly),
+          step_(kind_ == kWholeStep ? phase : phase / 2),
+          time_(cell_.variant.reverse ? sequence_.steps - 1 - step_ : step_),
           blocks_(part.blocks.end - part.blocks.begin),
-          first_unit_(part.blocks.begin * kLanes),
-          projection_end_(sequence.projection + sequence.batch * sequence.steps * 3 * cell.hidden) {
+          units_{part.blocks.begin * kLanes,
+                 part.blocks.end == cell_.blocks ? cell_.hidden : part.blocks.end * kLanes} {
+        const float* factors = kind_ == kCandidateOnly ? workspace_.reset_state : state(0);
         for (size_t row = part.rows.begin; row < part.rows.end; ++row) {
             if (is_live(row)) {
-                live_rows_[live_count_++] = row;
+                live_rows_[live_count_] = row;
+                factors_[live_count_++] = factors + row * workspace_.stride;
             }
         }
     }
 
-    void run_with_reset_after() const {
-        multiply_live(state(0), 3 * part_.blocks.begin, 3 * blocks_, 0);
-        const Activation f = cell_.variant.gate_activation, g = cell_.variant.candidate_activation;
-        for (size_t live = 0; live < live_count_; ++live) {
-            const Row row = live_row(live);
-            const float* bias = cell_.candidate_bias + first_unit_;
-            // Short loops let the processor overlap the long dependency chains of several blocks.
-            for (size_t at = 0; at < blocks_ * kLanes; at += kLanes) {
-                float* sums = row.sums + 3 * at;
-                const Vector r = activate(f, row.input(kReset, at) + load(sums + kLanes));
-                store(sums + kLanes, r * load(sums + 2 * kLanes) + (row.input(kCandidate, at) + load(bias + at)));
-            }
-            for (size_t at = 0; at < blocks_ * kLanes; at += kLanes) {
-                const float* sums = row.sums + 3 * at;
-                row.blend(at, activate(f, row.input(kUpdate, at) + load(sums)), activate(g, load(sums + kLanes)));
-            }
+    void run() const {
+        if (blocks_ != cell_.blocks) {
+            prefetch_shared();
         }
-        finish();
-    }
-
-    void run_gates() const {
-        multiply_live(state(0), 2 * part_.blocks.begin, 2 * blocks_, 0);
-        const Activation f = cell_.variant.gate_activation;
-        for (size_t live = 0; live < live_count_; ++live) {
-            const Row row = live_row(live);
-            for (size_t at = 0; at < blocks_ * kLanes; at += kLanes) {
-                const Vector r = activate(f, row.input(kReset, at) + load(row.sums + 2 * at + kLanes));
-                store(row.reset_state + at, r * load(row.state + at));
-            }
+        multiply_columns();
+        switch (kind_) {
+            case kWholeStep:
+                return activate_all();
+            case kGatesOnly:
+                return activate_gates();
+            case kCandidateOnly:
+                return activate_candidate();
         }
-    }
-
-    void run_candidate() const {
-        multiply_live(workspace_.reset_state, 2 * cell_.blocks + part_.blocks.begin, blocks_, 2 * blocks_);
-        const Activation f = cell_.variant.gate_activation, g = cell_.variant.candidate_activation;
-        for (size_t live = 0; live < live_count_; ++live) {
-            const Row row = live_row(live);
-            const float* candidate_sums = row.sums + 2 * blocks_ * kLanes;
-            for (size_t at = 0; at < blocks_ * kLanes; at += kLanes) {
-                row.blend(at, activate(f, row.input(kUpdate, at) + load(row.sums + 2 * at)),
-                          activate(g, row.input(kCandidate, at) + load(candidate_sums + at)));
-            }
-        }
-        finish();
     }
 
 private:
-    // One row's data, from the part's first unit on.
-    struct Row {
-        const float* projection;
-        const float* projection_end;
-        size_t hidden;
-        float* sums;
-        const float* state;
-        float* next_state;
-        float* reset_state;
+    enum Kind { kWholeStep, kGatesOnly, kCandidateOnly };
 
-        // Lanes past the last unit get their neighbours' values. No product reads what becomes of them.
-        Vector input(Gate gate, size_t at) const {
-            return load_before(projection + gate * hidden + at, projection_end);
-        }
-
-        void blend(size_t at, Vector z, Vector c) const {
-            store(next_state + at, z * load(state + at) + (1.0f - z) * c);
-        }
-    };
-
+    size_t unit_count() const { return units_.end - units_.begin; }
     size_t position(size_t row) const { return row * sequence_.steps + time_; }
     bool is_live(size_t row) const { return !sequence_.mask || sequence_.mask[position(row)]; }
-    float* state(size_t steps_ahead) const { return workspace_.states[(index_ + steps_ahead) % 2]; }
+    float* state(size_t steps_ahead) const { return workspace_.states[(step_ + steps_ahead) % 2]; }
+    float* result(size_t row) const { return sequence_.every_step + position(row) * cell_.hidden + units_.begin; }
     size_t sums_stride() const { return 3 * blocks_ * kLanes; }
+    size_t candidate_offset() const { return 2 * blocks_ * kLanes; }  // in a row of sums, where the reset comes before
 
     Row live_row(size_t live) const {
-        const size_t row = live_rows_[live], offset = row * workspace_.stride + first_unit_;
-        return {sequence_.projection + position(row) * 3 * cell_.hidden + first_unit_,
-                projection_end_,
+        const size_t row = live_rows_[live], offset = row * workspace_.stride + units_.begin;
+        return {sequence_.projection + position(row) * 3 * cell_.hidden + units_.begin,
+                sequence_.projection + sequence_.batch * sequence_.steps * 3 * cell_.hidden,
                 cell_.hidden,
                 part_.sums + live * sums_stride(),
                 state(0) + offset,
@@ -117,50 +93,103 @@ private:
                 workspace_.reset_state + offset};
     }
 
-    void multiply_live(const float* states, size_t first_column, size_t column_count, size_t first_sum) const {
-        const float* rows[kMaxRows];
+    // What other cores touched last is slow to come, so ask for all of it at once.
+    [[gnu::always_inline]] void prefetch_shared() const {
         for (size_t live = 0; live < live_count_; ++live) {
-            rows[live] = states + live_rows_[live] * workspace_.stride;
+            const Row row = live_row(live);
+            prefetch(factors_[live], cell_.hidden);
+            for (size_t gate = kUpdate; gate <= kCandidate && kind_ != kCandidateOnly; ++gate) {
+                prefetch(row.projection + gate * cell_.hidden, unit_count());
+            }
+            if (kind_ == kGatesOnly) {
+                prefetch<true>(row.reset_state, unit_count());
+            } else {
+                prefetch<true>(row.next_state, unit_count());
+                prefetch<true>(result(live_rows_[live]), unit_count());
+            }
         }
-        multiply({rows, live_count_, cell_.hidden, cell_.columns + first_column * cell_.column_stride, column_count,
-                  cell_.column_stride, part_.sums + first_sum * kLanes, sums_stride()},
-                 index_ % 2);
     }
 
-    // Holds the masked rows' states, and hands out all rows'.
-    void finish() const {
-        const size_t end_unit = part_.blocks.end == cell_.blocks ? cell_.hidden : part_.blocks.end * kLanes;
-        const size_t bytes = (end_unit - first_unit_) * sizeof(float);
+    void multiply_columns() const {
+        const size_t gates = kind_ == kWholeStep ? 3 : kind_ == kGatesOnly ? 2 : 1;
+        const size_t column = gates * part_.blocks.begin + (kind_ == kCandidateOnly ? 2 * cell_.blocks : 0);
+        float* sums = part_.sums + (kind_ == kCandidateOnly ? candidate_offset() : 0);
+        multiply({factors_, live_count_, cell_.hidden, cell_.columns + column * cell_.column_stride, gates * blocks_,
+                  cell_.column_stride, sums, sums_stride()},
+                 step_ % 2);
+    }
+
+    // Calls body(row, the block's offset in the part, the activation's function) for each live row and block.
+    template <typename Body>
+    void for_each_block(Activation activation, Body body) const {
+        with_function(activation, [=](auto function) {
+            const size_t end = blocks_ * kLanes;
+            for (size_t live = 0; live < live_count_; ++live) {
+                const Row row = live_row(live);
+                for (size_t at = 0; at < end; at += kLanes) {
+                    body(row, at, function);
+                }
+            }
+        });
+    }
+
+    void activate_all() const {
+        const float* bias = cell_.candidate_bias + units_.begin;
+        for_each_block(cell_.variant.gate_activation, [=](const Row& row, size_t at, auto f) {
+            float *z = row.sums + 3 * at, *r = z + kLanes, *c = r + kLanes;
+            store(c, f(row.input(kReset, at) + load(r)) * load(c) + (row.input(kCandidate, at) + load(bias + at)));
+            store(z, f(row.input(kUpdate, at) + load(z)));
+        });
+        for_each_block(cell_.variant.candidate_activation, [](const Row& row, size_t at, auto g) {
+            const float *z = row.sums + 3 * at, *c = z + 2 * kLanes;
+            row.blend(at, load(z), g(load(c)));
+        });
+        hand_out();
+    }
+
+    void activate_gates() const {
+        for_each_block(cell_.variant.gate_activation, [](const Row& row, size_t at, auto f) {
+            float *z = row.sums + 2 * at, *r = z + kLanes;
+            store(row.reset_state + at, f(row.input(kReset, at) + load(r)) * load(row.state + at));
+            store(z, f(row.input(kUpdate, at) + load(z)));
+        });
+    }
+
+    void activate_candidate() const {
+        const size_t offset = candidate_offset();
+        for_each_block(cell_.variant.candidate_activation, [=](const Row& row, size_t at, auto g) {
+            const float *z = row.sums + 2 * at, *c = row.sums + offset + at;
+            row.blend(at, load(z), g(row.input(kCandidate, at) + load(c)));
+        });
+        hand_out();
+    }
+
+    // Holds the masked rows' states, and copies every row's to the result.
+    void hand_out() const {
+        const size_t bytes = unit_count() * sizeof(float);
         for (size_t row = part_.rows.begin; row < part_.rows.end; ++row) {
-            const size_t offset = row * workspace_.stride + first_unit_;
+            const size_t offset = row * workspace_.stride + units_.begin;
             if (!is_live(row)) {
                 __builtin_memcpy(state(1) + offset, state(0) + offset, bytes);
             }
-            __builtin_memcpy(sequence_.every_step + position(row) * cell_.hidden + first_unit_, state(1) + offset,
-                             bytes);
+            __builtin_memcpy(result(row), state(1) + offset, bytes);
         }
     }
 
+    const Part& part_;
     const PackedCell& cell_;
     const Sequence& sequence_;
     const Workspace& workspace_;
-    const Part& part_;
-    const size_t index_, time_, blocks_, first_unit_;
-    const float* const projection_end_;
-    size_t live_rows_[kMaxRows];
+    const Kind kind_;
+    const size_t step_, time_, blocks_;
+    const Range units_;
     size_t live_count_ = 0;
+    size_t live_rows_[kMaxRows];
+    const float* factors_[kMaxRows];  // of the product: each live row's h, or its r * h
 };
 
-void run_phase(const PackedCell& cell, const Sequence& sequence, const Workspace& workspace, const Part& part,
-               size_t phase) {
-    const Step step(cell, sequence, workspace, part, cell.variant.reset_after ? phase : phase / 2);
-    if (cell.variant.reset_after) {
-        step.run_with_reset_after();
-    } else if (phase % 2 == 0) {
-        step.run_gates();
-    } else {
-        step.run_candidate();
-    }
+void run_phase(const Part& part, size_t phase) {
+    Phase(part, phase).run();
 }
 
 }  // namespace

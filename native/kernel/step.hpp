@@ -8,6 +8,8 @@
 
 namespace ov_gru::kernel {
 
+constexpr size_t kCacheLine = 64 / sizeof(float);
+
 enum class Activation { kSigmoid, kTanh, kRelu, kHardSigmoid, kLinear };
 
 struct Variant {
@@ -56,18 +58,19 @@ constexpr size_t kMaxRows = 64;
 
 // What one thread computes of each step: at most kMaxRows rows of the batch, and some of their blocks.
 struct Part {
+    const PackedCell* cell;
+    const Sequence* sequence;
+    const Workspace* workspace;
     Range rows;
     Range blocks;
     float* sums;  // three vectors for each row and block
 };
 
-// A step has one phase where the reset gate comes after the product, and two where it comes before. A phase may start
-// once the one before it is complete for all blocks of its rows.
-using RunPhase = void(const PackedCell&, const Sequence&, const Workspace&, const Part&, size_t phase);
-
 struct InstructionSet {
     size_t lanes;
-    RunPhase* run_phase;
+    // A step has one phase where the reset gate comes after the product, and two where it comes before. A phase may
+    // start once the one before it is finished for all blocks of its rows.
+    void (*run_phase)(const Part&, size_t phase);
 };
 
 extern const InstructionSet portable, avx2, avx512;

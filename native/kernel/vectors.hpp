@@ -38,6 +38,14 @@ inline void store(float* to, Vector value) {
     __builtin_memcpy(to, &value, sizeof value);
 }
 
+// GCC drops calls to a function that only prefetches, so each such function is forced inline.
+template <bool ForWriting = false>
+[[gnu::always_inline]] inline void prefetch(const float* values, size_t count) {
+    for (size_t at = 0; at < count; at += kCacheLine) {
+        __builtin_prefetch(values + at, ForWriting);
+    }
+}
+
 inline Vector at_least(Vector x, float bound) {
     return splat(bound) > x ? splat(bound) : x;
 }
@@ -62,22 +70,26 @@ inline Vector expm1(Vector x) {
     return power * (r + r2 * tail) + (power - 1.0f);
 }
 
-[[gnu::always_inline]] inline Vector activate(Activation activation, Vector x) {
+inline Vector tanh(Vector x) {
+    const Vector grown = expm1(x + x);
+    return grown / (grown + 2.0f);
+}
+
+// Calls `loop` with the activation's function, which keeps the choice out of the loop.
+template <typename Loop>
+inline void with_function(Activation activation, const Loop& loop) {
     switch (activation) {
         case Activation::kSigmoid:
-            return 1.0f / (expm1(-x) + 2.0f);
-        case Activation::kTanh: {
-            const Vector grown = expm1(x + x);
-            return grown / (grown + 2.0f);
-        }
+            return loop([](Vector x) { return 1.0f / (expm1(-x) + 2.0f); });
+        case Activation::kTanh:
+            return loop([](Vector x) { return tanh(x); });
         case Activation::kRelu:
-            return at_least(x, 0);
+            return loop([](Vector x) { return at_least(x, 0); });
         case Activation::kHardSigmoid:
-            return at_most(at_least(0.2f * x + 0.5f, 0), 1);
+            return loop([](Vector x) { return at_most(at_least(0.2f * x + 0.5f, 0), 1); });
         case Activation::kLinear:
-            break;
+            return loop([](Vector x) { return x; });
     }
-    return x;
 }
 
 }  // namespace

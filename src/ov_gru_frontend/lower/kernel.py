@@ -7,11 +7,11 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino.utils.node_factory import NodeFactory
 
-from ..description import Cell, Recurrence
+from ..description import Cell, Floats, Recurrence
 from ..graph.build import unsqueeze
 from ..library import extension_path
 from .target import States
-from .weights import constant_like, pack
+from .weights import constant_like
 
 
 class KernelTarget:
@@ -19,24 +19,33 @@ class KernelTarget:
         """GRUKernel expresses every description."""
 
     def sequence(self, recurrence: Recurrence) -> States:
-        cell, x, initial = recurrence.cell, recurrence.x, recurrence.initial_state
-        w, r, b = (constant_like(weights, x) for weights in pack(cell))
-        if initial is None:
-            initial = constant_like(np.zeros(cell.hidden_size, np.float32), x)
-        inputs = [ops.matmul(x, w, transpose_a=False, transpose_b=True), r, b, initial]
-        if recurrence.mask is not None:
-            inputs.append(recurrence.mask)
+        cell, x = recurrence.cell, recurrence.x
+        input_weights = np.concatenate([gate.input_weights for gate in cell.gates])
+        inputs = [
+            ops.matmul(x, constant_like(input_weights, x), transpose_a=False, transpose_b=True),
+            constant_like(_recurrent_weights(cell), x),
+            *(value for value in (recurrence.mask, recurrence.initial_state) if value is not None),
+        ]
         attributes = {
             "gate_activation": cell.gate_activation.value,
             "candidate_activation": cell.candidate_activation.value,
             "reset": "after" if cell.reset_after else "before",
             "direction": "reverse" if recurrence.reverse else "forward",
+            "masked": recurrence.mask is not None,
         }
         node = _factory().create("GRUKernel", inputs, attributes)
         return States(node, node.output(0), node.output(1))
 
     def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
         return self.sequence(Recurrence("step", cell, unsqueeze(x, 1), state, mask=None, reverse=False))
+
+
+def _recurrent_weights(cell: Cell) -> Floats:
+    """[3H, H + 2]. Each row ends in its input bias and its recurrent bias."""
+    zeros = np.zeros(cell.hidden_size, np.float32)
+    recurrent_biases = zeros, zeros, zeros if cell.recurrent_bias is None else cell.recurrent_bias
+    gates = zip(cell.gates, recurrent_biases, strict=True)
+    return np.concatenate([np.column_stack([gate.recurrent_weights, gate.bias, bias]) for gate, bias in gates])
 
 
 @cache
