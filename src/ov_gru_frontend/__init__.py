@@ -1,10 +1,14 @@
 """Turns TensorFlow GRUs into OpenVINO's GRUCell and GRUSequence."""
 
 from . import _without_telemetry  # noqa: F401  (first: it is what imports OpenVINO)
+from .commands.benchmarking import benchmark
+from .commands.converting import convert
+from .commands.inspection import inspect
+from .commands.verification import verify
 from .conversion import convert_model
 from .errors import Error
 from .fusion import fuse
 from .library import extension_path
 from .report import Report
 
-__all__ = ["Error", "Report", "convert_model", "extension_path", "fuse"]
+__all__ = ["Error", "Report", "benchmark", "convert", "convert_model", "extension_path", "fuse", "inspect", "verify"]

@@ -1,13 +1,12 @@
 """The `ov-gru` command."""
 
-import argparse
+import sys
 
-from ..library import extension_path
+from .arguments import parse
+from .running import run
+from .supervisor import supervised
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="ov-gru")
-    parser.add_subparsers(required=True).add_parser("path", help="print the extension library's path")
-    parser.parse_args()
-    print(extension_path())
-    return 0
+    arguments = parse(sys.argv[1:])
+    return run(arguments, sys.stderr) if arguments.command == "path" else supervised(arguments)

@@ -47,9 +47,9 @@ def likely_outputs(outline: Outline) -> list[str]:
     ][-5:]
 
 
-def cuts_around(outline: Outline, operations: Iterable[str], outputs: list[str]) -> tuple[list[str], list[str]]:
+def cuts_around(outline: Outline, operations: Iterable[str], outputs: list[str], fed: list[str]) -> tuple[list[str], list[str]]:
     """The inputs and outputs that leave out the given operations, in front of the network and behind it."""
-    needed = outline.upstream(outputs)
+    needed = outline.upstream(outputs, fed)
     obstacles = [node for node in outline.with_op(*operations) if node.name in needed]
     network = outline.downstream(node.name for node in outline.with_op(*_RECURRENT_OPS, "Exit"))
     behind = outline.downstream(
@@ -63,8 +63,8 @@ def cuts_around(outline: Outline, operations: Iterable[str], outputs: list[str])
     ]
     new_outputs = list(dict.fromkeys([*last, *(name for name in outputs if producer(name) not in behind)]))
     in_front = {node.name for node in obstacles if node.name not in network}
-    kept = outline.upstream(new_outputs) - outline.upstream(f"{name}:0" for name in in_front)
-    first = [tensor for node in _in_order(outline, kept) for tensor in node.inputs if producer(tensor) in in_front]
+    kept = outline.upstream(new_outputs, fed) - outline.upstream(f"{name}:0" for name in in_front)
+    first = [tensor for node in _in_order(outline, kept) for tensor in node.inputs if producer(tensor) in in_front and tensor not in fed]
     return list(dict.fromkeys(first)), new_outputs if last else []
 
 

@@ -16,6 +16,7 @@ from .source import GraphSource
 @dataclass(frozen=True)
 class Port:
     tensor: str
+    name: str  # as the user gave it
     names: set[str]  # in the converted model
     shape: ov.PartialShape | None = None
     type: ov.Type | None = None
@@ -45,6 +46,13 @@ def reaching(source: GraphSource, selection: Selection) -> GraphSource:
         raise Error(f"{_unknown_tensor(source, unknown[0], signature)} To search further, {error}") from None
 
 
+def tensor_behind(source: GraphSource, name: str, signature: Mapping[str, str]) -> str:
+    tensor = _find_tensor(source, name, signature)
+    if tensor is None:
+        raise _unknown_tensor(source, name, signature)
+    return tensor
+
+
 def _find_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) -> str | None:
     if name in signature or name in source.layers:
         return signature.get(name) or source.layers[name]
@@ -62,13 +70,11 @@ def _unknown_tensor(source: GraphSource, name: str, signature: Mapping[str, str]
 def resolve(source: GraphSource, selection: Selection) -> Boundary:
     outline = source.outline
 
-    def port(name: str, signature: Mapping[str, str]) -> tuple[str, set[str]]:
-        tensor = _find_tensor(source, name, signature)
-        if tensor is None:
-            raise _unknown_tensor(source, name, signature)
+    def port(name: str, signature: Mapping[str, str]) -> tuple[str, str, set[str]]:
+        tensor = tensor_behind(source, name, signature)
         if name in signature or name in source.layers:
-            return tensor, {name}
-        return tensor, {name, with_port(name), *(known for known, same in signature.items() if same == tensor)}
+            return tensor, name, {name}
+        return tensor, name, {name, with_port(name), *(known for known, same in signature.items() if same == tensor)}
 
     frozen = {port(name, source.inputs)[0]: value for name, value in selection.freeze.items()}
     own = source.inputs or {f"{node.name}:0": f"{node.name}:0" for node in outline.with_op("Placeholder")}

@@ -12,7 +12,7 @@ from ..errors import Error
 from ..hook import Note, finishing_with
 from ..library import extension_path
 from ..streaming.layers import StateWrite, find_state_writes, keep_state
-from .boundary import Boundary
+from .boundary import Boundary, Port
 from .outline import VARIABLES, producer
 from .selection import frozen_value
 from .source import GraphSource
@@ -130,19 +130,22 @@ def _check_variables(source: GraphSource, boundary: Boundary) -> None:
 
 def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:
     """Gives inputs and outputs the names that the user knows, and drops what was cut off."""
-    names = {tensor: {name} for name, tensor in source.inputs.items()}
-    names |= {port.tensor: port.names for port in boundary.inputs}
+    ports = {tensor: Port(tensor, name, {name}) for name, tensor in source.inputs.items()}
+    ports |= {port.tensor: port for port in boundary.inputs}
     for parameter in model.get_parameters():
         output = parameter.output(0)
-        known = [names.pop(name) for name in sorted(output.get_names()) if name in names]
+        known = [ports.pop(name) for name in sorted(output.get_names()) if name in ports]
         frozen = not output.get_names().isdisjoint(boundary.frozen)
         if boundary.outputs and not output.get_target_inputs() and (frozen or not known or boundary.is_cut):
             model.remove_parameter(parameter)
         elif known:
-            output.get_tensor().set_names(known[0])
-            parameter.set_friendly_name(min(known[0]))
+            output.get_tensor().set_names(known[0].names)
+            parameter.set_friendly_name(known[0].name)
+        elif component := re.fullmatch(r"(.+:\d+):0", min(output.get_names(), default="")):  # of an iterator
+            output.get_tensor().add_names({component[1]})
     for result, port in zip(model.get_results(), boundary.outputs, strict=False):
         result.get_output_tensor(0).set_names(port.names)
+        result.set_friendly_name(port.name)
 
 
 def cause(error: Exception) -> str:

@@ -4,6 +4,7 @@ import openvino as ov
 import openvino.opset6 as ops
 from openvino.op.util import Variable, VariableInfo
 
+STREAM_PREFIX = "gru_state_"  # of the variables that `stateful=True` adds
 _RESHAPING = {"Convert", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Transpose", "Gather", "Slice", "StridedSlice"}
 
 

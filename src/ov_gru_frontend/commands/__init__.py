@@ -1,0 +1,1 @@
+"""The Python function behind each command of `ov-gru`."""

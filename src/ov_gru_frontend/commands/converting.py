@@ -1,0 +1,71 @@
+"""`ov-gru convert`: from a model to IR on disk."""
+
+import logging
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from ..conversion import Options, open_job
+from ..errors import Error
+from ..loading.ir import read_ir
+from ..report import Finding
+from .ports import Port, describe_ports
+from .saving import destination, publish, write_draft
+from .verification import Settings, Verification, require_reference, verify_job
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    ir: Path | None  # None where a check failed
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    recurrences: tuple[Finding, ...]
+    warnings: tuple[str, ...]
+    verification: Verification | None = None
+
+
+class CheckFailed(Error):
+    """`strict` or `verify` stopped a conversion, and nothing was written."""
+
+    def __init__(self, message: str, conversion: Conversion) -> None:
+        super().__init__(message)
+        self.conversion = conversion
+
+
+def convert(
+    model: Any,
+    output_model: str | os.PathLike[str] | None = None,
+    *,
+    compress_to_fp16: bool = False,
+    strict: bool = False,
+    verify: bool = False,
+    **options: Unpack[Options],
+) -> Conversion:
+    """Converts `model` and saves it as IR. `options` are those of `convert_model`.
+
+    Raises `Error`, and writes nothing, if with `strict` a GRU stays a loop, or if with `verify` the IR does not match
+    TensorFlow.
+    """
+    xml = destination(output_model, model)
+    with open_job(model, **options) as job:
+        if verify:
+            require_reference(job)
+        converted, report, warnings = job.fuse()
+        ports = describe_ports(converted.inputs), describe_ports(converted.outputs)
+        result = Conversion(None, *ports, report.recurrences, tuple(warnings))
+        loops = [finding for finding in report.refused if finding.form or getattr(finding, "gru_like", False)]
+        if strict and loops:
+            raise CheckFailed(f"{loops[0].name!r} is not fused ({loops[0].reason}), so nothing was written.", result)
+        _log.info("saving")
+        draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
+        if verify:
+            verification = verify_job(job, read_ir(draft), Settings())
+            result = replace(result, verification=verification)
+            if not verification.passed:
+                what = "does not match TensorFlow" if verification.verdict == "mismatch" else "cannot be verified"
+                raise CheckFailed(f"the IR {what}, so nothing was written.", result)
+        publish(draft, xml)
+    return replace(result, ir=xml)

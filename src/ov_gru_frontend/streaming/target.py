@@ -1,0 +1,117 @@
+"""`stateful=True`: every forward GRU begins where it ended in the call before."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..description import Cell, Recurrence
+from ..errors import Error
+from ..fusion import fuse_with
+from ..graph.build import dimension, integers, scalar_like
+from ..lower.target import States, Target
+from ..report import Report
+from .variables import STREAM_PREFIX, State, is_state
+
+_SEQUENCES = {"GRUSequence": 1, "RNNSequence": 1, "LSTMSequence": 2}  # and how many states each has
+_LOOPS = ("Loop", "TensorIterator")
+_LAYOUT_OPS = {"Transpose", "Squeeze", "Unsqueeze", "Reshape", "Convert", "Select", "Concat"}
+
+
+def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
+    """Raises Error unless every recurrence ends up with state. The model is then of no use."""
+    streaming = _StreamingTarget(target)
+    for node in model.get_ordered_ops():
+        if node.get_type_name() in _SEQUENCES and not is_state(node.input_value(1)):
+            streaming.adopt(node)
+    streaming.assign_states(model)
+    report = fuse_with(model, streaming)
+    streaming.assign_states(model)
+    for node in model.get_ordered_ops():
+        name, kind = node.get_friendly_name(), node.get_type_name()
+        if kind in (*_LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
+            reasons = [finding.reason for finding in report.refused if finding.name == name]
+            raise _refusal(name, f"it is not fused: {reasons[0]}" if reasons else "it is not a GRU that was fused")
+    if not model.get_sinks():
+        raise Error("it has no GRU that runs over a sequence, so there is no state to keep. Leave out --stateful.")
+    return report
+
+
+class _StreamingTarget:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._count = 0
+        self._unassigned: list[tuple[str, State, ov.Output]] = []
+
+    def check(self, cell: Cell, *, masked: bool) -> None:
+        self._target.check(cell, masked=masked)
+
+    def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
+        return self._target.step(cell, x, state)  # the caller feeds a single step's state
+
+    def sequence(self, recurrence: Recurrence) -> States:
+        x, initial = recurrence.x, recurrence.initial_state
+        _require_forward(recurrence.name, x, recurrence.reverse)
+        if initial is not None and is_state(initial):
+            return self._target.sequence(recurrence)
+        size = recurrence.cell.hidden_size
+        if initial is None:
+            batch = ops.gather(ops.shape_of(x), integers([0]), integers(0))
+            initial = ops.broadcast(scalar_like(0, x), ops.concat([batch, integers([size])], 0)).output(0)
+        state = self._new_state(initial, ov.PartialShape([dimension(x, 0), ov.Dimension(size)]))
+        states = self._target.sequence(dataclasses.replace(recurrence, initial_state=state.value))
+        self._unassigned.append((recurrence.name, state, states.final))
+        return states
+
+    def adopt(self, node: ov.Node) -> None:
+        """Gives state to a sequence operation that the model came with."""
+        name = node.get_friendly_name()
+        _require_forward(name, node.input_value(0), node.get_attributes()["direction"] != "forward")
+        if any(map(_is_lookup_by_length, _consumers(node.output(0)))):
+            raise _refusal(name, "it runs on through the padding of its rows, which would spoil the state")
+        for index in range(1, 1 + _SEQUENCES[node.get_type_name()]):
+            state = self._new_state(node.input_value(index), node.get_output_partial_shape(index))
+            node.input(index).replace_source_output(state.value)
+            self._unassigned.append((name, state, node.output(index)))
+
+    def assign_states(self, model: ov.Model) -> None:
+        top_level = set(model.get_ops())
+        for name, state, final in self._unassigned:
+            if state.value.get_node() not in top_level:
+                raise _refusal(name, "it is inside a branch or an outer loop")
+            state.assign(model, final)
+        self._unassigned.clear()
+
+    def _new_state(self, initial: ov.Output, shape: ov.PartialShape) -> State:
+        self._count += 1
+        return State(f"{STREAM_PREFIX}{self._count - 1}", initial, shape)
+
+
+def _require_forward(name: str, x: ov.Output, reverse: bool) -> None:
+    node = x.get_node()
+    while node.get_type_name() in _LAYOUT_OPS:
+        node = node.input_value(int(node.get_type_name() == "Select")).get_node()
+    if reverse or _reverses(node):
+        raise _refusal(name, "it runs backward, so its first result needs the end of the sequence")
+
+
+def _reverses(node: ov.Node) -> bool:
+    if node.get_type_name() in ("Slice", "StridedSlice") and node.get_input_size() > 3:
+        steps = node.input_value(3).get_node()
+        return bool(steps.get_type_name() == "Constant" and (steps.get_data() < 0).any())
+    return node.get_type_name() in ("Reverse", "ReverseSequence")
+
+
+def _consumers(value: ov.Output) -> Iterator[ov.Node]:
+    for target in value.get_target_inputs():
+        node = target.get_node()
+        yield from _consumers(node.output(0)) if node.get_type_name() in _LAYOUT_OPS else [node]
+
+
+def _is_lookup_by_length(node: ov.Node) -> bool:
+    return node.get_type_name().startswith("Gather") and node.input_value(1).get_node().get_type_name() != "Constant"
+
+
+def _refusal(name: str, reason: str) -> Error:
+    return Error(f"{name!r} cannot be streamed, as {reason}. Leave out --stateful, or cut the model before it.")
