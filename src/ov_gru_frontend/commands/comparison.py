@@ -21,7 +21,9 @@ class Difference:
 def compare(expected: list[Arrays], actual: list[Arrays], suffix: str = "") -> list[Difference]:
     differences = []
     for name in expected[0]:
-        each = [_difference(name + suffix, want[name], got.get(name)) for want, got in zip(expected, actual, strict=True)]
+        each = [
+            _difference(name + suffix, want[name], got.get(name)) for want, got in zip(expected, actual, strict=True)
+        ]
         worst = max(each, key=lambda difference: difference.scaled_error)
         differences.append(Difference(worst.name, max(one.error for one in each), worst.scaled_error, worst.problem))
     return differences

@@ -23,7 +23,9 @@ _CURE = "Give the sizes with --input, or the inputs themselves with --data."
 def given_sample(model: ov.Model, data: Data) -> Arrays:
     arrays = dict(data) if isinstance(data, Mapping) else _read_npz(data)
     where = "the data" if isinstance(data, Mapping) else os.fspath(data)
-    ports = {spelling: port for port in model.inputs for n in port.get_names() for spelling in (n, n.removesuffix(":0"))}
+    ports = {
+        spelling: port for port in model.inputs for n in port.get_names() for spelling in (n, n.removesuffix(":0"))
+    }
     ports = {f"arr_{index}": port for index, port in enumerate(model.inputs)} | ports  # as np.savez names them
     sample = {}
     for key, value in arrays.items():
@@ -64,26 +66,33 @@ def seeded_samples(
     A graph does not say which axis is time, nor whether a scalar is a keep rate or a drop rate, so this tries each.
     """
     roles = {port: role_of(port) for port in model.inputs}
+    for variable in model.get_variables()[:1]:  # a stateful layer has one batch size
+        if (rows := variable.get_info().data_shape[0]).is_static:
+            sizes = [(rows.get_length(), steps) for _, steps in sizes]
     rng, problems = np.random.default_rng(seed), []
     has_switch = any(role.kind is Kind.SWITCH for role in roles.values())
+    best: list[Arrays] = []
     for time_axis, rate in itertools.product((1, 0), (1.0, 0.0) if has_switch else (1.0,)):
-        samples = []
-        for batch, steps in sizes:
-            sample = _Generator(roles, rng, time_axis, rate, batch, steps).sample()
-            if (found := problem(sample)) is None:
-                samples.append(sample)
-            else:
-                problems.append(found)
-                if not samples:
-                    break
-        if samples:
-            return samples
-    raise Error(f"it accepts none of the seeded inputs ({problems[0]}). {_CURE}")
+        samples = [_Generator(roles, rng, time_axis, rate, *size).sample() for size in sizes]
+        found = [problem(sample) for sample in samples]
+        problems += [text for text in found if text]
+        best = max(best, [sample for sample, text in zip(samples, found, strict=True) if not text], key=len)
+        if len(best) == len(sizes):
+            break
+    if not best:
+        raise Error(f"it accepts none of the seeded inputs ({problems[0]}). {_CURE}")
+    return best
 
 
 class _Generator:
     def __init__(
-        self, roles: dict[ov.Output, Role], rng: np.random.Generator, time_axis: int, rate: float, batch: int, steps: int
+        self,
+        roles: dict[ov.Output, Role],
+        rng: np.random.Generator,
+        time_axis: int,
+        rate: float,
+        batch: int,
+        steps: int,
     ) -> None:
         self._roles, self._rng, self._time_axis, self._rate = roles, rng, time_axis, rate
         for port in roles:
@@ -123,7 +132,9 @@ class _Generator:
 
     def _axis_names(self, port: ov.Output) -> tuple[str, ...]:
         kind, rank = self._roles[port].kind, len(self._dimensions(port))
-        is_sequence = rank >= 3 or (rank == 2 and (kind in (Kind.TOKENS, Kind.MASK) or self._dimensions(port)[1].is_dynamic))
+        is_sequence = rank >= 3 or (
+            rank == 2 and (kind in (Kind.TOKENS, Kind.MASK) or self._dimensions(port)[1].is_dynamic)
+        )
         if is_sequence:
             return ("batch", "steps") if self._time_axis == 1 else ("steps", "batch")
         return ("batch",)

@@ -1,6 +1,5 @@
 """`ov-gru verify`: TensorFlow against OpenVINO."""
 
-import dataclasses
 import logging
 import os
 from dataclasses import dataclass
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from .reference import Reference
 
 TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2}
-_SIZES = ((2, 33), (1, 1), (3, 100))  # batch and steps, where they are dynamic
+_SIZES = ((2, 33), (1, 1), (1, 20), (3, 100))  # batch and steps, where they are dynamic
 _CHUNKED = " (in chunks)"
 _SPREAD = 4  # between the errors of two IRs that round the same weights, folded differently
 _log = logging.getLogger(__name__)
@@ -83,21 +82,22 @@ def verify(
     `options` are those of `convert_model`.
     """
     settings = Settings(device, precision, data, seed, tolerance)
-    if ir is not None:
-        ir = ir if isinstance(ir, ov.Model) else _read_ir(Path(ir))
-        # The IR's own ports tell where it was cut.
-        options["output"] = options.get("output") or [name_of(port) for port in ir.outputs]
-        if options.get("input") is None:
-            options["input"] = [(name_of(port), port.get_partial_shape(), port.get_element_type()) for port in ir.inputs]
+    candidate = None if ir is None else _read_ir(ir)
+    if candidate is not None:  # its ports tell where it was cut
+        inputs = [(name_of(port), port.get_partial_shape(), port.get_element_type()) for port in candidate.inputs]
+        options["input"] = inputs if options.get("input") is None else options["input"]
+        options["output"] = options.get("output") or [name_of(port) for port in candidate.outputs]
     with open_job(model, **options) as job:
-        return verify_job(job, ir, settings)
+        return verify_job(job, candidate, settings)
 
 
-def _read_ir(path: Path) -> ov.Model:
-    with naming(path):
-        if detect(path) is not Format.IR:
+def _read_ir(ir: str | os.PathLike[str] | ov.Model) -> ov.Model:
+    if isinstance(ir, ov.Model):
+        return ir
+    with naming(ir):
+        if detect(Path(ir)) is not Format.IR:
             raise Error("this is not IR. Give the TensorFlow model first, and the .xml file second.")
-        return read_ir(path)
+        return read_ir(Path(ir))
 
 
 def require_reference(job: Job) -> GraphSource:
@@ -152,7 +152,8 @@ class _Trial:
         return None if _says_something([results]) else "TensorFlow gives only NaN"
 
     def judge(self, model: ov.Model) -> Verification:
-        device, tolerance, notes = self._settings.device, self._tolerance, []
+        device, tolerance = self._settings.device, self._tolerance
+        notes: list[str] = []
         shapes = tuple({name: list(value.shape) for name, value in sample.items()} for sample in self._samples)
         if not _says_something(self._expected):
             note = "TensorFlow gives no finite number for these inputs, so there is nothing to compare."
@@ -211,7 +212,9 @@ class _Trial:
             )
         if error <= self._tolerance:
             return notes or [f"The CPU matches, so the error comes from {self._settings.device}."], rounding
-        if all(difference.name.endswith(_CHUNKED) for difference in differences if worst([difference]) > self._tolerance):
+        if all(
+            difference.name.endswith(_CHUNKED) for difference in differences if worst([difference]) > self._tolerance
+        ):
             return ["Whole sequences match, but chunks do not: something other than a GRU looks across steps."], []
         fresh = self._job.fuse().model
         fresh_error = self._error_of(fresh)
@@ -227,13 +230,14 @@ class _Trial:
         return ["A fresh conversion matches, so the IR was made from other weights or flags. Convert it again."], []
 
     def _explain_conversion(self) -> str:
-        if not self._unfused.get_sinks() and worst(compare(self._expected[:1], [self._reference(self._samples[0])])) > 0:
+        if (
+            not self._unfused.get_sinks()
+            and worst(compare(self._expected[:1], [self._reference(self._samples[0])])) > 0
+        ):
             return "TensorFlow's own results vary from call to call. If dropout is active, --freeze its switch."
         if self._error_of(optimised(self._job.translate().model)) > self._tolerance:
             return "The model is also wrong without fusion, so the cause lies in OpenVINO's own conversion or runtime."
         return "The model is right without fusion, so this is a bug in ov-gru-frontend. Please report it."
-
-
 
 
 def _says_something(results: list[Arrays]) -> bool:

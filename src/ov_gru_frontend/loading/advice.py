@@ -1,7 +1,7 @@
 """Guesses, from a graph's outline, where its inference part begins and ends."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from . import schema
 from .outline import Node, Outline, producer
@@ -22,10 +22,11 @@ def is_for_training(outline: Outline) -> bool:
     return any(_OPTIMISER.match(node.op) for node in outline.nodes.values())
 
 
-def terminal_tensors(outline: Outline, cuts: Iterable[str] = ()) -> list[str]:
-    """Results that depend on an input's values and that nothing consumes."""
+def terminal_tensors(outline: Outline, cuts: Sequence[str] = ()) -> list[str]:
+    """Results that nothing consumes, and that depend on the values of `cuts` or of an input that those leave."""
     saver = {producer(node.inputs[0]) for node in outline.with_op("RestoreV2") if node.inputs}
-    starts = [producer(tensor) for tensor in cuts] or [node.name for node in _entries(outline)]
+    cut_off = outline.upstream(cuts)
+    starts = [*map(producer, cuts), *(node.name for node in _entries(outline) if node.name not in cut_off)]
     live = outline.downstream(starts, _SHAPE_READERS) - outline.downstream(saver)
     ends = [node for node in _in_order(outline, live) if not outline.consumers[node.name] and _gives_result(node)]
     # A loop has an Exit for each of its variables, wanted or not.
@@ -47,7 +48,9 @@ def likely_outputs(outline: Outline) -> list[str]:
     ][-5:]
 
 
-def cuts_around(outline: Outline, operations: Iterable[str], outputs: list[str], fed: list[str]) -> tuple[list[str], list[str]]:
+def cuts_around(
+    outline: Outline, operations: Iterable[str], outputs: list[str], fed: list[str]
+) -> tuple[list[str], list[str]]:
     """The inputs and outputs that leave out the given operations, in front of the network and behind it."""
     needed = outline.upstream(outputs, fed)
     obstacles = [node for node in outline.with_op(*operations) if node.name in needed]
@@ -64,7 +67,12 @@ def cuts_around(outline: Outline, operations: Iterable[str], outputs: list[str],
     new_outputs = list(dict.fromkeys([*last, *(name for name in outputs if producer(name) not in behind)]))
     in_front = {node.name for node in obstacles if node.name not in network}
     kept = outline.upstream(new_outputs, fed) - outline.upstream(f"{name}:0" for name in in_front)
-    first = [tensor for node in _in_order(outline, kept) for tensor in node.inputs if producer(tensor) in in_front and tensor not in fed]
+    first = [
+        tensor
+        for node in _in_order(outline, kept)
+        for tensor in node.inputs
+        if producer(tensor) in in_front and tensor not in fed
+    ]
     return list(dict.fromkeys(first)), new_outputs if last else []
 
 

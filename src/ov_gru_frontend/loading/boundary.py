@@ -84,19 +84,19 @@ def resolve(source: GraphSource, selection: Selection) -> Boundary:
     if repeated := [tensor for tensor in fed if fed.count(tensor) > 1]:
         raise Error(f"{repeated[0]!r} is named twice among the inputs and frozen inputs. Name it once.")
 
-    inner = [tensor for tensor in fed if outline.nodes[producer(tensor)].op != "Placeholder"]
-    names = selection.outputs or tuple(source.outputs) or _default_outputs(source, fed, inner)
+    cuts = [item.tensor for item in inputs if outline.nodes[producer(item.tensor)].op != "Placeholder"]
+    names = selection.outputs or tuple(source.outputs) or _default_outputs(source, cuts)
     outputs = [Port(*port(name, source.outputs)) for name in dict.fromkeys(names)]
-    return Boundary(tuple(inputs), tuple(outputs), frozen, is_cut=bool(inner or selection.outputs or not source.inputs))
+    return Boundary(tuple(inputs), tuple(outputs), frozen, is_cut=bool(cuts or selection.outputs))
 
 
-def _default_outputs(source: GraphSource, fed: list[str], inner: list[str]) -> list[str]:
-    if not fed and not source.path.is_dir():
+def _default_outputs(source: GraphSource, cuts: list[str]) -> list[str]:
+    if not cuts and not source.path.is_dir():
         return []
     if is_for_training(source.outline):
         guesses = ", ".join(likely_outputs(source.outline)) or "none found"
         raise Error(f"it is a training graph. Name its outputs with --output (candidates: {guesses}).")
-    tensors = terminal_tensors(source.outline, inner)
+    tensors = terminal_tensors(source.outline, cuts)
     if not tensors:
         raise Error("it has no signature, and nothing that depends on an input. Name its outputs with --output.")
     return tensors

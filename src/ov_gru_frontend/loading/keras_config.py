@@ -10,7 +10,10 @@ _TRAINING_ONLY = re.compile(r"\w+_(constraint|regularizer|initializer)")
 _CODE = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer", "JaxLayer", "FlaxLayer"}
 _OWN_MODULES = re.compile(r"(keras|tf_keras|tensorflow)(\..*)?|builtins")
 _PLAIN_GATES = {"activation": "tanh", "recurrent_activation": "sigmoid"}
-_CUDNN_LAYERS: dict[str, tuple[str, Mapping[str, object]]] = {"CuDNNGRU": ("GRU", {**_PLAIN_GATES, "reset_after": True}), "CuDNNLSTM": ("LSTM", _PLAIN_GATES)}
+_CUDNN_LAYERS: dict[str, tuple[str, Mapping[str, object]]] = {
+    "CuDNNGRU": ("GRU", {**_PLAIN_GATES, "reset_after": True}),
+    "CuDNNLSTM": ("LSTM", _PLAIN_GATES),
+}
 
 
 def prepare(model: dict[str, Any], *, backend: str, allow_code: bool) -> None:

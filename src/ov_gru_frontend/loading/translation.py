@@ -89,9 +89,13 @@ def describe(source: GraphSource, tensors: list[str]) -> dict[str, tuple[ov.Type
             element_type, shape = ov.Type.dynamic, ov.PartialShape.dynamic()
         described[tensor] = (
             element_type if element_type.is_static() else source.outline.declared_type(tensor) or ov.Type.f32,
-            shape if shape.rank.is_static else source.outline.declared_shape(tensor),
+            _unbounded(shape) if shape.rank.is_static else source.outline.declared_shape(tensor),
         )
     return described
+
+
+def _unbounded(shape: ov.PartialShape) -> ov.PartialShape:
+    return ov.PartialShape([size if size.is_static else ov.Dimension() for size in shape])
 
 
 def _is_placeholder(source: GraphSource, tensor: str) -> bool:
@@ -136,7 +140,8 @@ def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> Non
         output = parameter.output(0)
         known = [ports.pop(name) for name in sorted(output.get_names()) if name in ports]
         frozen = not output.get_names().isdisjoint(boundary.frozen)
-        if boundary.outputs and not output.get_target_inputs() and (frozen or not known or boundary.is_cut):
+        is_cut_off = boundary.is_cut or (boundary.outputs and not known)
+        if not output.get_target_inputs() and (frozen or is_cut_off):
             model.remove_parameter(parameter)
         elif known:
             output.get_tensor().set_names(known[0].names)
