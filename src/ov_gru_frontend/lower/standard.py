@@ -16,15 +16,15 @@ from .target import States
 from .weights import constant_like, pack
 
 # Both the column and its weight. The product outweighs any state, and each factor survives f16 compression.
-_HOLD = 32768.0
-_EXPRESSIBLE = {Activation.SIGMOID, Activation.TANH, Activation.RELU}
+HOLD = 32768.0
+ACTIVATIONS = {Activation.SIGMOID, Activation.TANH, Activation.RELU}
 _KERNEL_HINT = 'target="kernel" (--target kernel) runs it'
 
 
 class StandardTarget:
     def check(self, cell: Cell, *, masked: bool) -> None:
         for activation in (cell.gate_activation, cell.candidate_activation):
-            if activation not in _EXPRESSIBLE:
+            if activation not in ACTIVATIONS:
                 raise Refusal(f"it is a GRU, but GRUSequence has no {activation.value} activation; {_KERNEL_HINT}")
         if masked and cell.gate_activation is Activation.RELU:
             raise Refusal(f"it is a GRU, but GRUSequence cannot hold a masked state with relu gates; {_KERNEL_HINT}")
@@ -53,7 +53,7 @@ class StandardTarget:
         final = squeeze(node.output(1), 1)
         if dimension(x, 1).get_min_length() == 0:  # with no steps the CPU device leaves the final state unwritten
             start = scalar_like(0, x) if recurrence.initial_state is None else recurrence.initial_state
-            final = ops.select(ops.convert(steps, ov.Type.boolean), final, start).output(0)
+            final = ops.select(ops.greater(steps, integers(0)), final, start).output(0)
         return States(node, squeeze(node.output(0), 1), final)
 
     def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
@@ -71,9 +71,9 @@ class StandardTarget:
 def _with_hold_column(x: ov.Output, w: Floats, mask: ov.Output) -> tuple[ov.Output, Floats]:
     keep, zero = unsqueeze(mask, 2), scalar_like(0, x)
     # Padding may hold NaN, which no weight would cancel.
-    columns = [ops.select(keep, x, zero), ops.select(keep, zero, scalar_like(_HOLD, x))]
+    columns = [ops.select(keep, x, zero), ops.select(keep, zero, scalar_like(HOLD, x))]
     weights = np.zeros((len(w), 1), np.float32)
-    weights[: len(w) // 3] = _HOLD
+    weights[: len(w) // 3] = HOLD
     return ops.concat(columns, 2).output(0), np.hstack([w, weights])
 
 
