@@ -15,11 +15,13 @@ add_library(ov_gru_frontend MODULE
   native/python_host.cpp
   native/translators/cudnn/full_lengths.cpp
   native/translators/cudnn/layout.cpp
+  native/translators/cudnn/operands.cpp
   native/translators/cudnn/padding.cpp
   native/translators/cudnn/params.cpp
   native/translators/cudnn/rnn.cpp
   native/translators/cudnn/sequence.cpp
   native/translators/gru_block_cell.cpp
+  native/translators/unsized_variable.cpp
 )
 target_compile_features(ov_gru_frontend PRIVATE cxx_std_17)
 target_compile_options(ov_gru_frontend PRIVATE -Wall -Wextra)

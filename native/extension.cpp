@@ -31,6 +31,8 @@ std::vector<ov::Extension::Ptr> extensions() {
         translator("CudnnRNNCanonicalToParamsV2", ov_gru::translate_cudnn_canonical_to_params),
         translator("CudnnRNNParamsToCanonical", ov_gru::translate_cudnn_params_to_canonical),
         translator("CudnnRNNParamsToCanonicalV2", ov_gru::translate_cudnn_params_to_canonical),
+        translator("VariableV2", ov_gru::variable_translator("VariableV2")),
+        translator("VarHandleOp", ov_gru::variable_translator("VarHandleOp")),
         // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
         translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),
         translator("MatMul", ov_gru::noting("MatMul", ov_gru::kPluginLoaded)),

@@ -16,4 +16,7 @@ NamedOutputVector translate_cudnn_params_size(const NodeContext& node);
 NamedOutputVector translate_cudnn_canonical_to_params(const NodeContext& node);
 NamedOutputVector translate_cudnn_params_to_canonical(const NodeContext& node);
 
+// OpenVINO's own translator for this kind of variable, except that one of unknown shape becomes an UnsizedVariable.
+ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed variable_translator(const std::string& op_type);
+
 }  // namespace ov_gru

@@ -17,6 +17,8 @@ public:
         constructor_validate_and_infer_types();
     }
 
+    void set_refusal(std::string refusal) { refusal_ = std::move(refusal); }
+
     void validate_and_infer_types() override { set_output_type(0, type_, ov::PartialShape::dynamic()); }
 
     std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector&) const override {

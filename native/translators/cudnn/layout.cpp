@@ -5,6 +5,8 @@
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/variadic_split.hpp>
 
+#include "translators/unsized_variable.hpp"
+
 namespace ov_gru::cudnn {
 namespace {
 
@@ -22,7 +24,33 @@ constexpr std::array<ModeEntry, 4> kModes{
 
 // Far beyond any trained network. They keep sizes inside int64, and a damaged file from filling the memory.
 constexpr int64_t kMostLayers = 1 << 12;
-constexpr int64_t kWidest = 1 << 22;
+constexpr int64_t kWidest = 1 << 20;
+constexpr int64_t kLargestTried = 1 << 16;
+
+bool within_limits(const Layout& layout) {
+    return layout.layers <= kMostLayers && std::max(layout.hidden, layout.input_width) <= kWidest;
+}
+
+bool may_hold(const Value& buffer, int64_t size) {
+    const auto variable = UnsizedVariable::behind(buffer);
+    return variable ? variable->holds(size) : buffer.get_partial_shape().compatible(ov::PartialShape{size});
+}
+
+std::string describe_size(const Value& buffer) {
+    const auto& shape = buffer.get_partial_shape();
+    return shape.is_static() ? std::to_string(shape[0].get_length()) : "another number, or none, in its checkpoint";
+}
+
+// Raises `unknown`, which is one of the layout's sizes, until the buffer fits.
+void fit(const NodeContext& node, const Value& buffer, const Layout& layout, int64_t& unknown, const char* name) {
+    for (; unknown <= kLargestTried && within_limits(layout); ++unknown) {
+        if (may_hold(buffer, layout.size())) {
+            return;
+        }
+    }
+    require(node, false, "the ", name, " is unknown, and none fits the number of values in params: found ",
+            describe_size(buffer));
+}
 
 }  // namespace
 
@@ -75,19 +103,33 @@ void require_linear_input(const NodeContext& node, const ov::Dimension& input_wi
     }
 }
 
-Layout make_layout(const NodeContext& node, const Kind& kind, int64_t layers, int64_t hidden, int64_t input_width) {
-    const Layout layout{kind, layers, hidden, input_width};
-    require(node, std::min({layers, hidden, input_width}) > 0, "expected positive sizes, got ", layout);
-    require(node, layers <= kMostLayers && std::max(hidden, input_width) <= kWidest, "expected at most ", kMostLayers,
-            " layers and widths of at most ", kWidest, ", got ", layout);
-    require_linear_input(node, input_width, hidden);
+bool is_measurable(const Value& buffer) {
+    return buffer.get_partial_shape().is_static() || UnsizedVariable::behind(buffer);
+}
+
+Layout make_layout(const NodeContext& node, const Kind& kind, const Sizes& sizes, const Value& buffer) {
+    const auto or_least = [](const ov::Dimension& size) { return size.is_static() ? size.get_length() : 1; };
+    Layout layout{kind, or_least(sizes.layers), or_least(sizes.hidden), or_least(sizes.input_width)};
+    require(node, std::min({layout.layers, layout.hidden, layout.input_width}) > 0, "expected positive sizes, got ",
+            layout);
+    require(node, within_limits(layout), "expected at most ", kMostLayers, " layers and widths of at most ", kWidest,
+            ", got ", layout);
+
+    if (sizes.layers.is_dynamic()) {
+        fit(node, buffer, layout, layout.layers, "number of layers");
+    } else if (sizes.hidden.is_dynamic()) {
+        fit(node, buffer, layout, layout.hidden, "number of units");
+    } else if (sizes.input_width.is_dynamic()) {
+        fit(node, buffer, layout, layout.input_width, "input width");
+    }
+    require_linear_input(node, layout.input_width, layout.hidden);
     return layout;
 }
 
 ov::OutputVector split_buffer(const NodeContext& node, const Layout& layout, const Value& buffer) {
-    const auto found = require_rank(node, "params", buffer, 1)[0];
-    require(node, found.compatible(layout.size()), "expected ", layout.size(), " values in params (", layout,
-            "), found ", found);
+    require_rank(node, "params", buffer, 1);
+    require(node, may_hold(buffer, layout.size()), "expected ", layout.size(), " values in params (", layout,
+            "), found ", describe_size(buffer));
 
     std::vector<int64_t> sizes(2 * layout.matrix_count());
     for (size_t position = 0; position < sizes.size(); ++position) {
@@ -95,6 +137,9 @@ ov::OutputVector split_buffer(const NodeContext& node, const Layout& layout, con
     }
     // A size that is unknown here is checked by this Reshape at run time.
     const auto sized = make<v1::Reshape>(buffer, integers({layout.size()}), false);
+    if (const auto variable = UnsizedVariable::behind(buffer)) {
+        variable->hand_over();
+    }
     auto parts = std::make_shared<v1::VariadicSplit>(sized, integer(0), integers(sizes))->outputs();
     for (int64_t position = 0; position < layout.matrix_count(); ++position) {
         parts[position] = make<v1::Reshape>(parts[position], integers({layout.hidden, -1}), false);

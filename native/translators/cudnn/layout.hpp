@@ -23,8 +23,9 @@ struct Layout : Kind {
     int64_t hidden;
     int64_t input_width;
 
+    int64_t state_count() const { return layers * directions; }
     // The number of matrices, which is also the number of biases.
-    int64_t matrix_count() const { return layers * directions * 2 * gates; }
+    int64_t matrix_count() const { return state_count() * 2 * gates; }
     int64_t size() const;
     // The shape of the matrix or bias at this position in the buffer.
     ov::Shape part_shape(int64_t position) const;
@@ -39,7 +40,15 @@ Kind read_kind(const NodeContext& node);
 // Refuses `skip_input`, whose layout is not confirmed, and an `auto_select` that may mean it.
 void require_linear_input(const NodeContext& node, const ov::Dimension& input_width, const ov::Dimension& hidden);
 
-Layout make_layout(const NodeContext& node, const Kind& kind, int64_t layers, int64_t hidden, int64_t input_width);
+struct Sizes {
+    ov::Dimension layers, hidden, input_width;
+};
+
+// Whether a conversion can tell if the buffer has some given size.
+bool is_measurable(const Value& buffer);
+
+// One of the sizes may be unknown if `buffer` is measurable: the buffer grows with each, so only one value fits.
+Layout make_layout(const NodeContext& node, const Kind& kind, const Sizes& sizes, const Value& buffer = {});
 
 // Cuts the buffer into its matrices and biases, in the buffer's order.
 ov::OutputVector split_buffer(const NodeContext& node, const Layout& layout, const Value& buffer);

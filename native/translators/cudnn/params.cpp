@@ -40,10 +40,9 @@ Layout read_layout(const NodeContext& node) {
     const auto constant = [&](int index) {
         const auto size = known(size_input(node, index));
         require(node, size.is_static(), "expected ", kSizeNames[index], " to be a positive constant");
-        return size.get_length();
+        return size;
     };
-    const auto layers = constant(0), hidden = constant(1), input_width = constant(2);
-    const auto layout = make_layout(node, kind, layers, hidden, input_width);
+    const auto layout = make_layout(node, kind, {constant(0), constant(1), constant(2)});
 
     const bool counts_apart = !node.has_attribute("num_params");  // the V2 operations
     const auto weights = node.get_attribute<int64_t>(counts_apart ? "num_params_weights" : "num_params");
