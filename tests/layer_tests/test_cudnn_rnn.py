@@ -1,0 +1,245 @@
+"""CudnnRNN, CudnnRNNV2 and CudnnRNNV3."""
+
+import itertools
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import openvino as ov
+import pytest
+import tensorflow as tf
+from common import settings
+from common.tf_layer_test_class import CommonTFLayerTest
+from models.cudnn import MODES, Network, convert, graph_of
+from tensorflow.python.ops import control_flow_util
+
+RAGGED = [(5, 7, [7, 1, 0, 4, 6]), (2, 3, [2, 1])]  # batch, steps, lengths
+FULL = [(5, 7), (1, 1)]
+GRID = list(itertools.product(MODES, [1, 3], [1, 2]))
+WIDE_GRID = list(itertools.product(MODES, [1, 2, 5], [1, 2], [(1, 1), (7, 7), (133, 128)], [False, True]))
+
+
+def batch_major(tensors):
+    """A state keeps its memory and takes the shape [N, L·D, H]. Only the sequences are transposed."""
+    return {
+        name: value.swapaxes(0, 1) if name in ("x:0", "y:0") else value.reshape(value.shape[1::-1] + value.shape[2:])
+        for name, value in tensors.items()
+    }
+
+
+class TestCudnnRNN(CommonTFLayerTest):
+    @pytest.fixture(autouse=True)
+    def _bind(self, ie_device, precision):
+        self.check = partial(self._test, ie_device=ie_device, precision=precision)
+
+    def check_network(self, net, runs=FULL, shape=(None, None), in_function=False, custom_eps=None, **arguments):
+        padded = len(runs[0]) == 3
+        graph = graph_of(partial(net.build, **arguments), net.inputs(*shape, lengths=padded), in_function)
+        feeds = [net.feed(*run) for run in runs]
+        self.check(graph, net.structure(padded), feeds=feeds, reference=net.reference, custom_eps=custom_eps)
+
+    @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
+    def test_full_rows(self, mode, layers, directions):
+        op = "CudnnRNN" if layers == 1 else "CudnnRNNV2"
+        self.check_network(Network(self.rng, mode, layers, directions), in_function=directions == 2, op=op)
+
+    @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
+    def test_lengths(self, mode, layers, directions):
+        self.check_network(Network(self.rng, mode, layers, directions), RAGGED, in_function=directions == 1)
+
+    @pytest.mark.nightly
+    @pytest.mark.parametrize(("mode", "layers", "directions", "sizes", "padded"), WIDE_GRID)
+    def test_sizes(self, mode, layers, directions, sizes, padded):
+        self.check_network(Network(self.rng, mode, layers, directions, *sizes), RAGGED if padded else FULL)
+
+    @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
+    @pytest.mark.parametrize("mode", MODES)
+    def test_static_shapes(self, mode, runs):
+        self.check_network(Network(self.rng, mode, directions=2), runs[:1], shape=runs[0][:2])
+
+    @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
+    @pytest.mark.parametrize(("mode", "dtype"), [("gru", np.float16), ("lstm", np.float16), ("lstm", np.float64)])
+    def test_types(self, mode, dtype, runs):
+        net = Network(self.rng, mode, directions=2, dtype=dtype)
+        self.check_network(net, runs[:1], custom_eps=None if dtype is np.float64 else settings.TOLERANCES["FP16"])
+
+    def test_lengths_beyond_the_sequence_are_clamped(self):
+        self.check_network(Network(self.rng, "lstm", directions=2), [(3, 5, [9, -2, 3])])
+
+    def test_long_padding_does_not_wear_down_an_lstm_state(self):
+        net = Network(self.rng, "lstm")
+        feed = net.feed(2, 5000, [3, 2])
+        feed["c0:0"] *= 100
+        expected = net.reference(feed | {"x:0": feed["x:0"][:3]})
+        expected["y:0"] = np.pad(expected["y:0"], [(0, 4997), (0, 0), (0, 0)])
+        graph = graph_of(net.build, net.inputs(lengths=True))
+        self.check(graph, net.structure(padded=True), feeds=[feed], reference=lambda _: expected)
+
+    @pytest.mark.parametrize("lengths", [None, [0, 0, 0]], ids=["full", "ragged"])
+    @pytest.mark.parametrize("mode", ["gru", "lstm"])
+    def test_no_steps_keep_the_initial_state(self, mode, lengths):
+        net = Network(self.rng, mode, layers=2, directions=2)
+
+        def reference(feed):
+            return {"y:0": np.zeros((0, 3, 12), np.float32), **{f"{s}:0": feed[f"{s}0:0"] for s in net.state_names}}
+
+        graph = graph_of(net.build, net.inputs(lengths=bool(lengths)))
+        self.check(graph, net.structure(bool(lengths)), feeds=[net.feed(3, 0, lengths)], reference=reference)
+
+    @pytest.mark.parametrize(("mode", "layers", "directions"), [("gru", 1, 1), ("gru", 3, 1), ("lstm", 2, 2)])
+    def test_batch_major(self, mode, layers, directions):
+        net = Network(self.rng, mode, layers, directions)
+        inputs = {name: (dtype, shape[1::-1] + shape[2:]) for name, (dtype, shape) in net.inputs(lengths=True).items()}
+        feed = net.feed(*RAGGED[0])
+        self.check(
+            graph_of(partial(net.build, time_major=False), inputs),
+            net.structure(padded=True),
+            feeds=[batch_major(feed)],
+            reference=lambda _: batch_major(net.reference(feed)),
+        )
+
+    @pytest.mark.parametrize(
+        ("lengths_of", "shape", "padded"),
+        [
+            pytest.param(lambda x: tf.fill([tf.shape(x)[1]], tf.shape(x)[0]), (None, None), False, id="steps"),
+            pytest.param(lambda x: tf.fill([tf.shape(x)[1]], 7), (None, 7), False, id="filled"),
+            pytest.param(lambda x: tf.constant([7] * 5), (5, 7), False, id="constant"),
+            pytest.param(lambda x: tf.constant([7, 7, 7, 7, 6]), (5, 7), True, id="one_short"),
+            pytest.param(lambda x: tf.fill([tf.shape(x)[1]], 6), (None, None), True, id="filled_unknown_steps"),
+            pytest.param(lambda x: tf.fill([tf.shape(x)[1]], tf.shape(x)[1]), (None, None), True, id="batch"),
+            pytest.param(lambda x: tf.fill([tf.shape(x)[1]], tf.shape(x[1:])[0]), (None, None), True, id="other"),
+        ],
+    )
+    def test_only_full_lengths_skip_the_padding(self, lengths_of, shape, padded):
+        net = Network(self.rng, directions=2)
+        self.check(
+            graph_of(lambda x, h0: net.build(x=x, h0=h0, lengths=lengths_of(x)), net.inputs(*shape)),
+            net.structure(padded),
+            feeds=[net.feed(5, 7)],
+            reference=lambda feed: net.reference(feed | {"lengths:0": lengths_of(feed["x:0"])}),
+        )
+
+    @pytest.mark.parametrize(
+        ("layers", "attributes"),
+        [
+            pytest.param(2, {"is_training": True}, id="training_without_dropout"),
+            pytest.param(2, {"dropout": 0.5}, id="dropout_without_training"),
+            pytest.param(1, {"dropout": 0.5, "is_training": True}, id="dropout_without_a_second_layer"),
+            pytest.param(2, {"input_mode": "auto_select"}, id="auto_select_with_unequal_sizes"),
+        ],
+    )
+    def test_attributes_that_change_nothing(self, layers, attributes):
+        self.check_network(Network(self.rng, layers=layers), FULL[:1], **attributes)
+
+    @pytest.mark.parametrize("output", ["y", "h", "c"])
+    def test_one_output(self, output):
+        net = Network(self.rng, "lstm", layers=2)
+        self.check(
+            graph_of(lambda **inputs: {output: net.build(**inputs)[output]}, net.inputs(lengths=True)),
+            net.structure(padded=True),
+            feeds=[net.feed(*RAGGED[0])],
+            reference=lambda feed: {f"{output}:0": net.reference(feed)[f"{output}:0"]},
+        )
+
+    def test_the_node_as_the_graphs_end(self):
+        """Its scratch space must not become an output of the model."""
+        net = Network(self.rng)
+        self.check(
+            graph_of(lambda **inputs: net.build(**inputs) and {}, net.inputs()),
+            net.structure(),
+            feeds=[net.feed(5, 7)],
+            reference=lambda feed: {"rnn:0": net.reference(feed)["y:0"]},
+        )
+
+    @pytest.mark.parametrize(("name", "axis"), [("x", 2), ("h0", 0), ("h0", 2)], ids=["width", "layers", "units"])
+    def test_a_size_that_openvino_loses_comes_from_the_buffer(self, name, axis):
+        net = Network(self.rng, layers=3, directions=2)
+
+        def build(**inputs):
+            sizes = list(inputs[name].shape)
+            shape = [-1 if at == axis else size or tf.shape(inputs[name])[at] for at, size in enumerate(sizes)]
+            return net.build(**inputs | {name: tf.reshape(inputs[name], shape)})
+
+        self.check(graph_of(build, net.inputs()), net.structure(), feeds=[net.feed(5, 7)], reference=net.reference)
+
+    def test_scratch_space_that_a_function_returns_and_nothing_uses(self):
+        net = Network(self.rng)
+
+        def build(**inputs):
+            return dict(zip("yh", tf.function(net.call, autograph=False)(**inputs, op="CudnnRNNV2"), strict=False))
+
+        self.check(graph_of(build, net.inputs()), net.structure(), feeds=[net.feed(5, 7)], reference=net.reference)
+
+    @pytest.mark.parametrize("tf1", [False, True], ids=["while", "switch_and_merge"])
+    def test_in_a_loop(self, tf1, monkeypatch):
+        """As in a decoder, which runs the network one step at a time."""
+        monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", not tf1)
+        net = Network(self.rng, "lstm", layers=2)
+
+        def build(x, h0, c0, lengths):
+            def step(time, h, c):
+                return time + 1, *net.call(x[time : time + 1], h, c, tf.cast(time < lengths, tf.int32))[1:3]
+
+            _, h, c = tf.while_loop(lambda time, h, c: time < tf.shape(x)[0], step, (0, h0, c0))
+            return {"h": h, "c": c}
+
+        self.check(
+            graph_of(build, net.inputs(lengths=True), in_function=not tf1),
+            {"Loop": 1, "LSTMSequence": 2},
+            feeds=[net.feed(*run) for run in RAGGED],
+            reference=lambda feed: {name: value for name, value in net.reference(feed).items() if name != "y:0"},
+            output_names=["h:0", "c:0"],
+        )
+
+    @pytest.mark.parametrize("tf1", [False, True], ids=["if", "switch_and_merge"])
+    def test_in_a_branch(self, tf1, monkeypatch):
+        monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", not tf1)
+        nets = {flag: Network(self.rng, directions=2) for flag in (True, False)}
+
+        def build(flag, **inputs):
+            return tf.cond(flag, lambda: nets[True].build(**inputs), lambda: nets[False].build(**inputs))
+
+        self.check(
+            graph_of(build, nets[True].inputs(lengths=True) | {"flag": (bool, [])}),
+            {"If": 1, "GRUSequence": 4},
+            feeds=[net.feed(*RAGGED[0]) | {"flag:0": np.array(flag)} for flag, net in nets.items()],
+            reference=lambda feed: nets[bool(feed["flag:0"])].reference(feed),
+            targets=["standard"],
+        )
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["full", "ragged"])
+@pytest.mark.parametrize("mode", MODES)
+def test_every_mode_runs_on_the_native_primitive(mode, padded, rng, tmp_path):
+    net = Network(rng, mode, layers=2, directions=2)
+    compiled = settings.plain_core().compile_model(
+        convert(graph_of(net.build, net.inputs(lengths=padded)), tmp_path), "CPU"
+    )
+    found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
+    assert (found["RNNSeq"], found["TensorIterator"]) == (4, 0)
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (5, None), (None, 7)])
+@pytest.mark.parametrize(("mode", "padded"), [("gru", False), ("lstm", True)])
+def test_shapes_are_tensorflows(mode, padded, shape, rng, tmp_path):
+    net, expected = Network(rng, mode, layers=2, directions=2), {}
+
+    def build(**inputs):
+        outputs = dict(zip("yhc", net.call(**inputs), strict=False))
+        expected.update({name: [size or -1 for size in output.shape] for name, output in outputs.items()})
+        return outputs
+
+    model = convert(graph_of(build, net.inputs(*shape, lengths=padded)), tmp_path)
+    assert {name: model.output(f"{name}:0").partial_shape for name in "yhc"} == {
+        name: ov.PartialShape(sizes) for name, sizes in expected.items()
+    }
+
+
+def test_a_static_model_can_be_reshaped(rng, tmp_path):
+    net = Network(rng, "lstm", layers=2, directions=2)
+    model = convert(graph_of(net.build, net.inputs(2, 3, lengths=True)), tmp_path)
+    feed = net.feed(*RAGGED[0])
+    model.reshape({name: list(value.shape) for name, value in feed.items()})
+    results = settings.plain_core().compile_model(model, "CPU", settings.device_config("CPU", "FP32"))(feed)
+    for name, expected in net.reference(feed).items():
+        np.testing.assert_allclose(results[name], expected, atol=1e-4)
