@@ -7,3 +7,7 @@ class Error(Exception):
 
 class Refusal(Exception):
     """Why a recurrence stays as it is. It ends up in the report and never reaches the caller."""
+
+
+class OtherCell(Refusal):
+    """The recurrence is no near miss, but plainly another kind of cell."""

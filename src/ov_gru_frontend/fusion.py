@@ -3,10 +3,19 @@
 import openvino as ov
 
 from .errors import Error
+from .graph.bodies import branches, loop_body
+from .graph.lift import LOOPS, Bindings, Lifter
+from .graph.term import term_pool
 from .lower.kernel import KernelTarget
 from .lower.standard import StandardTarget
 from .lower.target import Target
-from .report import Report
+from .recognise.survey import is_gated, is_recurrent, operations_on_state
+from .report import Finding, Report
+from .rewrite.bidirectional import merge_directions
+from .rewrite.chains import fuse_chains
+from .rewrite.loops import fuse_loop
+from .rewrite.splicer import Splicer
+from .rewrite.tidy import tidy
 
 TARGETS: dict[str, Target] = {"standard": StandardTarget(), "kernel": KernelTarget()}
 
@@ -23,4 +32,48 @@ def find_target(name: str) -> Target:
 
 
 def fuse_with(model: ov.Model, target: Target) -> Report:
-    return Report()
+    with term_pool():
+        findings = _fuse_graph(model, target, {}, with_steps=True)
+    if any(finding.fused_into for finding in findings):
+        model.validate_nodes_and_infer_types()
+    return Report(tuple(findings))
+
+
+def _fuse_graph(model: ov.Model, target: Target, constants: Bindings, *, with_steps: bool) -> list[Finding]:
+    findings = _fuse_loops(model, Splicer(Lifter(constants), target))
+    if with_steps:
+        findings += _fuse_steps(model, target, constants)
+    lift = Lifter(constants)
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "If":
+            for body, bindings in branches(node, lift):
+                findings += _fuse_graph(body, target, bindings, with_steps=with_steps)
+    return findings
+
+
+def _fuse_loops(model: ov.Model, splicer: Splicer) -> list[Finding]:
+    findings = []
+    for node in model.get_ordered_ops():
+        if node.get_type_name() not in LOOPS:
+            tidy(node, splicer)
+            continue
+        operations = operations_on_state(node)
+        own = fuse_loop(node, splicer, gated=is_gated(operations)) if is_recurrent(operations) else []
+        findings += own
+        if not any(finding.fused_into for finding in own):
+            # The steps of a recurrence that was refused stay as they are, too.
+            body, bindings = loop_body(node, splicer.lift)
+            findings += _fuse_graph(body, splicer.target, bindings, with_steps=not own)
+    merge_directions(splicer.lowered)
+    return findings
+
+
+def _fuse_steps(model: ov.Model, target: Target, constants: Bindings) -> list[Finding]:
+    splicer = Splicer(Lifter(constants), target)
+    findings = fuse_chains(model, splicer)
+    if any(finding.fused_into and finding.source == "unrolled" for finding in findings):
+        splicer = splicer.afresh(Lifter(constants))
+        for node in model.get_ordered_ops():
+            tidy(node, splicer)
+        merge_directions(splicer.lowered)
+    return findings

@@ -41,6 +41,7 @@ class Finding:
     form: Form | None = None  # None where no GRU was recognised
     fused_into: str | None = None  # the new node's operation
     reason: str | None = None
+    gru_like: bool = True  # False for what is plainly another kind of cell, such as an LSTM or a simple RNN
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,4 @@
-"""Tools for reading and editing OpenVINO graphs. Nothing here knows what a GRU is."""
+"""A small symbolic IR over OpenVINO graphs. Nothing here knows what a GRU is.
+
+`lift` reads nodes into terms, `views` and `arithmetic` keep terms in a normal form, `emit` writes them back.
+"""

@@ -1,10 +1,13 @@
 """Shorthands for the small nodes that every builder needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
+from openvino.utils.node_factory import NodeFactory
 
 
 def integers(values: int | Sequence[int]) -> ov.Output:
@@ -26,3 +29,15 @@ def unsqueeze(value: ov.Output, *axes: int) -> ov.Output:
 def dimension(value: ov.Output, axis: int) -> ov.Dimension:
     shape = value.get_partial_shape()
     return shape[axis] if shape.rank.is_static else ov.Dimension()
+
+
+def create_node(op: str, inputs: Sequence[ov.Output | ov.Node], attrs: Mapping[str, Any]) -> tuple[ov.Node, int]:
+    """The node for a term of one of OpenVINO's own operations, and the term's output port."""
+    attributes = {name: list(item) if isinstance(item, tuple) else item for name, item in attrs.items()}
+    own = {name: item for name, item in attributes.items() if name not in ("opset", "port")}
+    return _factory(attrs.get("opset", "opset13")).create(op, list(inputs), own), attrs.get("port", 0)
+
+
+@cache
+def _factory(opset: str) -> NodeFactory:
+    return NodeFactory(opset)

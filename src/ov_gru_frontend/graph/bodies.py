@@ -1,0 +1,43 @@
+"""The bodies of If and Loop as graphs of their own, which still see the constants that are passed in."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import openvino as ov
+
+from .evaluate import uniform, value
+from .lift import Bindings, Lifter, branch_body
+from .term import Term, constant
+
+
+def branches(node: ov.Node, outer: Lifter) -> Iterator[tuple[ov.Model, Bindings]]:
+    """Those that may be taken."""
+    taken = uniform(outer(node.input_value(0)))
+    for branch in (0, 1) if taken is None else (0 if taken else 1,):
+        body = branch_body(node, branch)
+        yield body, _constants(node, body, node.get_input_descriptions(branch), outer)
+
+
+def loop_body(loop: ov.Node, outer: Lifter) -> tuple[ov.Model, Bindings]:
+    body = loop.get_function()
+    parameters, results = body.get_parameters(), body.get_results()
+
+    def never_changes(port: ov.Node) -> bool:
+        if not hasattr(port, "body_value_index"):
+            return not hasattr(port, "axis")
+        return bool(results[port.body_value_index].input_value(0) == parameters[port.body_parameter_index].output(0))
+
+    return body, _constants(loop, body, filter(never_changes, loop.get_input_descriptions()), outer)
+
+
+def _constants(node: ov.Node, body: ov.Model, ports: Iterable[ov.Node], outer: Lifter) -> Bindings:
+    parameters = body.get_parameters()
+    return {
+        parameters[port.body_parameter_index].output(0): partial(_constant, outer, node.input_value(port.input_index))
+        for port in ports
+    }
+
+
+def _constant(outer: Lifter, output: ov.Output) -> Term | None:
+    term = outer(output)
+    return constant(value(term)) if term.is_constant else None

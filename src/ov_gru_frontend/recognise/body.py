@@ -1,0 +1,174 @@
+"""Reads a loop into terms over the step number and the values that it really carries.
+
+A carried value with a closed form is replaced by it: one that never changes, a counter, one that is fetched a step
+ahead, and a `finished` flag that only ever turns on.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import openvino as ov
+
+from ..errors import Refusal
+from ..graph import views
+from ..graph.arithmetic import negate
+from ..graph.evaluate import integers, scalar
+from ..graph.integer import Integer, Symbol
+from ..graph.lift import Lifter, given, static_shape, type_name
+from ..graph.term import INDEX_TYPES, Term, post_order, variable
+from .masks import length_limit
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    variable: Term
+    initial: Term
+    following: Term  # its value in the next iteration
+
+
+class LoopOutput(NamedTuple):
+    output: ov.Output
+    value: Term
+    initial: Term | None  # what it is after no iterations, if it is carried
+    axis: int | None  # along which the iterations' values are joined; None for the last value alone
+    backwards: bool
+
+
+class Counter(NamedTuple):
+    start: Integer
+    stride: int
+
+
+class Body:
+    def __init__(self, loop: ov.Node, outer: Lifter) -> None:
+        self.step = variable("i64", ())
+        self.t = Integer.of(Symbol(self.step))
+        self.inputs = [outer(source) for source in loop.input_values()]
+        self.sliced_sizes: list[Integer] = []
+        self._loop, model = loop, loop.get_function()
+        self._parameters = [parameter.output(0) for parameter in model.get_parameters()]
+        self._results = [result.input_value(0) for result in model.get_results()]
+        self._bound: dict[ov.Output, Term] = {}
+        self._merged = {}
+        for port in loop.get_input_descriptions():
+            parameter, value = self._parameters[port.body_parameter_index], self.inputs[port.input_index]
+            if hasattr(port, "body_value_index"):
+                self._merged[parameter] = port
+            else:
+                self._bound[parameter] = self._slice_of(value, port) if hasattr(port, "axis") else value
+        if self.is_while and (iteration := loop.get_special_body_ports()[0]) >= 0:
+            self._bind_iteration(self._parameters[iteration])
+        self.carried = self._resolve_carried()
+
+    @property
+    def is_while(self) -> bool:
+        return bool(self._loop.get_type_name() == "Loop")
+
+    @property
+    def condition(self) -> Term:
+        """Whether another iteration follows."""
+        return self._lift(self._results[self._loop.get_special_body_ports()[1]])
+
+    def used_outputs(self) -> list[LoopOutput]:
+        initial = {port.body_value_index: self.inputs[port.input_index] for port in self._merged.values()}
+        outputs = []
+        for port in self._loop.get_output_descriptions():
+            output = self._loop.output(port.output_index)
+            if not output.get_target_inputs():
+                continue
+            value, joined = self._lift(self._results[port.body_value_index]), hasattr(port, "axis")
+            if not value.ranked or not (_covers_all(port) if joined else port.iteration == -1):
+                raise Refusal("an output takes only some of the iterations, or has no known rank")
+            axis = port.axis % len(value.shape) if joined else None
+            outputs.append(
+                LoopOutput(output, value, initial.get(port.body_value_index), axis, joined and port.stride < 0)
+            )
+        return outputs
+
+    def counter_of(self, output: LoopOutput) -> Counter | None:
+        value, start = scalar(output.value), scalar(output.initial) if output.initial else None
+        if output.value.rank != 0 or value is None or start is None:
+            return None
+        stride, rest = value.split(self.step)
+        return Counter(start, stride) if rest == start + stride else None
+
+    def _slice_of(self, sequence: Term, port: ov.Node) -> Term:
+        if not sequence.ranked or not _covers_all(port):
+            raise Refusal("the loop slices an input in parts other than single steps")
+        axis = port.axis % len(sequence.shape)
+        self.sliced_sizes.append(size := sequence.shape[axis])
+        return views.expand(views.pick(sequence, axis, self.t if port.stride > 0 else size - 1 - self.t), axis)
+
+    def _bind_iteration(self, parameter: ov.Output) -> None:
+        self._bound[parameter] = integers([self.t] if static_shape(parameter) else self.t, type_name(parameter))
+
+    def _resolve_carried(self) -> list[Carried]:
+        variables = {}
+        for parameter, port in self._merged.items():
+            initial = self.inputs[port.input_index]
+            if self._results[port.body_value_index] == parameter:
+                self._bound[parameter] = initial
+            else:
+                shape = static_shape(parameter)
+                shape = [None] * len(initial.shape) if shape is None and initial.ranked else shape
+                variables[parameter] = variable(type_name(parameter), shape)
+        only_counters = True  # first, so that the cell is usually read just once
+        while True:
+            self._lift = Lifter({key: given(term) for key, term in (variables | self._bound).items()}, in_loop=True)
+            carried = {
+                parameter: Carried(
+                    term, self.inputs[port.input_index], self._lift(self._results[port.body_value_index])
+                )
+                for parameter, term in variables.items()
+                if (port := self._merged[parameter]) and (term.dtype in INDEX_TYPES or not only_counters)
+            }
+            closed = {parameter: form for parameter, value in carried.items() if (form := self._closed_form(value))}
+            if not closed and not only_counters:
+                return list(carried.values())
+            self._bound |= closed
+            variables = {parameter: term for parameter, term in variables.items() if parameter not in closed}
+            only_counters = False
+
+    def _closed_form(self, carried: Carried) -> Term | None:
+        current, initial, following = carried.variable, carried.initial, carried.following
+        if following is current:
+            return initial
+        first, now, then = scalar(initial), scalar(current), scalar(following)
+        if first and now and then and (stride := (then - now).constant) is not None:
+            return integers(first + self.t * stride, current.dtype)
+        if following.op == "LogicalOr" and current in following.args:
+            (flag,) = set(following.args) - {current}
+            limit = length_limit(negate(flag))
+            following = flag if limit and limit[0].split(self.step)[0] > 0 else following
+        if following.reads <= {self.step} and self._at(following, Integer(-1)) is initial:
+            return self._at(following, self.t - 1)
+        return None
+
+    def _at(self, term: Term, step: Integer) -> Term:
+        """The term in another iteration."""
+
+        def moved(item: object) -> object:
+            if isinstance(item, tuple):
+                return tuple(map(moved, item))
+            if not isinstance(item, Integer):
+                return item
+            slope, rest = item.split(self.step)
+            return rest + step * slope
+
+        done: dict[Term, Term] = {self.step: integers(step)}
+        for old in post_order(term, lambda parent: [arg for arg in parent.args if arg.varying]):
+            if old.op == "integers":
+                values: tuple[Integer, ...] = moved(old.attrs["values"])  # type: ignore[assignment]
+                done[old] = integers(values if old.shape else values[0], old.dtype)
+            elif old.op == "pick":
+                source = done.get(old.args[0], old.args[0])
+                done[old] = views.pick(source, old.attrs["axis"], moved(old.attrs["position"]))  # type: ignore[arg-type]
+            elif old not in done:
+                if old.op == "opaque" or any(symbol.term.varying for symbol in old.symbols()):
+                    return variable(term.dtype, None)  # equal to nothing
+                done[old] = old.with_args([done.get(arg, arg) for arg in old.args])
+        return done[term]
+
+
+def _covers_all(port: ov.Node) -> bool:
+    return (port.start, port.stride, port.part_size, port.end) in ((0, 1, 1, -1), (-1, -1, 1, 0))

@@ -1,0 +1,187 @@
+"""Masks, understood by cases: a masked step is one thing where the mask is true, and another where it is false.
+
+That covers `Select`, `m·a + (1 - m)·b` with an m that was cast from booleans, and the `If`s that skip a step when no
+row, or every row, needs it.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..graph import views
+from ..graph.arithmetic import ELEMENTWISE, elementwise, margin_of, negate
+from ..graph.evaluate import scalar, uniform
+from ..graph.integer import ONE, Integer
+from ..graph.term import Term, constant, make
+
+_DEEPEST = 5
+_DEEPEST_WRAPPER = 6
+_DEEPEST_CAST = 16
+
+
+class Mask(NamedTuple):
+    rows: Term  # boolean: one for each row, or one for all
+    axis: int | None  # where the rows lie in the tensor that it masks, counted from the last axis
+
+    def __invert__(self) -> "Mask":
+        return Mask(negate(self.rows), self.axis)
+
+
+class Cases(NamedTuple):
+    mask: Mask
+    live: Term  # the value where the mask is true
+    held: Term
+
+
+def mask_of(condition: Term) -> Mask | None:
+    """The mask that a boolean tensor, or one of zeros and ones, spreads over its other axes."""
+    flags = _as_boolean(condition, 0)
+    if flags is None or not flags.ranked:
+        return None
+    if flags.op in ("broadcast", "LogicalNot"):
+        mask = mask_of(flags.args[0])
+        return ~mask if mask and flags.op == "LogicalNot" else mask
+    if flags.op == "axes" and (mask := mask_of(flags.args[0])):
+        layout, before = flags.attrs["layout"], len(flags.args[0].shape) + (mask.axis or 0)
+        if mask.axis is None or before in layout:
+            return Mask(mask.rows, mask.axis and layout.index(before) - len(layout))
+    wide = [axis for axis, size in enumerate(flags.shape) if size.static != 1]
+    wide = wide or [axis for axis, size in enumerate(flags.shape) if size != ONE][:1]
+    return Mask(views.axes(flags, wide), wide[0] - len(flags.shape) if wide else None) if len(wide) <= 1 else None
+
+
+def _as_boolean(term: Term, depth: int) -> Term | None:
+    """The flags behind a tensor that provably holds only zeros and ones."""
+    if term.dtype == "boolean":
+        return (term.op == "Convert" and _as_boolean(term.args[0], depth + 1)) or term
+    if depth > _DEEPEST_CAST or not term.args or not term.ranked:
+        return None
+    if term.op == "Subtract" and uniform(term.args[0], up_to=1) == 1 and term.args[1].rank == term.rank:
+        flags = _as_boolean(term.args[1], depth + 1)
+        return flags and negate(flags)
+    if term.op == "Convert":
+        return _as_boolean(term.args[0], depth + 1)
+    if term.op in ("axes", "broadcast", "pick", "reshape", "reverse", "slice"):
+        flags = _as_boolean(term.args[0], depth + 1)
+        if flags and term.op == "axes":
+            return views.axes(flags, term.attrs["layout"])
+        return flags and make(term.op, [flags, *term.args[1:]], "boolean", term.shape, **term.attrs)
+    return None
+
+
+def cases_of(term: Term, held_is: Term | None = None) -> Cases | None:
+    """Splits a term on its outermost mask, which is turned so that the false case is `held_is`, if either is."""
+    masks = _masks_in(term, 0)
+    if not masks:
+        return None
+    mask = next((mask for mask in masks if mask.axis), masks[0])
+    cases = Cases(mask, _case(term, mask, 0), _case(term, ~mask, 0))
+    return Cases(~mask, cases.held, cases.live) if cases.live is held_is else cases
+
+
+def _masks_in(term: Term, depth: int) -> list[Mask]:
+    if depth > _DEEPEST:
+        return []
+    if term.op in ("Select", "if"):
+        mask = mask_of(term.args[0])
+        inner = term.args[1:] if mask and mask.axis is None else ()
+        return [mask, *(found for arg in inner for found in _masks_in(arg, depth + 1))] if mask else []
+    if term.op == "Multiply":
+        return [mask for mask in map(mask_of, term.args) if mask]
+    if term.op in ("Add", "Subtract"):
+        return [mask for arg in term.args if arg.op == "Multiply" for mask in _masks_in(arg, depth + 1)]
+    return []
+
+
+def _case(term: Term, mask: Mask, depth: int) -> Term:
+    """The term in those rows where `mask` is true."""
+    if depth > _DEEPEST:
+        return term
+    if term.op in ("Select", "if"):
+        decision = _decide(term.args[0], mask)
+        if decision is not None:
+            return _case(term.args[1 if decision else 2], mask, depth + 1)
+        if not term.args[0].shape and (a := _case(term.args[1], mask, depth + 1)) is _case(
+            term.args[2], mask, depth + 1
+        ):
+            return a
+    if term.op == "Multiply":
+        for factor, other in (term.args, term.args[::-1]):
+            if (decision := _decide(factor, mask)) is not None:
+                return other if decision else constant(0, term.dtype)
+    if term.op in ("Add", "Subtract"):
+        a, b = (_case(arg, mask, depth + 1) if arg.op == "Multiply" else arg for arg in term.args)
+        if term.op == "Add" and b.op == "Subtract" and b.args[1] is a:
+            return b.args[0]
+        if (a, b) != term.args:
+            return elementwise(term.op, a, b)
+    return term
+
+
+def _decide(condition: Term, mask: Mask) -> bool | None:
+    """What `condition` is in a row where `mask` is true, if that tells."""
+    own = mask_of(condition)
+    if own is None:
+        return None
+    for claim, answer in ((own, True), (~own, False)):
+        if claim == mask or (claim.axis is None and _holds_if_any(claim.rows, mask.rows)):
+            return answer
+    return None
+
+
+def _holds_if_any(claim: Term, rows: Term) -> bool:
+    """Whether a claim about the whole batch follows from one of `rows` being true."""
+    if any_of(claim) is rows:
+        return True
+    margin, negated = margin_of(claim), rows.op == "LogicalNot"
+    limit = length_limit(negate(rows) if negated else rows)
+    if margin is None or limit is None:
+        return False
+    position, lengths = limit
+    for symbol, _ in margin.factors:
+        if reduced(symbol.term, "ReduceMin" if negated else "ReduceMax") is lengths:
+            extreme = Integer.of(symbol)
+            known_positive = position + 1 - extreme if negated else extreme - position
+            return (margin - known_positive).never_negative
+    return False
+
+
+def any_of(claim: Term) -> Term | None:
+    """The rows, if the claim is that one of them is true."""
+    if claim.op == "LogicalNot" and (rows := reduced(claim.args[0], "ReduceLogicalAnd")):
+        return negate(rows)
+    return reduced(claim, "ReduceLogicalOr")
+
+
+def reduced(term: Term, op: str) -> Term | None:
+    """The vector that `op` reduced to this scalar."""
+    is_match = term.op == op and term.rank == 0 and term.args[0].rank == 1
+    return views.without_integer_casts(term.args[0]) if is_match else None
+
+
+def length_limit(rows: Term) -> tuple[Integer, Term] | None:
+    """(position, lengths), if the rows are `position < lengths`."""
+    if rows.op != "Less" or rows.rank != 1 or rows.args[0].rank != 0:
+        return None
+    position = scalar(rows.args[0])
+    return (position, rows.args[1]) if position else None
+
+
+def under(mask: Mask, term: Term, substitutes: Mapping[Term, Term], depth: int = 0) -> Term:
+    """A term that equals `term` in the rows where `mask` is true, given substitutes that do.
+
+    It looks through work that keeps rows apart, such as a residual or projection wrapper's.
+    """
+    term = _case(term, mask, 0) if term not in substitutes else term
+    if term in substitutes:
+        return substitutes[term]
+    if depth > _DEEPEST_WRAPPER or term.is_constant or (term.op not in ELEMENTWISE and not substitutes):
+        return term
+    by_rows = term.rank == 2 and mask.axis in (-2, None)
+    if term.op in ELEMENTWISE or (by_rows and term.op in ("concat", "slice") and term.attrs["axis"] == 1):
+        args = [under(mask, arg, substitutes, depth + 1) for arg in term.args]
+    elif by_rows and term.op == "dot" and term.attrs["axes"][0] == (1,) and term.args[0].rank == 2:
+        args = [under(mask, term.args[0], substitutes, depth + 1), term.args[1]]
+    else:
+        return term
+    same_shapes = all(new.static_shape == old.static_shape for new, old in zip(args, term.args, strict=True))
+    return term.with_args(args) if same_shapes else term

@@ -1,0 +1,113 @@
+"""Finds GRU steps in a graph with no loop, where nothing says which tensor is a state.
+
+The state is guessed: it is one of the blend's factors, and the other factor, the gate, depends on it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..description import Cell
+from ..errors import Refusal
+from ..graph.term import FLOAT_TYPES, Term
+from .cell import Step, match_step
+
+_SUMS = ("Add", "Subtract")
+_DEEPEST_SUM = 3
+_DEEPEST_GATE = 16
+_REMEMBERED = 8
+
+
+class Occurrence(NamedTuple):
+    new_state: Term
+    state: Term
+    step: Step
+
+
+class StepFinder:
+    def __init__(self) -> None:
+        self._found: dict[Term, Occurrence | None] = {}
+        self._recent: list[Occurrence] = []  # one for each of the latest cells
+
+    def __call__(self, new_state: Term) -> Occurrence | None:
+        if new_state not in self._found:
+            self._found[new_state] = self._find(new_state)
+        return self._found[new_state]
+
+    def _find(self, new_state: Term) -> Occurrence | None:
+        if new_state.op not in _SUMS or new_state.dtype not in FLOAT_TYPES or not new_state.shape:
+            return None
+        for state in dict.fromkeys(_likely_states(new_state)):
+            for earlier in self._recent:
+                if step := _by_analogy(earlier, new_state, state):
+                    return Occurrence(new_state, state, step)
+            try:
+                step = match_step(new_state, state)
+            except Refusal:
+                continue
+            cells = (earlier.step.cell for earlier in self._recent)
+            step = replace(step, cell=next((cell for cell in cells if _same_weights(cell, step.cell)), step.cell))
+            self._recent = [Occurrence(new_state, state, step), *self._recent[: _REMEMBERED - 1]]
+            return self._recent[0]
+        return None
+
+
+def _likely_states(new_state: Term) -> Iterator[Term]:
+    for product in _summands(new_state, _DEEPEST_SUM):
+        for factor, gate in (product.args, product.args[::-1]) if product.op == "Multiply" else ():
+            for state in (factor, *(factor.args if factor.op in _SUMS else ())):
+                if state.rank == new_state.rank and _is_computed_from(gate, state):
+                    yield state
+
+
+def _summands(term: Term, depth: int) -> list[Term]:
+    if term.op not in _SUMS or not depth:
+        return [term]
+    return [summand for arg in term.args for summand in _summands(arg, depth - 1)]
+
+
+def _is_computed_from(gate: Term, state: Term) -> bool:
+    layer = {gate}
+    for _ in range(_DEEPEST_GATE):
+        layer = {arg for term in layer for arg in term.args if arg.serial >= state.serial}
+        if state in layer:
+            return True
+    return False
+
+
+def _by_analogy(earlier: Occurrence, new_state: Term, state: Term) -> Step | None:
+    """The step, if it is spelled just as an earlier one. Its weights then need no second reading."""
+    leaves = {earlier.state, *(source.term for source in earlier.step.inputs)}
+    twins: dict[Term, Term] = {}
+    pending = [(earlier.new_state, new_state), (earlier.state, state)]
+    while pending:
+        old, new = pending.pop()
+        if old in twins:
+            if twins[old] is not new:
+                return None
+            continue
+        twins[old] = new
+        if (old.dtype, old.ranked, old.static_shape) != (new.dtype, new.ranked, new.static_shape):
+            return None
+        if old in leaves or (old is new and (old.op == "opaque" or not old.args)):
+            continue
+        if (
+            (old.op, len(old.args), old.attrs) != (new.op, len(new.args), new.attrs)
+            or old.op == "opaque"
+            or not old.args
+        ):
+            return None
+        pending += zip(old.args, new.args, strict=True)
+    if any(source.term not in twins for source in earlier.step.inputs):
+        return None
+    return replace(earlier.step, inputs=tuple(replace(item, term=twins[item.term]) for item in earlier.step.inputs))
+
+
+def _same_weights(a: Cell, b: Cell) -> bool:
+    def arrays(cell: Cell) -> list[object]:
+        return [*(array for gate in cell.gates for array in vars(gate).values()), cell.recurrent_bias]
+
+    alike = (a.gate_activation, a.candidate_activation) == (b.gate_activation, b.candidate_activation)
+    return alike and all(map(np.array_equal, arrays(a), arrays(b)))  # type: ignore[arg-type]

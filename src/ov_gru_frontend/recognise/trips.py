@@ -1,0 +1,100 @@
+"""Works out how many times a loop runs, from its counters and conditions."""
+
+from dataclasses import dataclass
+
+from ..errors import Refusal
+from ..graph.arithmetic import extreme, margin_of, never_exceeds
+from ..graph.evaluate import scalar, uniform
+from ..graph.integer import ONE, ZERO, Integer
+from ..graph.term import Term, constant, make
+from .body import Body
+from .masks import any_of, length_limit
+
+_DATA_DEPENDENT = "the loop's exit depends on the values that it computes, so its length is not known ahead"
+
+
+@dataclass(frozen=True)
+class Trips:
+    """The loop runs as often as the least of its bounds, or not at all."""
+
+    bounds: tuple[Integer, ...]
+
+    @property
+    def count(self) -> Integer:
+        least = extreme("Minimum", *self.bounds)
+        return least if all(bound.never_negative for bound in self.bounds) else extreme("Maximum", ZERO, least)
+
+    @property
+    def never_zero(self) -> bool:
+        return all(map(_is_positive, self.bounds))
+
+    def at_most(self, limit: Integer) -> bool:
+        return any(fits(bound, limit) for bound in self.bounds)
+
+    def surely_more_than(self, limit: Integer) -> bool:
+        return all(((bound - limit).static or 0) > 0 for bound in self.bounds)
+
+
+def fits(size: Integer, limit: Integer) -> bool:
+    room = limit - size
+    return room.never_negative or (room.static is not None and room.static >= 0)
+
+
+def count_trips(body: Body) -> Trips:
+    bounds = list(dict.fromkeys(_bounds(body) if body.is_while else body.sliced_sizes[:1]))
+    if not bounds:
+        raise Refusal("the loop has no bound")
+    return Trips(tuple(high for high in bounds if not any(low != high and never_exceeds(low, high) for low in bounds)))
+
+
+def _bounds(body: Body) -> list[Integer]:
+    bounds = []
+    for margin in _margins(body.condition):
+        slope, rest = margin.split(body.step)
+        if slope != -1 or rest.varying:
+            raise Refusal(
+                _DATA_DEPENDENT if rest.varying else "the loop's counter does not move by one towards its bound"
+            )
+        bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
+    at_entry = [bound for margin in _margins(body.inputs[1]) for bound in _flattened(margin)]
+    if any(bound not in bounds and not _is_positive(bound) for bound in at_entry):
+        raise Refusal("the loop is entered on another condition than it goes on by")
+    bounds = [bound if bound in at_entry or _is_positive(bound) else extreme("Maximum", ONE, bound) for bound in bounds]
+    limit = scalar(body.inputs[0])
+    if limit is None or not (limit.never_negative or limit.constant == -1):
+        raise Refusal("the loop's trip count may be negative")
+    bounds += [limit] if limit.never_negative else []
+    return bounds
+
+
+def _margins(condition: Term) -> list[Integer]:
+    """Integers that are all positive just if the condition holds."""
+    margins, pending = [], [condition]
+    while pending:
+        term = pending.pop()
+        rows = any_of(term)
+        if term.op in ("LogicalAnd", "axes"):
+            pending += term.args
+        elif (margin := margin_of(term)) is not None:
+            margins.append(margin)
+        elif rows and (limit := length_limit(rows)):
+            margins.append(_longest(limit[1]) - limit[0])
+        elif uniform(term) != 1:
+            raise Refusal(_DATA_DEPENDENT if term.varying else "the loop is entered on a condition that is no bound")
+    return margins
+
+
+def _longest(lengths: Term) -> Integer:
+    longest = make("ReduceMax", [lengths, constant([0])], lengths.dtype, (), keep_dims=False)
+    return scalar(longest) or ZERO
+
+
+def _flattened(bound: Integer) -> list[Integer]:
+    least = (bound - bound.offset).scalar
+    if least is None or least.op != "Minimum":
+        return [bound]
+    return [part for arg in least.args for part in _flattened((scalar(arg) or ZERO) + bound.offset)]
+
+
+def _is_positive(bound: Integer) -> bool:
+    return never_exceeds(ONE, bound) or (bound.static or 0) > 0

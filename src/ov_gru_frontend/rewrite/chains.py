@@ -1,0 +1,96 @@
+"""Replaces a chain of unrolled steps by a sequence, and a lone step by a cell."""
+
+import openvino as ov
+
+from ..errors import Refusal
+from ..graph import views
+from ..graph.arithmetic import elementwise
+from ..graph.evaluate import uniform
+from ..graph.integer import Integer
+from ..graph.stacking import stack
+from ..graph.term import Term, constant
+from ..recognise.masks import Mask, under
+from ..recognise.recurrence import form_of, run, single, state_from_rows
+from ..recognise.unrolled import Chain, Link, find_chains
+from ..report import Finding
+from .splicer import Splicer
+
+
+def fuse_chains(model: ov.Model, splicer: Splicer) -> list[Finding]:
+    fuser = _ChainFuser(splicer)
+    return [finding for chain in find_chains(model, splicer.lift) if (finding := fuser.fuse(chain))]
+
+
+class _ChainFuser:
+    def __init__(self, splicer: Splicer) -> None:
+        self._splicer = splicer
+        self._substitutes: dict[Mask | None, dict[Term, Term]] = {None: {}}  # by the mask under which they hold
+
+    def fuse(self, chain: Chain) -> Finding | None:
+        source = "unrolled" if len(chain.links) > 1 else "step"
+        recurrence, states = self._sequence(chain) if len(chain.links) > 1 else self._cell(chain)
+        replacements = {
+            output: term
+            for link, (exact, live) in zip(chain.links, states, strict=True)
+            for output, term in self._replacements(link, exact, live).items()
+        }
+        if not replacements:
+            return None
+        try:
+            self._splicer.check(recurrence)
+            built = self._splicer(recurrence).get_node().get_type_name()
+            if source == "unrolled" or any(output.get_node().get_type_name() != built for output in replacements):
+                self._splice(replacements, chain, states)
+        except Refusal as refusal:
+            return Finding(chain.name, source, form_of(recurrence), reason=str(refusal))
+        return self._splicer.finding(recurrence, source)
+
+    def _splice(self, replacements: dict[ov.Output, Term], chain: Chain, states: list[tuple[Term, Term]]) -> None:
+        self._substitutes[None] |= {self._splicer.lift(output): term for output, term in replacements.items()}
+        for output, term in replacements.items():  # one by one: an output may repeat the one before it
+            self._splicer.splice({output: term})
+        for link, (_, live) in zip(chain.links, states, strict=True):
+            self._substitutes.setdefault(link.mask, {})[link.occurrence.new_state] = live
+
+    def _cell(self, chain: Chain) -> tuple[Term, list[tuple[Term, Term]]]:
+        ((_, state, step),) = (link.occurrence for link in chain.links)
+        cell = single(chain.name, step, [source.term for source in step.inputs], state)
+        new_state = state_from_rows(cell, step, len(state.shape))
+        return cell, [(new_state, new_state)]
+
+    def _sequence(self, chain: Chain) -> tuple[Term, list[tuple[Term, Term]]]:
+        """The recurrence and, for each step, its state and one that is right where the mask is true."""
+        _, initial, step = chain.links[0].occurrence
+        inputs = [stack(column) for column in zip(*map(self._inputs, chain.links), strict=True)]
+        result = run(chain.name, step, inputs, initial, _stacked_masks(chain))
+        exact, live = (state_from_rows(rows, step, len(initial.shape)) for rows in (result.states, result.live_states))
+        places = map(Integer, range(len(chain.links)))
+        return result.recurrence, [(views.pick(exact, 0, place), views.pick(live, 0, place)) for place in places]
+
+    def _inputs(self, link: Link) -> list[Term]:
+        terms = [self._substitutes[None].get(source.term, source.term) for source in link.occurrence.step.inputs]
+        if link.mask is None:
+            return terms
+        substitutes = self._substitutes.get(link.mask, {})
+        by_rows = (source.lies_along(link.mask.axis) for source in link.occurrence.step.inputs)
+        return [
+            under(link.mask, term, substitutes) if rows else term for term, rows in zip(terms, by_rows, strict=True)
+        ]
+
+    def _replacements(self, link: Link, exact: Term, live: Term) -> dict[ov.Output, Term]:
+        replacements = {}
+        for output, mask, otherwise in link.uses:
+            if mask == link.mask and otherwise is None:
+                replacements[output] = exact
+            elif mask and link.mask in (mask, None):
+                otherwise = otherwise or link.occurrence.state
+                otherwise = constant(0, live.dtype) if uniform(otherwise) == 0 else otherwise
+                flags = views.axes(mask.rows, [0, *[None] * (-mask.axis - 1)]) if mask.axis else mask.rows
+                replacements[output] = elementwise("Select", flags, live, otherwise)
+        return replacements
+
+
+def _stacked_masks(chain: Chain) -> Term | None:
+    masks = [link.mask.rows if link.mask else constant(True) for link in chain.links]
+    shape = max((rows.shape for rows in masks), key=len)
+    return stack([views.broadcast(rows, shape) if rows.rank != len(shape) else rows for rows in masks])

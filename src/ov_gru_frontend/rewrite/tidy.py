@@ -1,0 +1,58 @@
+"""Cancels the transposes, reversals and restacking that stood behind a recurrence against those that replaced it."""
+
+import openvino as ov
+
+from ..errors import Refusal
+from ..graph import views
+from ..graph.arithmetic import ELEMENTWISE
+from ..graph.integer import Integer
+from ..graph.stacking import roll
+from ..graph.term import Term
+from ..recognise.recurrence import final_of
+from .splicer import Splicer
+
+_VIEWS = frozenset(
+    {"Gather", "Reshape", "Reverse", "ReverseSequence", "Slice", "Squeeze", "StridedSlice", "Transpose", "Unsqueeze"}
+)
+
+
+def tidy(node: ov.Node, splicer: Splicer) -> None:
+    """To be called on the nodes in order."""
+    op = node.get_type_name()
+    data = (
+        node.input_values()[:1] if op in _VIEWS else node.input_values() if op in ELEMENTWISE or op == "Concat" else []
+    )
+    if splicer.fresh.isdisjoint(data):
+        return
+    output, sources = node.output(0), splicer.lift.sources
+    written = splicer.lift(output)
+    term = _restacked(written) or _final_state(written) or written
+    if term is written and sources.get(term) == output:
+        if not (term.op == "axes" or (op in _VIEWS and term.op not in (op, "reshape", "opaque"))):
+            return
+        del sources[term]
+    try:
+        splicer.splice({output: term})
+    except Refusal:
+        sources.setdefault(written, output)
+
+
+def _restacked(term: Term) -> Term | None:
+    """The sequence that a Concat puts back together."""
+    if term.op == "axes" and (inner := _restacked(term.args[0])):
+        return views.axes(inner, term.attrs["layout"])
+    axis = term.attrs.get("axis", 0)
+    if term.op != "concat" or any(part.shape[axis].constant != 1 for part in term.args):
+        return None
+    others = [place for place in range(len(term.shape)) if place != axis]
+    rolled = roll([views.axes(part, others) for part in term.args])
+    return rolled and views.move_axis(rolled, 0, axis)
+
+
+def _final_state(term: Term) -> Term | None:
+    """The last of all states needs none of the others."""
+    if term.op != "pick" or term.args[0].op != "states" or term.attrs["axis"] != 1:
+        return None
+    states, position = term.args[0], term.attrs["position"]
+    is_last = position.constant == 0 if states.attrs["reverse"] else position in (states.shape[1] - 1, Integer(-1))
+    return final_of(states) if is_last else None
