@@ -1,5 +1,7 @@
 """The fixtures that OpenVINO's TensorFlow layer tests expect. docs/testing.md says what each means."""
 
+import gc
+import os
 import random
 import zlib
 
@@ -19,6 +21,22 @@ def pytest_generate_tests(metafunc):
     for name, values in (("ie_device", settings.devices), ("precision", settings.precisions)):
         if name in metafunc.fixturenames and name not in chosen_by_the_test:
             metafunc.parametrize(name, values())
+
+
+def pytest_collection_modifyitems(config, items):
+    """A cell of the device matrix counts only the tests that really run on its device, in its precision."""
+    if os.environ.get("TEST_MATRIX_CELL"):
+        config.hook.pytest_deselected(items=[item for item in items if not _follows_settings(item)])
+        items[:] = filter(_follows_settings, items)
+
+
+def _follows_settings(item):
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    return chosen.get("ie_device") in settings.devices() and chosen.get("precision") in settings.precisions()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # TensorFlow's modules are millions of objects, which each full collection would walk again
 
 
 @pytest.fixture(autouse=True)

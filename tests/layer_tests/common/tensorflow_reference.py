@@ -10,20 +10,33 @@ _NOT_OUTPUTS = {"Assert", "Assign", "Const", "NoOp", "Placeholder", "TensorArray
 _SESSION = tf.compat.v1.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
 
 
-def run_in_tensorflow(path, feeds, outputs=None):
-    """Returns name -> array for a frozen graph, a checkpoint's .meta file or a SavedModel's default signature."""
-    path = Path(path)
-    with tf.Graph().as_default() as graph, tf.compat.v1.Session(config=_SESSION) as session:
-        if path.is_dir():
-            signature = tf.compat.v1.saved_model.load(session, ["serve"], str(path)).signature_def["serving_default"]
-            fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
-            return session.run(fetches, {signature.inputs[name].name: value for name, value in feeds.items()})
-        if path.suffix == ".meta":
-            tf.compat.v1.train.import_meta_graph(str(path)).restore(session, str(path.with_suffix("")))
-        else:
-            tf.import_graph_def(tf.compat.v1.GraphDef.FromString(path.read_bytes()), name="")
-        fetches = {name: name for name in outputs or _unconsumed_tensors(graph)}
-        return session.run(fetches, {name if ":" in name else f"{name}:0": value for name, value in feeds.items()})
+class TensorFlowReference:
+    """A frozen graph, a checkpoint's .meta file or a SavedModel's default signature, as a function of a feed."""
+
+    def __init__(self, path, outputs=None):
+        path = Path(path)
+        self._inputs = {}
+        with tf.Graph().as_default() as graph:
+            self._session = tf.compat.v1.Session(config=_SESSION)
+            if path.is_dir():
+                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
+                signature = loaded.signature_def["serving_default"]
+                self._inputs = {name: tensor.name for name, tensor in signature.inputs.items()}
+                self._outputs = {name: tensor.name for name, tensor in signature.outputs.items()}
+                return
+            if path.suffix == ".meta":
+                tf.compat.v1.train.import_meta_graph(str(path)).restore(self._session, str(path.with_suffix("")))
+            else:
+                tf.import_graph_def(tf.compat.v1.GraphDef.FromString(path.read_bytes()), name="")
+            self._outputs = {name: _tensor_name(name) for name in outputs or _unconsumed_tensors(graph)}
+
+    def __call__(self, feed):
+        feed = {self._inputs.get(name) or _tensor_name(name): value for name, value in feed.items()}
+        return self._session.run(self._outputs, feed)
+
+
+def _tensor_name(name):
+    return name if ":" in name else f"{name}:0"
 
 
 def _unconsumed_tensors(graph):

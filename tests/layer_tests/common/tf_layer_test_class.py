@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ import ov_gru_frontend
 from . import settings
 from .comparison import compare, pair_outputs
 from .structure import as_structure, check_ir, check_native
-from .tensorflow_reference import run_in_tensorflow
+from .tensorflow_reference import TensorFlowReference
 
 # One run each. A dynamic axis takes the size at its position, so the first two serve as batch and time.
 DYNAMIC_SIZES = ((3, 7), (1, 1), (4, 12))
@@ -26,7 +26,9 @@ class CommonTFLayerTest:
     def _join_test(self, request, seed, rng, tmp_path):
         self.rng = rng
         self._seed, self._default_folder, self._properties = seed, tmp_path, request.node.user_properties
-        self._input_types, self._output_names = {}, None
+        self._input_types, self._load_reference = {}, TensorFlowReference
+        yield
+        del self._load_reference  # pytest keeps this instance, and a session holds threads and memory
 
     def _prepare_input(self, inputs_dict):
         """Takes name -> shape and returns name -> array."""
@@ -34,7 +36,7 @@ class CommonTFLayerTest:
 
     def get_framework_results(self, inputs_dict, model_path):
         """Takes name -> array and returns name -> expected array."""
-        return run_in_tensorflow(model_path, inputs_dict, self._output_names)
+        return self._load_reference(model_path)(inputs_dict)
 
     def _test(
         self,
@@ -65,9 +67,11 @@ class CommonTFLayerTest:
         source = _save(framework_model, folder)
         structure = as_structure(ref_net)
         tolerance = settings.TOLERANCES[precision] if custom_eps is None else custom_eps
-        self._output_names = params.get("output_names")
+        self._load_reference = cache(partial(TensorFlowReference, outputs=params.get("output_names")))
         reference = reference or (lambda feed: self.get_framework_results(feed, str(source)))
 
+        if feeds is not None and not feeds:
+            raise AssertionError("there are no feeds, so nothing would be compared")
         runs = None
         for target in _targets(targets, structure, ie_device):
             xml = folder / ("model.xml" if target == "standard" else f"model_{target}.xml")
@@ -98,8 +102,7 @@ class CommonTFLayerTest:
         extra = [params["kwargs_to_prepare_input"]] if params.get("kwargs_to_prepare_input") else []
         for sizes in DYNAMIC_SIZES if model.is_dynamic() else DYNAMIC_SIZES[:1]:
             shapes = _Shapes({name: _concrete(name, port.get_partial_shape(), sizes) for name, port in ports.items()})
-            prepared = self._prepare_input(shapes, *extra)
-            yield {name if name in ports else f"{name}:0": value for name, value in prepared.items()}
+            yield dict(self._prepare_input(shapes, *extra))
 
     def _draw(self, shape, dtype):
         if np.issubdtype(dtype, np.floating):
@@ -108,8 +111,9 @@ class CommonTFLayerTest:
 
     def _run(self, core, model, runs, device, precision, tolerance):
         """One request serves all runs, so that what an earlier run leaves behind shows in a later one."""
-        compiled = None
-        for feed, expected in runs:
+        compiled, names = None, {name for port in model.inputs for name in port.get_names()}
+        for given, expected in runs:
+            feed = {name if name in names else f"{name}:0": value for name, value in given.items()}
             if not expected:
                 raise AssertionError("the reference has no outputs")
             if device == "NPU":  # it compiles only static shapes

@@ -1,0 +1,140 @@
+"""Models written with Keras layers. The kit is the `layers` module of TensorFlow 1's Keras, tf_keras or Keras 3."""
+
+from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, WIDTH, WORDS, Scenario
+
+# Spelled out, because TensorFlow 1 has other defaults.
+MODERN = {"recurrent_activation": "sigmoid", "reset_after": True}
+
+
+def gru(k, units=HIDDEN, **options):
+    return k.GRU(units, **{**MODERN, "return_sequences": True, **options})
+
+
+def last(k, units=HIDDEN, **options):
+    return gru(k, units, return_sequences=False, **options)
+
+
+def cells(k, *sizes, **options):
+    return k.RNN([k.GRUCell(size, **MODERN) for size in sizes], return_sequences=True, **options)
+
+
+def embed(k, tokens):
+    return k.Embedding(WORDS, WIDTH, mask_zero=True)(tokens)
+
+
+def plain(sequences=(FORWARD,), ir=None, **options):
+    return Scenario(lambda k, x: gru(k, return_state=True, **options)(x), sequences, **ir or {})
+
+
+def masked(sequences=(FORWARD,), ir=None, **options):
+    return Scenario(lambda k, tokens: gru(k, return_state=True, **options)(embed(k, tokens)), sequences, **ir or {})
+
+
+def bidirectional(merge_mode):
+    return Scenario(lambda k, x: k.Bidirectional(gru(k), merge_mode=merge_mode)(x), [BIDIRECTIONAL])
+
+
+def called_twice(k, x, x2):
+    layer = gru(k)
+    return [layer(x), layer(x2)]
+
+
+def encoder_decoder(k, tokens, x):
+    return k.Dense(3)(gru(k)(x, initial_state=last(k)(embed(k, tokens))))
+
+
+def masked_stack(k, tokens):
+    return last(k, 3)(k.Bidirectional(gru(k))(gru(k, 5)(embed(k, tokens))))
+
+
+LAYERS = {
+    "dynamic_shapes": plain(),
+    "static_shapes": plain(ir={"batch": 2, "steps": 5}),
+    "implementation_1": plain(implementation=1),
+    "implementation_2": plain(implementation=2),
+    "reset_before_1": plain(reset_after=False, implementation=1),
+    "reset_before_2": plain(reset_after=False, implementation=2),
+    "no_bias": plain(use_bias=False),
+    "no_bias_reset_before": plain(use_bias=False, reset_after=False),
+    "relu": plain(ir={"native": False}, activation="relu"),
+    "dropout": plain(dropout=0.3, recurrent_dropout=0.2),
+    "backwards": plain([REVERSE], go_backwards=True),
+    "initial_state": Scenario(lambda k, x, h0: gru(k, return_state=True)(x, initial_state=h0)),
+    "last_only": Scenario(lambda k, x: k.Dense(3)(last(k)(x)), steps=5),
+    "last_only_backwards": Scenario(lambda k, x: last(k, go_backwards=True)(x), [REVERSE]),
+    "after_convolution": Scenario(lambda k, x: last(k)(k.Conv1D(5, 3, 2, "same", activation="relu")(x))),
+    "repeated_vector": Scenario(lambda k, x: gru(k, 3)(k.RepeatVector(4)(last(k)(x))), [FORWARD] * 2),
+    "stacked": Scenario(lambda k, x: last(k, 3)(gru(k)(x)), [FORWARD] * 2),
+    "cell": Scenario(lambda k, x: k.RNN(k.GRUCell(HIDDEN, **MODERN), return_sequences=True)(x)),
+    "cells": Scenario(lambda k, x: cells(k, HIDDEN, 3, return_state=True)(x), [FORWARD] * 2),
+    "time_distributed": Scenario(lambda k, x_groups: k.TimeDistributed(last(k))(x_groups), None, loops=None, steps=5),
+    "called_twice": Scenario(called_twice, [FORWARD] * 2),
+    "unrolled": plain(ir={"steps": 4}, unroll=True),
+    "unrolled_reset_before": plain(ir={"steps": 4}, unroll=True, reset_after=False),
+    "unrolled_backwards": plain([REVERSE], {"steps": 4}, unroll=True, go_backwards=True),
+    "unrolled_last_only": Scenario(lambda k, x: last(k, unroll=True)(x), batch=2, steps=4),
+}
+
+BOTH_WAYS = {
+    **{f"bidi_{str(mode).lower()}": bidirectional(mode) for mode in ("concat", "sum", "mul", "ave", None)},
+    "bidi_last_only": Scenario(lambda k, x: k.Bidirectional(last(k))(x), [BIDIRECTIONAL]),
+    "bidi_states": Scenario(
+        lambda k, x, h0, h1: k.Bidirectional(gru(k, return_state=True))(x, initial_state=[h0, h1]), [BIDIRECTIONAL]
+    ),
+    "bidi_unequal": Scenario(
+        lambda k, x: k.Bidirectional(gru(k), backward_layer=gru(k, 3, go_backwards=True))(x), [FORWARD, REVERSE]
+    ),
+    "bidi_unrolled": Scenario(lambda k, x: k.Bidirectional(gru(k, unroll=True))(x), [BIDIRECTIONAL], steps=4),
+}
+
+MASKS = {
+    "mask_repeats_output": masked(),
+    "mask_zeroes_output": masked(zero_output_for_mask=True),
+    "mask_static_shapes": masked(ir={"batch": 5, "steps": 7}),
+    "mask_reset_before": masked(reset_after=False),
+    "mask_backwards": masked([REVERSE], go_backwards=True),
+    "mask_unrolled": masked(ir={"steps": 4}, unroll=True),
+    "mask_last_only": Scenario(lambda k, tokens: last(k)(embed(k, tokens))),
+    # Before the first real step, the repeated output is zero and not the initial state.
+    "mask_initial_state": Scenario(lambda k, tokens, h0: gru(k, return_state=True)(embed(k, tokens), initial_state=h0)),
+    "mask_initial_state_last_only": Scenario(lambda k, tokens, h0: last(k)(embed(k, tokens), initial_state=h0)),
+    "mask_from_masking": Scenario(lambda k, x_zero_padded: gru(k, return_state=True)(k.Masking()(x_zero_padded))),
+    "mask_fed_nan_padding": Scenario(lambda k, x_nan_padded, mask: gru(k, return_state=True)(x_nan_padded, mask=mask)),
+    "mask_cells": Scenario(lambda k, tokens: cells(k, HIDDEN, 3, return_state=True)(embed(k, tokens)), [FORWARD] * 2),
+    "mask_bidi": Scenario(lambda k, tokens: k.Bidirectional(gru(k))(embed(k, tokens)), [BIDIRECTIONAL]),
+    "mask_bidi_last_only": Scenario(lambda k, tokens: k.Bidirectional(last(k))(embed(k, tokens)), [BIDIRECTIONAL]),
+    "mask_stack": Scenario(masked_stack, [FORWARD, BIDIRECTIONAL, FORWARD]),
+    "mask_encoder_decoder": Scenario(encoder_decoder, [FORWARD] * 2),
+}
+
+# hard_sigmoid has the slope 0.2 up to Keras 2, and 1/6 in Keras 3.
+_HARD = {"kernel_only": True, "reason": "hard_sigmoid"}
+_LINEAR = {"kernel_only": True, "reason": "linear", "weight_bound": 0.15}
+OTHER_GATES = {
+    "hard_sigmoid": plain(ir=_HARD, recurrent_activation="hard_sigmoid"),
+    "hard_sigmoid_reset_before": plain(ir=_HARD, recurrent_activation="hard_sigmoid", reset_after=False),
+    "hard_sigmoid_relu": plain(ir=_HARD, recurrent_activation="hard_sigmoid", activation="relu"),
+    "hard_sigmoid_mask": masked(ir=_HARD, recurrent_activation="hard_sigmoid"),
+    "hard_sigmoid_bidi": Scenario(
+        lambda k, x: k.Bidirectional(gru(k, recurrent_activation="hard_sigmoid"))(x), [BIDIRECTIONAL], **_HARD
+    ),
+    "linear_gates": plain(ir=_LINEAR, recurrent_activation="linear"),
+    "linear_candidate": plain(ir=_LINEAR, activation="linear"),
+    "sigmoid_candidate": plain(ir={"native": False}, activation="sigmoid"),
+}
+
+NOT_GRUS = {
+    "lstm": Scenario(lambda k, x: k.LSTM(HIDDEN, return_sequences=True)(x), [], loops=None),
+    "simple_rnn": Scenario(lambda k, x: k.SimpleRNN(HIDDEN, return_sequences=True)(x), [], loops=None),
+    "softsign_candidate": plain([], {"loops": 1}, activation="softsign"),
+}
+
+FOR_EVERY_KERAS = {**LAYERS, **BOTH_WAYS, **MASKS, **OTHER_GATES, **NOT_GRUS}
+
+# Keras 3 has no time_major.
+BEFORE_KERAS_3 = {
+    "time_major": Scenario(lambda k, x_time_major: gru(k, time_major=True, return_state=True)(x_time_major)),
+    "time_major_bidi": Scenario(
+        lambda k, x_time_major: k.Bidirectional(gru(k, time_major=True))(x_time_major), [BIDIRECTIONAL]
+    ),
+}

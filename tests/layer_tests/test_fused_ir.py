@@ -1,0 +1,129 @@
+"""What fused IR promises beyond its values, held against stock OpenVINO's IR of the same model."""
+
+import numpy as np
+import openvino as ov
+import pytest
+from common import settings
+from common.tensorflow_reference import TensorFlowReference
+from models import tf1_archive
+from models.checks import ScenarioTest, nightly_unless
+from models.tf1_catalogue import CATALOGUE
+
+import ov_gru_frontend
+
+USUAL = ["gru-static_shapes", "gru-bidi_lengths", "cudnn_compatible-multi_lengths", "keras-mask_bidi", "keras-unrolled"]
+# Stock OpenVINO converts all of these, and the standard target fuses them.
+MODELS = [
+    nightly_unless(name in USUAL, name)
+    for name, entry in CATALOGUE.items()
+    if entry.kit != "block"
+    and entry.weights == "blank"
+    and entry.scenario.ir["sequences"]
+    and not entry.scenario.ir.get("kernel_only")
+    and "flag" not in entry.scenario.inputs
+]
+
+
+def with_plugin(path, **options):
+    return ov.convert_model(path, extension=str(ov_gru_frontend.extension_path()), **options)
+
+
+def infer(model, feed):
+    compiled = settings.plain_core().compile_model(model, "CPU", settings.device_config("CPU", "FP32"))
+    return compiled({f"{name}:0": value for name, value in feed.items()})
+
+
+def describe(model):
+    return [(node.get_type_name(), node.get_friendly_name()) for node in model.get_ordered_ops()]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_inputs_and_outputs_are_kept(name, tmp_path, rng):
+    path = tf1_archive.unpack(name, tmp_path, rng)
+    stock = ov.convert_model(path)
+    fused = with_plugin(path)
+    wanted = {f"{name}:0" for name in CATALOGUE[name].scenario.inputs}
+    for before, after in zip(stock.inputs + stock.outputs, fused.inputs + fused.outputs, strict=True):
+        given = {name for name in before.get_names() if name in wanted or name.startswith("out")}
+        assert given
+        assert given <= after.get_names()
+        assert after.get_element_type() == before.get_element_type()
+        assert after.get_partial_shape().refines(before.get_partial_shape())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_fusing_again_changes_nothing(name, tmp_path, rng):
+    model = ov.convert_model(tf1_archive.unpack(name, tmp_path, rng))
+    assert ov_gru_frontend.fuse(model).fused
+    once = describe(model)
+    assert not ov_gru_frontend.fuse(model).fused
+    assert describe(model) == once
+
+
+class TestFusingSavedIR(ScenarioTest):
+    """`fuse` on IR that stock OpenVINO saved earlier."""
+
+    def _convert(self, source, target):
+        ov.save_model(ov.convert_model(source), self.folder / "stock.xml", self.precision == "FP16")
+        model = settings.plain_core().read_model(self.folder / "stock.xml")
+        ov_gru_frontend.fuse(model, target=target)
+        return model
+
+    @pytest.mark.parametrize("name", MODELS)
+    @pytest.mark.parametrize("precision", ["FP32", "FP16"])
+    def test_tf1_graph(self, name):
+        self.check_from_tf1(name)
+
+
+class TestReshape(ScenarioTest):
+    def _convert(self, source, target):
+        model = super()._convert(source, target)
+        model.reshape({f"{name}:0": list(value.shape) for name, value in self.feed.items()})
+        return model
+
+    @pytest.mark.parametrize("name", MODELS)
+    def test_to_static_shapes(self, name):
+        self.feed = CATALOGUE[name].scenario.feeds(self.rng)[0]
+        self.check_from_tf1(name, feeds=[self.feed])
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 4), (3, 5, 4), (2, 9, 4), (2, 3, 4), (-1, -1, 4)], ids=str)
+@pytest.mark.parametrize("name", ["gru-static_shapes", "gru-dynamic_batch", "keras-static_shapes", "keras-last_only"])
+def test_a_reshape_that_stock_survives_gives_stocks_results(name, shape, tmp_path, rng):
+    path = tf1_archive.unpack(name, tmp_path, rng)
+    stock, fused = ov.convert_model(path), with_plugin(path)
+    feed = {"x": rng.standard_normal([size if size > 0 else 5 for size in shape], np.float32)}
+    try:
+        stock.reshape(list(shape))
+        expected = infer(stock, feed)
+    except RuntimeError:
+        assert shape != (2, 5, 4), "these are the model's own sizes"
+        return
+    fused.reshape(list(shape))
+    for actual, value in zip(infer(fused, feed).values(), expected.values(), strict=True):
+        np.testing.assert_allclose(actual, value, rtol=1e-4, atol=1e-4, strict=True)
+
+
+class TestZeroSteps(ScenarioTest):
+    """With no steps, the state is the initial one. It follows a run with steps, whose leftovers must not show."""
+
+    @pytest.mark.parametrize(
+        "name", ["gru-multi", "block-lengths_i32", "gru-bidi_one_fed_state", "keras-initial_state"]
+    )
+    def test_tf1_graph(self, name):
+        scenario, path = CATALOGUE[name].scenario, tf1_archive.unpack(name, self.folder, self.rng)
+        in_tensorflow = TensorFlowReference(path)
+        full = scenario.feeds(self.rng)[0]
+        empty = {**full, "x": full["x"][:, :0]}
+        if "lengths" in full:
+            empty["lengths"] = full["lengths"] * 0
+        # TensorFlow 1 cannot stack an empty array whose batch size is unknown, so its answer is spelled out.
+        expected = {key: y[:, :0] if y.ndim == 3 else 0 * y for key, y in in_tensorflow(full).items()}
+        if "h0" in full:
+            expected[max(expected)] = full["h0"]
+        self.check(
+            scenario,
+            path,
+            feeds=[full, empty],
+            reference=lambda feed: expected if feed is empty else in_tensorflow(feed),
+        )

@@ -1,0 +1,79 @@
+"""`tf.nn.dynamic_rnn` and its kin in current TensorFlow, where a loop is a While and a cell sits in a function."""
+
+from types import SimpleNamespace
+
+import pytest
+import tensorflow as tf
+from models import rnn_api
+from models.checks import ScenarioTest, control_flow, nightly_unless
+from models.session_export import CHECKPOINT, SAVED_MODEL
+from tf_keras.src.layers.rnn import legacy_cell_wrappers, legacy_cells
+
+RNN = SimpleNamespace(**{**vars(legacy_cell_wrappers), **vars(legacy_cells)})
+
+
+class ContribCell(legacy_cells.LayerRNNCell):
+    """tf.contrib is gone, so its two cells are rebuilt here from their equations."""
+
+    def __init__(self, units):
+        super().__init__()
+        self.units = units
+
+    state_size = output_size = property(lambda self: self.units)
+
+    def build(self, input_shape):
+        joined = int(input_shape[-1]) + self.units
+        shapes = {"w_ru": [joined, 2 * self.units], "w_c": [joined, self.units], "b_ru": [2 * self.units]}
+        shapes |= {"b_c": [self.units], "b_recurrent": [self.units]}
+        self.w = SimpleNamespace(**{name: self.add_weight(name, shape) for name, shape in shapes.items()})
+        self.built = True
+
+
+class BlockCell(ContribCell):
+    def call(self, x, h):
+        w = self.w
+        h = tf.raw_ops.GRUBlockCell(x=x, h_prev=h, w_ru=w.w_ru, w_c=w.w_c, b_ru=w.b_ru, b_c=w.b_c).h
+        return h, h
+
+
+class CudnnCompatibleCell(ContribCell):
+    def call(self, x, h):
+        w = self.w
+        r, u = tf.split(tf.sigmoid(tf.nn.bias_add(tf.concat([x, h], 1) @ w.w_ru, w.b_ru)), 2, 1)
+        c = tf.tanh(x @ w.w_c[: -self.units] + w.b_c + r * (h @ w.w_c[-self.units :] + w.b_recurrent))
+        h = (1 - u) * c + u * h
+        return h, h
+
+
+KITS = {
+    kind: SimpleNamespace(rnn=RNN, Cell=Cell)
+    for kind, Cell in {"gru": RNN.GRUCell, "block": BlockCell, "cudnn_compatible": CudnnCompatibleCell}.items()
+}
+# By default the kinds take turns. TensorFlow 1.15's graphs cover every pair.
+EVERY_PAIR = [
+    nightly_unless(row % len(KITS) == column, kind, name)
+    for row, name in enumerate(rnn_api.LOOPS | rnn_api.WRAPPERS)
+    for column, kind in enumerate(KITS)
+] + [nightly_unless(False, kind, name) for name in rnn_api.UNROLLED for kind in KITS]
+
+
+class TestRnnApi(ScenarioTest):
+    @pytest.mark.parametrize(("kind", "name"), EVERY_PAIR)
+    def test_while(self, kind, name):
+        self.check_from_session(rnn_api.FOR_EVERY_CELL[name], KITS[kind])
+
+    @pytest.mark.parametrize("name", rnn_api.FOR_GRU_CELL)
+    def test_gru_cell_options(self, name):
+        self.check_from_session(rnn_api.FOR_GRU_CELL[name], KITS["gru"])
+
+    @pytest.mark.parametrize("file", [SAVED_MODEL, CHECKPOINT])
+    @pytest.mark.parametrize("kind", KITS)
+    def test_with_variables(self, kind, file):
+        self.check_from_session(rnn_api.LOOPS["lengths_i32"], KITS[kind], file)
+
+    @pytest.mark.nightly
+    @pytest.mark.parametrize("name", rnn_api.LOOPS | rnn_api.WRAPPERS)
+    @pytest.mark.parametrize("kind", KITS)
+    def test_tf1_control_flow(self, kind, name):
+        with control_flow(1):
+            self.check_from_session(rnn_api.FOR_EVERY_CELL[name], KITS[kind])
