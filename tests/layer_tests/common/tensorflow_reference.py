@@ -5,7 +5,7 @@ from pathlib import Path
 import tensorflow as tf
 
 # Such a node may be left unconsumed without being a result.
-_NOT_OUTPUTS = {"Assert", "Assign", "Const", "NoOp", "Placeholder", "TensorArrayCloseV3"}
+_NOT_OUTPUTS = {"Assert", "Assign", "Const", "NoOp", "TensorArrayCloseV3"}
 # Grappler's rewrites cost more time than these small graphs take to run.
 _SESSION = tf.compat.v1.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
 
@@ -40,7 +40,8 @@ def _tensor_name(name):
 
 
 def _unconsumed_tensors(graph):
+    """The converter takes only the first output of each node that nothing consumes."""
     operations = graph.get_operations()
     consumed = {source for op in operations for source in (*op.control_inputs, *(tensor.op for tensor in op.inputs))}
     ends = [op for op in operations if op not in consumed and op.type not in _NOT_OUTPUTS]
-    return [tensor.name for op in ends for tensor in op.outputs]
+    return [op.outputs[0].name for op in ends if op.outputs]
