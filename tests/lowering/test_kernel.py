@@ -65,7 +65,7 @@ def test_every_activation_in_both_places(instruction_set, gates, candidate, rese
     assert_close(run(case, inputs), case.expected(inputs))
 
 
-@pytest.mark.parametrize("paths", itertools.combinations(["portable", "avx2", "avx512"], 2), ids="-".join)
+@pytest.mark.parametrize("paths", list(itertools.combinations(["portable", "avx2", "avx512"], 2)), ids="-".join)
 def test_the_paths_agree(paths, monkeypatch):
     if not set(paths) <= set(SUPPORTED):
         pytest.skip(f"the processor runs only {SUPPORTED}; see tools/sanitize")

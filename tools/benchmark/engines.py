@@ -1,0 +1,123 @@
+"""The ways to run a workload. Each takes it and its saved graph, and returns a Runner, or None if it cannot run it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import onnxruntime
+import openvino as ov
+import openvino.opset13 as ops
+import tensorflow as tf
+from footprint import THREADS, compile_for_cpu, convert
+
+
+class Runner(NamedTuple):
+    call: Callable  # what is timed: NumPy arrays in and out, in the engine's own layout
+    arrange: Callable = lambda result: result  # its first result, in the workload's layout
+
+    def result(self):
+        return self.arrange(self.call()[0])
+
+
+def _request(model, inputs):
+    request = compile_for_cpu(model).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)
+
+
+def _converted(route):
+    def engine(workload, path):
+        model = convert(path, route)
+        loops = sum(node.get_type_name() == "Loop" for node in model.get_ops())
+        if route == "standard" and workload.variant == "hard_sigmoid":
+            return None
+        if route != "stock" and loops:
+            raise SystemExit(f"{workload} is not fused by the {route} target")
+        return Runner(_request(model, {f"{name}:0": array for name, array in workload.inputs.items()}))
+
+    return engine
+
+
+def _stacked(workload):
+    return map(np.stack, zip(*workload.weights, strict=True))
+
+
+def _direction(workload):
+    return "bidirectional" if workload.variant == "bidirectional" else "forward"
+
+
+def _side_by_side(sequence):
+    return sequence.reshape(*sequence.shape[:2], -1)
+
+
+def bare_sequence(workload, path):
+    if workload.variant in ("masked", "hard_sigmoid"):
+        return None
+    w, r, input_bias, recurrent_bias = _stacked(workload)
+    hidden, directions, streaming = workload.hidden, len(w), workload.variant == "streaming"
+    b = input_bias + recurrent_bias
+    if workload.reset_after:
+        b = np.hstack([b[:, :-hidden], input_bias[:, -hidden:], recurrent_bias[:, -hidden:]])
+    x, state = ops.parameter([-1, -1, workload.width]), ops.parameter([-1, directions, hidden])
+    batch, steps = (ops.gather(ops.shape_of(x), [axis], 0) for axis in (0, 1))
+    lengths, direction = ops.broadcast(steps, batch), _direction(workload)
+    node = ops.gru_sequence(x, state, lengths, w, r, b, hidden, direction, linear_before_reset=workload.reset_after)
+    zeros = np.zeros((workload.batch, directions, hidden), np.float32)
+    inputs = {0: workload.inputs["x"], 1: workload.inputs["state"][:, None] if streaming else zeros}
+    call = _request(ov.Model([node.output(int(streaming))], [x, state]), inputs)
+    return Runner(call, lambda y: y[:, 0] if streaming else _side_by_side(y.transpose(0, 2, 1, 3)))
+
+
+def onnx_runtime(workload, path):
+    w, r, *biases = _stacked(workload)
+    streaming = workload.variant == "streaming"
+    inputs = {**workload.inputs, "x": np.ascontiguousarray(workload.inputs["x"].swapaxes(0, 1))}
+    if streaming:
+        inputs["state"] = inputs["state"][None]
+    attributes = {"direction": _direction(workload), "linear_before_reset": int(workload.reset_after)}
+    if workload.variant == "hard_sigmoid":
+        attributes |= {"activations": ["HardSigmoid", "Tanh"], "activation_alpha": [0.2], "activation_beta": [0.5]}
+    optional = [name if name in inputs else "" for name in ("lengths", "state")]
+    outputs = ["", "y"] if streaming else ["y"]
+    make = onnx.helper
+    graph = make.make_graph(
+        [make.make_node("GRU", ["x", "w", "r", "b", *optional], outputs, hidden_size=workload.hidden, **attributes)],
+        "gru",
+        [
+            make.make_tensor_value_info(name, make.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim)
+            for name, array in inputs.items()
+        ],
+        [make.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
+        list(map(onnx.numpy_helper.from_array, (w, r, np.hstack(biases)), "wrb")),
+    )
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 14)], ir_version=8)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return Runner(
+        lambda: session.run(None, inputs), lambda y: y[0] if streaming else _side_by_side(y.transpose(2, 0, 1, 3))
+    )
+
+
+def tensorflow(workload, path):
+    with tf.Graph().as_default():
+        tf.import_graph_def(workload.graph, name="")
+        config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=THREADS, inter_op_parallelism_threads=THREADS)
+        session = tf.compat.v1.Session(config=config)
+    call = session.make_callable(["y:0"], [f"{name}:0" for name in workload.inputs])
+    return Runner(lambda: call(*workload.inputs.values()))
+
+
+def empty_request(workload):
+    x = ops.parameter([-1, -1, workload.width])
+    return Runner(_request(ov.Model([ops.result(x)], [x]), {0: workload.inputs["x"]}))
+
+
+ENGINES = {
+    "TensorFlow": tensorflow,
+    "stock": _converted("stock"),
+    "bare": bare_sequence,
+    "ONNX Runtime": onnx_runtime,
+    "standard": _converted("standard"),
+    "kernel": _converted("kernel"),
+}

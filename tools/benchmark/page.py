@@ -1,0 +1,110 @@
+"""The tables and the chart of docs/performance.md."""
+
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from statistics import geometric_mean
+
+import matplotlib
+from matplotlib.figure import Figure
+
+BEGIN, END = "<!-- written by tools/benchmark -->\n", "<!-- end -->\n"
+CHART = "performance.svg"
+STYLES = {
+    "TensorFlow": ("#e69f00", "v"),
+    "bare": ("#999999", "s"),
+    "ONNX Runtime": ("#009e73", "^"),
+    "standard": ("#56b4e9", "o"),
+    "kernel": ("#d55e00", "D"),
+}
+
+
+def machine():
+    processor = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", processor)
+    vectors = "AVX-512" if " avx512f" in processor else "AVX2" if " avx2" in processor else platform.machine()
+    packages = {"OpenVINO": "openvino", "ONNX Runtime": "onnxruntime", "TensorFlow": "tensorflow"}
+    versions = ", ".join(f"{title} {version(package)}" for title, package in packages.items())
+    return f"{name[1] if name else platform.processor()} ({vectors}), {os.cpu_count()} cores. {versions}."
+
+
+def _table(header, rows):
+    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _milliseconds(value):
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
+
+
+def timing_table(times, engines):
+    def cell(row, engine):
+        if engine not in row:
+            return "n/a"
+        return f"**{_milliseconds(row[engine])}**" if row[engine] == min(row.values()) else _milliseconds(row[engine])
+
+    return _table(["N,T,I,H", *engines], [[key, *(cell(row, name) for name in engines)] for key, row in times.items()])
+
+
+def summary(times, empty):
+    plain = [row for workload, row in times.items() if not workload.variant]
+    masked = [(row, times[workload.plain]) for workload, row in times.items() if workload.variant == "masked"]
+
+    def speed_ups(engine, other):
+        ratios = [row[other] / row[engine] for row in plain]
+        return [f"{engine} against {other}", *(f"{pick(ratios):.2f}" for pick in (geometric_mean, min, max))]
+
+    pairs = [("standard", "stock"), ("standard", "bare")]
+    pairs += [("kernel", other) for other in ("stock", "standard", "ONNX Runtime", "TensorFlow")]
+    mask_cost = max(row["standard"] / twin["standard"] for row, twin in masked) - 1
+    smallest = max(row["kernel"] for row in plain[:2])
+    header = [f"Speed on the first {len(plain)} rows", "geometric mean", "worst", "best"]
+    return (
+        f"{_table(header, [speed_ups(*pair) for pair in pairs])}\n\n"
+        f"A mask changes the standard target's time by at most {mask_cost:+.0%}.\n"
+        f"An empty OpenVINO request takes {_milliseconds(empty)} ms. "
+        f"On the first shape the kernel target takes {smallest / empty:.1f} times that."
+    )
+
+
+def footprint_table(footprints):
+    rows = [
+        [f"{workload}, {route}", f"{seconds:.2f}", f"{converting:.0f}", f"{running:.0f}"]
+        for (workload, route), (seconds, converting, running) in footprints.items()
+    ]
+    return _table(["N,T,I,H", "conversion, s", "peak MB converting", "peak MB running"], rows)
+
+
+def draw_chart(times, path):
+    figure = Figure(figsize=(8.5, 1.4 + 0.3 * len(times)), layout="constrained")
+    axes = figure.subplots()
+    for engine, (colour, marker) in STYLES.items():
+        points = [(row["stock"] / row[engine], y) for y, row in enumerate(times.values()) if engine in row]
+        axes.scatter(*zip(*points, strict=True), c=colour, marker=marker, s=32, label=engine, zorder=2)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xscale="log", xlabel="times as fast as stock OpenVINO", ylim=(len(times) - 0.5, -0.5))
+    axes.set_yticks(range(len(times)), list(map(str, times)))
+    axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.grid(color="#e5e5e5")
+    figure.legend(loc="outside upper center", ncols=len(STYLES), frameon=False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": CHART}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def write(page, times, engines, empty, footprints):
+    """Replaces the page's generated part, and the chart beside it."""
+    before, rest = page.read_text().split(BEGIN)
+    parts = [
+        machine(),
+        f"![Each engine's speed against stock OpenVINO]({CHART})",
+        "Milliseconds for one call:",
+        timing_table(times, engines),
+        summary(times, empty),
+        footprint_table(footprints),
+    ]
+    draw_chart(times, page.with_name(CHART))
+    page.write_text(before + BEGIN + "\n" + "\n\n".join(parts) + "\n\n" + END + rest.split(END)[1])
