@@ -14,6 +14,7 @@ from .report import Finding, Report
 from .rewrite.bidirectional import merge_directions
 from .rewrite.chains import fuse_chains
 from .rewrite.loops import fuse_loop
+from .rewrite.sequence import lower_sequences
 from .rewrite.splicer import Splicer
 from .rewrite.tidy import tidy
 
@@ -40,7 +41,8 @@ def fuse_with(model: ov.Model, target: Target) -> Report:
 
 
 def _fuse_graph(model: ov.Model, target: Target, constants: Bindings, *, with_steps: bool) -> list[Finding]:
-    findings = _fuse_loops(model, Splicer(Lifter(constants), target))
+    findings = lower_sequences(model, target, Lifter(constants))
+    findings += _fuse_loops(model, Splicer(Lifter(constants), target))
     if with_steps:
         findings += _fuse_steps(model, target, constants)
     lift = Lifter(constants)

@@ -111,3 +111,12 @@ def test_the_standard_target_with_relu(case):
 def test_the_standard_target_refuses_what_it_cannot_express(case, reason):
     with pytest.raises(Refusal, match=f"{reason}.*--target kernel"):
         TARGETS["standard"].check(case.cell, masked=case.masked)
+
+
+@each_target
+def test_the_steps_of_one_cell_share_its_weights(target):
+    case = Case()
+    x, state = (ops.parameter([1, size]).output(0) for size in (case.width, case.hidden))
+    port = {"standard": 3, "kernel": 1}[target]
+    first, second = (TARGETS[target].step(case.cell, x, state).node.input_value(port).get_node() for _ in range(2))
+    assert np.shares_memory(first.get_data(), second.get_data())

@@ -11,21 +11,19 @@ from ..description import Cell, Floats, Recurrence
 from ..graph.build import unsqueeze
 from ..library import extension_path
 from .target import States
-from .weights import constant_like
+from .weights import constants
 
 
 class KernelTarget:
+    keeps_sequences = False
+
     def check(self, cell: Cell, *, masked: bool) -> None:
         """GRUKernel expresses every description."""
 
     def sequence(self, recurrence: Recurrence) -> States:
         cell, x = recurrence.cell, recurrence.x
-        input_weights = np.concatenate([gate.input_weights for gate in cell.gates])
-        inputs = [
-            ops.matmul(x, constant_like(input_weights, x), transpose_a=False, transpose_b=True),
-            constant_like(_recurrent_weights(cell), x),
-            *(value for value in (recurrence.mask, recurrence.initial_state) if value is not None),
-        ]
+        w, r = constants(cell, _for_kernel, x)
+        optional = [value for value in (recurrence.mask, recurrence.initial_state) if value is not None]
         attributes = {
             "gate_activation": cell.gate_activation.value,
             "candidate_activation": cell.candidate_activation.value,
@@ -33,19 +31,22 @@ class KernelTarget:
             "direction": "reverse" if recurrence.reverse else "forward",
             "masked": recurrence.mask is not None,
         }
-        node = _factory().create("GRUKernel", inputs, attributes)
+        node = _factory().create("GRUKernel", [ops.matmul(x, w, False, True), r, *optional], attributes)
         return States(node, node.output(0), node.output(1))
 
     def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
         return self.sequence(Recurrence("step", cell, unsqueeze(x, 1), state, mask=None, reverse=False))
 
 
-def _recurrent_weights(cell: Cell) -> Floats:
-    """[3H, H + 2]. Each row ends in its input bias and its recurrent bias."""
+def _for_kernel(cell: Cell) -> list[Floats]:
+    """W, and R with each row ending in its input bias and its recurrent bias."""
     zeros = np.zeros(cell.hidden_size, np.float32)
     recurrent_biases = zeros, zeros, zeros if cell.recurrent_bias is None else cell.recurrent_bias
     gates = zip(cell.gates, recurrent_biases, strict=True)
-    return np.concatenate([np.column_stack([gate.recurrent_weights, gate.bias, bias]) for gate, bias in gates])
+    return [
+        np.concatenate([gate.input_weights for gate in cell.gates]),
+        np.concatenate([np.column_stack([gate.recurrent_weights, gate.bias, bias]) for gate, bias in gates]),
+    ]
 
 
 @cache

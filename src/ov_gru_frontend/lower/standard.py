@@ -13,7 +13,7 @@ from ..description import Activation, Cell, Floats, Recurrence
 from ..errors import Refusal
 from ..graph.build import dimension, integers, scalar_like, squeeze, unsqueeze
 from .target import States
-from .weights import constant_like, pack
+from .weights import constants
 
 # Both the column and its weight. The product outweighs any state, and each factor survives f16 compression.
 HOLD = 32768.0
@@ -22,6 +22,8 @@ _KERNEL_HINT = 'target="kernel" (--target kernel) runs it'
 
 
 class StandardTarget:
+    keeps_sequences = True
+
     def check(self, cell: Cell, *, masked: bool) -> None:
         for activation in (cell.gate_activation, cell.candidate_activation):
             if activation not in ACTIVATIONS:
@@ -31,11 +33,9 @@ class StandardTarget:
 
     def sequence(self, recurrence: Recurrence) -> States:
         cell, x = recurrence.cell, recurrence.x
-        w, r, b = pack(cell)
+        batch, steps = _size(x, 0), _size(x, 1)
         if recurrence.mask is not None:
-            x, w = _with_hold_column(x, w, recurrence.mask)
-        shape = ops.shape_of(x)
-        batch, steps = ops.gather(shape, integers([0]), integers(0)), ops.gather(shape, integers([1]), integers(0))
+            x = _with_hold_column(x, recurrence.mask)
         if recurrence.initial_state is None:
             initial = ops.broadcast(scalar_like(0, x), ops.concat([batch, integers([1, cell.hidden_size])], 0))
         else:
@@ -43,8 +43,8 @@ class StandardTarget:
         node = ops.gru_sequence(
             x,
             initial,
-            ops.broadcast(steps, batch),  # the CPU device takes only this exact spelling for full lengths
-            *(constant_like(weights[np.newaxis], x) for weights in (w, r, b)),
+            ops.broadcast(_size(x, 1), batch),  # the CPU device takes only this exact spelling for full lengths
+            *constants(cell, _for_sequence if recurrence.mask is None else _for_masked_sequence, x),
             cell.hidden_size,
             "reverse" if recurrence.reverse else "forward",
             activations=_activations(cell),
@@ -60,7 +60,7 @@ class StandardTarget:
         node = ops.gru_cell(
             x,
             state,
-            *(constant_like(weights, x) for weights in pack(cell)),
+            *constants(cell, _for_cell, x),
             cell.hidden_size,
             activations=_activations(cell),
             linear_before_reset=cell.reset_after,
@@ -68,13 +68,37 @@ class StandardTarget:
         return States(node, unsqueeze(node.output(0), 1), node.output(0))
 
 
-def _with_hold_column(x: ov.Output, w: Floats, mask: ov.Output) -> tuple[ov.Output, Floats]:
+def _size(x: ov.Output, axis: int) -> ov.Node:
+    return ops.gather(ops.shape_of(x), integers([axis]), integers(0))
+
+
+def _for_cell(cell: Cell) -> list[Floats]:
+    """W, R and B in OpenVINO's gate order, which is the description's."""
+    biases = [gate.bias for gate in cell.gates]
+    if cell.recurrent_bias is not None:
+        biases.append(cell.recurrent_bias)
+    return [
+        np.concatenate([gate.input_weights for gate in cell.gates]),
+        np.concatenate([gate.recurrent_weights for gate in cell.gates]),
+        np.concatenate(biases),
+    ]
+
+
+def _for_sequence(cell: Cell) -> list[Floats]:
+    return [weights[np.newaxis] for weights in _for_cell(cell)]
+
+
+def _for_masked_sequence(cell: Cell) -> list[Floats]:
+    w, r, b = _for_sequence(cell)
+    column = np.zeros((1, 3 * cell.hidden_size, 1), np.float32)
+    column[:, : cell.hidden_size] = HOLD
+    return [np.concatenate([w, column], 2), r, b]
+
+
+def _with_hold_column(x: ov.Output, mask: ov.Output) -> ov.Output:
     keep, zero = unsqueeze(mask, 2), scalar_like(0, x)
     # Padding may hold NaN, which no weight would cancel.
-    columns = [ops.select(keep, x, zero), ops.select(keep, zero, scalar_like(HOLD, x))]
-    weights = np.zeros((len(w), 1), np.float32)
-    weights[: len(w) // 3] = HOLD
-    return ops.concat(columns, 2).output(0), np.hstack([w, weights])
+    return ops.concat([ops.select(keep, x, zero), ops.select(keep, zero, scalar_like(HOLD, x))], 2).output(0)
 
 
 def _activations(cell: Cell) -> list[str]:

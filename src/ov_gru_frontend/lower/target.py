@@ -16,6 +16,8 @@ class States(NamedTuple):
 class Target(Protocol):
     """Builds new nodes beside the model. It owns gate order and layout, and changes nothing that exists."""
 
+    keeps_sequences: bool  # whether a GRUSequence that the model came with stays
+
     def check(self, cell: Cell, *, masked: bool) -> None:
         """Raises Refusal for what the target cannot express exactly."""
 

@@ -1,23 +1,31 @@
-"""The weight layout that GRUSequence, GRUCell and GRUKernel share."""
+"""Turns a cell's weights into constants."""
 
-import numpy as np
+from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
+
 import openvino as ov
 import openvino.opset13 as ops
+from openvino.op import Constant
 
 from ..description import Cell, Floats
 
+Layout = Callable[[Cell], Sequence[Floats]]
 
-def pack(cell: Cell) -> tuple[Floats, Floats, Floats]:
-    """W, R and B in OpenVINO's gate order, which is the description's."""
-    biases = [gate.bias for gate in cell.gates]
-    if cell.recurrent_bias is not None:
-        biases.append(cell.recurrent_bias)
-    return (
-        np.concatenate([gate.input_weights for gate in cell.gates]),
-        np.concatenate([gate.recurrent_weights for gate in cell.gates]),
-        np.concatenate(biases),
-    )
+# An unrolled decoder lowers one cell once for each step. Its constants share their memory.
+_tensors: WeakKeyDictionary[Cell, dict[tuple[Layout, str], list[ov.Tensor]]] = WeakKeyDictionary()
 
 
-def constant_like(weights: Floats, like: ov.Output) -> ov.Output:
-    return ops.constant(weights, like.get_element_type()).output(0)
+def constants(cell: Cell, layout: Layout, like: ov.Output) -> list[ov.Output]:
+    """New nodes for the arrays that `layout` makes of the cell, with the element type of `like`."""
+    element_type = like.get_element_type()
+    known, key = _tensors.setdefault(cell, {}), (layout, element_type.get_type_name())
+    if key not in known:
+        known[key] = [_tensor(array, element_type) for array in layout(cell)]
+    return [Constant(tensor, shared_memory=True).output(0) for tensor in known[key]]
+
+
+def _tensor(array: Floats, element_type: ov.Type) -> ov.Tensor:
+    """One that owns its memory, so that OpenVINO can free it without Python."""
+    tensor, converted = ov.Tensor(element_type, array.shape), ops.constant(array, element_type)
+    converted.get_tensor_view().copy_to(tensor)
+    return tensor

@@ -41,6 +41,7 @@ def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
 class _StreamingTarget:
     def __init__(self, target: Target) -> None:
         self._target = target
+        self.keeps_sequences = target.keeps_sequences
         self._count = 0
         self._unassigned: list[tuple[str, State, ov.Output]] = []
 

@@ -1,0 +1,141 @@
+"""A GRUSequence that is already in a model. OpenVINO's own results, under static shapes, are the reference."""
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+from cases import Case, assert_close, compiled, operations, reloaded
+
+from ov_gru_frontend import convert_model, fuse
+
+BATCH, STEPS, WIDTH, HIDDEN = 3, 7, 6, 11
+RAGGED = np.array([4, 0, 7], np.int32)
+INPUTS = {
+    "x": np.random.default_rng(0).standard_normal((BATCH, STEPS, WIDTH), np.float32),
+    "state": np.random.default_rng(1).uniform(-1, 1, (BATCH, 2, HIDDEN)).astype(np.float32),
+    "lengths": RAGGED,
+}
+
+
+def sequence_model(direction="forward", lengths="shape", *, reset_after=True, dynamic=False, fed_r=False, **attributes):
+    count, random = 1 + (direction == "bidirectional"), np.random.default_rng(2)
+    batch, steps = (-1, -1) if dynamic else (BATCH, STEPS)
+    x, states = ops.parameter([batch, steps, WIDTH], name="x"), ops.parameter([batch, 2, HIDDEN], name="state")
+    fed_lengths = ops.parameter([batch], np.int32, name="lengths")
+    shapes = [(3 * HIDDEN, WIDTH), (3 * HIDDEN, HIDDEN), ((3 + reset_after) * HIDDEN,)]
+    w, r, b = (random.uniform(-0.3, 0.3, (count, *shape)).astype(np.float32) for shape in shapes)
+    sizes = [ops.gather(ops.shape_of(x), [axis], 0) for axis in range(3)]
+    lengths = {
+        "shape": ops.broadcast(sizes[1], sizes[0]),
+        "width": ops.broadcast(sizes[2], sizes[0]),
+        "full": np.full(BATCH, STEPS),
+        "short": np.full(BATCH, STEPS - 2),
+        "ragged": RAGGED,
+        "fed": fed_lengths,
+    }[lengths]
+    r = ops.multiply(r, ops.reduce_max(states, [0, 1, 2])) if fed_r else r
+    state = ops.slice(states, [0], [count], [1], [1])
+    attributes["linear_before_reset"] = reset_after
+    node = ops.gru_sequence(x, state, lengths, w, r, b, HIDDEN, direction, **attributes)
+    node.set_friendly_name("gru")
+    for output, name in zip(node.outputs(), ["y", "final"], strict=True):
+        output.set_names({name})
+    return ov.Model(node.outputs(), [x, states, fed_lengths])
+
+
+def results(model, inputs=INPUTS):
+    return list(compiled(model)(inputs).values())
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("lengths", ["shape", "full", "width", "short", "ragged", "fed"])
+def test_directions_and_lengths(direction, lengths, tmp_path):
+    options = {"direction": direction, "lengths": lengths, "reset_after": direction != "reverse"}
+    expected = results(sequence_model(**options))
+    directions = ["forward", "reverse"] if direction == "bidirectional" else [direction]
+    for dynamic in (False, True)[: 1 + (lengths != "full")]:
+        model = sequence_model(**options, dynamic=dynamic)
+        shapes = [port.partial_shape for port in model.outputs]
+        report = fuse(model, target="kernel")
+        assert [(f.name, f.source, f.fused_into, f.form.direction, f.form.masked) for f in report.recurrences] == [
+            ("gru", "sequence", "GRUKernel", name, lengths not in ("shape", "full")) for name in directions
+        ]
+        model = reloaded(model, tmp_path)
+        assert (operations(model)["GRUSequence"], operations(model)["GRUKernel"]) == (0, len(directions))
+        assert [port.names for port in model.outputs] == [{"y"}, {"final"}]
+        assert all(port.partial_shape.refines(shape) for port, shape in zip(model.outputs, shapes, strict=True))
+        assert_close(results(model), expected)
+
+
+def test_relu_and_compressed_weights(tmp_path):
+    model = reloaded(sequence_model(activations=["sigmoid", "relu"]), tmp_path, compress_to_fp16=True)
+    expected = results(model)
+    assert fuse(model, target="kernel").fused[0].form.candidate_activation == "relu"
+    assert_close(results(model), expected)
+
+
+@pytest.mark.parametrize(("options", "reason"), [({"clip": 0.5}, "clips its gates"), ({"fed_r": True}, "not constant")])
+def test_what_the_kernel_cannot_express_stays(options, reason):
+    model = sequence_model(**options)
+    before = model.get_ordered_ops()
+    (finding,) = fuse(model, target="kernel").recurrences
+    assert reason in finding.reason
+    assert model.get_ordered_ops() == before
+
+
+@pytest.mark.parametrize(("options", "count"), [({"direction": "bidirectional"}, 2), ({"clip": 0.5}, 1)])
+def test_the_standard_target_reports_it_and_changes_nothing(options, count):
+    model = sequence_model(**options)
+    before = model.get_ordered_ops()
+    assert [finding.fused_into for finding in fuse(model).recurrences] == ["GRUSequence"] * count
+    assert model.get_ordered_ops() == before
+
+
+@pytest.mark.parametrize("case", [Case(masked=True, reverse=True), Case(masked=True, fed_state=False), Case()])
+@pytest.mark.parametrize("compress", [False, True])
+def test_standard_ir_becomes_what_the_kernel_target_builds(case, compress, tmp_path):
+    ov.save_model(case.model("standard"), tmp_path / "standard.xml", compress)
+    expected = results(tmp_path / "standard.xml", case.inputs())
+    model = convert_model(tmp_path / "standard.xml", target="kernel")
+    (node,) = (node for node in model.get_ops() if node.get_type_name() == "GRUKernel")
+    assert node.get_input_size() == 2 + case.masked + case.fed_state
+    assert operations(model)["Concat"] == operations(model)["Broadcast"] == 0
+    assert_close(results(model, case.inputs()), expected)
+
+
+def test_a_column_that_only_resembles_the_hold_column_stays_an_input():
+    case = Case(masked=True)
+    model = case.model("standard")
+    (node,) = (node for node in model.get_ops() if node.get_type_name() == "GRUSequence")
+    weights = node.input_value(3).get_node().get_data().copy()
+    weights[0, 2, -1] *= -1
+    node.input(3).replace_source_output(ops.constant(weights).output(0))
+    expected = results(model, case.inputs())
+    assert not fuse(model, target="kernel").fused[0].form.masked
+    assert_close(results(model, case.inputs()), expected)
+
+
+def test_stacked_sequences_in_a_branch():
+    lower, upper = Case(fed_state=False).model("standard"), Case(5, 11, fed_state=False).model("standard")
+    upper.get_parameters()[0].output(0).replace(lower.get_results()[0].input_value(0))
+    both = ov.Model([upper.get_results()[0]], lower.get_parameters())
+    x, flag, inner = ops.parameter([-1, -1, WIDTH]), ops.parameter([], bool), ops.parameter([-1, -1, WIDTH])
+    other, branch = ov.Model([ops.slice(inner, [0], [5], [1], [2])], [inner]), ops.if_op(flag)
+    branch.set_then_body(both)
+    branch.set_else_body(other)
+    branch.set_input(x.output(0), both.get_parameters()[0], inner)
+    model = ov.Model([branch.set_output(both.get_results()[0], other.get_results()[0])], [x, flag])
+    inputs = [INPUTS["x"], np.array(True)]
+    expected = results(model, inputs)
+    assert [finding.fused_into for finding in fuse(model, target="kernel").recurrences] == ["GRUKernel"] * 2
+    assert_close(results(model, inputs), expected)
+
+
+def test_streaming(tmp_path):
+    case = Case(fed_state=False)
+    ov.save_model(case.model("standard"), tmp_path / "standard.xml", False)
+    model, inputs = convert_model(tmp_path / "standard.xml", target="kernel", stateful=True), case.inputs()
+    assert (operations(model)["GRUKernel"], len(model.get_sinks())) == (1, 1)
+    request = compiled(model).create_infer_request()
+    chunks = [request.infer(chunk)[0] for chunk in np.split(inputs["x"], [1, 5], axis=1)]
+    assert_close([np.concatenate(chunks, 1)], case.expected(inputs)[:1])
