@@ -82,6 +82,8 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
             return x
         if step == 1 and start.varying and stop == start + 1:
             return expand(pick(x, axis, start), axis)
+    if x.op == "concat" and step == 1 and start and (part := _part_between(x, axis, start, stop or size)):
+        return part
     bounds = [bound for bound in (start, stop) if bound is not None]
     fixed = slice(start.static if start else None, stop.static if stop else None, step)
     if all(bound.constant is not None for bound in bounds) and (values := elements(x)) is not None:
@@ -100,6 +102,8 @@ def window(x: Term, axis: int, start: Integer, length: Integer) -> Term:
     """`length` positions from `start`, which the caller knows to exist."""
     if start == ZERO and length == x.shape[axis]:
         return x
+    if x.op == "concat" and (part := _part_between(x, axis, start, start + length)):
+        return part
     if x.op == "axes" and (inner := x.attrs["layout"][axis]) is not None:
         return axes(window(x.args[0], inner, start, length), x.attrs["layout"])
     if x.op == "reverse" and x.attrs["axis"] == axis and start == ZERO:
@@ -133,6 +137,15 @@ def pick(x: Term, axis: int, position: Integer) -> Term:
     if x.op == "concat" and x.attrs["axis"] == axis and index is not None and (found := _part_at(x, index)):
         return pick(found[0], axis, Integer(found[1]))
     return make("pick", [x], x.dtype, [*x.shape[:axis], *x.shape[axis + 1 :]], axis=axis, position=position)
+
+
+def _part_between(joined: Term, axis: int, start: Integer, stop: Integer) -> Term | None:
+    offset = ZERO
+    for part in joined.args if axis == joined.attrs["axis"] else ():
+        if (offset, offset + part.shape[axis]) == (start, stop):
+            return part
+        offset += part.shape[axis]
+    return None
 
 
 def _part_at(joined: Term, index: int) -> tuple[Term, int] | None:

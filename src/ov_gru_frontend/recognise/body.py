@@ -4,7 +4,8 @@ A carried value with a closed form is replaced by it: one that never changes, a 
 ahead, and a `finished` flag that only ever turns on.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import openvino as ov
@@ -17,6 +18,7 @@ from ..graph.integer import Integer, Symbol
 from ..graph.lift import Lifter, given, static_shape, type_name
 from ..graph.term import INDEX_TYPES, Term, post_order, variable
 from .masks import length_limit
+from .packing import packing_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Body:
         self.t = Integer.of(Symbol(self.step))
         self.inputs = [outer(source) for source in loop.input_values()]
         self.sliced_sizes: list[Integer] = []
+        self.packed: dict[Term, tuple[list[Carried], int]] = {}  # the parts of a result, and the axis they lie along
         self._loop, model = loop, loop.get_function()
         self._parameters = [parameter.output(0) for parameter in model.get_parameters()]
         self._results = [result.input_value(0) for result in model.get_results()]
@@ -114,7 +117,7 @@ class Body:
                 variables[parameter] = variable(type_name(parameter), shape)
         only_counters = True  # first, so that the cell is usually read just once
         while True:
-            self._lift = Lifter({key: given(term) for key, term in (variables | self._bound).items()}, in_loop=True)
+            self._read_with(variables)
             carried = {
                 parameter: Carried(
                     term, self.inputs[port.input_index], self._lift(self._results[port.body_value_index])
@@ -124,10 +127,35 @@ class Body:
             }
             closed = {parameter: form for parameter, value in carried.items() if (form := self._closed_form(value))}
             if not closed and not only_counters:
-                return list(carried.values())
+                return self._taken_apart(carried, variables)
             self._bound |= closed
             variables = {parameter: term for parameter, term in variables.items() if parameter not in closed}
             only_counters = False
+
+    def _read_with(self, variables: Mapping[ov.Output, Term]) -> None:
+        self._lift = Lifter({key: given(term) for key, term in {**variables, **self._bound}.items()}, in_loop=True)
+
+    def _taken_apart(self, carried: Mapping[ov.Output, Carried], variables: Mapping[ov.Output, Term]) -> list[Carried]:
+        """Where one tensor holds the states of several layers, each becomes a carried value of its own."""
+        packings = {
+            parameter: found
+            for parameter, value in carried.items()
+            if (found := packing_of(value.following, value.variable))
+        }
+        if not packings:
+            return list(carried.values())
+        parts = {parameter: packing.variables(variables[parameter]) for parameter, packing in packings.items()}
+        self._read_with({**variables, **{key: views.concat(parts[key], packings[key].axis) for key in packings}})
+        values = []
+        for parameter, whole in carried.items():
+            following = self._lift(self._results[self._merged[parameter].body_value_index])
+            if packing := packings.get(parameter):
+                pieces = list(map(Carried, parts[parameter], packing.split(whole.initial), packing.split(following)))
+                self.packed[following] = pieces, packing.axis
+                values += pieces
+            else:
+                values.append(replace(whole, following=following))
+        return values
 
     def _closed_form(self, carried: Carried) -> Term | None:
         current, initial, following = carried.variable, carried.initial, carried.following

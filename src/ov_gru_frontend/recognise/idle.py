@@ -62,5 +62,5 @@ def _is_idle(carried: Carried, mask: Mask, body: Body, size: Integer) -> bool:
 
 
 def _is_carried_or_a_counter(output: LoopOutput, body: Body, carried: Sequence[Carried]) -> bool:
-    is_carried = any(item.following is output.value for item in carried)
+    is_carried = output.value in body.packed or any(item.following is output.value for item in carried)
     return output.axis is None and (is_carried or body.counter_of(output) is not None)

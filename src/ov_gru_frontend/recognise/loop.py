@@ -157,6 +157,9 @@ class _Solver:
         return _Solved(carried.initial, values, self._last_of(values, carried.initial))
 
     def _last(self, term: Term, initial: Term | None) -> Term:
+        if term in self._body.packed:
+            parts, axis = self._body.packed[term]
+            return views.concat([self._last(part.following, part.initial) for part in parts], axis)
         solved = self._solved.get(term)
         if solved is None:
             return self._last_of(self._vectorise(term), initial)

@@ -73,22 +73,23 @@ def cases_of(term: Term, held_is: Term | None = None) -> Cases | None:
     masks = _masks_in(term, 0)
     if not masks:
         return None
-    mask = next((mask for mask in masks if mask.axis), masks[0])
+    # The latest that tells rows apart: in an unrolled graph, a branch may lead to the steps before.
+    _, mask = max(masks, key=lambda found: (found[1].axis is not None, found[0].serial))
     cases = Cases(mask, _case(term, mask, 0), _case(term, ~mask, 0))
     return Cases(~mask, cases.held, cases.live) if cases.live is held_is else cases
 
 
-def _masks_in(term: Term, depth: int) -> list[Mask]:
+def _masks_in(term: Term, depth: int) -> list[tuple[Term, Mask]]:
+    """Each with the operation that applies it."""
     if depth > _DEEPEST:
         return []
-    if term.op in ("Select", "if"):
-        mask = mask_of(term.args[0])
-        inner = term.args[1:] if mask and mask.axis is None else ()
-        return [mask, *(found for arg in inner for found in _masks_in(arg, depth + 1))] if mask else []
+    if term.op in ("Select", "if") and (mask := mask_of(term.args[0])):
+        inner = term.args[1:] if mask.axis is None else ()
+        return [(term, mask), *(found for arg in inner for found in _masks_in(arg, depth + 1))]
     if term.op == "Multiply":
-        return [mask for mask in map(mask_of, term.args) if mask]
+        return [(term, mask) for mask in map(mask_of, term.args) if mask]
     if term.op in ("Add", "Subtract"):
-        return [mask for arg in term.args if arg.op == "Multiply" for mask in _masks_in(arg, depth + 1)]
+        return [found for arg in term.args if arg.op == "Multiply" for found in _masks_in(arg, depth + 1)]
     return []
 
 

@@ -1,0 +1,71 @@
+"""Any spelling of a GRU is fused, and nothing that is one change away from a GRU is fused wrongly.
+
+EXAMPLES sets how many examples each nightly test draws.
+"""
+
+import os
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from fusing import assert_gives, fingerprint, operations, translated
+from hypothesis import HealthCheck, assume, event, given, reject, settings
+from hypothesis import strategies as st
+from spelling import Network, Writer, spellings
+
+import ov_gru_frontend
+
+QUICK = settings(
+    max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+LONG = settings(QUICK, max_examples=int(os.environ.get("EXAMPLES", "2500")), derandomize=False, print_blob=True)
+RUNS = [pytest.param(QUICK, id="quick"), pytest.param(LONG, id="long", marks=pytest.mark.nightly)]
+
+
+def tensorflow_results(network):
+    with tf.compat.v1.Session(graph=network.graph) as session:
+        return dict(zip(network.outputs, session.run(network.outputs, network.feed), strict=True))
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_any_spelling_is_fused_and_keeps_its_values(run):
+    @run
+    @given(spellings, st.booleans())
+    def check(spelling, optimised):
+        network = Network(spelling, Writer())
+        model = translated(network.graph, network.outputs, optimised=optimised)
+        report = ov_gru_frontend.fuse(model)
+        found = operations(model)
+        assert not report.refused
+        assert found["Loop"] == 0
+        # OpenVINO's optimiser folds a constant state into the first of unrolled steps, which then is no GRU's.
+        if not (optimised and spelling.driver == "unrolled"):
+            assert (found["GRUSequence"], found["GRUCell"]) == (spelling.layers, 0)
+        assert_gives(model, network.feed, tensorflow_results(network))
+
+    check()
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_one_change_is_fused_exactly_or_not_at_all(run):
+    @run
+    @given(spellings, st.booleans(), st.randoms(use_true_random=True))
+    def check(spelling, optimised, random):
+        Network(spelling, counter := Writer())
+        try:
+            network = Network(spelling, Writer(random.randrange(counter.sites), random.randrange(60)))
+            expected = tensorflow_results(network)
+        except (ValueError, tf.errors.OpError):
+            reject()  # the change broke the graph for TensorFlow too
+        assume(all(np.abs(values).max(initial=0) < 1e3 for values in expected.values()))
+        model = translated(network.graph, network.outputs, optimised=optimised)
+        before = fingerprint(model)
+        report = ov_gru_frontend.fuse(model)
+        event("fused" if report.fused else "left as it was")
+        assert all(finding.reason and "internal error" not in finding.reason for finding in report.refused)
+        if report.fused:
+            assert_gives(model, network.feed, expected)
+        else:
+            assert fingerprint(model) == before
+
+    check()
