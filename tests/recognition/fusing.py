@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import openvino as ov
-import tensorflow as tf
 import openvino.passes
+import tensorflow as tf
 
 import ov_gru_frontend
 from ov_gru_frontend import hook

@@ -1,5 +1,6 @@
 """How each of OpenVINO's operations reads as a term. A rule that returns None leaves the operation as it is."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -50,6 +51,16 @@ def _range(args: Sequence[Term], attrs: Attributes) -> Term | None:
     dtype = attrs.get("output_type", args[0].dtype)
     counts_up = start == ZERO and step == ONE and dtype in INDEX_TYPES
     return count_up(stop, dtype) if counts_up and stop and stop.factors and never_exceeds(ZERO, stop) else None
+
+
+@_rule("ReduceProd")
+def _size(args: Sequence[Term], attrs: Attributes) -> Term | None:
+    factors = elements(args[0]) if args[0].rank == 1 and static_elements(args[1]) in ([0], [-1]) else None
+    unknown = [factor for factor in factors or () if factor.factors]
+    if factors is None or len(unknown) > 1:
+        return None
+    product = [*unknown, ONE][0] * math.prod(factor.offset for factor in factors if not factor.factors)
+    return integers([product] if attrs["keep_dims"] else product, args[0].dtype)
 
 
 @_rule("Transpose")

@@ -4,7 +4,7 @@ A carried value with a closed form is replaced by it: one that never changes, a 
 ahead, and a `finished` flag that only ever turns on.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -112,25 +112,34 @@ class Body:
             if self._results[port.body_value_index] == parameter:
                 self._bound[parameter] = initial
             else:
-                shape = static_shape(parameter)
-                shape = [None] * len(initial.shape) if shape is None and initial.ranked else shape
-                variables[parameter] = variable(type_name(parameter), shape)
-        only_counters = True  # first, so that the cell is usually read just once
+                variables[parameter] = variable(type_name(parameter), _assumed_shape(parameter, initial))
+        # Counters come first, so that the cell is usually read just once.
+        self._bind_closed_forms(self._read_carried(variables, INDEX_TYPES), variables)
         while True:
-            self._read_with(variables)
-            carried = {
-                parameter: Carried(
-                    term, self.inputs[port.input_index], self._lift(self._results[port.body_value_index])
-                )
-                for parameter, term in variables.items()
-                if (port := self._merged[parameter]) and (term.dtype in INDEX_TYPES or not only_counters)
-            }
-            closed = {parameter: form for parameter, value in carried.items() if (form := self._closed_form(value))}
-            if not closed and not only_counters:
+            carried = self._read_carried(variables)
+            if wrong := [parameter for parameter, value in carried.items() if _outgrows(value, parameter)]:
+                variables |= {parameter: variable(type_name(parameter), static_shape(parameter)) for parameter in wrong}
+            elif not self._bind_closed_forms(carried, variables):
                 return self._taken_apart(carried, variables)
-            self._bound |= closed
-            variables = {parameter: term for parameter, term in variables.items() if parameter not in closed}
-            only_counters = False
+
+    def _read_carried(
+        self, variables: Mapping[ov.Output, Term], types: Container[str] | None = None
+    ) -> dict[ov.Output, Carried]:
+        self._read_with(variables)
+        ports = {key: self._merged[key] for key, term in variables.items() if types is None or term.dtype in types}
+        return {
+            key: Carried(
+                variables[key], self.inputs[port.input_index], self._lift(self._results[port.body_value_index])
+            )
+            for key, port in ports.items()
+        }
+
+    def _bind_closed_forms(self, carried: Mapping[ov.Output, Carried], variables: dict[ov.Output, Term]) -> bool:
+        closed = {parameter: form for parameter, value in carried.items() if (form := self._closed_form(value))}
+        self._bound |= closed
+        for parameter in closed:
+            del variables[parameter]
+        return bool(closed)
 
     def _read_with(self, variables: Mapping[ov.Output, Term]) -> None:
         self._lift = Lifter({key: given(term) for key, term in {**variables, **self._bound}.items()}, in_loop=True)
@@ -200,3 +209,21 @@ class Body:
 
 def _covers_all(port: ov.Node) -> bool:
     return (port.start, port.stride, port.part_size, port.end) in ((0, 1, 1, -1), (-1, -1, 1, 0))
+
+
+def _assumed_shape(parameter: ov.Output, initial: Term) -> list[int | None] | None:
+    """Where OpenVINO has lost a state's rank or width, the first iteration's. `_outgrows` checks the assumption."""
+    shape = static_shape(parameter)
+    if shape is None and initial.ranked:
+        shape = [None] * len(initial.shape)
+    if shape and shape[-1] is None and len(shape) == initial.rank == 2:
+        shape[-1] = initial.static_shape[-1]
+    return shape
+
+
+def _outgrows(carried: Carried, parameter: ov.Output) -> bool:
+    current, following = carried.variable, carried.following
+    assumed = list(current.static_shape) if current.ranked else None
+    if assumed == static_shape(parameter):
+        return False
+    return following.rank != current.rank or current.static_shape[-1:] not in (following.static_shape[-1:], (None,))

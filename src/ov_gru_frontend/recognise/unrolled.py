@@ -4,13 +4,14 @@ A step continues a chain if it has the chain's cell, starts from its last state,
 before the chain runs. A step whose input is fed back from the chain starts another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import openvino as ov
 
+from ..graph import views
 from ..graph.evaluate import uniform
 from ..graph.lift import Lifter
 from ..graph.term import Term, post_order
@@ -26,6 +27,7 @@ class Use(NamedTuple):
     output: ov.Output
     mask: Mask | None
     otherwise: Term | None  # where the mask is false; None for the old state
+    layout: views.Layout  # from the state's axes to the output's
 
 
 @dataclass(eq=False)
@@ -79,16 +81,13 @@ class _Linker:
         self._upstream: dict[ov.Output, frozenset[Chain]] = {}
 
     def visit(self, output: ov.Output) -> None:
-        term = self._lift(output)
-        cases = cases_of(term)
-        readings = [(cases.mask, *cases[1:]), (~cases.mask, *cases[:0:-1])] if cases else [(None, term, None)]
-        for mask, live, held in readings:
+        for term, mask, live, held, layout in _readings(self._lift(output)):
             occurrence = self._find(live)
-            if occurrence and _masks_rows(mask, occurrence) and live.static_shape[1:] == term.static_shape[1:]:
+            if occurrence and _masks_rows(mask, occurrence) and _same_sizes(live, term):
                 link = self._link(occurrence, output.get_node().get_friendly_name())
                 if held is None or self._is_same_state(held, occurrence.state):
                     self._states[term], held = (link, mask), None
-                link.uses.append(Use(output, mask, held))
+                link.uses.append(Use(output, mask, held, layout))
                 self._upstream[output] = frozenset({link.chain}) | (self._chains_before(output) if mask else set())
                 return
 
@@ -143,6 +142,27 @@ class _Linker:
                 before = [self._upstream[source] for source in output.get_node().input_values()]
                 self._upstream[output] = before[0] if len(before) == 1 else frozenset().union(*before)
         return self._upstream[root]
+
+
+def _readings(term: Term) -> Iterator[tuple[Term, Mask | None, Term, Term | None, views.Layout]]:
+    """The term, its mask, its live and held values, and the layout that leads from these back to the term."""
+    cases, straight = cases_of(term), range(len(term.shape))
+    if cases is None:
+        yield term, None, term, None, straight
+        return
+    for mask, live, held in (cases, (~cases.mask, cases.held, cases.live)):
+        layout = views.shared_permutation([live]) if live.rank == term.rank else None
+        if layout is None:
+            yield term, mask, live, held, straight
+        else:  # a cell that works on columns
+            back = [layout.index(axis) for axis in straight]
+            turned, live, held = (views.axes(views.with_rank(item, len(back)), back) for item in (term, live, held))
+            yield turned, Mask(mask.rows, mask.axis and layout[mask.axis] - len(back)), live, held, layout
+
+
+def _same_sizes(live: Term, masked: Term) -> bool:
+    pairs = zip(live.static_shape, masked.static_shape, strict=False)
+    return live.rank == masked.rank and all(size != 1 or other == 1 for size, other in pairs)
 
 
 def _masks_rows(mask: Mask | None, occurrence: Occurrence) -> bool:

@@ -79,14 +79,14 @@ class _ChainFuser:
 
     def _replacements(self, link: Link, exact: Term, live: Term) -> dict[ov.Output, Term]:
         replacements = {}
-        for output, mask, otherwise in link.uses:
+        for output, mask, otherwise, layout in link.uses:
             if mask == link.mask and otherwise is None:
-                replacements[output] = exact
+                replacements[output] = views.axes(exact, layout)
             elif mask and link.mask in (mask, None):
                 otherwise = otherwise or link.occurrence.state
                 otherwise = constant(0, live.dtype) if uniform(otherwise) == 0 else otherwise
                 flags = views.axes(mask.rows, [0, *[None] * (-mask.axis - 1)]) if mask.axis else mask.rows
-                replacements[output] = elementwise("Select", flags, live, otherwise)
+                replacements[output] = views.axes(elementwise("Select", flags, live, otherwise), layout)
         return replacements
 
 
