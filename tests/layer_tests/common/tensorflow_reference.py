@@ -6,6 +6,7 @@ import tensorflow as tf
 
 # Such a node may be left unconsumed without being a result.
 _NOT_OUTPUTS = {"Assert", "Assign", "Const", "NoOp", "TensorArrayCloseV3"}
+_LEFT_BY_FREEZING = "unused_control_flow_input"
 # Grappler's rewrites cost more time than these small graphs take to run.
 _SESSION = tf.compat.v1.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
 
@@ -44,4 +45,4 @@ def _unconsumed_tensors(graph):
     operations = graph.get_operations()
     consumed = {source for op in operations for source in (*op.control_inputs, *(tensor.op for tensor in op.inputs))}
     ends = [op for op in operations if op not in consumed and op.type not in _NOT_OUTPUTS]
-    return [op.outputs[0].name for op in ends if op.outputs]
+    return [op.outputs[0].name for op in ends if op.outputs and not op.name.startswith(_LEFT_BY_FREEZING)]

@@ -43,6 +43,13 @@ def encoder_decoder(k, tokens, x):
     return k.Dense(3)(gru(k)(x, initial_state=last(k)(embed(k, tokens))))
 
 
+def speech_model(k, x):
+    x = k.Conv1D(5, 3, padding="same", activation="relu")(x)
+    for _ in range(2):
+        x = k.Dropout(0.5)(k.LayerNormalization()(k.Bidirectional(gru(k))(x)))
+    return k.Dense(3, activation="softmax")(x)
+
+
 def masked_stack(k, tokens):
     return last(k, 3)(k.Bidirectional(gru(k))(gru(k, 5)(embed(k, tokens))))
 
@@ -60,12 +67,14 @@ LAYERS = {
     "dropout": plain(dropout=0.3, recurrent_dropout=0.2),
     "backwards": plain([REVERSE], go_backwards=True),
     "initial_state": Scenario(lambda k, x, h0: gru(k, return_state=True)(x, initial_state=h0)),
+    "one_timestep": Scenario(lambda k, x, h0: gru(k, return_state=True)(x, initial_state=h0), batch=1, steps=1),
     "last_only": Scenario(lambda k, x: k.Dense(3)(last(k)(x)), steps=5),
     "last_only_backwards": Scenario(lambda k, x: last(k, go_backwards=True)(x), [REVERSE]),
     "after_convolution": Scenario(lambda k, x: last(k)(k.Conv1D(5, 3, 2, "same", activation="relu")(x))),
     "repeated_vector": Scenario(lambda k, x: gru(k, 3)(k.RepeatVector(4)(last(k)(x))), [FORWARD] * 2),
     "stacked": Scenario(lambda k, x: last(k, 3)(gru(k)(x)), [FORWARD] * 2),
     "cell": Scenario(lambda k, x: k.RNN(k.GRUCell(HIDDEN, **MODERN), return_sequences=True)(x)),
+    "cell_called_once": Scenario(lambda k, x_step, h0: k.GRUCell(HIDDEN, **MODERN)(x_step, [h0])[0], [], cells=1),
     "cells": Scenario(lambda k, x: cells(k, HIDDEN, 3, return_state=True)(x), [FORWARD] * 2),
     "time_distributed": Scenario(lambda k, x_groups: k.TimeDistributed(last(k))(x_groups), None, loops=None, steps=5),
     "called_twice": Scenario(called_twice, [FORWARD] * 2),
@@ -84,6 +93,7 @@ BOTH_WAYS = {
     "bidi_unequal": Scenario(
         lambda k, x: k.Bidirectional(gru(k), backward_layer=gru(k, 3, go_backwards=True))(x), [FORWARD, REVERSE]
     ),
+    "bidi_convolution_stack": Scenario(speech_model, [BIDIRECTIONAL] * 2),
     "bidi_unrolled": Scenario(lambda k, x: k.Bidirectional(gru(k, unroll=True))(x), [BIDIRECTIONAL], steps=4),
 }
 

@@ -22,7 +22,7 @@ def for_each_step(x, state, body, *, condition=None, start=0, array=None, **opti
 
     def step(t, state, outputs):
         output, state = body(t, state)
-        return t + 1, state, outputs.write(t - start, output)
+        return [t + 1, state, outputs.write(t - start, output)]
 
     def running(t, state, _):
         return condition(t, state) if condition else t < steps
@@ -198,6 +198,16 @@ def in_map_fn(k, x_groups, h0):
     return tf.map_fn(lambda x: state_only(k, x, h0), tf.transpose(x_groups, [1, 0, 2, 3]))
 
 
+def in_f64(k, x, h0):
+    def step(h, x):
+        def affine(name, h):
+            return tf.concat([x, h], 1) @ tf.cast(k.w(name, x.shape[1] + HIDDEN, HIDDEN), tf.float64)
+
+        return cells.usual_blend(h, tf.sigmoid(affine("z", h)), tf.tanh(affine("c", tf.sigmoid(affine("r", h)) * h)))
+
+    return tf.scan(step, tf.cast(swap(x), tf.float64), tf.cast(h0, tf.float64))
+
+
 def same_sizes(**sizes):
     return Scenario(lambda k, x, h0: tensor_arrays(k, x, h0), **sizes)
 
@@ -241,6 +251,7 @@ LOOPS = {
     "held_by_where": Scenario(held_by_where),
     "held_by_product": Scenario(held_by_product),
     "both_ways": Scenario(both_ways, [BIDIRECTIONAL]),
+    "in_f64": Scenario(in_f64),
     "in_an_outer_loop": Scenario(in_an_outer_loop, loops=1),
     "in_map_fn": Scenario(in_map_fn, loops=1),
     "input_as_wide_as_state": same_sizes(width=HIDDEN),
@@ -251,7 +262,7 @@ LOOPS = {
     "all_sizes_one": same_sizes(batch=1, steps=1, width=1, hidden=1),
 }
 
-# TensorFlow 1's control flow cannot hold these, or stock OpenVINO cannot read it if it does.
+# These are written only with TensorFlow 2's While and If.
 FUNCTIONAL_LOOPS = {
     "autograph_range": autograph(for_over_range),
     "autograph_tensor": autograph(for_over_tensor),
