@@ -1,10 +1,13 @@
 #include "conversion_notes.hpp"
 
-#include <openvino/frontend/tensorflow/frontend.hpp>
+#include <openvino/op/convert.hpp>
 #include <openvino/op/util/framework_node.hpp>
+#include <openvino/pass/constant_folding.hpp>
 #include <set>
 #include <utility>
 #include <vector>
+
+#include "stock_translator.hpp"
 
 namespace ov_gru {
 namespace {
@@ -16,11 +19,6 @@ thread_local bool keeping_markers = false;
 thread_local ov::NodeVector markers;
 
 constexpr auto kMarkerName = "ov_gru/state_write";  // mirrored in streaming/layers.py
-
-// The table of translators is protected, so only a subclass can read it.
-struct StockFrontEnd : tf::FrontEnd {
-    const tf::CreatorFunction& translator(const std::string& op_type) const { return m_op_translators.at(op_type); }
-};
 
 // Whether `updated` comes from `old` by way of a loop or a product with weights.
 bool is_recurrent(const ov::Output<ov::Node>& old, const ov::Output<ov::Node>& updated) {
@@ -44,23 +42,35 @@ bool is_recurrent(const ov::Output<ov::Node>& old, const ov::Output<ov::Node>& u
     return false;
 }
 
+void mark(const ov::Output<ov::Node>& old, const ov::Output<ov::Node>& updated) {
+    // The frontend folds constants before Python sees the model, and would bake the old state into what reads it.
+    const auto readers = old.get_target_inputs();
+    const auto barrier = std::make_shared<ov::op::v0::Convert>(old, old.get_element_type());
+    ov::pass::disable_constant_folding(barrier);
+    for (const auto& reader : readers) {
+        if (reader.get_node()->get_friendly_name() != kMarkerName) {
+            reader.replace_source_output(barrier);
+        }
+    }
+    markers.push_back(std::make_shared<ov::op::util::FrameworkNode>(ov::OutputVector{old, updated}));
+    markers.back()->set_friendly_name(kMarkerName);
+}
+
 }  // namespace
 
 tf::CreatorFunctionNamedAndIndexed noting(const std::string& op_type, Note note) {
-    return [note, translate = StockFrontEnd().translator(op_type)](const tf::NodeContext& node) {
+    return [note, translate = stock_translator(op_type)](const tf::NodeContext& node) {
         notes |= note;
         return translate(node);
     };
 }
 
 tf::CreatorFunctionNamedAndIndexed noting_state() {
-    return [translate = StockFrontEnd().translator("AssignVariableOp")](const tf::NodeContext& node) {
+    return [translate = stock_translator("AssignVariableOp")](const tf::NodeContext& node) {
         if (node.get_input_size() >= 2 && is_recurrent(node.get_input(0), node.get_input(1))) {
             notes |= kStateWritten;
             if (keeping_markers) {
-                const ov::OutputVector values{node.get_input(0), node.get_input(1)};
-                markers.push_back(std::make_shared<ov::op::util::FrameworkNode>(values));
-                markers.back()->set_friendly_name(kMarkerName);
+                mark(node.get_input(0), node.get_input(1));
             }
         }
         return translate(node);

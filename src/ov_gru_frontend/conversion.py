@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -70,8 +71,10 @@ def convert_model(
         fused = job.fuse()
     summary, *refusals = fused.report.lines()
     _log.info("%s", summary)
-    for line in (*refusals, *fused.warnings):
+    for line in refusals:
         _log.warning("ov-gru: %s", line)
+    for line in fused.warnings:
+        warnings.warn(line, stacklevel=2)
     return fused.model
 
 

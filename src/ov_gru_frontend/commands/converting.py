@@ -56,7 +56,7 @@ def convert(
         converted, report, warnings = job.fuse()
         ports = describe_ports(converted.inputs), describe_ports(converted.outputs)
         result = Conversion(None, *ports, report.recurrences, tuple(warnings))
-        loops = [finding for finding in report.refused if finding.form or getattr(finding, "gru_like", False)]
+        loops = [finding for finding in report.refused if finding.gru_like and finding.source in ("loop", "unrolled")]
         if strict and loops:
             raise CheckFailed(f"{loops[0].name!r} is not fused ({loops[0].reason}), so nothing was written.", result)
         _log.info("saving")

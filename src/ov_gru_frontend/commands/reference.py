@@ -47,7 +47,9 @@ class Reference:
             with graph.as_default():
                 used = {with_port(name) for node in graph_def.node for name in node.input}
                 tf.graph_util.import_graph_def(graph_def, {key: fed[key] for key in fed.keys() & used}, name="")
-            self._outputs = {name: fed.get(tensor, tensor) for name, tensor in outputs.items()}
+            tensors = {name: graph.as_graph_element(fed.get(tensor, tensor)) for name, tensor in outputs.items()}
+            # A graph that was not pruned also ends in its loops' lists and variables, which cannot be fetched.
+            self._outputs = {name: tensor for name, tensor in tensors.items() if tensor.dtype.is_numpy_compatible}
             if saver.restore_op_name:
                 weights = str(source.path / "variables" / "variables")
                 self._session.run(saver.restore_op_name, {saver.filename_tensor_name: weights})

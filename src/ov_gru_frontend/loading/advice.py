@@ -29,8 +29,7 @@ def terminal_tensors(outline: Outline, cuts: Sequence[str] = ()) -> list[str]:
     starts = [*map(producer, cuts), *(node.name for node in _entries(outline) if node.name not in cut_off)]
     live = outline.downstream(starts, _SHAPE_READERS) - outline.downstream(saver)
     ends = [node for node in _in_order(outline, live) if not outline.consumers[node.name] and _gives_result(node)]
-    # A loop has an Exit for each of its variables, wanted or not.
-    return [f"{node.name}:0" for node in [node for node in ends if node.op != "Exit"] or ends]
+    return [f"{node.name}:0" for node in [node for node in ends if not _ends_loop(outline, node)] or ends]
 
 
 def likely_outputs(outline: Outline) -> list[str]:
@@ -38,13 +37,21 @@ def likely_outputs(outline: Outline) -> list[str]:
     forward = {name for name in outline.nodes if not re.search(r"(^|/)gradients(_\d+)?/", name)}
     loops = [node for node in outline.with_op(*_RECURRENT_OPS, "Exit") if node.name in forward]
     network = outline.upstream(f"{node.name}:0" for node in loops)
-    labels = [node.name for node in _entries(outline) if node.name not in network and not _is_scalar(node)]
+    read = {tensor for name in network for tensor in outline.nodes[name].inputs}
+    entries = {node.name for node in _entries(outline) if not _is_scalar(node)}
+    labels = [
+        node.name
+        for node in outline.nodes.values()
+        if any(producer(tensor) in entries and tensor not in read for tensor in node.inputs)
+    ]
     unwanted = outline.downstream([*labels, *(outline.nodes.keys() - forward)], ("Enter", *_SHAPE_READERS))
     live = outline.downstream([node.name for node in loops if node.op != "LoopCond"], _SHAPE_READERS) - unwanted
     return [
         f"{node.name}:0"
         for node in _in_order(outline, live)
-        if node.op != "Exit" and _gives_result(node) and live.isdisjoint(n.name for n in outline.consumers[node.name])
+        if not _ends_loop(outline, node)
+        and _gives_result(node)
+        and live.isdisjoint(n.name for n in outline.consumers[node.name])
     ][-5:]
 
 
@@ -86,6 +93,13 @@ def _in_order(outline: Outline, names: set[str]) -> list[Node]:
 
 def _gives_result(node: Node) -> bool:
     return bool(node.inputs) and not _NO_RESULT.fullmatch(node.op) and node.op != "PlaceholderWithDefault"
+
+
+def _ends_loop(outline: Outline, node: Node) -> bool:
+    """A loop hands out each of its variables, wanted or not."""
+    if node.op == "Identity" and (loop := outline.nodes[producer(node.inputs[0])]).op.endswith("While"):
+        return node.name.startswith(f"{loop.name}/")
+    return node.op == "Exit"
 
 
 def _is_scalar(node: Node) -> bool:

@@ -28,8 +28,10 @@ def open_model(model: Any, selection: Selection, scratch: Path, *, signature: st
         if signature is not None and found not in (Format.SAVED_MODEL, Format.META_GRAPH):
             raise Error("only a SavedModel has signatures. Leave out --signature.")
         match found:
-            case Format.GRAPH | Format.TEXT_GRAPH:
-                return graph_files.open_graph(path, scratch, text=found is Format.TEXT_GRAPH)
+            case Format.GRAPH:
+                return graph_files.open_graph(path, scratch)
+            case Format.TEXT_GRAPH:
+                return graph_files.open_text_graph(path, scratch)
             case Format.META_GRAPH:
                 return graph_files.open_checkpoint(path, scratch, signature)
             case Format.SAVED_MODEL:

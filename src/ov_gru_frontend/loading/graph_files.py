@@ -14,18 +14,24 @@ from . import schema
 from .detect import map_protobuf, read_head, truncated
 from .extras import require
 from .outline import CALLS, VARIABLES, Outline, with_port
-from .protobuf import BinaryMessage, Field, Message, TextMessage, follow, string, wrap
+from .protobuf import BinaryMessage, Field, Message, TextMessage, follow, string, text_without, wrap
 from .selection import unknown_name
 from .source import GraphSource
 
 _INDEX_ENDING = (0xDB4775248B80FB57).to_bytes(8, "little")
 
 
-def open_graph(path: Path, scratch: Path, *, text: bool = False) -> GraphSource:
-    data = map_protobuf(path)
-    staged = scratch / ("graph.pbtxt" if text else "graph.pb")
-    staged.symlink_to(path.resolve())
-    return GraphSource(staged, Outline(TextMessage.parse(data) if text else BinaryMessage(data)))
+def open_graph(path: Path, scratch: Path) -> GraphSource:
+    (staged := scratch / "graph.pb").symlink_to(path.resolve())
+    return GraphSource(staged, Outline(BinaryMessage(map_protobuf(path))))
+
+
+def open_text_graph(path: Path, scratch: Path) -> GraphSource:
+    text, staged = map_protobuf(path), scratch / "graph.pbtxt"
+    outline = Outline(TextMessage.parse(text))
+    with staged.open("wb") as file:  # in text, a field that OpenVINO does not know is an error
+        file.writelines(text_without(text, b"experimental_type"))
+    return GraphSource(staged, outline)
 
 
 def open_checkpoint(path: Path, scratch: Path, signature: str | None) -> GraphSource:

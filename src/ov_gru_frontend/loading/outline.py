@@ -34,7 +34,8 @@ def with_port(tensor: str) -> str:
 class Node:
     name: str
     op: str
-    inputs: tuple[str, ...]  # tensors, each with its port; no control edges
+    inputs: tuple[str, ...]  # tensors, each with its port
+    controls: tuple[str, ...]  # nodes that must run first
     definition: Message
 
     def attribute(self, name: str) -> Message | None:
@@ -49,8 +50,10 @@ class Outline:
         self.nodes: dict[str, Node] = {}
         self.consumers: dict[str, list[Node]] = defaultdict(list)  # by the producing node's name
         for definition in graph_def.messages(schema.NODES):
-            inputs = tuple(with_port(name) for name in definition.strings(schema.INPUT) if not name.startswith("^"))
-            node = Node(string(definition, schema.NAME), string(definition, schema.OP), inputs, definition)
+            edges = definition.strings(schema.INPUT)
+            inputs = tuple(with_port(name) for name in edges if not name.startswith("^"))
+            controls = tuple(name[1:] for name in edges if name.startswith("^"))
+            node = Node(string(definition, schema.NAME), string(definition, schema.OP), inputs, controls, definition)
             self.nodes[node.name] = node
             for tensor in inputs:
                 self.consumers[producer(tensor)].append(node)
@@ -84,12 +87,15 @@ class Outline:
 
     def declared_shape(self, tensor: str) -> ov.PartialShape:
         name, port = split_tensor_name(tensor)
-        for attribute in _SHAPE_ATTRIBUTES:
-            value = self.nodes[name].attribute(attribute)
-            for shape in follow(value, schema.LIST, schema.SHAPE)[port : port + 1] if value else ():
-                if not shape.scalars(schema.UNKNOWN_RANK):
-                    sizes = [dim.scalars(schema.SIZE) or [0] for dim in shape.messages(schema.DIM)]
-                    return ov.PartialShape([max(int(size[0]), -1) for size in sizes])
+        node = self.nodes[name]
+        own = node.attribute("shape") if node.op.startswith("Placeholder") else None
+        declared = follow(own, schema.SHAPE) if own else []
+        for value in filter(None, map(node.attribute, _SHAPE_ATTRIBUTES)):
+            declared += follow(value, schema.LIST, schema.SHAPE)[port : port + 1]
+        for shape in declared:
+            if not shape.scalars(schema.UNKNOWN_RANK):
+                sizes = [dim.scalars(schema.SIZE) or [0] for dim in shape.messages(schema.DIM)]
+                return ov.PartialShape([max(int(size[0]), -1) for size in sizes])
         return ov.PartialShape.dynamic()
 
 

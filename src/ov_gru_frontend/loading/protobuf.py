@@ -3,9 +3,10 @@
 import codecs
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+Bytes = bytes | memoryview
 _VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
@@ -43,7 +44,7 @@ class BinaryMessage:
     """Splits one level at a time and copies nothing, so weights are never touched."""
 
     def __init__(self, data: memoryview) -> None:
-        self._data = data
+        self.data = data
         self._fields: dict[int, list[int | memoryview]] = defaultdict(list)
         for number, value, _ in _split(data):
             self._fields[number].append(value)
@@ -62,11 +63,11 @@ class BinaryMessage:
 
     def without(self, field: Field) -> Iterator[memoryview]:
         """The message's bytes, less one field."""
-        return (span for number, _, span in _split(self._data) if number != field.number)
+        return (span for number, _, span in _split(self.data) if number != field.number)
 
 
-def wrap(field: Field, parts: list[memoryview]) -> list[bytes | memoryview]:
-    """The bytes of a message whose one field is the message that `parts` make up."""
+def wrap(field: Field, parts: Sequence[Bytes]) -> list[Bytes]:
+    """The bytes of a message whose one field holds `parts`."""
     length, header = sum(map(len, parts)), [field.number << 3 | _LENGTH_DELIMITED]
     while length >= 0x80:
         length, low = divmod(length, 0x80)
@@ -113,6 +114,21 @@ def _unpack(data: memoryview) -> Iterator[int]:
 
 
 _TOKEN = re.compile(rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|#.*|[\w.+-]+|[^\s:,;]""")
+
+
+def text_without(text: memoryview, name: bytes) -> Iterator[memoryview]:
+    """A text message, less every nested message of that name."""
+    start, depth = 0, None  # the depth within a dropped message
+    for match in _TOKEN.finditer(text):
+        token = match.group()
+        if depth is None and token == name:
+            yield text[start : match.start()]
+            depth = 0
+        elif depth is not None:
+            depth += (token == b"{") - (token == b"}")
+            if depth == 0:
+                start, depth = match.end(), None
+    yield text[start:]
 
 
 class TextMessage:

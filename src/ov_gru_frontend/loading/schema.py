@@ -19,6 +19,7 @@ NAME, OP, INPUT, ATTR = Field(1, "name"), Field(2, "op"), Field(3, "input"), Fie
 # Map entries, AttrValue and TensorShapeProto
 KEY, VALUE = Field(1, "key"), Field(2, "value")
 LIST, TYPE, SHAPE = Field(1, "list"), Field(6, "type"), Field(7, "shape")
+TENSOR, BOOLS = Field(8, "tensor"), Field(11, "bool_val")
 DIM, SIZE, UNKNOWN_RANK = Field(2, "dim"), Field(1, "size"), Field(3, "unknown_rank")
 
 _DATA_TYPES = [

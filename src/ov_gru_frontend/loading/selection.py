@@ -61,11 +61,12 @@ class Selection:
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> Error:
     names = list(dict.fromkeys(known))
-    ending = [other for other in names if f"/{name.partition(':')[0]}:" in f"{other}:"]
-    nearest = list(dict.fromkeys([*ending[:3], *difflib.get_close_matches(name, names, cutoff=0.5)]))[:3]
+    # People often leave out the outer scopes, so names also compete by as many last parts as were given.
+    tails = {"/".join(other.split("/")[-name.count("/") - 1 :]): other for other in reversed(names)}
+    nearest = [tails[tail] for tail in difflib.get_close_matches(name, tails, cutoff=0.5)]
     if nearest:
         return Error(f"there is no {what} {name!r}. Did you mean {' or '.join(map(repr, nearest))}?")
-    some = ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)
+    some = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
     return Error(f"there is no {what} {name!r}. There are: {some or 'none'}.")
 
 

@@ -1,5 +1,6 @@
 """Runs OpenVINO's TensorFlow frontend, with the plugin's translators, on the chosen part of a graph."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +14,16 @@ from ..hook import Note, finishing_with
 from ..library import extension_path
 from ..streaming.layers import StateWrite, find_state_writes, keep_state
 from .boundary import Boundary, Port
+from .branches import with_known_branches
 from .outline import VARIABLES, producer
 from .selection import frozen_value
 from .source import GraphSource
+
+_NOISE = re.compile(
+    "Check '|Exception from |FrontEnd API failed|Converting input model|Model wasn't fully|Summary:"
+    "|-- Conversion is failed|To facilitate"
+)
+_DAMAGED_VARIABLES = re.compile("entry bounds|Cannot find requested variable|bundle entry|data size isn't equal")
 
 
 class Untranslatable(Error):
@@ -36,14 +44,10 @@ class Translation:
 def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -> Translation:
     """Without `plugin`, the result is stock OpenVINO's."""
     _check_variables(source, boundary)
-    frontend, graph = _load(source, plugin=plugin)
+    found = describe(source, boundary.fed)
+    frozen = {tensor: frozen_value(tensor, value, *found[tensor]) for tensor, value in boundary.frozen.items()}
+    frontend, graph = _load(with_known_branches(source, frozen, boundary.fed), plugin=plugin)
     place = graph.get_place_by_tensor_name
-    found = describe(source, [tensor for tensor in boundary.fed if not _is_placeholder(source, tensor)])
-    found |= {
-        tensor: (graph.get_element_type(place(tensor)), graph.get_partial_shape(place(tensor)))
-        for tensor in boundary.fed
-        if tensor not in found
-    }
     if boundary.outputs:
         graph.override_all_outputs([place(port.tensor) for port in boundary.outputs])
     if boundary.inputs:
@@ -52,7 +56,6 @@ def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -
         element_type, shape = found[port.tensor]
         graph.set_element_type(place(port.tensor), element_type if port.type is None else port.type)
         graph.set_partial_shape(place(port.tensor), shape if port.shape is None else port.shape)
-    frozen = {tensor: frozen_value(tensor, value, *found[tensor]) for tensor, value in boundary.frozen.items()}
     for tensor, value in frozen.items():
         graph.set_element_type(place(tensor), found[tensor][0])
         graph.set_partial_shape(place(tensor), ov.PartialShape(list(value.shape)))
@@ -72,21 +75,22 @@ def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -
     except Exception as error:  # the frontend's exceptions share no base class
         raise _explain(error) from None
     warnings = keep_state(model, writes) if Note.STATE_WRITTEN in notes else []
+    _check_cuts(model, source, boundary)
     _name_ports(model, source, boundary)
     return Translation(model, frozen, warnings)
 
 
 def describe(source: GraphSource, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:
-    """Types and shapes of inner tensors: as OpenVINO infers them, else as the graph declares them."""
+    """Types and shapes: as OpenVINO infers them, else as the graph declares them."""
     described = {}
     for tensor in tensors:
-        frontend, graph = _load(source)
-        try:
-            graph.override_all_outputs([graph.get_place_by_tensor_name(tensor)])
-            output = frontend.convert_partially(graph).output(0)
-            element_type, shape = output.get_element_type(), output.get_partial_shape()
-        except Exception:  # what stands in front of a cut need not be convertible
-            element_type, shape = ov.Type.dynamic, ov.PartialShape.dynamic()
+        element_type, shape = ov.Type.dynamic, ov.PartialShape.dynamic()
+        if source.outline.nodes[producer(tensor)].op != "Placeholder":
+            frontend, graph = _load(source)
+            with contextlib.suppress(Exception):  # what stands in front of a cut need not be convertible
+                graph.override_all_outputs([graph.get_place_by_tensor_name(tensor)])
+                output = frontend.convert_partially(graph).output(0)
+                element_type, shape = output.get_element_type(), output.get_partial_shape()
         described[tensor] = (
             element_type if element_type.is_static() else source.outline.declared_type(tensor) or ov.Type.f32,
             _unbounded(shape) if shape.rank.is_static else source.outline.declared_shape(tensor),
@@ -98,10 +102,6 @@ def _unbounded(shape: ov.PartialShape) -> ov.PartialShape:
     return ov.PartialShape([size if size.is_static else ov.Dimension() for size in shape])
 
 
-def _is_placeholder(source: GraphSource, tensor: str) -> bool:
-    return source.outline.nodes[producer(tensor)].op == "Placeholder"
-
-
 def _load(source: GraphSource, *, plugin: bool = True) -> tuple[FrontEnd, InputModel]:
     frontend = FrontEndManager().load_by_framework("tf")
     if plugin:
@@ -109,6 +109,8 @@ def _load(source: GraphSource, *, plugin: bool = True) -> tuple[FrontEnd, InputM
     try:
         return frontend, frontend.load(str(source.path), False)  # unmapped: the model outlives the scratch folder
     except Exception as error:
+        if _DAMAGED_VARIABLES.search(str(error)):
+            raise _explain(error) from None
         raise Error(f"OpenVINO cannot read it ({cause(error)}). Copy or export the model again.") from None
 
 
@@ -132,6 +134,18 @@ def _check_variables(source: GraphSource, boundary: Boundary) -> None:
             )
 
 
+def _check_cuts(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:
+    """OpenVINO takes any port number: an input then feeds nothing, and an output is the node's first."""
+    consumed = {tensor for node in source.outline.nodes.values() for tensor in node.inputs}
+    for tensor in boundary.fed:
+        if tensor not in consumed and not tensor.endswith(":0"):
+            raise Error(f"nothing in the graph reads {tensor!r}. Check the number after the colon.")
+    for result, port in zip(model.get_results(), boundary.outputs, strict=False):
+        names, first = result.input_value(0).get_names(), f"{producer(port.tensor)}:0"
+        if first in names and port.tensor not in names and port.tensor not in (*consumed, *source.outputs.values()):
+            raise Error(f"there is no tensor {port.tensor!r}. Did you mean {first!r}?")
+
+
 def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:
     """Gives inputs and outputs the names that the user knows, and drops what was cut off."""
     ports = {tensor: Port(tensor, name, {name}) for name, tensor in source.inputs.items()}
@@ -148,26 +162,33 @@ def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> Non
             parameter.set_friendly_name(known[0].name)
         elif component := re.fullmatch(r"(.+:\d+):0", min(output.get_names(), default="")):  # of an iterator
             output.get_tensor().add_names({component[1]})
+    named = set(model.inputs)
     for result, port in zip(model.get_results(), boundary.outputs, strict=False):
-        result.get_output_tensor(0).set_names(port.names)
+        value = result.input_value(0)
+        taken = value.get_names() if value in named else set()  # one tensor may serve several ports
+        result.get_output_tensor(0).set_names(port.names | taken)
+        named.add(value)
         result.set_friendly_name(port.name)
 
 
 def cause(error: Exception) -> str:
     """An OpenVINO error without its source positions and links."""
-    noise = r"Check '|Exception from |FrontEnd API failed|To facilitate|Model wasn't fully|Summary:|-- Conversion is f"
-    lines = [line.strip(" -") for line in str(error).splitlines() if line.strip() and not re.match(noise, line)]
+    lines = [line.strip(" -") for line in str(error).splitlines() if line.strip() and not _NOISE.match(line)]
     text = re.sub(r"\[TensorFlow Frontend\] (?i:internal error: )?", "", " ".join(lines) or str(error))
     return text if len(text) <= 500 else f"{text[:500]}..."
 
 
 def _explain(error: Exception) -> Error:
     text = str(error)
-    if re.search("Variable data|Cannot find requested variable|bundle entry|data size isn't equal", text):
+    if _DAMAGED_VARIABLES.search(text):
         return Error("its variables are truncated, or belong to another model. Copy or export the model again.")
     unknown = re.search(r"No conversion rule found for operations: (.*)", text)
     failed = re.search(r"Conversion is failed for: (.*)", text)
     operations = frozenset(name.strip() for match in (unknown, failed) if match for name in match[1].split(","))
     if unknown:
         return Untranslatable(f"OpenVINO has no translation for {unknown[1].strip()}.", operations)
+    if own := re.search(
+        r"^(?:Cudnn|GRUBlock|Var)\w+ '.*': .*", text, re.MULTILINE
+    ):  # the plugin's refusals hold their cure
+        return Error(own[0])
     return Untranslatable(f"OpenVINO cannot convert it: {cause(error)}", operations)

@@ -40,9 +40,9 @@ def keep_state(model: ov.Model, writes: list[StateWrite]) -> list[str]:
     was_running = any(old.get_node().get_data().any() for old, _ in writes)
     for index, (old, new) in enumerate(writes):
         zeros = ops.constant(np.zeros(old.get_shape()), old.get_element_type())
-        state = State(f"layer_state_{index}", zeros.output(0), old.get_partial_shape())
+        state = State(model, f"layer_state_{index}", zeros.output(0), old.get_partial_shape())
         for target in old.get_target_inputs():
             target.replace_source_output(state.value)
-        state.assign(model, new)
+        state.assign(new)
     model.validate_nodes_and_infer_types()
     return ["a stateful layer was saved in mid-stream; the converted model starts from zeros"] * was_running

@@ -10,6 +10,7 @@ from ..description import Cell, Recurrence
 from ..errors import Error
 from ..fusion import fuse_with
 from ..graph.build import dimension, integers, scalar_like
+from ..graph.term import post_order
 from ..lower.target import States, Target
 from ..report import Report
 from .variables import STREAM_PREFIX, State, is_state
@@ -21,29 +22,33 @@ _LAYOUT_OPS = {"Transpose", "Squeeze", "Unsqueeze", "Reshape", "Convert", "Selec
 
 def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
     """Raises Error unless every recurrence ends up with state. The model is then of no use."""
-    streaming = _StreamingTarget(target)
-    for node in model.get_ordered_ops():
+    streaming, before = _StreamingTarget(model, target), model.get_ordered_ops()
+    for node in before:
         if node.get_type_name() in _SEQUENCES and not is_state(node.input_value(1)):
             streaming.adopt(node)
-    streaming.assign_states(model)
     report = fuse_with(model, streaming)
-    streaming.assign_states(model)
-    for node in model.get_ordered_ops():
-        name, kind = node.get_friendly_name(), node.get_type_name()
-        if kind in (*_LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
-            reasons = [finding.reason for finding in report.refused if finding.name == name]
-            raise _refusal(name, f"it is not fused: {reasons[0]}" if reasons else "it is not a GRU that was fused")
+    after = model.get_ordered_ops()
+    reasons = {finding.name: f"it is not fused: {finding.reason}" for finding in report.refused}
+    for finding in report.refused:
+        if finding.source == "unrolled":
+            raise _refusal(finding.name, reasons[finding.name])
+    for node in after:
+        name = node.get_friendly_name()
+        if node.get_type_name() in (*_LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
+            raise _refusal(name, reasons.get(name, "it is a loop or an operation that was not fused here"))
+    # Fusion counts the unmasked steps where an output must be repeated that is not the state.
+    if streaming.masked and any(node.get_type_name() == "CumSum" for node in set(after) - set(before)):
+        raise _refusal(streaming.masked[0], "its masked steps repeat an output that is not its state")
     if not model.get_sinks():
         raise Error("it has no GRU that runs over a sequence, so there is no state to keep. Leave out --stateful.")
     return report
 
 
 class _StreamingTarget:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, model: ov.Model, target: Target) -> None:
+        self._model, self._target = model, target
         self.keeps_sequences = target.keeps_sequences
-        self._count = 0
-        self._unassigned: list[tuple[str, State, ov.Output]] = []
+        self.masked: list[str] = []
 
     def check(self, cell: Cell, *, masked: bool) -> None:
         self._target.check(cell, masked=masked)
@@ -56,13 +61,16 @@ class _StreamingTarget:
         _require_forward(recurrence.name, x, recurrence.reverse)
         if initial is not None and is_state(initial):
             return self._target.sequence(recurrence)
+        if not self._is_top_level(x):
+            raise _refusal(recurrence.name, "it is inside a branch or an outer loop")
+        self.masked += [recurrence.name] * (recurrence.mask is not None)
         size = recurrence.cell.hidden_size
         if initial is None:
             batch = ops.gather(ops.shape_of(x), integers([0]), integers(0))
             initial = ops.broadcast(scalar_like(0, x), ops.concat([batch, integers([size])], 0)).output(0)
         state = self._new_state(initial, ov.PartialShape([dimension(x, 0), ov.Dimension(size)]))
         states = self._target.sequence(dataclasses.replace(recurrence, initial_state=state.value))
-        self._unassigned.append((recurrence.name, state, states.final))
+        state.assign(states.final)
         return states
 
     def adopt(self, node: ov.Node) -> None:
@@ -74,19 +82,14 @@ class _StreamingTarget:
         for index in range(1, 1 + _SEQUENCES[node.get_type_name()]):
             state = self._new_state(node.input_value(index), node.get_output_partial_shape(index))
             node.input(index).replace_source_output(state.value)
-            self._unassigned.append((name, state, node.output(index)))
+            state.assign(node.output(index))
 
-    def assign_states(self, model: ov.Model) -> None:
-        top_level = set(model.get_ops())
-        for name, state, final in self._unassigned:
-            if state.value.get_node() not in top_level:
-                raise _refusal(name, "it is inside a branch or an outer loop")
-            state.assign(model, final)
-        self._unassigned.clear()
+    def _is_top_level(self, value: ov.Output) -> bool:
+        upstream = post_order(value, lambda output: output.get_node().input_values())
+        return not set(self._model.inputs).isdisjoint(upstream)
 
     def _new_state(self, initial: ov.Output, shape: ov.PartialShape) -> State:
-        self._count += 1
-        return State(f"{STREAM_PREFIX}{self._count - 1}", initial, shape)
+        return State(self._model, f"{STREAM_PREFIX}{len(self._model.get_variables())}", initial, shape)
 
 
 def _require_forward(name: str, x: ov.Output, reverse: bool) -> None:

@@ -9,17 +9,17 @@ _RESHAPING = {"Convert", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Transpo
 
 
 class State:
-    def __init__(self, name: str, initial: ov.Output, shape: ov.PartialShape) -> None:
+    def __init__(self, model: ov.Model, name: str, initial: ov.Output, shape: ov.PartialShape) -> None:
         """`initial` gives the value for the first call and for the first after each reset."""
         info = VariableInfo()
         info.variable_id, info.data_type, info.data_shape = name, initial.get_element_type(), shape
-        self._variable = Variable(info)
+        self._model, self._variable = model, Variable(info)
+        model.add_variables([self._variable])
         self.value: ov.Output = ops.read_value(initial, self._variable).output(0)
 
-    def assign(self, model: ov.Model, final: ov.Output) -> None:
-        model.add_variables([self._variable])
+    def assign(self, final: ov.Output) -> None:
         as_node = ops.convert(final, final.get_element_type())  # `assign` takes a node, not one of its outputs
-        model.add_sinks([ops.assign(as_node, self._variable)])
+        self._model.add_sinks([ops.assign(as_node, self._variable)])
 
 
 def is_state(value: ov.Output) -> bool:

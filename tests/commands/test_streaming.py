@@ -1,0 +1,159 @@
+"""State that lasts from one call to the next."""
+
+import keras
+import numpy as np
+import openvino as ov
+import pytest
+import tensorflow as tf
+import tf_keras
+from user_models import assert_close, gru_loop, keras_model, noise, operations, randomised, request_for
+
+from ov_gru_frontend import Error, convert, convert_model, extension_path, verify
+
+X = noise(2, 12, 5)
+targets = pytest.mark.parametrize("target", ["standard", "kernel"])
+
+
+def in_chunks(request, x, cuts=(1, 5)):
+    return np.concatenate([request.infer(chunk)[0] for chunk in np.split(x, cuts, axis=1)], axis=1)
+
+
+def assert_streams(model, x, whole, cuts=(1, 5)):
+    request = request_for(model)
+    for _ in range(2):
+        assert_close(in_chunks(request, x, cuts), whole)
+        request.reset_state()
+
+
+def function_of(network):
+    return tf.function(network, input_signature=[tf.TensorSpec([None, None, 5], name="x")])
+
+
+@targets
+def test_chunks_equal_the_whole_through_saved_ir(tmp_path, target):
+    layers = [keras.layers.GRU(size, return_sequences=True) for size in (6, 4)]
+    model = randomised(keras.Sequential([keras.Input((None, 5)), *layers]))
+    ir = convert(model, tmp_path, stateful=True, target=target).ir
+    assert_streams(ir, X, model(X).numpy())
+    request = request_for(ir)
+    request.infer(X)
+    request.reset_state()
+    assert_close(in_chunks(request, X[:1]), model(X[:1]).numpy())  # another batch size
+
+
+@targets
+@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+def test_masked_steps_at_the_start_of_a_chunk(package, target):
+    layers = [package.layers.Masking(), package.layers.GRU(6, return_sequences=True)]
+    model = randomised(package.Sequential([package.Input((None, 5)), *layers]))
+    x = X.copy()
+    x[0, 4:7] = x[1, :2] = 0
+    assert_streams(convert_model(model, stateful=True, target=target), x, model(x).numpy())
+
+
+def test_fed_initial_state_starts_each_stream():
+    x, start = keras.Input((None, 5)), keras.Input((6,))
+    model = randomised(keras.Model([x, start], keras.layers.GRU(6)(x, initial_state=start)))
+    request = request_for(convert_model(model, stateful=True))
+    for state in (noise(2, 6), noise(2, 6, seed=1)):
+        request.infer([X[:, :5], state])
+        assert_close(request.infer([X[:, 5:], state])[0], model([X, state]).numpy())
+        request.reset_state()
+
+
+def test_mask_with_a_fed_initial_state_is_refused():
+    x, start = tf_keras.Input((None, 5)), tf_keras.Input((6,))
+    states = tf_keras.layers.GRU(6, return_sequences=True)(tf_keras.layers.Masking()(x), initial_state=start)
+    with pytest.raises(Error, match="repeat an output"):
+        convert_model(tf_keras.Model([x, start], states), stateful=True)
+
+
+@targets
+def test_ir_that_is_already_fused(target):
+    model = keras_model(keras)
+    assert_streams(convert_model(convert_model(model), stateful=True, target=target), X, model(X).numpy())
+
+
+@pytest.mark.parametrize(
+    ("layer", "reason"),
+    [
+        (lambda: keras.layers.GRU(6, go_backwards=True), "runs backward"),
+        (lambda: keras.layers.Bidirectional(keras.layers.GRU(6, return_sequences=True)), "runs backward"),
+        (lambda: keras.layers.GRU(6, recurrent_activation="hard_sigmoid"), "--target kernel"),
+        (lambda: keras.layers.LSTM(6), "not fused"),
+        (lambda: keras.layers.Dense(6), "no state to keep"),
+    ],
+    ids=["backward", "bidirectional", "hard_sigmoid", "lstm", "dense"],
+)
+def test_refusals(layer, reason):
+    with pytest.raises(Error, match=reason):
+        convert_model(randomised(keras.Sequential([keras.Input((None, 5)), layer()])), stateful=True)
+
+
+def test_gru_inside_a_branch_is_refused():
+    branching = function_of(lambda x: tf.cond(x[0, 0, 0] > 0, lambda: gru_loop(x), lambda: -gru_loop(x)))
+    with pytest.raises(Error, match="inside a branch"):
+        convert_model(branching, stateful=True)
+
+
+def test_verify_feeds_chunks():
+    assert [row.name for row in verify(keras_model(keras), stateful=True).outputs] == ["scores", "scores (in chunks)"]
+    result = verify(function_of(lambda x: gru_loop(tf.cumsum(x, axis=1) / 9)), stateful=True)
+    assert result.verdict == "mismatch"
+    assert "chunks do not" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("package", "form", "gru", "target"),
+    [
+        (keras, "memory", {}, "standard"),
+        (keras, "memory", {}, "kernel"),
+        (keras, "memory", {"unroll": True}, "standard"),
+        (keras, "keras", {"recurrent_activation": "hard_sigmoid"}, "standard"),
+        (keras, "export", {}, "standard"),
+        (tf_keras, "h5", {}, "standard"),
+        pytest.param(tf_keras, "export", {}, "standard", marks=pytest.mark.nightly),
+    ],
+    ids=lambda value: getattr(value, "__name__", str(value)),
+)
+def test_stateful_keras_layer(tmp_path, package, form, gru, target):
+    source = model = keras_model(package, batch=2, steps=4, stateful=True, **gru)
+    if form != "memory":
+        source = str(tmp_path / f"model.{form}")
+        (model.export if form == "export" else model.save)(source)
+    converted = convert_model(source, target=target)
+    assert ("Loop" in operations(converted)) == ("recurrent_activation" in gru)
+    assert_streams(converted, X, keras_model(package, **{**gru, "unroll": False})(X).numpy(), cuts=3)
+
+
+def test_layer_in_mid_stream_starts_afresh():
+    model = keras_model(keras, batch=2, steps=4, stateful=True)
+    model(X[:, :4])
+    with pytest.warns(UserWarning, match="mid-stream"):
+        assert_streams(convert_model(model), X, keras_model(keras)(X).numpy(), cuts=3)
+    assert verify(model).passed
+
+
+def test_ovc_warns_and_verify_catches_the_dropped_state(tmp_path, capsys):
+    keras_model(keras, batch=2, steps=4, stateful=True).export(str(tmp_path), verbose=False)
+    dropped = ov.convert_model(tmp_path, extension=str(extension_path()))
+    assert "warning: the model has a stateful layer" in capsys.readouterr().err
+    result = verify(tmp_path, dropped)
+    assert result.verdict == "mismatch"
+    assert "no state" in result.notes[0]
+
+
+def test_assign_then_read_converts_as_in_stock(tmp_path, capsys):
+    module = tf.Module()
+    module.total = tf.Variable(noise(2, 5))
+
+    def add(x):
+        module.total.assign(module.total + x[:, 0])
+        return {"y": module.total * x[:, 1]}
+
+    tf.saved_model.save(module, str(tmp_path), signatures=function_of(add))
+    expected = request_for(ov.convert_model(tmp_path)).infer(X)["y"]
+    for model in (convert_model(tmp_path), ov.convert_model(tmp_path, extension=str(extension_path()))):
+        assert not model.get_sinks()
+        assert_close(request_for(model).infer(X)["y"], expected)
+    assert "stateful" not in capsys.readouterr().err

@@ -1,0 +1,133 @@
+"""`verify` passes what is right, fails what is wrong, and says why."""
+
+import numpy as np
+import openvino as ov
+import pytest
+import tensorflow as tf
+from user_models import frozen, graph_of, gru_loop, noise, plain_graph, v1, write_graph
+
+from ov_gru_frontend import convert, convert_model, verify
+from ov_gru_frontend.commands.comparison import compare
+from ov_gru_frontend.commands.samples import seeded_samples
+
+
+def test_match_at_several_sizes(ov_gru, plain_pb):
+    outcome = ov_gru("verify {} --json", plain_pb)
+    assert (outcome.code, outcome.json["verdict"]) == (0, "match")
+    assert [sample["x:0"] for sample in outcome.json["samples"]] == [[2, 33, 5], [1, 1, 5], [1, 20, 5], [3, 100, 5]]
+    assert [row["name"] for row in outcome.json["outputs"]] == ["last:0"]
+    assert 0 < outcome.json["outputs"][0]["error"] < 1e-4
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_ir_of_slightly_other_weights_is_a_mismatch(ov_gru, tmp_path, plain_pb, compress):
+    other = write_graph(lambda: plain_graph(weights=lambda w: tf.constant(1.005 * w)), tmp_path / "other.pb")
+    outcome = ov_gru("verify {} {}", plain_pb, convert(other, compress_to_fp16=compress).ir)
+    assert outcome.code == 1
+    assert "MISMATCH" in outcome.out
+    assert "other weights" in outcome.out
+
+
+def test_f16_weights_of_stock_ir_are_explained(ov_gru, plain_pb):
+    ov.save_model(ov.convert_model(plain_pb), "stock.xml")
+    outcome = ov_gru("verify {} stock.xml", plain_pb)
+    assert outcome.code == 0
+    assert "rounded to f16" in outcome.out
+    assert ov_gru("verify {} stock.xml --tolerance 1e-5", plain_pb).code == 1
+
+
+def test_default_precision_is_explained_where_it_is_coarse(plain_pb):
+    default = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+    for result in (verify(plain_pb), verify(plain_pb, precision="default")):
+        assert result.passed
+        assert any(f"in {default}" in note for note in result.notes) == (default != "f32")
+    assert result.precision == default
+
+
+def test_cuts_are_read_from_the_ir(speech_pb, tmp_path):
+    ir = convert(speech_pb, tmp_path, input={"Reshape": [1, 20, 13]}, freeze={"keep_rate": 1}).ir
+    assert verify(speech_pb, ir, freeze={"keep_rate": 1}).passed
+
+
+def test_active_dropout_is_named():
+    graph = graph_of(lambda: tf.nn.dropout(v1.placeholder(tf.float32, [2, 50], name="x"), 0.5))
+    result = verify(graph)
+    assert result.verdict == "mismatch"
+    assert "dropout" in result.notes[0]
+
+
+def test_fault_of_stock_openvino_is_told_from_ours():
+    counter = tf.Variable(np.float32(1))
+
+    def scale(x):
+        counter.assign(3.0)
+        return x * counter
+
+    result = verify(tf.function(scale), input=[2])
+    assert result.verdict == "mismatch"
+    assert "without fusion" in result.notes[0]
+
+
+def test_cudnn_is_never_a_pass(ov_gru, tmp_path):
+    def build():
+        x, state = v1.placeholder(tf.float32, [7, 2, 5], name="x"), tf.zeros([1, 2, 6])
+        outputs = tf.raw_ops.CudnnRNN(input=x, input_h=state, input_c=0.0, params=noise(234), rnn_mode="gru")
+        tf.identity(outputs[0], name="y")
+
+    path = write_graph(build, tmp_path / "cudnn.pb")
+    for command in ("verify {}", "convert {} --verify"):
+        outcome = ov_gru(command, path)
+        assert outcome.code == 3
+        assert "NOT VERIFIED" in outcome.out
+        assert "cuDNN" in outcome.out
+    assert not list(tmp_path.glob("*.xml"))
+    timed = ov_gru("benchmark {} --seconds 0.05 --json", path).json
+    assert (timed["exit_code"], timed["stock"]) == (0, None)
+
+
+def test_own_data(ov_gru, plain_pb):
+    np.savez("inputs.npz", x=noise(4, 9, 5).astype(np.float64))
+    assert ov_gru("verify {} --data inputs.npz --json", plain_pb).json["samples"] == [{"x:0": [4, 9, 5]}]
+    assert verify(plain_pb, data={"x:0": np.full((1, 2, 5), np.nan)}).verdict == "unverified"
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"y": noise(1, 2, 5)}, "no input 'y'"),
+        ({"x": noise(1, 2, 4)}, "the model takes f32[?,?,5]"),
+        ({}, "no array for the input 'x:0'"),
+        ({"x": np.array([{}])}, "not a .npz file of numbers"),
+    ],
+    ids=["name", "shape", "missing", "pickle"],
+)
+def test_bad_data(ov_gru, plain_pb, arrays, message):
+    np.savez("inputs.npz", **arrays)
+    outcome = ov_gru("verify {} --data inputs.npz", plain_pb)
+    assert outcome.code == 2
+    assert message in outcome.err
+
+
+def tagger():
+    """Time-major, with ids and lengths that arrive as floats, and a drop rate."""
+    ids, lengths = v1.placeholder(tf.float32, [None, None], "ids"), v1.placeholder(tf.float32, [None], "lengths")
+    states = gru_loop(tf.transpose(tf.gather(noise(11, 5), tf.cast(ids, tf.int32)), [1, 0, 2]))
+    last = tf.gather(states, tf.cast(lengths, tf.int32) - 1, batch_dims=1)
+    tf.divide(last, 1 - v1.placeholder(tf.float32, [], "rate"), name="y")
+
+
+def test_seeded_inputs_make_sense():
+    result = verify(frozen(tagger))
+    assert result.passed
+    assert result.samples[0] == {"ids:0": [33, 2], "lengths:0": [2], "rate:0": []}
+    (sample,) = seeded_samples(convert_model(frozen(tagger)), [(9, 40)], 0, lambda sample: None)
+    assert set(sample["ids:0"].flat) == set(range(11))
+    assert sample["lengths:0"].max() == 40
+    assert 1 <= sample["lengths:0"].min() < 40
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual"), [([1.0], [np.nan]), ([np.inf], [-np.inf]), ([1.0], [[1.0]]), ([90000], [90001])]
+)
+def test_differences_that_no_tolerance_hides(expected, actual):
+    assert compare([{"y": np.array(expected)}], [{"y": np.array(actual)}])[0].scaled_error >= 1
