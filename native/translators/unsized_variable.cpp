@@ -50,21 +50,26 @@ std::shared_ptr<UnsizedVariable> UnsizedVariable::behind(Value value) {
 }
 
 bool UnsizedVariable::holds(int64_t size) {
-    if (!values_.get_node()) {
-        try {
-            values_ = read_(size);
+    if (!values_) {
+        try {  // with no checkpoint, OpenVINO's answer is not a Constant
+            values_ = ov::as_type_ptr<ov::op::v0::Constant>(read_(size).get_node_shared_ptr());
         } catch (const ov::Exception&) {
             return false;
         }
     }
-    // With no checkpoint, OpenVINO answers with a variable that has no value.
-    return ov::is_type<ov::op::v0::Constant>(values_.get_node()) && values_.get_partial_shape()[0] == size;
+    return values_ && values_->get_output_partial_shape(0)[0] == size;
 }
 
-void UnsizedVariable::hand_over() {
-    for (auto& consumer : output(0).get_target_inputs()) {
-        consumer.replace_source_output(values_);
+std::shared_ptr<ov::Node> UnsizedVariable::clone_with_new_inputs(const ov::OutputVector& inputs) const {
+    return values_ ? values_->clone_with_new_inputs(inputs) : Unavailable::clone_with_new_inputs(inputs);
+}
+
+bool UnsizedVariable::constant_fold(ov::OutputVector& outputs, const ov::OutputVector& inputs) {
+    if (!values_) {
+        return Unavailable::constant_fold(outputs, inputs);
     }
+    outputs[0] = values_;
+    return true;
 }
 
 tf::CreatorFunctionNamedAndIndexed variable_translator(const std::string& op_type) {

@@ -19,15 +19,16 @@ public:
     // The variable that `value` passes on or casts, if there is one.
     static std::shared_ptr<UnsizedVariable> behind(Value value);
 
-    // Whether the checkpoint holds exactly `size` values. Only a translator may ask: it is closed afterwards.
+    // Whether the checkpoint holds exactly `size` values. If so, this node will fold into a vector of them.
+    // Only a translator may ask: the checkpoint is closed afterwards.
     bool holds(int64_t size);
 
-    // After `holds` has said yes: gives the values, as a vector, to all consumers so far.
-    void hand_over();
+    std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override;
+    bool constant_fold(ov::OutputVector& outputs, const ov::OutputVector& inputs) override;
 
 private:
     std::function<Value(int64_t size)> read_;
-    Value values_;
+    std::shared_ptr<ov::op::v0::Constant> values_;
 };
 
 }  // namespace ov_gru

@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import tensorflow as tf
 from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
 from models.cudnn import MODES, Network, convert, graph_of, save_with_unsized_variable
+from tensorflow.python.ops import control_flow_util
 
 GRID = list(itertools.product(MODES, [1, 3], [1, 2]))
 SOME = [("gru", 1, 1), ("lstm", 2, 2), ("rnn_tanh", 3, 1)]
@@ -32,7 +34,14 @@ def in_two_parts(net, params, x, h0):
     return {"y": tf.concat([first["y"], second["y"]], 0), "h": second["h"]}
 
 
+def in_a_tf1_branch(net, params, x, h0):
+    with mock.patch.object(control_flow_util, "ENABLE_CONTROL_FLOW_V2", False):
+        run = partial(net.build, h0=h0, params=params)
+        return tf.cond(tf.shape(x)[0] > 1, lambda: run(x=x), lambda: run(x=-x))
+
+
 UNSIZED_VARIABLE_USES = {
+    "branch": in_a_tf1_branch,
     "shared": in_two_parts,
     "cast": lambda net, params, **inputs: net.build(**inputs, params=tf.cast(params, tf.float32)),
     "cut_and_joined": lambda net, params, **inputs: net.build(**inputs, params=net.join(*net.cut(params))),

@@ -25,6 +25,7 @@ constexpr std::array<ModeEntry, 4> kModes{
 // Far beyond any trained network. They keep sizes inside int64, and a damaged file from filling the memory.
 constexpr int64_t kMostLayers = 1 << 12;
 constexpr int64_t kWidest = 1 << 20;
+// For an unknown size. Each try on a variable asks the checkpoint.
 constexpr int64_t kLargestTried = 1 << 16;
 
 bool within_limits(const Layout& layout) {
@@ -137,9 +138,6 @@ ov::OutputVector split_buffer(const NodeContext& node, const Layout& layout, con
     }
     // A size that is unknown here is checked by this Reshape at run time.
     const auto sized = make<v1::Reshape>(buffer, integers({layout.size()}), false);
-    if (const auto variable = UnsizedVariable::behind(buffer)) {
-        variable->hand_over();
-    }
     auto parts = std::make_shared<v1::VariadicSplit>(sized, integer(0), integers(sizes))->outputs();
     for (int64_t position = 0; position < layout.matrix_count(); ++position) {
         parts[position] = make<v1::Reshape>(parts[position], integers({layout.hidden, -1}), false);
