@@ -1,6 +1,5 @@
 #include "kernel/gru_kernel.hpp"
 
-#include <algorithm>
 #include <initializer_list>
 #include <openvino/core/attribute_visitor.hpp>
 #include <openvino/op/convert.hpp>
@@ -168,6 +167,7 @@ void GRUKernel::validate_and_infer_types() {
     const ov::Dimension batch = dimension(sizes.batch, 0), steps = dimension(sizes.steps, 1), hidden = sizes.hidden;
     set_output_type(kEveryStep, get_input_element_type(kProjection), {batch, steps, hidden});
     set_output_type(kFinalState, get_input_element_type(kProjection), {batch, hidden});
+    const std::lock_guard lock(cache_.mutex);
     cache_.recurrence.reset();  // the attributes may have changed
 }
 

@@ -37,20 +37,23 @@ struct Plan {
     size_t slices;
 };
 
+// A thread with fewer rows than this mostly waits for weights: the more there are, the farther from its core they lie.
+size_t rows_worth_a_thread(size_t weights) {
+    const size_t kilobytes = weights * sizeof(float) / 1024;
+    return kilobytes <= 256 ? 1 : kilobytes <= 1024 ? 4 : 16;
+}
+
 Plan plan(const PackedCell& cell, const Sequence& sequence) {
     // In multiply-adds: what pays for handing work to a thread, and for meeting the others after each phase.
     constexpr size_t kWorthAThread = 150'000, kWorthASlice = 20'000;
-    // A thread with few rows mostly waits for weights, unless they are few enough to stay in its core's cache.
-    constexpr size_t kCachedWeights = 64'000, kRowsPerThread = 4;
 
     const size_t weights = 3 * cell.hidden * cell.hidden;
     const size_t threads =
         std::clamp<size_t>(sequence.batch * sequence.steps * weights / kWorthAThread, 1, parallel_get_max_threads());
+    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(weights), 1);
     const size_t most_slices = std::clamp<size_t>(weights / kWorthASlice, 1, cell.blocks);
-    const size_t rows_per_thread = weights <= kCachedWeights ? 1 : kRowsPerThread;
-    size_t groups = std::max(sequence.batch / rows_per_thread, divide_up(threads, most_slices));
-    groups = std::min({groups, threads, sequence.batch});
-    const size_t slices = std::min(threads / groups, most_slices);
+    const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
+    const size_t groups = std::min(threads / slices, sequence.batch);
     return {groups * divide_up(sequence.batch, groups * kMaxRows), slices};
 }
 

@@ -176,6 +176,16 @@ def test_a_result_with_several_consumers(steps):
     assert_close(compiled(model)(inputs), [abs(every_step), -every_step, -final])
 
 
+@pytest.mark.parametrize("compress", [False, True])
+def test_constant_weights_are_packed_once(compress, tmp_path, monkeypatch):
+    case = Case()
+    model = compiled(reloaded(case.model("kernel"), tmp_path, compress))
+    model(case.inputs())
+    monkeypatch.setenv("OV_GRU_KERNEL_ISA", "unknown")  # packing would now fail
+    inputs = case.inputs(2, 4)
+    assert_close(model.create_infer_request().infer(inputs), case.expected(inputs), tolerance=1e-3)
+
+
 def test_fed_weights_are_packed_anew():
     random = np.random.default_rng(0)
     projection = random.standard_normal((2, 3, 15), np.float32)

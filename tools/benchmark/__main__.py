@@ -8,6 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 os.environ |= {"CI": "true", "TF_USE_LEGACY_KERAS": "1", "TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": ""}
@@ -77,6 +78,7 @@ def main():
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     tf.get_logger().setLevel("ERROR")
+    warnings.filterwarnings("ignore", ".*GRUCell` is deprecated")
 
     with tempfile.TemporaryDirectory() as scratch:
         runners, footprints = {}, {}

@@ -27,11 +27,10 @@ def _request(model, inputs):
 
 def _converted(route):
     def engine(workload, path):
-        model = convert(path, route)
-        loops = sum(node.get_type_name() == "Loop" for node in model.get_ops())
         if route == "standard" and workload.variant == "hard_sigmoid":
             return None
-        if route != "stock" and loops:
+        model = convert(path, route)
+        if route != "stock" and any(node.get_type_name() == "Loop" for node in model.get_ops()):
             raise SystemExit(f"{workload} is not fused by the {route} target")
         return Runner(_request(model, {f"{name}:0": array for name, array in workload.inputs.items()}))
 
