@@ -24,6 +24,18 @@ jobs:
           python-version: "3.11"
       - run: tools/test --nightly
 
+  sanitizers:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Install
+        run: python -m venv .venv && .venv/bin/pip install ".[test]"
+      - run: tools/sanitize
+
   cpu:
     uses: ./.github/workflows/matrix.yml
     with:

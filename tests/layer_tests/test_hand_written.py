@@ -2,22 +2,13 @@
 
 import pytest
 from models.cells import GRU_CELLS, KERNEL_ONLY_CELLS
-from models.checks import ScenarioTest, nightly_unless
+from models.checks import ScenarioTest, taking_turns
 from models.loops import FUNCTIONAL_LOOPS, LOOPS, scan
 from models.near_misses import NOT_GRUS, UNUSUAL
 from models.scenario import Scenario
 
 FORMS = ("frozen", "tf1_control_flow", "saved_model", "lowered")
 CARRIERS = ("tensor_arrays", "scan", "read_by_index", "unrolled_unstack", "one_step")
-
-
-def taking_turns(names, choices):
-    """Every pair. By default each name runs once, and the choices take turns."""
-    return [
-        nightly_unless(row % len(choices) == column, name, choice)
-        for row, name in enumerate(names)
-        for column, choice in enumerate(choices)
-    ]
 
 
 class TestHandWritten(ScenarioTest):

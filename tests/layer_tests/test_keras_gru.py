@@ -4,32 +4,24 @@ import keras
 import pytest
 import tf_keras
 from models import function_export
-from models.checks import ScenarioTest, nightly_unless
+from models.checks import ScenarioTest, nightly_unless, taking_turns
 from models.keras_forms import BEFORE_KERAS_3, FOR_EVERY_KERAS
 
 VERSIONS = {"keras2": tf_keras, "keras3": keras}
-SCENARIOS = {"keras2": FOR_EVERY_KERAS | BEFORE_KERAS_3, "keras3": FOR_EVERY_KERAS}
-FORMS = ("saved_model", "frozen", "lowered")
+SCENARIOS = FOR_EVERY_KERAS | BEFORE_KERAS_3
+WRITERS = [f"{version}-{form}" for form in ("saved_model", "frozen", "lowered") for version in VERSIONS]
 
 
-def _forms(version, name):
-    # TensorFlow cannot freeze the variable that holds Keras 3's dropout seed.
-    return FORMS[:1] if (version, name) == ("keras3", "dropout") else FORMS
-
-
-# By default each version writes each model once, and the forms take turns.
-GRID = [
-    nightly_unless((row + shift) % len(_forms(version, name)) == column, version, name, form)
-    for shift, version in enumerate(VERSIONS)
-    for row, name in enumerate(SCENARIOS[version])
-    for column, form in enumerate(_forms(version, name))
-]
+def can_write(name, writer):
+    if name == "dropout":  # TensorFlow cannot freeze the variable that holds Keras 3's dropout seed
+        return writer not in ("keras3-frozen", "keras3-lowered")
+    return name not in BEFORE_KERAS_3 or writer.startswith("keras2")
 
 
 class TestKerasGRU(ScenarioTest):
-    @pytest.mark.parametrize(("version", "name", "form"), GRID)
-    def test_model(self, version, name, form):
-        scenario = SCENARIOS[version][name]
+    @pytest.mark.parametrize(("name", "writer"), taking_turns(SCENARIOS, WRITERS, can_write))
+    def test_model(self, name, writer):
+        scenario, (version, form) = SCENARIOS[name], writer.split("-")
         model = function_export.keras_model(VERSIONS[version], scenario, self.rng)
         self.check_from_function(scenario, lambda *inputs: model(list(inputs), training=False), form)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import tensorflow as tf
 from models import rnn_api
-from models.checks import ScenarioTest, control_flow, nightly_unless
+from models.checks import ScenarioTest, control_flow, taking_turns
 from models.session_export import CHECKPOINT, SAVED_MODEL
 from tf_keras.src.layers.rnn import legacy_cell_wrappers, legacy_cells
 
@@ -49,25 +49,24 @@ KITS = {
     kind: SimpleNamespace(rnn=RNN, Cell=Cell)
     for kind, Cell in {"gru": RNN.GRUCell, "block": BlockCell, "cudnn_compatible": CudnnCompatibleCell}.items()
 }
-# By default the kinds take turns. TensorFlow 1.15's graphs cover every pair.
-EVERY_PAIR = [
-    nightly_unless(row % len(KITS) == column, kind, name)
-    for row, name in enumerate(rnn_api.LOOPS | rnn_api.WRAPPERS)
-    for column, kind in enumerate(KITS)
-] + [nightly_unless(False, kind, name) for name in rnn_api.UNROLLED for kind in KITS]
 
 
 class TestRnnApi(ScenarioTest):
-    @pytest.mark.parametrize(("kind", "name"), EVERY_PAIR)
-    def test_while(self, kind, name):
+    @pytest.mark.parametrize(("name", "kind"), taking_turns(rnn_api.LOOPS | rnn_api.WRAPPERS, KITS))
+    def test_while(self, name, kind):
         self.check_from_session(rnn_api.FOR_EVERY_CELL[name], KITS[kind])
+
+    @pytest.mark.nightly
+    @pytest.mark.parametrize("name", rnn_api.UNROLLED)
+    @pytest.mark.parametrize("kind", KITS)
+    def test_unrolled(self, kind, name):
+        self.check_from_session(rnn_api.UNROLLED[name], KITS[kind])
 
     @pytest.mark.parametrize("name", rnn_api.FOR_GRU_CELL)
     def test_gru_cell_options(self, name):
         self.check_from_session(rnn_api.FOR_GRU_CELL[name], KITS["gru"])
 
-    @pytest.mark.parametrize("file", [SAVED_MODEL, CHECKPOINT])
-    @pytest.mark.parametrize("kind", KITS)
+    @pytest.mark.parametrize(("kind", "file"), taking_turns(KITS, [SAVED_MODEL, CHECKPOINT]))
     def test_with_variables(self, kind, file):
         self.check_from_session(rnn_api.LOOPS["lengths_i32"], KITS[kind], file)
 

@@ -2,13 +2,22 @@
 
 import numpy as np
 import pytest
-from models import tf1_archive
-from models.checks import ScenarioTest
+from models import rnn_api, tf1_archive
+from models.checks import ScenarioTest, nightly_unless
 from models.tf1_catalogue import CATALOGUE, CELL_KINDS
 
 import ov_gru_frontend
 
 TRAINING_GRAPH = "gru-dropout_flag"
+
+
+def runs_by_default(turn, name):
+    """All of GRUCell, the loops of the other two cells, and a sample of the rest."""
+    kit, _, scenario = name.partition("-")
+    return kit == "gru" or (kit in CELL_KINDS and scenario in rnn_api.LOOPS) or turn % 3 == 0
+
+
+GRAPHS = [nightly_unless(runs_by_default(*row), row[1]) for row in enumerate(CATALOGUE) if row[1] != TRAINING_GRAPH]
 
 
 def test_the_archive_holds_the_catalogue():
@@ -17,7 +26,7 @@ def test_the_archive_holds_the_catalogue():
 
 
 class TestTF1Graphs(ScenarioTest):
-    @pytest.mark.parametrize("name", [name for name in CATALOGUE if name != TRAINING_GRAPH])
+    @pytest.mark.parametrize("name", GRAPHS)
     def test_graph(self, name):
         self.check_from_tf1(name)
 

@@ -20,6 +20,15 @@ def nightly_unless(quick, *values):
     return pytest.param(*values, marks=() if quick else pytest.mark.nightly)
 
 
+def taking_turns(names, choices, possible=lambda name, choice: True):
+    """Rows for every pair. By default each name runs once, and the choices take turns."""
+    rows = []
+    for turn, name in enumerate(names):
+        open_to_it = [choice for choice in choices if possible(name, choice)]
+        rows += [nightly_unless(choice == open_to_it[turn % len(open_to_it)], name, choice) for choice in open_to_it]
+    return rows
+
+
 @contextmanager
 def control_flow(version):
     """Version 1 writes Enter, Merge and Switch nodes. Version 2, the default, writes While."""
