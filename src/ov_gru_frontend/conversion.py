@@ -20,6 +20,7 @@ from openvino._offline_transformations import (
 
 from .errors import Error
 from .fusion import find_target, fuse_with
+from .graph.marks import let_shapes_fold
 from .loading.boundary import reaching, resolve
 from .loading.formats import open_model
 from .loading.ir import cut
@@ -167,5 +168,6 @@ def optimised(model: ov.Model) -> ov.Model:
     apply_moc_transformations(model, cf=False, smart_reshape=True)
     compress_quantize_weights_transformation(model)
     apply_fused_names_cleanup(model)
+    let_shapes_fold(model)
     model.set_rt_info(ov.get_version(), "Runtime_version")
     return model

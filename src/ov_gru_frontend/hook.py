@@ -1,7 +1,8 @@
 """Makes `ovc --extension` fuse.
 
 The extension library calls `install` when a Python process loads it. From then on `FrontEnd.convert` asks the
-library, after each conversion, whether that conversion had the plugin, and fuses only if so.
+library, after each conversion, whether that conversion had the plugin, and fuses only if so. The step of
+`ovc` that follows is wrapped too, to clear a mark that would slow the fused model down.
 """
 
 import ctypes
@@ -9,14 +10,18 @@ import enum
 import functools
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import openvino as ov
+import openvino._offline_transformations as passes
 from openvino.frontend import FrontEnd
 
 from .fusion import fuse
+from .graph.marks import let_shapes_fold
 
 
 class Note(enum.IntFlag):
@@ -41,6 +46,7 @@ def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
 
 
 _finisher: ContextVar[Finisher] = ContextVar("finisher", default=_fuse_and_tell)
+_finished: ContextVar[Callable[[], ov.Model | None]] = ContextVar("finished", default=lambda: None)
 _note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
 _installing = threading.Lock()
 
@@ -59,6 +65,7 @@ def install(take_notes_address: int) -> None:
     with _installing:
         if not _note_takers:
             FrontEnd.convert = _finishing(FrontEnd.convert)
+            passes.apply_moc_transformations = _clearing(passes.apply_moc_transformations)
         _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
 
 
@@ -78,8 +85,21 @@ def _finishing(convert: Callable[[FrontEnd, object], ov.Model]) -> Callable[[Fro
             notes = _take_notes(keep_markers=True)
             if notes and converted is not None:
                 _finisher.get()(converted, notes)
+                _finished.set(weakref.ref(converted))
             return converted
         finally:
             _take_notes(keep_markers=False)
 
     return convert_and_finish
+
+
+def _clearing(optimise: Callable[..., None]) -> Callable[..., None]:
+    """`ovc` optimises the model after the frontend has returned it. Only one that had the plugin is touched."""
+
+    @functools.wraps(optimise)
+    def optimise_and_clear(model: ov.Model, *args: Any, **kwargs: Any) -> None:
+        optimise(model, *args, **kwargs)
+        if _finished.get()() is model:
+            let_shapes_fold(model)
+
+    return optimise_and_clear

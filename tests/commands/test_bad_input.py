@@ -156,6 +156,12 @@ def test_unwritable_destination(ov_gru, plain_pb):
         assert f"cannot write {destination}" in outcome.err
 
 
+def test_output_never_replaces_a_tensorflow_model(ov_gru, plain_pb):
+    shutil.copy(plain_pb, "model.bin")
+    assert "the TensorFlow model itself" in ov_gru("convert model.bin").err
+    assert Path("model.bin").read_bytes() == plain_pb.read_bytes()
+
+
 @pytest.mark.parametrize("thing", [None, 3, b"bytes", v1.GraphDef()], ids=lambda thing: type(thing).__name__)
 def test_object_that_is_no_model(thing):
     with pytest.raises(Error, match=f"the given {type(thing).__name__}: "):

@@ -18,10 +18,13 @@ from user_models import (
     operations,
     plain_graph,
     request_for,
+    runtime_operations,
     v1,
+    write_checkpoint,
+    write_graph,
 )
 
-from ov_gru_frontend import Error, convert_model, verify
+from ov_gru_frontend import Error, convert_model, extension_path, verify
 
 X = noise(3, 7, 5)
 
@@ -34,12 +37,6 @@ def last():
 def assert_fused_and_right(model, output, expected):
     assert (operations(model).count("GRUSequence"), operations(model).count("Loop")) == (1, 0)
     assert_close(request_for(model).infer(X)[output], expected)
-
-
-def write_checkpoint(prefix, **save):
-    with graph_of(lambda: plain_graph(weights=v1.Variable)).as_default(), v1.Session() as session:
-        session.run(v1.global_variables_initializer())
-        v1.train.Saver().save(session, str(prefix), **save)
 
 
 @pytest.mark.parametrize("name", ["modèle entraîné.PB", "no_ending", "misleading.h5"])
@@ -89,6 +86,15 @@ def test_a_given_ov_model_is_left_alone(plain_pb, last):
     stock = ov.convert_model(plain_pb)
     assert_fused_and_right(convert_model(stock), "last:0", last)
     assert "Loop" in operations(stock)
+
+
+def test_static_model_runs_natively_without_being_saved(tmp_path):
+    def build():
+        tf.identity(gru_loop(gru_loop(v1.placeholder(tf.float32, [2, 7, 5], name="x"))), name="y")
+
+    path = write_graph(build, tmp_path / "two.pb")
+    for model in (convert_model(path), ov.convert_model(path, extension=str(extension_path()))):
+        assert runtime_operations(model).count("RNNSeq") == 2
 
 
 def test_graph_in_memory(last):

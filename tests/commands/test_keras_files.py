@@ -129,12 +129,18 @@ def test_lambda_runs_only_when_allowed(tmp_path, package, ending):
     assert_close(request_for(converted).infer(noise(1, 2))[0], 3 * noise(1, 2))
 
 
-def test_reference_to_another_module_is_refused(tmp_path):
-    activation = {"module": "my_activations", "class_name": "function", "config": "snake"}
+@pytest.mark.parametrize(
+    ("layer", "config", "message"),
+    [
+        ("Dense", {"activation": {"module": "mine", "class_name": "function", "config": "snake"}}, "module 'mine'"),
+        ("TFOpLambda", {"function": "io.write_file"}, "a call of tf.io.write_file"),
+    ],
+)
+def test_other_ways_to_run_code_are_refused(tmp_path, layer, config, message):
     with zipfile.ZipFile(tmp_path / "model.keras", "w") as archive:
         archive.writestr("metadata.json", '{"keras_version": "2.15.0"}')
-        archive.writestr("config.json", json.dumps({"class_name": "Dense", "config": {"activation": activation}}))
-    with pytest.raises(Error, match="Python module 'my_activations'"):
+        archive.writestr("config.json", json.dumps({"class_name": layer, "config": config}))
+    with pytest.raises(Error, match=message):
         convert_model(tmp_path / "model.keras")
 
 

@@ -6,7 +6,16 @@ import openvino as ov
 import pytest
 import tensorflow as tf
 import tf_keras
-from user_models import assert_close, gru_loop, keras_model, noise, operations, randomised, request_for
+from user_models import (
+    assert_close,
+    gru_loop,
+    keras_model,
+    noise,
+    operations,
+    randomised,
+    request_for,
+    runtime_operations,
+)
 
 from ov_gru_frontend import Error, convert, convert_model, extension_path, verify
 
@@ -124,6 +133,10 @@ def test_stateful_keras_layer(tmp_path, package, form, gru, target):
     converted = convert_model(source, target=target)
     assert ("Loop" in operations(converted)) == ("recurrent_activation" in gru)
     assert_streams(converted, X, keras_model(package, **{**gru, "unroll": False})(X).numpy(), cuts=3)
+
+
+def test_stateful_layer_runs_on_the_native_primitive():
+    assert "RNNSeq" in runtime_operations(convert_model(keras_model(keras, batch=2, steps=4, stateful=True)))
 
 
 def test_layer_in_mid_stream_starts_afresh():

@@ -7,7 +7,9 @@ import tensorflow as tf
 from user_models import frozen, graph_of, gru_loop, noise, plain_graph, v1, write_graph
 
 from ov_gru_frontend import convert, convert_model, verify
+from ov_gru_frontend.commands import trial
 from ov_gru_frontend.commands.comparison import compare
+from ov_gru_frontend.commands.running import Runner
 from ov_gru_frontend.commands.samples import seeded_samples
 
 
@@ -36,12 +38,24 @@ def test_f16_weights_of_stock_ir_are_explained(ov_gru, plain_pb):
     assert ov_gru("verify {} stock.xml --tolerance 1e-5", plain_pb).code == 1
 
 
-def test_default_precision_is_explained_where_it_is_coarse(plain_pb):
-    default = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-    for result in (verify(plain_pb), verify(plain_pb, precision="default")):
-        assert result.passed
-        assert any(f"in {default}" in note for note in result.notes) == (default != "f32")
-    assert result.precision == default
+def test_bf16_default_is_explained(plain_pb, monkeypatch):
+    class OnBf16Processor(Runner):
+        """Stands in for hardware that the test machine may lack."""
+
+        def __init__(self, model, device, precision):
+            super().__init__(model, device, "f32")
+            self.precision = "bf16" if precision == "default" else precision
+
+        def __call__(self, inputs):
+            kind = tf.bfloat16.as_numpy_dtype if self.precision == "bf16" else np.float32
+            return {name: value.astype(kind) for name, value in super().__call__(inputs).items()}
+
+    assert verify(plain_pb, precision="default").passed
+    monkeypatch.setattr(trial, "Runner", OnBf16Processor)
+    exact, coarse = verify(plain_pb), verify(plain_pb, precision="default")
+    assert (exact.verdict, exact.tolerance, coarse.verdict, coarse.tolerance) == ("match", 1e-4, "match", 5e-2)
+    assert "By default this CPU computes in bf16" in exact.notes[0]
+    assert "Computing in bf16 adds error" in coarse.notes[0]
 
 
 def test_cuts_are_read_from_the_ir(speech_pb, tmp_path):

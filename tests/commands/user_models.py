@@ -71,6 +71,12 @@ def write_graph(build, path):
     return path
 
 
+def write_checkpoint(prefix, **save):
+    with graph_of(lambda: plain_graph(weights=v1.Variable)).as_default(), v1.Session() as session:
+        session.run(v1.global_variables_initializer())
+        v1.train.Saver().save(session, str(prefix), **save)
+
+
 def in_tensorflow(build, outputs, feed):
     with v1.Session(graph=graph_of(build)) as session:
         return session.run(outputs, feed)
@@ -88,3 +94,8 @@ def assert_close(actual, expected):
 
 def operations(model):
     return [node.get_type_name() for node in model.get_ordered_ops()]
+
+
+def runtime_operations(model):
+    nodes = request_for(model).get_compiled_model().get_runtime_model().get_ops()
+    return [node.get_rt_info()["layerType"].astype(str) for node in nodes]

@@ -8,7 +8,8 @@ from typing import Any, TextIO
 from ..commands.benchmarking import Benchmark, benchmark
 from ..commands.converting import CheckFailed, Conversion, convert
 from ..commands.inspection import inspect
-from ..commands.verification import Verification, verify
+from ..commands.verdict import Verification
+from ..commands.verification import verify
 from ..errors import Error
 from ..library import extension_path
 from .json_report import as_json

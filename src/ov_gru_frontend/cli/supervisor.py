@@ -6,6 +6,7 @@ no scratch files.
 """
 
 import argparse
+import contextlib
 import ctypes
 import io
 import os
@@ -29,7 +30,7 @@ def supervised(arguments: argparse.Namespace) -> int:
             _work(arguments, scratch)
         for number in _INTERRUPTS:
             if signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, lambda number, _: os.kill(child, number))
+                signal.signal(number, lambda number, _: _forward(number, child))
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if code >= 0:
         return code
@@ -40,6 +41,11 @@ def supervised(arguments: argparse.Namespace) -> int:
     cause = "was killed, perhaps for lack of memory" if -code == signal.SIGKILL else "crashed inside a library"
     problem = f"{arguments.model}: the work {cause} ({signal.Signals(-code).name}). {REPORT_IT}"
     return finish(arguments, sys.stderr, None, problem, Status.INTERNAL_ERROR)
+
+
+def _forward(number: int, child: int) -> None:
+    with contextlib.suppress(ProcessLookupError):  # a terminal signals the child too
+        os.kill(child, number)
 
 
 def _work(arguments: argparse.Namespace, scratch: str) -> NoReturn:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..commands.benchmarking import Benchmark
 from ..commands.converting import Conversion
 from ..commands.inspection import Inspection
-from ..commands.verification import Verification
+from ..commands.verdict import Verification
 from ..report import Finding, Form, Report
 
 

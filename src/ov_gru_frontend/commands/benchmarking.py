@@ -13,7 +13,7 @@ from .comparison import compare, worst
 from .ports import name_of
 from .running import Arrays, InferenceFailed, Runner, check_device
 from .samples import Data, given_sample, seeded_samples
-from .verification import TOLERANCES
+from .verdict import TOLERANCES
 
 _SIZE = (1, 100)  # batch and steps, where they are dynamic
 _ROUNDS = 10  # the two models take turns, so that a busy spell slows both

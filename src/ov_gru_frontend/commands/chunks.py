@@ -15,7 +15,7 @@ def run_in_chunks(runner: Runner, sample: Arrays, lengths: set[str]) -> Arrays |
         return None
     axis = 1 if sample[longest].shape[0] == batch else 0
     steps = sample[longest].shape[axis]
-    if steps < 3 or steps == batch or runner.inputs[longest][axis].is_static:
+    if steps < 2 or steps == batch or runner.inputs[longest][axis].is_static:
         return None
 
     def chunk(name: str, start: int, stop: int) -> np.ndarray:
@@ -26,9 +26,8 @@ def run_in_chunks(runner: Runner, sample: Arrays, lengths: set[str]) -> Arrays |
         return value.take(range(start, stop), axis) if is_sequence else value
 
     runner.request.reset_state()
-    first, second = (
-        runner({name: chunk(name, *span) for name in sample}) for span in ((0, steps // 3), (steps // 3, steps))
-    )
+    cut = (steps + 1) // 3
+    first, second = (runner({name: chunk(name, *span) for name in sample}) for span in ((0, cut), (cut, steps)))
     joined = {}
     for name, result in whole.items():
         axes = [index for index, size in enumerate(result.shape) if size != second[name].shape[index]]

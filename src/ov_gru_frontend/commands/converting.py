@@ -12,7 +12,8 @@ from ..loading.ir import read_ir
 from ..report import Finding
 from .ports import Port, describe_ports
 from .saving import destination, publish, write_draft
-from .verification import Settings, Verification, require_reference, verify_job
+from .verdict import Settings, Verification
+from .verification import require_reference, verify_job
 
 _log = logging.getLogger(__name__)
 

@@ -1,7 +1,6 @@
 """Runs the chosen part of a graph in TensorFlow, on the CPU."""
 
 from collections.abc import Mapping
-from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,7 @@ class Reference:
             self._session.close()
             raise _cannot_run(error) from None
 
-    def __enter__(self) -> "Reference":
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def close(self) -> None:
         self._session.close()
 
     def __call__(self, inputs: Arrays) -> Arrays:
@@ -82,7 +78,7 @@ class Reference:
                 for op in self._variables()
             }
         before = self._session.run(reads)
-        self({name: value[..., ::-1] if value.ndim > 1 else value for name, value in sample.items()})
+        self(sample)
         after = self._session.run(reads)
         self._write({op: np.zeros_like(after[op]) for op in reads if not np.array_equal(before[op], after[op])})
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import openvino as ov
 
 from ..errors import Error
+from ..loading.detect import Format, detect
 from ..loading.translation import cause
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -32,7 +33,15 @@ def destination(output_model: str | os.PathLike[str] | None, model: object) -> P
     for file in (xml, xml.with_suffix(".bin")):
         if file.exists() and not file.is_file():
             raise _unwritable(xml, f"{file} is not a file")
+        if file.exists() and _is_original(file, model):
+            raise _unwritable(xml, f"{file} is the TensorFlow model itself")
     return xml
+
+
+def _is_original(file: Path, model: object) -> bool:
+    """Endings say nothing about formats, so a graph may well be called model.bin."""
+    is_same = isinstance(model, str | os.PathLike) and Path(model).exists() and file.samefile(model)
+    return is_same and detect(file) is not Format.IR
 
 
 def _default_name(model: object) -> str:

@@ -28,7 +28,7 @@ def read_ir(path: Path) -> ov.Model:
     try:
         # From memory, so that endings do not matter and the result may be saved over these files.
         return core_with_plugin().read_model(text, weights.read_bytes() if has_weights else b"")
-    except RuntimeError as error:
+    except (RuntimeError, UnicodeDecodeError) as error:
         raise Error(f"the IR is truncated or damaged ({cause(error)}). Convert or copy it again.") from None
 
 

@@ -9,6 +9,9 @@ from ..errors import Error
 _TRAINING_ONLY = re.compile(r"\w+_(constraint|regularizer|initializer)")
 _CODE = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer", "JaxLayer", "FlaxLayer"}
 _OWN_MODULES = re.compile(r"(keras|tf_keras|tensorflow)(\..*)?|builtins")
+_SIDE_EFFECTS = re.compile(
+    r"(.*\.)?(io|data|raw_ops|saved_model|summary|train|config)\..*|.*(print|load_|_file|_func).*"
+)
 _PLAIN_GATES = {"activation": "tanh", "recurrent_activation": "sigmoid"}
 _CUDNN_LAYERS: dict[str, tuple[str, Mapping[str, object]]] = {
     "CuDNNGRU": ("GRU", {**_PLAIN_GATES, "reset_after": True}),
@@ -57,6 +60,8 @@ def _refuse_code(entry: dict[str, Any]) -> None:
     if kind in _CODE:
         name = config.get("name") if isinstance(config, dict) else None
         what = f"the {kind} layer {name!r}" if name else "a Python function"
+    elif kind == "TFOpLambda" and isinstance(config, dict) and _SIDE_EFFECTS.fullmatch(str(config.get("function"))):
+        what = f"a call of tf.{config['function']}"
     elif isinstance(module, str) and not _OWN_MODULES.fullmatch(module):
         what = f"a reference to the Python module {module!r}"
     else:
