@@ -75,6 +75,15 @@ def test_saved_model_and_its_signatures(saved_model):
     )
 
 
+def test_signature_that_feeds_inner_tensors(tmp_path):
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = tf.exp(v1.placeholder(tf.float32, [2]))
+        gain = v1.placeholder_with_default(5.0, [])
+        v1.saved_model.simple_save(session, str(tmp_path / "m"), {"x": x, "gain": gain}, {"y": x * gain})
+    results = request_for(convert_model(tmp_path / "m")).infer({"x": noise(2), "gain": np.float32(3)})
+    assert_close(results["y"], 3 * noise(2))
+
+
 def test_ir_with_upper_case_endings(tmp_path, plain_pb, last):
     ov.save_model(ov.convert_model(plain_pb), tmp_path / "stock.xml", compress_to_fp16=False)
     for ending in ("xml", "bin"):

@@ -35,7 +35,7 @@ def test_f16_weights_of_stock_ir_are_explained(ov_gru, plain_pb):
     outcome = ov_gru("verify {} stock.xml", plain_pb)
     assert outcome.code == 0
     assert "rounded to f16" in outcome.out
-    assert ov_gru("verify {} stock.xml --tolerance 1e-5", plain_pb).code == 1
+    assert ov_gru("verify {} --tolerance 1e-5 stock.xml", plain_pb).code == 1
 
 
 def test_bf16_default_is_explained(plain_pb, monkeypatch):
@@ -97,6 +97,14 @@ def test_cudnn_is_never_a_pass(ov_gru, tmp_path):
     assert not list(tmp_path.glob("*.xml"))
     timed = ov_gru("benchmark {} --seconds 0.05 --json", path).json
     assert (timed["exit_code"], timed["stock"]) == (0, None)
+
+
+def test_saved_model_with_a_lookup_table(tmp_path):
+    module = tf.Module()
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.arange(2), noise(2)), 0.0)
+    lookup = tf.function(lambda ids: module.table.lookup(ids), input_signature=[tf.TensorSpec([4], tf.int64)])
+    tf.saved_model.save(module, str(tmp_path), signatures=lookup)
+    assert verify(tmp_path).passed
 
 
 def test_own_data(ov_gru, plain_pb):

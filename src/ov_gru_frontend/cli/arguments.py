@@ -56,7 +56,12 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     path = command("path", "print the extension library's path, for `ovc --extension`")
     path.add_argument("--json", action="store_true", help="print JSON")
     path.set_defaults(verbose=False)
-    return parser.parse_args(words)
+    arguments, rest = parser.parse_known_args(words)
+    if arguments.command == "verify" and arguments.ir is None and rest and not rest[0].startswith("-"):
+        arguments.ir = rest.pop(0)  # argparse gives up on an optional positional at the first flag
+    if rest:
+        commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:

@@ -14,6 +14,7 @@ from ..loading.outline import producer, with_port
 from ..loading.source import GraphSource
 from .running import Arrays
 
+_LASTING_ERRORS = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError, tf.errors.UnimplementedError)
 _TABLE_INITIALISERS = ("InitializeTableV2", "LookupTableImportV2")
 
 
@@ -32,7 +33,7 @@ class Reference:
         """`inputs` maps names to a tensor and its NumPy type, and `outputs` maps names to tensors."""
         graph_def, saver = _read(source)
         captured = _restore_resources(graph_def, source.captured_variables)
-        tables = [node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS]
+        tables = [*source.initialisers, *(node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS)]
         roots = [*outputs.values(), *tables, *([saver.restore_op_name] if saver.restore_op_name else [])]
         _prune(graph_def, roots, fed={*(tensor for tensor, _ in inputs.values()), *frozen})
         graph = tf.Graph()
@@ -65,7 +66,7 @@ class Reference:
         try:
             results = self._session.run(self._outputs, {self._inputs[name]: inputs[name] for name in self._inputs})
         except (tf.errors.OpError, ValueError) as error:
-            if "OpKernel" in str(error) or isinstance(error, tf.errors.NotFoundError | tf.errors.UnimplementedError):
+            if "OpKernel" in str(error) or isinstance(error, _LASTING_ERRORS):
                 raise _cannot_run(error) from None
             raise Rejected(f"TensorFlow: {_without_preamble(error)}") from None
         return {name: np.asarray(value) for name, value in results.items()}

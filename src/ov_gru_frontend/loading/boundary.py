@@ -85,6 +85,8 @@ def resolve(source: GraphSource, selection: Selection) -> Boundary:
         raise Error(f"{repeated[0]!r} is named twice among the inputs and frozen inputs. Name it once.")
 
     cuts = [item.tensor for item in inputs if outline.nodes[producer(item.tensor)].op != "Placeholder"]
+    if not cuts:  # a signature may feed any tensor, such as a placeholder that has a default
+        inputs += [Port(*port(name, source.inputs)) for name, tensor in source.inputs.items() if tensor not in fed]
     names = selection.outputs or tuple(source.outputs) or _default_outputs(source, cuts)
     outputs = [Port(*port(name, source.outputs)) for name in dict.fromkeys(names)]
     return Boundary(tuple(inputs), tuple(outputs), frozen, is_cut=bool(cuts or selection.outputs))

@@ -76,7 +76,13 @@ def _stage(meta_graph: BinaryMessage, weights: Path, scratch: Path, signature_na
     signature = _signatures(meta_graph)[signature_name]
     inputs = _tensors(signature, schema.SIGNATURE_INPUTS, outline)
     outputs = _tensors(signature, schema.SIGNATURE_OUTPUTS, outline)
-    return GraphSource(folder, outline, inputs, outputs)
+    initialisers = tuple(
+        string(tensor, schema.NAME)
+        for entry in meta_graph.messages(schema.SIGNATURES)
+        if string(entry, schema.KEY) == "__saved_model_init_op"
+        for tensor in follow(entry, schema.VALUE, schema.SIGNATURE_OUTPUTS, schema.VALUE)
+    )
+    return GraphSource(folder, outline, inputs, outputs, initialisers=initialisers)
 
 
 def _signatures(meta_graph: Message) -> dict[str, Message]:

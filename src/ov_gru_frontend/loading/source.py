@@ -19,6 +19,7 @@ class GraphSource:
     outputs: Mapping[str, str] = field(default_factory=dict)
     layers: Mapping[str, str] = field(default_factory=dict)  # Keras layers that were asked for, to their outputs
     captured_variables: tuple[str, ...] = ()  # constants that stand where TensorFlow wants a resource
+    initialisers: tuple[str, ...] = ()  # nodes that TensorFlow runs as it loads a SavedModel
     inlined: Callable[[], "GraphSource"] | None = None  # the same graph with its functions' tensors laid open
 
 
