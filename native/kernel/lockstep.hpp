@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <thread>
 #include <vector>
 
@@ -19,13 +20,14 @@ namespace ov_gru::kernel {
 template <typename Run>
 class Lockstep {
 public:
-    Lockstep(const Run& run, size_t parts, size_t phases) : run_(run), progress_(parts), phases_(phases) {}
+    Lockstep(const Run& run, size_t parts, size_t phases)
+        : run_(run), progress_(parts), phases_(phases), staying_(parts) {}
 
     // To be called once for each part, from any threads and in any order.
     void join(size_t own_part) {
         Waiter waiter;
         for (size_t phase = 0; phase < phases_; ++phase) {
-            if (own_part != 0 && crowded_.load(std::memory_order_relaxed)) {
+            if (progress_[own_part].dismissed.load(std::memory_order_relaxed) && staying_.fetch_sub(1) > 1) {
                 return;
             }
             try_to_run(own_part, phase);
@@ -41,11 +43,12 @@ private:
     using Clock = std::chrono::steady_clock;
 
     static constexpr size_t kSpinsBeforeClaiming = 64, kSpinsBeforeYielding = 4096;
-    static constexpr size_t kApart = 128;  // processors fetch cache lines in pairs
+    static constexpr std::chrono::microseconds kHarmlessStall{500};  // such as a thread that is slow to wake
+    static constexpr size_t kApart = 128;                            // processors fetch cache lines in pairs
 
-    // Counts of phases.
     struct Progress {
-        alignas(kApart) std::atomic<size_t> claimed{0};
+        alignas(kApart) std::atomic<size_t> claimed{0};  // phases
+        std::atomic<bool> dismissed{false};
         alignas(kApart) std::atomic<size_t> finished{0};
     };
 
@@ -55,14 +58,14 @@ private:
     };
 
     bool try_to_run(size_t part, size_t phase) {
-        auto& [claimed, finished] = progress_[part];
+        auto& claimed = progress_[part].claimed;
         size_t expected = phase;
         if (claimed.load(std::memory_order_relaxed) != phase ||
             !claimed.compare_exchange_strong(expected, phase + 1, std::memory_order_relaxed)) {
             return false;
         }
         run_(part, phase);
-        finished.store(phase + 1, std::memory_order_release);
+        progress_[part].finished.store(phase + 1, std::memory_order_release);
         return true;
     }
 
@@ -72,19 +75,20 @@ private:
             if (spins == waiter.patience && try_to_run(part, phase)) {
                 return true;
             }
-            spins < kSpinsBeforeYielding ? relax() : yield(waiter);
+            spins < kSpinsBeforeYielding ? relax() : yield_to(part, waiter);
         }
         return false;
     }
 
-    // The awaited thread has lost its core. Where that takes much of the time, one thread alone is faster.
-    void yield(Waiter& waiter) {
+    // The part's thread may have lost its core. Doing its work takes at most as long as one's own, so once waiting
+    // has taken longer than working, it is asked to leave.
+    void yield_to(size_t part, Waiter& waiter) {
         const auto before = Clock::now();
         std::this_thread::yield();
         const auto after = Clock::now();
         waiter.stalled += after - before;
-        if (4 * waiter.stalled > after - created_) {
-            crowded_.store(true, std::memory_order_relaxed);
+        if (waiter.stalled > kHarmlessStall && 2 * waiter.stalled > after - created_) {
+            progress_[part].dismissed.store(true, std::memory_order_relaxed);
         }
     }
 
@@ -92,7 +96,7 @@ private:
     std::vector<Progress> progress_;
     const size_t phases_;
     const Clock::time_point created_ = Clock::now();
-    std::atomic<bool> crowded_{false};
+    std::atomic<ptrdiff_t> staying_;  // the last thread may not leave
 };
 
 }  // namespace ov_gru::kernel

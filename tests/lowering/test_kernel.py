@@ -17,6 +17,7 @@ from openvino.utils.node_factory import NodeFactory
 from ov_gru_frontend import extension_path
 
 HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
 each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
 
 
@@ -29,6 +30,11 @@ def kernel(*inputs, **attributes):
 
 def run(case, inputs, **config):
     return compiled(case.model("kernel"), **config)(inputs)
+
+
+def build_program(folder, *arguments):
+    subprocess.run([os.environ.get("CXX", "c++"), "-std=c++17", *arguments, "-o", folder / "program"], check=True)
+    return folder / "program"
 
 
 def supported_instruction_sets():
@@ -138,6 +144,11 @@ def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, reset_after
     alone, together = (compiled(model, INFERENCE_NUM_THREADS=n)([projection, inputs["mask"]]) for n in (1, 0))
     assert_close(together, list(alone.values()), tolerance=0)
     assert_close(run(case, inputs), case.expected(inputs))
+
+
+def test_lockstep_with_many_threads(tmp_path):
+    program = build_program(tmp_path, "-pthread", "-I", ROOT / "native", HERE / "lockstep_check.cpp")
+    subprocess.run([program], check=True, timeout=120)
 
 
 @pytest.mark.parametrize("streams", [1, 2])
@@ -285,15 +296,14 @@ def test_the_model_cache_keeps_the_operation(tmp_path):
 
 
 def test_the_documented_cpp_program(tmp_path):
-    (source,) = re.findall(r"```cpp\n(.*?)```", (HERE.parents[1] / "docs" / "kernel.md").read_text(), re.DOTALL)
+    (source,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs" / "kernel.md").read_text(), re.DOTALL)
     (tmp_path / "main.cpp").write_text(source)
     openvino = Path(ov.__file__).parent
     (runtime,) = (openvino / "libs").glob("libopenvino.so*")
-    build = [os.environ.get("CXX", "c++"), "-std=c++17", f"-I{openvino / 'include'}", "main.cpp", runtime]
-    subprocess.run(build, cwd=tmp_path, check=True)
+    program = build_program(tmp_path, "-I", openvino / "include", tmp_path / "main.cpp", runtime)
     case = Case(fed_state=False)
     reloaded(case.model("kernel", 1, 4), tmp_path)
     environment = os.environ | {"LD_LIBRARY_PATH": str(runtime.parent)}
-    printed = subprocess.check_output(["./a.out", extension_path(), "model.xml"], cwd=tmp_path, env=environment)
+    printed = subprocess.check_output([program, extension_path(), "model.xml"], cwd=tmp_path, env=environment)
     expected, _ = case.expected({"x": np.ones((1, 4, case.width))})
     assert_close([np.array(printed.split(), float)], [expected.ravel()])

@@ -32,7 +32,8 @@ def _converted(route):
         model = convert(path, route)
         if route != "stock" and any(node.get_type_name() == "Loop" for node in model.get_ops()):
             raise SystemExit(f"{workload} is not fused by the {route} target")
-        return Runner(_request(model, {f"{name}:0": array for name, array in workload.inputs.items()}))
+        inputs = {index: workload.inputs[port.any_name.removesuffix(":0")] for index, port in enumerate(model.inputs)}
+        return Runner(_request(model, inputs))
 
     return engine
 
