@@ -59,6 +59,10 @@ def move_axis(x: Term, source: int, destination: int) -> Term:
     return axes(x, layout)
 
 
+def inverse(permutation: Sequence[int]) -> list[int]:
+    return [permutation.index(axis) for axis in range(len(permutation))]
+
+
 def time_second(x: Term) -> Term:
     """Swaps time, in front, with the batch behind it, and back. GRUSequence has time second."""
     return move_axis(x, 0, 1) if len(x.shape) > 1 else x

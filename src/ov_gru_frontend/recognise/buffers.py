@@ -19,7 +19,7 @@ class Write(NamedTuple):
     value: Term
 
 
-def write_of(carried: Carried) -> Write | None:
+def write_of(carried: Carried, body: Body) -> Write | None:
     buffer, update = carried.variable, carried.following
     if update.op != "ScatterUpdate" or not buffer.shape or scalar(update.args[3]) != ZERO:
         return None
@@ -32,11 +32,18 @@ def write_of(carried: Carried) -> Write | None:
         if data.shape[0] != extreme("Maximum", buffer.shape[0], position + 1):
             return None
         data = data.args[0]
-    if data.op == "broadcast" and data.shape[0].equals(buffer.shape[0]):
+    if data.op == "broadcast" and any(map(data.shape[0].equals, _same_lengths(carried, body))):
         data = data.args[0]
     if data is not buffer:
         return None
     return Write(position, views.axes(value, range(1, len(value.shape))) if index.shape else value)
+
+
+def _same_lengths(carried: Carried, body: Body) -> list[Integer]:
+    """OpenVINO's optimiser takes a buffer's length from any tensor that has it."""
+    length = carried.initial.shape[:1]
+    buffers = [other for other in body.carried if other.following.op == "ScatterUpdate" and other.variable.shape]
+    return [*length, *(other.variable.shape[0] for other in buffers if other.initial.shape[:1] == length)]
 
 
 def filled(write: Write, initial: Term, body: Body, vectorise: Vectoriser) -> Term:

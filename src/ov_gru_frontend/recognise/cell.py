@@ -6,13 +6,13 @@ the reset gate. 1 - sigmoid(u) is sigmoid(-u), so a gate that is used the other 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..description import Activation, Cell, Floats, Gate
-from ..errors import Refusal
+from ..errors import OtherCell, Refusal
 from ..graph.term import FLOAT_TYPES, Term
 from .affine import ROUNDING, Affine, Atom, Block, Selection
 from .atoms import Input, Product, Squashed, State
@@ -31,8 +31,11 @@ class Step:
     features: int  # and its other one
 
 
-def match_step(new_state: Term, state: Term, *, batch_hint: int | None = None) -> Step:
-    """Raises Refusal unless `new_state` is a GRU's step from `state`. `batch_hint` counts from the last axis."""
+def match_step(new_state: Term, state: Term, *, batch_hint: int | None = None, inputs: Container[Term] = ()) -> Step:
+    """Raises Refusal unless `new_state` is a GRU's step from `state`.
+
+    `batch_hint` is the batch axis, counted from the last. `inputs` are terms that are not to be looked into.
+    """
     rank = len(state.shape)
     if state.dtype not in FLOAT_TYPES or not rank or new_state.rank != rank:
         raise Refusal("the state is not a batch of vectors of floating-point numbers")
@@ -40,7 +43,7 @@ def match_step(new_state: Term, state: Term, *, batch_hint: int | None = None) -
     reasons = []
     for batch in axes if batch_hint is None else [axis for axis in axes if axis == rank + batch_hint]:
         try:
-            return _match_rows(new_state, state, batch)
+            return _match_rows(new_state, state, batch, inputs)
         except Refusal as refusal:
             reasons.append(str(refusal))
     raise Refusal(reasons[0] if reasons else "the mask does not select rows of the batch")
@@ -51,12 +54,12 @@ def _likeliness(state: Term, axis: int) -> tuple[bool, bool]:
     return state.shape[axis].static is not None, state.rank != 2 and state.shape[axis].static == 1
 
 
-def _match_rows(new_state: Term, state: Term, batch: int | None) -> Step:
+def _match_rows(new_state: Term, state: Term, batch: int | None, given: Container[Term]) -> Step:
     new = row_of(new_state, batch, {axis: size for axis, size in enumerate(state.static_shape) if size})
     old = row_of(state, batch, dict(enumerate(new.shape)))
     if old.shape != new.shape or max(new.shape) != new.size:
         raise Refusal("the state is not a batch of vectors of one size")
-    linearisation = Linearisation(old, new_state)
+    linearisation = Linearisation(old, new_state, given)
     cell, inputs = _match_cell(linearisation.form(new), linearisation.state)
     features = max((size, axis) for axis, size in enumerate(new.shape) if axis != batch)[1]
     return Step(cell, inputs, batch, features)
@@ -98,8 +101,13 @@ def _unblend(new: Affine, state: State) -> tuple[Affine, Affine]:
     outer = next(iter(new.blocks), None)
     if isinstance(outer, Squashed) and any(isinstance(atom, Product) for atom in outer.argument.blocks):
         raise Refusal("the new state is clipped or squashed after its gates have acted")
-    if not any(isinstance(atom, Product) for atom in new.blocks):
-        raise Refusal("the cell has no gates (a simple RNN or an IndRNN)")
+    factors = [factor for atom in new.blocks if isinstance(atom, Product) for factor in (atom.left, atom.right)]
+    if not factors:
+        raise OtherCell("the cell has no gates (a simple RNN or an IndRNN)")
+    if any(all(isinstance(atom, Input) for atom in factor.blocks) for factor in factors):
+        raise Refusal(
+            "the new state is weighted by an input that may be other than 0 or 1; if that is a mask, make it boolean"
+        )
     raise Refusal(_NO_BLEND)
 
 

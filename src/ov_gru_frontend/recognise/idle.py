@@ -54,7 +54,7 @@ def _spans(bound: Integer, lengths: Term) -> bool:
 
 
 def _is_idle(carried: Carried, mask: Mask, body: Body, size: Integer) -> bool:
-    write = write_of(carried)
+    write = write_of(carried, body)
     if write is None:
         return under(~mask, carried.following, {}) is carried.variable
     untouched = write.position == body.t and uniform(carried.initial) == 0 == uniform(under(~mask, write.value, {}))

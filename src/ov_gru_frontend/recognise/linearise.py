@@ -5,6 +5,7 @@ cannot pass for one another, and whatever mixes rows is refused.
 """
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -50,12 +51,13 @@ def row_of(term: Term, batch: int | None, expected: dict[int, int] | None = None
 
 
 class Linearisation:
-    def __init__(self, state: Row, root: Term) -> None:
+    def __init__(self, state: Row, root: Term, inputs: Container[Term]) -> None:
+        """`inputs` count as such even if they were computed from the state."""
         self.state = State(state.size)
         self._state_row = state
         self._stateful = {state.term}
         for term in post_order(root, lambda parent: [arg for arg in parent.args if arg.serial >= state.term.serial]):
-            if not self._stateful.isdisjoint(term.args):
+            if not self._stateful.isdisjoint(term.args) and term not in inputs:
                 self._stateful.add(term)
         self._forms: dict[Row, Affine] = {}
         self._leaves: dict[tuple[Term, int | None], Affine] = {}

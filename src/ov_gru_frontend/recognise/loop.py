@@ -121,7 +121,7 @@ class _Solver:
         return self._last(output.value, output.initial)
 
     def _collected(self, carried: Carried) -> Term | None:
-        write = buffers.write_of(carried)
+        write = buffers.write_of(carried, self._body)
         if write is None:
             return buffers.accumulated(carried, self._vectorise)
         if write.position == ZERO and carried.initial.shape[0] == ONE:  # only the last output is kept

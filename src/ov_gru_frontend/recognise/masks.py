@@ -4,7 +4,7 @@ That covers `Select`, `m·a + (1 - m)·b` with an m that was cast from booleans,
 row, or every row, needs it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..graph import views
@@ -24,6 +24,12 @@ class Mask(NamedTuple):
 
     def __invert__(self) -> "Mask":
         return Mask(negate(self.rows), self.axis)
+
+    def transposed(self, layout: Sequence[int]) -> "Mask":
+        return Mask(self.rows, self.axis and layout.index(self.axis % len(layout)) - len(layout))
+
+    def before_transposing(self, layout: Sequence[int]) -> "Mask":
+        return Mask(self.rows, self.axis and layout[self.axis] - len(layout))
 
 
 class Cases(NamedTuple):
@@ -60,6 +66,9 @@ def _as_boolean(term: Term, depth: int) -> Term | None:
         return flags and negate(flags)
     if term.op == "Convert":
         return _as_boolean(term.args[0], depth + 1)
+    if term.op == "ScatterNDUpdate" and uniform(term.args[0]) == 0 and (flags := _as_boolean(term.args[2], depth + 1)):
+        blank = views.broadcast(constant(False), term.args[0].shape)
+        return make(term.op, [blank, term.args[1], flags], "boolean", term.shape, **term.attrs)
     if term.op in ("axes", "broadcast", "pick", "reshape", "reverse", "slice"):
         flags = _as_boolean(term.args[0], depth + 1)
         if flags and term.op == "axes":
@@ -83,6 +92,8 @@ def _masks_in(term: Term, depth: int) -> list[tuple[Term, Mask]]:
     """Each with the operation that applies it."""
     if depth > _DEEPEST:
         return []
+    if layout := views.shared_permutation([term]):
+        return [(where, mask.transposed(layout)) for where, mask in _masks_in(term.args[0], depth + 1)]
     if term.op in ("Select", "if") and (mask := mask_of(term.args[0])):
         inner = term.args[1:] if mask.axis is None else ()
         return [(term, mask), *(found for arg in inner for found in _masks_in(arg, depth + 1))]
@@ -97,6 +108,9 @@ def _case(term: Term, mask: Mask, depth: int) -> Term:
     """The term in those rows where `mask` is true."""
     if depth > _DEEPEST:
         return term
+    if layout := views.shared_permutation([term]):
+        inner = _case(term.args[0], mask.before_transposing(layout), depth + 1)
+        return views.axes(views.with_rank(inner, len(layout)), layout)
     if term.op in ("Select", "if"):
         decision = _decide(term.args[0], mask)
         if decision is not None:

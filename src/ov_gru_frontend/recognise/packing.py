@@ -20,8 +20,9 @@ class Packing(NamedTuple):
         return [variable(whole.dtype, [*before, Integer(size), *after]) for size in self.sizes]
 
     def split(self, whole: Term) -> list[Term]:
-        if whole.op == "concat" and (whole.attrs["axis"], _sizes(whole)) == self:
-            return list(whole.args)
+        axis, parts = _parts(whole)
+        if (axis, _sizes(parts, axis)) == self:
+            return parts
         if whole.op == "Select" and all(arg.static_shape == whole.static_shape for arg in whole.args[1:]):
             flags = whole.args[0]
             if views.with_rank(flags, len(whole.shape)).shape[self.axis].static == 1:
@@ -37,12 +38,19 @@ class Packing(NamedTuple):
 
 def packing_of(following: Term, current: Term) -> Packing | None:
     cases = cases_of(following, current)
-    live = cases.live if cases else following
-    if live.op != "concat" or live.rank != current.rank or not all(sizes := _sizes(live)):
-        return None
-    axis = live.attrs["axis"]
-    return Packing(axis, sizes) if current.static_shape[axis] == sum(sizes) else None
+    axis, parts = _parts(cases.live if cases else following)
+    sizes = _sizes(parts, axis)
+    fits = sizes and all(sizes) and parts[0].rank == current.rank and current.static_shape[axis] == sum(sizes)
+    return Packing(axis, sizes) if fits else None
 
 
-def _sizes(joined: Term) -> tuple[int, ...]:
-    return tuple(part.static_shape[joined.attrs["axis"]] or 0 for part in joined.args)
+def _parts(joined: Term) -> tuple[int, list[Term]]:
+    """The axis and the operands of a Concat."""
+    if (layout := views.shared_permutation([joined])) and joined.args[0].op == "concat":
+        axis, parts = _parts(joined.args[0])
+        return layout.index(axis), [views.axes(part, layout) for part in parts]
+    return (joined.attrs["axis"], list(joined.args)) if joined.op == "concat" else (0, [])
+
+
+def _sizes(parts: list[Term], axis: int) -> tuple[int, ...]:
+    return tuple(part.static_shape[axis] or 0 for part in parts)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..description import Cell
 from ..errors import Refusal
+from ..graph import views
 from ..graph.term import FLOAT_TYPES, Term
 from .cell import Step, match_step
 
@@ -28,23 +29,30 @@ class Occurrence(NamedTuple):
 
 class StepFinder:
     def __init__(self) -> None:
+        # Layers that start from zeros share that term, so one layer's output seems to depend on the next one's state.
+        self.outputs: set[Term] = set()
         self._found: dict[Term, Occurrence | None] = {}
         self._recent: list[Occurrence] = []  # one for each of the latest cells
 
-    def __call__(self, new_state: Term) -> Occurrence | None:
-        if new_state not in self._found:
-            self._found[new_state] = self._find(new_state)
-        return self._found[new_state]
+    def __call__(self, term: Term) -> Occurrence | None:
+        """The step whose new state is `term`, or a transpose of it."""
+        blend = _untransposed(term)
+        if blend not in self._found:
+            self._found[blend] = found = self._find(blend)
+            self.outputs.update([blend] if found else [])
+        return self._found[blend]
 
-    def _find(self, new_state: Term) -> Occurrence | None:
-        if new_state.op not in _SUMS or new_state.dtype not in FLOAT_TYPES or not new_state.shape:
+    def _find(self, blend: Term) -> Occurrence | None:
+        if blend.op not in _SUMS or blend.dtype not in FLOAT_TYPES or not blend.shape:
             return None
-        for state in dict.fromkeys(_likely_states(new_state)):
+        for factor in dict.fromkeys(_likely_states(blend)):
+            layout, state = views.shared_permutation([factor]), _untransposed(factor)
+            new_state = views.axes(blend, views.inverse(layout)) if layout else blend
             for earlier in self._recent:
                 if step := _by_analogy(earlier, new_state, state):
                     return Occurrence(new_state, state, step)
             try:
-                step = match_step(new_state, state)
+                step = match_step(new_state, state, inputs=self.outputs)
             except Refusal:
                 continue
             cells = (earlier.step.cell for earlier in self._recent)
@@ -54,11 +62,15 @@ class StepFinder:
         return None
 
 
-def _likely_states(new_state: Term) -> Iterator[Term]:
-    for product in _summands(new_state, _DEEPEST_SUM):
+def _untransposed(term: Term) -> Term:
+    return term.args[0] if views.shared_permutation([term]) else term
+
+
+def _likely_states(blend: Term) -> Iterator[Term]:
+    for product in _summands(blend, _DEEPEST_SUM):
         for factor, gate in (product.args, product.args[::-1]) if product.op == "Multiply" else ():
             for state in (factor, *(factor.args if factor.op in _SUMS else ())):
-                if state.rank == new_state.rank and _is_computed_from(gate, state):
+                if state.rank == blend.rank and _is_computed_from(gate, _untransposed(state)):
                     yield state
 
 

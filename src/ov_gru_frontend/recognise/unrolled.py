@@ -4,9 +4,10 @@ A step continues a chain if it has the chain's cell, starts from its last state,
 before the chain runs. A step whose input is fed back from the chain starts another.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from itertools import permutations
 from typing import NamedTuple
 
 import openvino as ov
@@ -81,15 +82,34 @@ class _Linker:
         self._upstream: dict[ov.Output, frozenset[Chain]] = {}
 
     def visit(self, output: ov.Output) -> None:
-        for term, mask, live, held, layout in _readings(self._lift(output)):
-            occurrence = self._find(live)
-            if occurrence and _masks_rows(mask, occurrence) and _same_sizes(live, term):
-                link = self._link(occurrence, output.get_node().get_friendly_name())
-                if held is None or self._is_same_state(held, occurrence.state):
-                    self._states[term], held = (link, mask), None
-                link.uses.append(Use(output, mask, held, layout))
-                self._upstream[output] = frozenset({link.chain}) | (self._chains_before(output) if mask else set())
+        term = self._lift(output)
+        cases = cases_of(term)
+        for mask, live, held in (cases, (~cases.mask, cases.held, cases.live)) if cases else [(None, term, None)]:
+            if _same_sizes(live, term) and (occurrence := self._find(live)):
+                self._use(output, term, occurrence, _layout_of(live, occurrence.new_state), mask, held)
                 return
+
+    def _use(
+        self,
+        output: ov.Output,
+        term: Term,
+        occurrence: Occurrence,
+        layout: Sequence[int],
+        mask: Mask | None,
+        held: Term | None,
+    ) -> None:
+        def untransposed(item: Term) -> Term:
+            return views.axes(views.with_rank(item, len(layout)), views.inverse(layout))
+
+        mask, held = mask and mask.before_transposing(layout), held and untransposed(held)
+        if mask and mask.axis and mask.axis + len(layout) != occurrence.step.batch:
+            return
+        link = self._link(occurrence, output.get_node().get_friendly_name())
+        if held is None or self._is_same_state(held, occurrence.state):
+            self._states[untransposed(term)], held = (link, mask), None
+        link.uses.append(Use(output, mask, held, layout))
+        self._find.outputs.add(term)
+        self._upstream[output] = frozenset({link.chain}) | (self._chains_before(output) if mask else set())
 
     def close(self, chain: Chain) -> None:
         """No later step tells whether the last one is masked, so its uses do."""
@@ -144,29 +164,13 @@ class _Linker:
         return self._upstream[root]
 
 
-def _readings(term: Term) -> Iterator[tuple[Term, Mask | None, Term, Term | None, views.Layout]]:
-    """The term, its mask, its live and held values, and the layout that leads from these back to the term."""
-    cases, straight = cases_of(term), range(len(term.shape))
-    if cases is None:
-        yield term, None, term, None, straight
-        return
-    for mask, live, held in (cases, (~cases.mask, cases.held, cases.live)):
-        layout = views.shared_permutation([live]) if live.rank == term.rank else None
-        if layout is None:
-            yield term, mask, live, held, straight
-        else:  # a cell that works on columns
-            back = [layout.index(axis) for axis in straight]
-            turned, live, held = (views.axes(views.with_rank(item, len(back)), back) for item in (term, live, held))
-            yield turned, Mask(mask.rows, mask.axis and layout[mask.axis] - len(back)), live, held, layout
+def _layout_of(transposed: Term, term: Term) -> Sequence[int]:
+    return next(order for order in permutations(range(len(term.shape))) if views.axes(term, order) is transposed)
 
 
 def _same_sizes(live: Term, masked: Term) -> bool:
     pairs = zip(live.static_shape, masked.static_shape, strict=False)
     return live.rank == masked.rank and all(size != 1 or other == 1 for size, other in pairs)
-
-
-def _masks_rows(mask: Mask | None, occurrence: Occurrence) -> bool:
-    return mask is None or mask.axis is None or mask.axis + len(occurrence.state.shape) == occurrence.step.batch
 
 
 def _continues(link: Link, occurrence: Occurrence) -> bool:
