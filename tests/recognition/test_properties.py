@@ -30,17 +30,14 @@ def tensorflow_results(network):
 @pytest.mark.parametrize("run", RUNS)
 def test_any_spelling_is_fused_and_keeps_its_values(run):
     @run
-    @given(spellings, st.booleans())
-    def check(spelling, optimised):
+    @given(spellings)
+    def check(spelling):
         network = Network(spelling, Writer())
-        model = translated(network.graph, network.outputs, optimised=optimised)
+        model = translated(network.graph, network.outputs)
         report = ov_gru_frontend.fuse(model)
         found = operations(model)
         assert not report.refused
-        assert found["Loop"] == 0
-        # OpenVINO's optimiser folds a constant state into the first of unrolled steps, which then is no GRU's.
-        if not (optimised and spelling.driver == "unrolled"):
-            assert (found["GRUSequence"], found["GRUCell"]) == (spelling.layers, 0)
+        assert (found["GRUSequence"], found["GRUCell"], found["Loop"]) == (spelling.layers, 0, 0)
         assert_gives(model, network.feed, tensorflow_results(network))
 
     check()

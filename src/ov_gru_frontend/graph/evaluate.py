@@ -68,7 +68,9 @@ def _run(op: str, attrs: dict[str, object], inputs: Sequence[Array]) -> Array:
 
 def uniform(term: Term, *, up_to: float = math.inf) -> float | None:
     """The one value that fills the tensor. Constants of more than `up_to` elements are not looked at."""
-    while term.op in ("broadcast", "axes", "reshape", "Broadcast", "Reshape", "Tile"):
+    while term.op in ("broadcast", "axes", "reshape", "Broadcast", "Reshape", "Tile") or (
+        term.op in ("pick", "slice") and term.args[0].op == "broadcast"
+    ):
         term = term.args[0]
     if not term.is_constant or not term.ranked or math.prod(size or 0 for size in term.static_shape) > up_to:
         return None

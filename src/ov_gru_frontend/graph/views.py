@@ -113,7 +113,8 @@ def window(x: Term, axis: int, start: Integer, length: Integer) -> Term:
     if x.op == "reverse" and x.attrs["axis"] == axis and start == ZERO:
         source, *lengths = x.args
         if not lengths:
-            return reverse(window(source, axis, source.shape[axis] - length, length), axis)
+            skipped = ZERO if length.equals(source.shape[axis]) else source.shape[axis] - length
+            return reverse(window(source, axis, skipped, length), axis)
         if length.equals(x.shape[axis]) or all_equal(lengths[0], length):
             return reverse_rows(window(source, axis, start, length), axis, x.attrs["rows"], lengths[0])
     shape = _replaced(x.shape, axis, length)

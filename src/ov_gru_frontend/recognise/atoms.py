@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..graph.term import Term
 from .affine import Affine, Atom
+from .masks import Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +20,11 @@ class Input(Atom):
     term: Term
     batch: int | None  # its batch axis; None where all rows share it
 
-    def lies_along(self, axis: int | None) -> bool:
-        """Whether its rows are those of a mask on `axis`, counted from the last."""
-        return axis is None or self.batch == len(self.term.shape) + axis
+    def rows_under(self, mask: Mask) -> Mask | None:
+        """The state's mask, as it lies on this tensor."""
+        if mask.axis is None:
+            return mask
+        return None if self.batch is None else Mask(mask.rows, self.batch - len(self.term.shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -159,7 +159,7 @@ class Body:
         for parameter, whole in carried.items():
             following = self._lift(self._results[self._merged[parameter].body_value_index])
             if packing := packings.get(parameter):
-                pieces = list(map(Carried, parts[parameter], packing.split(whole.initial), packing.split(following)))
+                pieces = list(map(Carried, parts[parameter], packing.cut(whole.initial), packing.split(following)))
                 self.packed[following] = pieces, packing.axis
                 values += pieces
             else:

@@ -36,6 +36,8 @@ def write_of(carried: Carried, body: Body) -> Write | None:
         data = data.args[0]
     if data is not buffer:
         return None
+    if position == buffer.shape[0] and carried.initial.shape[0].static == 0:  # `write(size(), value)` appends
+        position = body.t
     return Write(position, views.axes(value, range(1, len(value.shape))) if index.shape else value)
 
 

@@ -61,6 +61,7 @@ class Linearisation:
                 self._stateful.add(term)
         self._forms: dict[Row, Affine] = {}
         self._leaves: dict[tuple[Term, int | None], Affine] = {}
+        self._sigmoids: list[Squashed] = []
         self._depth = 0
 
     def form(self, row: Row) -> Affine:
@@ -150,10 +151,12 @@ class Linearisation:
         match term.op:
             case "Multiply":
                 return Affine.of(Product(row.size, self._operand(row, 0), self._operand(row, 1)))
-            case "Sigmoid" | "Tanh":
+            case "Sigmoid":
+                return self._sigmoid(self._operand(row, 0))
+            case "Tanh":
                 return Affine.of(Squashed(row.size, term.op, self._operand(row, 0)))
             case "Divide" if uniform(term.args[0]) == 1 and (exponent := _exponent_plus_one(term.args[1])):
-                return Affine.of(Squashed(row.size, "Sigmoid", self.form(row._replace(term=exponent)) * -1))
+                return self._sigmoid(self.form(row._replace(term=exponent)) * -1)
             case "Relu":
                 return _clamped(self._operand(row, 0), 0, math.inf)
             case "Clamp":
@@ -168,6 +171,16 @@ class Linearisation:
                         limits = (-math.inf, limit) if term.op == "Minimum" else (limit, math.inf)
                         return _clamped(self._operand(row, index), *limits)
         return None
+
+    def _sigmoid(self, argument: Affine) -> Affine:
+        """sigmoid(-u) is 1 - sigmoid(u), and must be seen to be."""
+        first = argument.take(np.zeros(1, np.intp)) * -1
+        for earlier in self._sigmoids:
+            alike = earlier.width == len(argument) and earlier.argument.take(np.zeros(1, np.intp)).matches(first)
+            if alike and earlier.argument.matches(argument * -1):
+                return Affine.of(earlier) * -1 + 1
+        self._sigmoids.append(Squashed(len(argument), "Sigmoid", argument))
+        return Affine.of(self._sigmoids[-1])
 
     def _operand(self, row: Row, index: int) -> Affine:
         """An operand of an elementwise operation, broadcast."""
@@ -241,6 +254,8 @@ def _batch_before(row: Row) -> int | None:
     if term.op == "reshape":
         if batch == 0 and source.shape:  # the sizes of a row are compared later
             return 0
+        if term.shape[batch].static == 1 and None not in source.static_shape:
+            return None
     elif (axis := gathered_axis(term) if term.op == "Gather" else term.attrs["axis"]) is not None:
         grown = len(term.shape) - len(source.shape)
         if not axis <= batch <= axis + grown:

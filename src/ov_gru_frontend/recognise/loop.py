@@ -15,7 +15,7 @@ from ..graph.arithmetic import elementwise, positive
 from ..graph.evaluate import integers, uniform
 from ..graph.integer import ONE, ZERO, Integer
 from ..graph.lift import Lifter
-from ..graph.term import Term, post_order, variable
+from ..graph.term import Term, post_order
 from . import buffers
 from .body import Body, Carried, LoopOutput
 from .cell import match_step
@@ -39,12 +39,12 @@ class _Solved(NamedTuple):
     final: Term
 
 
-def recognise_loop(loop: ov.Node, outer: Lifter) -> FusedLoop:
+def recognise_loop(name: str, loop: ov.Node, outer: Lifter) -> FusedLoop:
     body = Body(loop, outer)
     outputs = body.used_outputs()
     carried = _in_order(body, outputs)
     trips = count_trips(body)
-    solver = _Solver(loop.get_friendly_name(), body, trips, without_idle_bound(trips, body, carried, outputs))
+    solver = _Solver(name, body, trips, without_idle_bound(trips, body, carried, outputs))
     for value in carried:
         solver.solve(value)
     if not solver.recurrences:
@@ -131,18 +131,16 @@ class _Solver:
     def _cell(self, carried: Carried, cases: Cases | None) -> _Solved:
         current, vectorise = carried.variable, self._vectorise
         step = match_step(cases.live if cases else carried.following, current, batch_hint=cases and cases.mask.axis)
-        inputs = [
-            vectorise.under(cases.mask, item.term) if cases and item.lies_along(cases.mask.axis) else item.term
-            for item in step.inputs
-        ]
+        masks = [cases and source.rows_under(cases.mask) for source in step.inputs]
+        inputs = [vectorise.under(mask, source.term) for mask, source in zip(masks, step.inputs, strict=True)]
         name = f"{self._name}/{len(self.recurrences)}" if self.recurrences else self._name
         result = run(name, step, [*map(vectorise, inputs)], carried.initial, cases and vectorise(cases.mask.rows))
         self.recurrences.append(result.recurrence)
         states, live, final = (state_from_rows(rows, step, len(current.shape)) for rows in result[1:])
         solved = _Solved(carried.initial, states, final)
         if cases:
-            stand_in = variable(current.dtype, cases.live.shape)
-            vectorise.learn_where(cases.mask, [cases.live, carried.following], stand_in, live)
+            for term in (cases.live, carried.following):
+                vectorise.learn_where(cases.mask, term, live)
             self._cells[cases.mask, cases.live] = solved
         return solved
 

@@ -9,6 +9,8 @@ from ..graph.integer import Integer
 from ..graph.term import Term, variable
 from .masks import cases_of
 
+_DEEPEST_MASK = 3
+
 
 class Packing(NamedTuple):
     axis: int
@@ -19,16 +21,22 @@ class Packing(NamedTuple):
         before, after = whole.static_shape[: self.axis], whole.static_shape[self.axis + 1 :]
         return [variable(whole.dtype, [*before, Integer(size), *after]) for size in self.sizes]
 
-    def split(self, whole: Term) -> list[Term]:
+    def split(self, whole: Term, depth: int = 0) -> list[Term]:
+        """As `cut`, but through a mask, so that each part reads only its own layer."""
         axis, parts = _parts(whole)
         if (axis, _sizes(parts, axis)) == self:
             return parts
-        if whole.op == "Select" and all(arg.static_shape == whole.static_shape for arg in whole.args[1:]):
-            flags = whole.args[0]
-            if views.with_rank(flags, len(whole.shape)).shape[self.axis].static == 1:
-                return [
-                    elementwise("Select", flags, *pair) for pair in zip(*map(self.split, whole.args[1:]), strict=True)
-                ]
+        if whole.shape[self.axis].static == 1:  # a mask, which is broadcast along the axis
+            return [whole] * len(self.sizes)
+        if depth < _DEEPEST_MASK and (layout := views.shared_permutation([whole])):
+            inner = self._replace(axis=layout[self.axis]).split(whole.args[0], depth)
+            return [views.axes(part, layout) for part in inner]
+        if depth < _DEEPEST_MASK and whole.op in ("Add", "Multiply", "Select", "Subtract"):
+            columns = [self.split(views.with_rank(arg, len(whole.shape)), depth + 1) for arg in whole.args]
+            return [elementwise(whole.op, *args) for args in zip(*columns, strict=True)]
+        return self.cut(whole)
+
+    def cut(self, whole: Term) -> list[Term]:
         starts = accumulate(self.sizes, initial=0)
         return [
             views.window(whole, self.axis, Integer(start), Integer(size))

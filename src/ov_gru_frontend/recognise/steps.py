@@ -5,7 +5,6 @@ The state is guessed: it is one of the blend's factors, and the other factor, th
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +12,14 @@ from ..description import Cell
 from ..errors import Refusal
 from ..graph import views
 from ..graph.term import FLOAT_TYPES, Term
-from .cell import Step, match_step
+from .analogy import Occurrence, by_analogy
+from .cell import match_step
+from .masks import cases_of
 
 _SUMS = ("Add", "Subtract")
 _DEEPEST_SUM = 3
 _DEEPEST_GATE = 16
 _REMEMBERED = 8
-
-
-class Occurrence(NamedTuple):
-    new_state: Term
-    state: Term
-    step: Step
 
 
 class StepFinder:
@@ -38,9 +33,24 @@ class StepFinder:
         """The step whose new state is `term`, or a transpose of it."""
         blend = _untransposed(term)
         if blend not in self._found:
-            self._found[blend] = found = self._find(blend)
-            self.outputs.update([blend] if found else [])
+            self._found[blend] = None
+            if found := self._find(blend):
+                self._note(found)
+                self._look_back(found)
         return self._found[blend]
+
+    def _note(self, found: Occurrence) -> None:
+        blend = _untransposed(found.new_state)
+        self._found[blend] = _batch_first(found)
+        self.outputs.add(blend)
+
+    def _look_back(self, found: Occurrence) -> None:
+        """The step before may be this cell's too, and have been folded out of recognition."""
+        cases = cases_of(found.state)
+        for before in (cases.live, cases.held) if cases else (found.state,):
+            known = self._found.get(_untransposed(before))
+            if (known is None or known.state.is_constant) and (first := by_analogy(found, before)):
+                self._note(first)
 
     def _find(self, blend: Term) -> Occurrence | None:
         if blend.op not in _SUMS or blend.dtype not in FLOAT_TYPES or not blend.shape:
@@ -49,8 +59,8 @@ class StepFinder:
             layout, state = views.shared_permutation([factor]), _untransposed(factor)
             new_state = views.axes(blend, views.inverse(layout)) if layout else blend
             for earlier in self._recent:
-                if step := _by_analogy(earlier, new_state, state):
-                    return Occurrence(new_state, state, step)
+                if (alike := by_analogy(earlier, new_state)) and alike.state is state:
+                    return alike
             try:
                 step = match_step(new_state, state, inputs=self.outputs)
             except Refusal:
@@ -60,6 +70,14 @@ class StepFinder:
             self._recent = [Occurrence(new_state, state, step), *self._recent[: _REMEMBERED - 1]]
             return self._recent[0]
         return None
+
+
+def _batch_first(found: Occurrence) -> Occurrence:
+    """One layout for all the steps of a cell that works on columns, wherever their transposes have moved."""
+    new_state, state, step = found
+    if state.rank != 2 or step.batch != 1:
+        return found
+    return Occurrence(views.axes(new_state, [1, 0]), views.axes(state, [1, 0]), replace(step, batch=0, features=1))
 
 
 def _untransposed(term: Term) -> Term:
@@ -87,34 +105,6 @@ def _is_computed_from(gate: Term, state: Term) -> bool:
         if state in layer:
             return True
     return False
-
-
-def _by_analogy(earlier: Occurrence, new_state: Term, state: Term) -> Step | None:
-    """The step, if it is spelled just as an earlier one. Its weights then need no second reading."""
-    leaves = {earlier.state, *(source.term for source in earlier.step.inputs)}
-    twins: dict[Term, Term] = {}
-    pending = [(earlier.new_state, new_state), (earlier.state, state)]
-    while pending:
-        old, new = pending.pop()
-        if old in twins:
-            if twins[old] is not new:
-                return None
-            continue
-        twins[old] = new
-        if (old.dtype, old.ranked, old.static_shape) != (new.dtype, new.ranked, new.static_shape):
-            return None
-        if old in leaves or (old is new and (old.op == "opaque" or not old.args)):
-            continue
-        if (
-            (old.op, len(old.args), old.attrs) != (new.op, len(new.args), new.attrs)
-            or old.op == "opaque"
-            or not old.args
-        ):
-            return None
-        pending += zip(old.args, new.args, strict=True)
-    if any(source.term not in twins for source in earlier.step.inputs):
-        return None
-    return replace(earlier.step, inputs=tuple(replace(item, term=twins[item.term]) for item in earlier.step.inputs))
 
 
 def _same_weights(a: Cell, b: Cell) -> bool:

@@ -1,4 +1,6 @@
-"""A quick look at a loop's operations, to tell a recurrent network from any other loop."""
+"""A quick look at a loop: what to call it, and whether it is a recurrent network at all."""
+
+import re
 
 import openvino as ov
 
@@ -39,3 +41,10 @@ def is_recurrent(operations: set[str]) -> bool:
 
 def is_gated(operations: set[str]) -> bool:
     return not operations.isdisjoint(_GATES)
+
+
+def loop_name(loop: ov.Node) -> str:
+    """OpenVINO only numbers a TF1 loop, but its outputs keep their scope, as in `rnn/while/Exit_3:0`."""
+    name = str(loop.get_friendly_name())
+    scopes = {tensor.rpartition("/Exit")[0] for output in loop.outputs() for tensor in output.get_names()} - {""}
+    return min(scopes) if scopes and re.fullmatch(r"Loop_\d+", name) else name

@@ -49,14 +49,14 @@ def count_trips(body: Body) -> Trips:
 
 def _bounds(body: Body) -> list[Integer]:
     bounds = []
-    for margin in _margins(body.condition):
+    for margin in _margins(body.condition, body):
         slope, rest = margin.split(body.step)
         if slope != -1 or rest.varying:
             raise Refusal(
                 _DATA_DEPENDENT if rest.varying else "the loop's counter does not move by one towards its bound"
             )
         bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
-    at_entry = [bound for margin in _margins(body.inputs[1]) for bound in _flattened(margin)]
+    at_entry = [bound for margin in _margins(body.inputs[1], body) for bound in _flattened(margin)]
     if any(bound not in bounds and not _is_positive(bound) for bound in at_entry):
         raise Refusal("the loop is entered on another condition than it goes on by")
     bounds = [bound if bound in at_entry or _is_positive(bound) else extreme("Maximum", ONE, bound) for bound in bounds]
@@ -67,7 +67,7 @@ def _bounds(body: Body) -> list[Integer]:
     return bounds
 
 
-def _margins(condition: Term) -> list[Integer]:
+def _margins(condition: Term, body: Body) -> list[Integer]:
     """Integers that are all positive just if the condition holds."""
     margins, pending = [], [condition]
     while pending:
@@ -75,13 +75,29 @@ def _margins(condition: Term) -> list[Integer]:
         rows = any_of(term)
         if term.op in ("LogicalAnd", "axes"):
             pending += term.args
-        elif (margin := margin_of(term)) is not None:
+        elif margin := margin_of(term) or _distance(term, body):
             margins.append(margin)
         elif rows and (limit := length_limit(rows)):
             margins.append(_longest(limit[1]) - limit[0])
         elif uniform(term) != 1:
-            raise Refusal(_DATA_DEPENDENT if term.varying else "the loop is entered on a condition that is no bound")
+            raise Refusal(
+                _DATA_DEPENDENT if term.reads - {body.step} else "the loop's condition is not a bound on a counter"
+            )
     return margins
+
+
+def _distance(condition: Term, body: Body) -> Integer | None:
+    """What is left to go under `counter != bound`, if the counter cannot start beyond the bound."""
+    if condition.op == "LogicalNot" and condition.args[0].op == "Equal":
+        condition = condition.args[0]
+    elif condition.op != "NotEqual":
+        return None
+    a, b = map(scalar, condition.args)
+    for distance in (b - a, a - b) if a and b else ():
+        slope, rest = distance.split(body.step)
+        if slope in (0, -1) and (rest - slope).never_negative:
+            return distance
+    return None
 
 
 def _longest(lengths: Term) -> Integer:

@@ -16,8 +16,9 @@ from ..graph import views
 from ..graph.evaluate import uniform
 from ..graph.lift import Lifter
 from ..graph.term import Term, post_order
+from .analogy import Occurrence
 from .masks import Mask, cases_of
-from .steps import Occurrence, StepFinder
+from .steps import StepFinder
 
 _LAST_OPERATIONS = frozenset({"Add", "GRUCell", "If", "Select", "Subtract"})
 
@@ -52,10 +53,17 @@ def find_chains(model: ov.Model, lift: Lifter) -> list[Chain]:
     if all(node.get_type_name() not in ("GRUCell", "If", "Multiply") for node in nodes):
         return []
     linker = _Linker(lift)
-    for node in _used_for_their_values(nodes):
-        for output in node.outputs() if node.get_type_name() in _LAST_OPERATIONS else ():
-            if output.get_element_type().is_real():
-                linker.visit(output)
+    candidates = [
+        output
+        for node in _used_for_their_values(nodes)
+        if node.get_type_name() in _LAST_OPERATIONS
+        for output in node.outputs()
+        if output.get_element_type().is_real()
+    ]
+    for output in candidates:  # all are read before any is linked, since a second step may reveal the first
+        linker.read(output)
+    for output in candidates:
+        linker.visit(output)
     for chain in linker.chains:
         linker.close(chain)
     return list(TopologicalSorter({chain: chain.needs for chain in linker.chains}).static_order())
@@ -77,15 +85,23 @@ class _Linker:
     def __init__(self, lift: Lifter) -> None:
         self.chains: list[Chain] = []
         self._lift, self._find = lift, StepFinder()
+        self._readings: dict[ov.Output, list[tuple[Mask | None, Term, Term | None]]] = {}  # mask, live, held
         self._links: dict[Term, Link] = {}  # by the new state before any mask
         self._states: dict[Term, tuple[Link, Mask | None]] = {}  # all that a next step may start from
         self._upstream: dict[ov.Output, frozenset[Chain]] = {}
 
-    def visit(self, output: ov.Output) -> None:
+    def read(self, output: ov.Output) -> None:
         term = self._lift(output)
         cases = cases_of(term)
-        for mask, live, held in (cases, (~cases.mask, cases.held, cases.live)) if cases else [(None, term, None)]:
-            if _same_sizes(live, term) and (occurrence := self._find(live)):
+        readings = [cases, (~cases.mask, cases.held, cases.live)] if cases else [(None, term, None)]
+        self._readings[output] = [reading for reading in readings if _same_sizes(reading[1], term)]
+        if any(self._find(live) for _, live, _ in self._readings[output]):
+            self._find.outputs.add(term)
+
+    def visit(self, output: ov.Output) -> None:
+        term = self._lift(output)
+        for mask, live, held in self._readings[output]:
+            if occurrence := self._find(live):
                 self._use(output, term, occurrence, _layout_of(live, occurrence.new_state), mask, held)
                 return
 
@@ -108,7 +124,6 @@ class _Linker:
         if held is None or self._is_same_state(held, occurrence.state):
             self._states[untransposed(term)], held = (link, mask), None
         link.uses.append(Use(output, mask, held, layout))
-        self._find.outputs.add(term)
         self._upstream[output] = frozenset({link.chain}) | (self._chains_before(output) if mask else set())
 
     def close(self, chain: Chain) -> None:

@@ -11,10 +11,10 @@ from ..graph import views
 from ..graph.arithmetic import ELEMENTWISE, convert, count_up, dot, elementwise, gather, gathered_axis
 from ..graph.evaluate import integers, static_elements, uniform
 from ..graph.integer import ONE, Integer, Symbol
-from ..graph.term import FLOAT_TYPES, Term, constant, make, post_order
+from ..graph.term import FLOAT_TYPES, Term, constant, make, post_order, variable
 from ..graph.views import aligned_in_time, time_second
 from .body import Body
-from .masks import Mask, mask_of, under
+from .masks import Mask, length_limit, mask_of, under
 from .reasons import random_numbers
 from .trips import Trips, fits
 
@@ -37,13 +37,16 @@ class Vectoriser:
     def learn(self, term: Term, values: Term) -> None:
         self._known[term] = values
 
-    def learn_where(self, mask: Mask, terms: Sequence[Term], stand_in: Term, values: Term) -> None:
-        """The terms have these values, but only where the mask is true."""
+    def learn_where(self, mask: Mask, term: Term, values: Term) -> None:
+        """The term has these values, but only where the mask is true."""
+        self._substitutes.setdefault(mask, {})[term] = stand_in = variable(term.dtype, term.shape)
         self._known[stand_in] = values
-        self._substitutes.setdefault(mask, {}).update(dict.fromkeys(terms, stand_in))
+        if layout := views.shared_permutation([term]):
+            back = [0, *(axis + 1 for axis in views.inverse(layout))]
+            self.learn_where(mask.before_transposing(layout), term.args[0], views.axes(values, back))
 
-    def under(self, mask: Mask, term: Term) -> Term:
-        return under(mask, term, self._substitutes.get(mask, {}))
+    def under(self, mask: Mask | None, term: Term) -> Term:
+        return under(mask, term, self._substitutes.get(mask, {})) if mask else term
 
     def _missing(self, term: Term) -> list[Term]:
         if term in self._known or not term.varying:
@@ -98,6 +101,8 @@ class Vectoriser:
                 return time_second(views.concat(parts, attrs["axis"] and attrs["axis"] + 1))
             case "dot" if not (term.args[0].varying and term.args[1].varying):
                 return _dot(term, args)
+            case "Less" if self._is_always_in_range(term):
+                return self._restored(views.with_rank(constant(True), 2), term)
             case "if" if term.args[1].static_shape == term.args[2].static_shape:
                 return self._elementwise(term, args, lambda *aligned: elementwise("Select", *aligned))
             case op if op in ELEMENTWISE:
@@ -113,6 +118,11 @@ class Vectoriser:
         raise Refusal(
             f"the loop also computes {attrs.get('kind', term.op)}, which cannot be done for all steps at once"
         )
+
+    def _is_always_in_range(self, rows: Term) -> bool:
+        """Whether it is `t < lengths`, and every length is the number of steps."""
+        limit = length_limit(rows)
+        return limit is not None and limit[0].scalar is self._step and views.all_equal(limit[1], self.count)
 
     def _integer(self, integer: Integer, dtype: str) -> Term:
         parts, rest = [], integer

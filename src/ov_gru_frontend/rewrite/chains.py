@@ -1,5 +1,7 @@
 """Replaces a chain of unrolled steps by a sequence, and a lone step by a cell."""
 
+from collections.abc import Iterator
+
 import openvino as ov
 
 from ..errors import Refusal
@@ -13,12 +15,18 @@ from ..recognise.masks import Mask, under
 from ..recognise.recurrence import form_of, run, single, state_from_rows
 from ..recognise.unrolled import Chain, Link, find_chains
 from ..report import Finding
+from .safety import surprises_refused
 from .splicer import Splicer
 
 
 def fuse_chains(model: ov.Model, splicer: Splicer) -> list[Finding]:
     fuser = _ChainFuser(splicer)
-    return [finding for chain in find_chains(model, splicer.lift) if (finding := fuser.fuse(chain))]
+    try:
+        with surprises_refused():
+            chains = find_chains(model, splicer.lift)
+    except Refusal as refusal:
+        return [Finding(model.get_friendly_name(), "unrolled", reason=str(refusal), gru_like=False)]
+    return [finding for chain in chains if (finding := fuser.fuse(chain))]
 
 
 class _ChainFuser:
@@ -27,22 +35,24 @@ class _ChainFuser:
         self._substitutes: dict[Mask | None, dict[Term, Term]] = {None: {}}  # by the mask under which they hold
 
     def fuse(self, chain: Chain) -> Finding | None:
-        source = "unrolled" if len(chain.links) > 1 else "step"
-        recurrence, states = self._sequence(chain) if len(chain.links) > 1 else self._cell(chain)
-        replacements = {
-            output: term
-            for link, (exact, live) in zip(chain.links, states, strict=True)
-            for output, term in self._replacements(link, exact, live).items()
-        }
-        if not replacements:
-            return None
+        source, form = "unrolled" if len(chain.links) > 1 else "step", None
         try:
-            self._splicer.check(recurrence)
-            built = self._splicer(recurrence).get_node().get_type_name()
+            with surprises_refused():
+                recurrence, states = self._sequence(chain) if source == "unrolled" else self._cell(chain)
+                replacements = {
+                    output: term
+                    for link, (exact, live) in zip(chain.links, states, strict=True)
+                    for output, term in self._replacements(link, exact, live).items()
+                }
+                if not replacements:
+                    return None
+                form = form_of(recurrence)
+                self._splicer.check(recurrence)
+                built = self._splicer(recurrence).get_node().get_type_name()
             if source == "unrolled" or any(output.get_node().get_type_name() != built for output in replacements):
                 self._splice(replacements, chain, states)
         except Refusal as refusal:
-            return Finding(chain.name, source, form_of(recurrence), reason=str(refusal))
+            return Finding(chain.name, source, form, reason=str(refusal))
         return self._splicer.finding(recurrence, source)
 
     def _splice(self, replacements: dict[ov.Output, Term], chain: Chain, states: list[tuple[Term, Term]]) -> None:
@@ -67,15 +77,13 @@ class _ChainFuser:
         places = map(Integer, range(len(chain.links)))
         return result.recurrence, [(views.pick(exact, 0, place), views.pick(live, 0, place)) for place in places]
 
-    def _inputs(self, link: Link) -> list[Term]:
-        terms = [self._substitutes[None].get(source.term, source.term) for source in link.occurrence.step.inputs]
-        if link.mask is None:
-            return terms
-        substitutes = self._substitutes.get(link.mask, {})
-        by_rows = (source.lies_along(link.mask.axis) for source in link.occurrence.step.inputs)
-        return [
-            under(link.mask, term, substitutes) if rows else term for term, rows in zip(terms, by_rows, strict=True)
-        ]
+    def _inputs(self, link: Link) -> Iterator[Term]:
+        for source in link.occurrence.step.inputs:
+            term, mask = (
+                self._substitutes[None].get(source.term, source.term),
+                link.mask and source.rows_under(link.mask),
+            )
+            yield under(mask, term, self._substitutes.get(mask, {})) if mask else term
 
     def _replacements(self, link: Link, exact: Term, live: Term) -> dict[ov.Output, Term]:
         replacements = {}

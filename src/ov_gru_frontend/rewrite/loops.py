@@ -5,20 +5,23 @@ import openvino as ov
 from ..errors import OtherCell, Refusal
 from ..recognise.loop import recognise_loop
 from ..recognise.recurrence import form_of
+from ..recognise.survey import loop_name
 from ..report import Finding
+from .safety import surprises_refused
 from .splicer import Splicer
 
 
 def fuse_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]:
     """One finding for each GRU in the loop, or a single one that says why it stays."""
-    form = None
+    name, form = loop_name(loop), None
     try:
-        recurrences, outputs = recognise_loop(loop, splicer.lift)
+        with surprises_refused():
+            recurrences, outputs = recognise_loop(name, loop, splicer.lift)
         for recurrence in recurrences:
             form = form_of(recurrence)
             splicer.check(recurrence)
         splicer.splice(outputs)
     except Refusal as refusal:
         gru_like = form is not None or (gated and not isinstance(refusal, OtherCell))
-        return [Finding(loop.get_friendly_name(), "loop", form, reason=str(refusal), gru_like=gru_like)]
+        return [Finding(name, "loop", form, reason=str(refusal), gru_like=gru_like)]
     return [splicer.finding(recurrence, "loop") for recurrence in recurrences if recurrence in splicer.lowered]

@@ -11,6 +11,7 @@ from ..graph.term import Term
 from ..lower.target import States, Target
 from ..recognise.recurrence import form_of
 from ..report import Finding
+from .safety import surprises_refused
 
 
 class Splicer(Emitter):
@@ -50,7 +51,8 @@ class Splicer(Emitter):
 
     def splice(self, replacements: Mapping[ov.Output, Term]) -> None:
         """Replaces all of the outputs, or raises Refusal and replaces none."""
-        built = {old: self(term) for old, term in replacements.items()}
+        with surprises_refused():
+            built = {old: self(term) for old, term in replacements.items()}
         for old, new in built.items():
             self.replace(old, new, replacements[old])
 

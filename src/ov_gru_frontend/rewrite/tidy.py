@@ -1,5 +1,7 @@
 """Cancels the transposes, reversals and restacking that stood behind a recurrence against those that replaced it."""
 
+from contextlib import suppress
+
 import openvino as ov
 
 from ..errors import Refusal
@@ -9,6 +11,7 @@ from ..graph.integer import Integer
 from ..graph.stacking import roll
 from ..graph.term import Term
 from ..recognise.recurrence import final_of
+from .safety import surprises_refused
 from .splicer import Splicer
 
 _VIEWS = frozenset(
@@ -22,19 +25,23 @@ def tidy(node: ov.Node, splicer: Splicer) -> None:
     data = (
         node.input_values()[:1] if op in _VIEWS else node.input_values() if op in ELEMENTWISE or op == "Concat" else []
     )
-    if splicer.fresh.isdisjoint(data):
-        return
-    output, sources = node.output(0), splicer.lift.sources
+    if not splicer.fresh.isdisjoint(data):
+        with suppress(Refusal):  # untidy is still right
+            with surprises_refused():
+                term = _simpler(node, splicer)
+            if term:
+                splicer.splice({node.output(0): term})
+
+
+def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:
+    op, output, sources = node.get_type_name(), node.output(0), splicer.lift.sources
     written = splicer.lift(output)
     term = _restacked(written) or _final_state(written) or written
     if term is written and sources.get(term) == output:
         if not (term.op == "axes" or (op in _VIEWS and term.op not in (op, "reshape", "opaque"))):
-            return
-        del sources[term]
-    try:
-        splicer.splice({output: term})
-    except Refusal:
-        sources.setdefault(written, output)
+            return None
+        del sources[term]  # so that it is built anew, from its normal form
+    return term
 
 
 def _restacked(term: Term) -> Term | None:

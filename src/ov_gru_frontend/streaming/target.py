@@ -12,6 +12,7 @@ from ..fusion import fuse_with
 from ..graph.build import dimension, integers, scalar_like
 from ..graph.term import post_order
 from ..lower.target import States, Target
+from ..recognise.survey import loop_name
 from ..report import Report
 from .variables import STREAM_PREFIX, State, is_state
 
@@ -33,7 +34,7 @@ def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
         if finding.source == "unrolled":
             raise _refusal(finding.name, reasons[finding.name])
     for node in after:
-        name = node.get_friendly_name()
+        name = loop_name(node)
         if node.get_type_name() in (*_LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
             raise _refusal(name, reasons.get(name, "it is a loop or an operation that was not fused here"))
     # Fusion counts the unmasked steps where an output must be repeated that is not the state.
