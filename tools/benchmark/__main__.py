@@ -63,6 +63,12 @@ def race(runners, empty_runner, rounds):
     return times, empty
 
 
+def others_seconds():
+    """The processor time that all other processes have taken so far."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - time.process_time()
+
+
 def progress(message):
     print(message, file=sys.stderr, flush=True)
 
@@ -90,11 +96,13 @@ def main():
             if workload in FOOTPRINTS and not options.only:
                 for route in footprint.ROUTES:
                     footprints[workload, route] = footprint.measure(workload, path, route, repeats=3)
+        start, taken = time.perf_counter(), others_seconds()
         times, empty = race(runners, empty_request(WORKLOADS[0]), options.rounds)
+        busy_cores = max(others_seconds() - taken, 0) / (time.perf_counter() - start)
 
-    print(page.timing_table(times, ENGINES))
+    print(f"{page.machine(busy_cores)}\n\n{page.timing_table(times, ENGINES)}")
     if not options.only:
-        page.write(PAGE, times, ENGINES, empty, footprints)
+        page.write(PAGE, times, ENGINES, empty, footprints, busy_cores)
         print(f"\n{page.summary(times, empty)}\n\nWrote {PAGE}")
 
 

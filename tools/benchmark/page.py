@@ -21,13 +21,16 @@ STYLES = {
 }
 
 
-def machine():
+def machine(busy_cores):
     processor = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", processor)
     vectors = "AVX-512" if " avx512f" in processor else "AVX2" if " avx2" in processor else platform.machine()
     packages = {"OpenVINO": "openvino", "ONNX Runtime": "onnxruntime", "TensorFlow": "tensorflow"}
     versions = ", ".join(f"{title} {version(package)}" for title, package in packages.items())
-    return f"{name[1] if name else platform.processor()} ({vectors}), {os.cpu_count()} cores. {versions}."
+    return (
+        f"{name[1] if name else platform.processor()} ({vectors}), {os.cpu_count()} cores, "
+        f"of which other processes kept {busy_cores:.1f} busy.\n{versions}."
+    )
 
 
 def _table(header, rows):
@@ -95,11 +98,11 @@ def draw_chart(times, path):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write(page, times, engines, empty, footprints):
+def write(page, times, engines, empty, footprints, busy_cores):
     """Replaces the page's generated part, and the chart beside it."""
     before, rest = page.read_text().split(BEGIN)
     parts = [
-        machine(),
+        machine(busy_cores),
         f"![Each engine's speed against stock OpenVINO]({CHART})",
         "Milliseconds for one call:",
         timing_table(times, engines),
