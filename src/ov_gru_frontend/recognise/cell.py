@@ -29,6 +29,7 @@ class Step:
     inputs: tuple[Input, ...]  # side by side they are x
     batch: int | None  # the state's batch axis
     features: int  # and its other one
+    broadcasts: bool  # whether a batch of 1 in one operand may meet a larger one in another
 
 
 def match_step(new_state: Term, state: Term, *, batch_hint: int | None = None, inputs: Container[Term] = ()) -> Step:
@@ -62,7 +63,7 @@ def _match_rows(new_state: Term, state: Term, batch: int | None, given: Containe
     linearisation = Linearisation(old, new_state, given)
     cell, inputs = _match_cell(linearisation.form(new), linearisation.state)
     features = max((size, axis) for axis, size in enumerate(new.shape) if axis != batch)[1]
-    return Step(cell, inputs, batch, features)
+    return Step(cell, inputs, batch, features, not linearisation.beside_state.issuperset(inputs))
 
 
 def _match_cell(new: Affine, state: State) -> tuple[Cell, tuple[Input, ...]]:

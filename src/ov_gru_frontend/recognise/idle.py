@@ -11,7 +11,7 @@ from ..graph.integer import ZERO, Integer
 from ..graph.term import Term, post_order
 from .body import Body, Carried, LoopOutput
 from .buffers import write_of
-from .masks import Mask, cases_of, length_limit, reduced, under
+from .masks import Mask, case_of, cases_of, length_limit, reduced
 from .trips import Trips
 
 
@@ -56,8 +56,8 @@ def _spans(bound: Integer, lengths: Term) -> bool:
 def _is_idle(carried: Carried, mask: Mask, body: Body, size: Integer) -> bool:
     write = write_of(carried, body)
     if write is None:
-        return under(~mask, carried.following, {}) is carried.variable
-    untouched = write.position == body.t and uniform(carried.initial) == 0 == uniform(under(~mask, write.value, {}))
+        return case_of(carried.following, ~mask) is carried.variable
+    untouched = write.position == body.t and uniform(carried.initial) == 0 == uniform(case_of(write.value, ~mask))
     return untouched and carried.initial.shape[0].equals(size)
 
 

@@ -17,7 +17,7 @@ from ..errors import Refusal
 from ..graph.arithmetic import gathered_axis
 from ..graph.evaluate import apply, uniform, value
 from ..graph.term import FLOAT_TYPES, Term, post_order
-from .affine import Affine, Selection
+from .affine import Affine, Atom, Selection
 from .atoms import Input, Product, Squashed, State
 from .projection import projected_read
 from .reasons import unexpected
@@ -54,6 +54,7 @@ class Linearisation:
     def __init__(self, state: Row, root: Term, inputs: Container[Term]) -> None:
         """`inputs` count as such even if they were computed from the state."""
         self.state = State(state.size)
+        self.beside_state: set[Atom] = set()  # concatenated with it, and so of its batch size
         self._state_row = state
         self._stateful = {state.term}
         for term in post_order(root, lambda parent: [arg for arg in parent.args if arg.serial >= state.term.serial]):
@@ -225,7 +226,10 @@ class Linearisation:
         offsets = accumulate((part.size for part in parts), initial=0)
         order = np.concatenate([part.positions() + offset for part, offset in zip(parts, offsets, strict=False)], axis)
         evaluate = self._leaf if row.term in self._stateful else self.form
-        return Affine.joined([evaluate(part) for part in parts]).take(order.ravel())
+        joined = Affine.joined([evaluate(part) for part in parts])
+        if self.state in joined.blocks:
+            self.beside_state.update(joined.blocks)
+        return joined.take(order.ravel())
 
     def _moved(self, row: Row) -> Affine:
         """Data movement is run on the positions of the elements."""

@@ -98,7 +98,7 @@ class _Solver:
             self._finals[following] = final
             return
         cases = cases_of(following, current)
-        if cases and (cases.held is not current or current in cases.mask.rows.reads):
+        if cases and not _holds(cases, carried):
             cases = None
         if current not in following.reads:
             solved = _Solved(carried.initial, self._vectorise(following), self._last(following, carried.initial))
@@ -169,6 +169,15 @@ class _Solver:
         return views.pick(
             values if initial is None or self._trips.never_zero else _after(initial, values), 0, Integer(-1)
         )
+
+
+def _holds(cases: Cases, carried: Carried) -> bool:
+    """Whether the mask does nothing but keep the old value."""
+    current = carried.variable
+    whole = cases.live.rank == current.rank and cases.live.static_shape.count(
+        1
+    ) <= carried.following.static_shape.count(1)
+    return cases.held is current and current not in cases.mask.rows.reads and (whole or current in cases.live.reads)
 
 
 def _same_start(a: Term, b: Term) -> bool:

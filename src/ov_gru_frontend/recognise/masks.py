@@ -84,7 +84,7 @@ def cases_of(term: Term, held_is: Term | None = None) -> Cases | None:
         return None
     # The latest that tells rows apart: in an unrolled graph, a branch may lead to the steps before.
     _, mask = max(masks, key=lambda found: (found[1].axis is not None, found[0].serial))
-    cases = Cases(mask, _case(term, mask, 0), _case(term, ~mask, 0))
+    cases = Cases(mask, case_of(term, mask), case_of(term, ~mask))
     return Cases(~mask, cases.held, cases.live) if cases.live is held_is else cases
 
 
@@ -104,18 +104,18 @@ def _masks_in(term: Term, depth: int) -> list[tuple[Term, Mask]]:
     return []
 
 
-def _case(term: Term, mask: Mask, depth: int) -> Term:
-    """The term in those rows where `mask` is true."""
+def case_of(term: Term, mask: Mask, depth: int = 0) -> Term:
+    """The term in those rows where `mask` is true, but for broadcasting."""
     if depth > _DEEPEST:
         return term
     if layout := views.shared_permutation([term]):
-        inner = _case(term.args[0], mask.before_transposing(layout), depth + 1)
+        inner = case_of(term.args[0], mask.before_transposing(layout), depth + 1)
         return views.axes(views.with_rank(inner, len(layout)), layout)
     if term.op in ("Select", "if"):
         decision = _decide(term.args[0], mask)
         if decision is not None:
-            return _case(term.args[1 if decision else 2], mask, depth + 1)
-        if not term.args[0].shape and (a := _case(term.args[1], mask, depth + 1)) is _case(
+            return case_of(term.args[1 if decision else 2], mask, depth + 1)
+        if not term.args[0].shape and (a := case_of(term.args[1], mask, depth + 1)) is case_of(
             term.args[2], mask, depth + 1
         ):
             return a
@@ -124,7 +124,7 @@ def _case(term: Term, mask: Mask, depth: int) -> Term:
             if (decision := _decide(factor, mask)) is not None:
                 return other if decision else constant(0, term.dtype)
     if term.op in ("Add", "Subtract"):
-        a, b = (_case(arg, mask, depth + 1) if arg.op == "Multiply" else arg for arg in term.args)
+        a, b = (case_of(arg, mask, depth + 1) if arg.op == "Multiply" else arg for arg in term.args)
         if term.op == "Add" and b.op == "Subtract" and b.args[1] is a:
             return b.args[0]
         if (a, b) != term.args:
@@ -186,7 +186,8 @@ def under(mask: Mask, term: Term, substitutes: Mapping[Term, Term], depth: int =
 
     It looks through work that keeps rows apart, such as a residual or projection wrapper's.
     """
-    term = _case(term, mask, 0) if term not in substitutes else term
+    if term not in substitutes and (case := case_of(term, mask)).static_shape == term.static_shape:
+        term = case
     if term in substitutes:
         return substitutes[term]
     if depth > _DEEPEST_WRAPPER or term.is_constant or (term.op not in ELEMENTWISE and not substitutes):

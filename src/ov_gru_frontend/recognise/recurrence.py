@@ -37,8 +37,8 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
     if mask is not None:
         mask = None if uniform(mask) == 1 else views.axes(mask, [1 if mask.rank == 2 else None, 0])
     batch = _batch_of([*parts, start, *([mask] if mask else [])])
-    x = views.concat([_with_batch(part, batch) for part in parts], 2)
-    mask = mask and _with_batch(mask, batch)
+    x = views.concat([_with_batch(part, batch, step.broadcasts) for part in parts], 2)
+    mask = mask and _with_batch(mask, batch, False)
 
     lengths = mask and prefix_lengths(mask, 1, 0)
     flip = None
@@ -47,7 +47,7 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
             flip, x, mask = candidate, original, mask and reversal(mask, candidate)
             break
 
-    state = None if uniform(start) == 0 else _with_batch(start, batch)
+    state = None if uniform(start) == 0 else _with_batch(start, batch, step.broadcasts)
     hidden = Integer(step.cell.hidden_size)
     states = make(
         "states",
@@ -72,7 +72,8 @@ def single(name: str, step: Step, inputs: Sequence[Term], state: Term) -> Term:
     parts = [as_rows(term, source) for term, source in zip(inputs, step.inputs, strict=True)]
     start = state_as_rows(state, step)
     batch = _batch_of([*parts, start])
-    x, start = views.concat([_with_batch(part, batch) for part in parts], 1), _with_batch(start, batch)
+    *parts, start = (_with_batch(operand, batch, step.broadcasts) for operand in (*parts, start))
+    x = views.concat(parts, 1)
     shape = [batch, Integer(step.cell.hidden_size)]
     result = make("step", [x, start], x.dtype, shape, name=name, cell=step.cell, reverse=False, masked=False)
     result.is_constant = False
@@ -111,9 +112,15 @@ def state_from_rows(rows: Term, step: Step, rank: int) -> Term:
 
 
 def _batch_of(operands: Sequence[Term]) -> Integer:
-    """A batch of 1 is broadcast to the others'."""
-    return min((operand.shape[0] for operand in operands), key=lambda size: (size.static == 1, size == ONE))
+    """That of the first operand which is not shared by all rows or all steps."""
+
+    def is_shared(operand: Term) -> tuple[bool, bool, bool]:
+        return operand.shape[0].static == 1, operand.shape[0] == ONE, operand.op == "broadcast"
+
+    return min(operands, key=is_shared).shape[0]
 
 
-def _with_batch(term: Term, batch: Integer) -> Term:
-    return views.broadcast(term, [batch, *term.shape[1:]]) if term.shape[0].static == 1 else term
+def _with_batch(term: Term, batch: Integer, may_be_one: bool) -> Term:
+    """GRUSequence does not broadcast, and the CPU device gives empty results for batches that differ."""
+    size = term.shape[0].static
+    return views.broadcast(term, [batch, *term.shape[1:]]) if size == 1 or (size is None and may_be_one) else term

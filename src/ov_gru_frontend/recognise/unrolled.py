@@ -43,6 +43,7 @@ class Link:
 @dataclass(eq=False)
 class Chain:
     name: str
+    follows_on: bool  # from a step of the same cell, whose output it takes as input
     links: list[Link] = field(default_factory=list)
     needs: set["Chain"] = field(default_factory=set)
 
@@ -147,7 +148,9 @@ class _Linker:
         if previous and _continues(previous, occurrence) and not _any_needs(needs, previous.chain):
             chain, previous.mask = previous.chain, previous_mask
         else:
-            self.chains.append(chain := Chain(name))
+            self.chains.append(
+                chain := Chain(name, bool(previous and previous.occurrence.step.cell is occurrence.step.cell))
+            )
             needs |= self._chains_behind(occurrence.state)
         chain.needs |= needs
         chain.links.append(link := Link(occurrence, chain))

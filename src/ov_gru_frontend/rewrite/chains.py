@@ -38,7 +38,7 @@ class _ChainFuser:
         source, form = "unrolled" if len(chain.links) > 1 else "step", None
         try:
             with surprises_refused():
-                recurrence, states = self._sequence(chain) if source == "unrolled" else self._cell(chain)
+                recurrence, states = self._cell(chain) if _is_one_cell(chain) else self._sequence(chain)
                 replacements = {
                     output: term
                     for link, (exact, live) in zip(chain.links, states, strict=True)
@@ -96,6 +96,11 @@ class _ChainFuser:
                 flags = views.axes(mask.rows, [0, *[None] * (-mask.axis - 1)]) if mask.axis else mask.rows
                 replacements[output] = views.axes(elementwise("Select", flags, live, otherwise), layout)
         return replacements
+
+
+def _is_one_cell(chain: Chain) -> bool:
+    """OpenVINO joins equal GRUCells that pass on their state even if one feeds the next, and so builds a cycle."""
+    return len(chain.links) == 1 and not chain.follows_on
 
 
 def _stacked_masks(chain: Chain) -> Term | None:
