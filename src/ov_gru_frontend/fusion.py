@@ -33,10 +33,14 @@ def find_target(name: str) -> Target:
 
 
 def fuse_with(model: ov.Model, target: Target) -> Report:
+    names = [(output, output.get_names()) for output in model.outputs]
     with term_pool():
         findings = _fuse_graph(model, target, {}, with_steps=True)
     if any(finding.fused_into for finding in findings):
         model.validate_nodes_and_infer_types()
+        for output, own in names:  # a tensor also inherits the names of those that became one with it
+            if own and output.get_names() != own:
+                output.get_tensor().set_names(own)
     return Report(tuple(findings))
 
 

@@ -44,7 +44,7 @@ def operations(model):
 
 
 def infer(model, feed):
-    compiled = CORE.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1})
+    compiled = CORE.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return compiled({port: feed[name] for port in compiled.inputs for name in port.get_names() & feed.keys()})
 
 

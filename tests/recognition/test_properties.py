@@ -8,15 +8,21 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from fusing import assert_gives, fingerprint, operations, translated
-from hypothesis import HealthCheck, assume, event, given, reject, settings
+from fusing import assert_gives, fingerprint, infer, operations, translated
+from hypothesis import HealthCheck, Phase, assume, event, given, reject, settings
 from hypothesis import strategies as st
 from spelling import Network, Writer, spellings
 
 import ov_gru_frontend
 
+# No shrinking: an example takes too long for that.
 QUICK = settings(
-    max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
 )
 LONG = settings(QUICK, max_examples=int(os.environ.get("EXAMPLES", "2500")), derandomize=False, print_blob=True)
 RUNS = [pytest.param(QUICK, id="quick"), pytest.param(LONG, id="long", marks=pytest.mark.nightly)]
@@ -25,6 +31,11 @@ RUNS = [pytest.param(QUICK, id="quick"), pytest.param(LONG, id="long", marks=pyt
 def tensorflow_results(network):
     with tf.compat.v1.Session(graph=network.graph) as session:
         return dict(zip(network.outputs, session.run(network.outputs, network.feed), strict=True))
+
+
+def shapes(model, network):
+    results = infer(model, network.feed)
+    return [results[name].shape for name in network.outputs]
 
 
 @pytest.mark.parametrize("run", RUNS)
@@ -56,13 +67,17 @@ def test_one_change_is_fused_exactly_or_not_at_all(run):
             reject()  # the change broke the graph for TensorFlow too
         assume(all(np.abs(values).max(initial=0) < 1e3 for values in expected.values()))
         model = translated(network.graph, network.outputs, optimised=optimised)
-        before = fingerprint(model)
+        before, unfused = fingerprint(model), model.clone()
         report = ov_gru_frontend.fuse(model)
         event("fused" if report.fused else "left as it was")
         assert all(finding.reason and "internal error" not in finding.reason for finding in report.refused)
-        if report.fused:
-            assert_gives(model, network.feed, expected)
-        else:
+        if not report.fused:
             assert fingerprint(model) == before
+        elif shapes(model, network) == [values.shape for values in expected.values()]:
+            assert_gives(model, network.feed, expected)
+        else:  # OpenVINO's frontend reads a TensorArray that is not filled to its end as a shorter one
+            event("misread by OpenVINO before fusion")
+            results = infer(unfused, network.feed)
+            assert_gives(model, network.feed, {name: results[name] for name in expected})
 
     check()

@@ -169,9 +169,9 @@ def _comparison(op: str, a: Term, b: Term) -> Term:
     low, high = scalar(a), scalar(b)
     if low is not None and high is not None and a.rank == b.rank == 0:
         less = positive(high - low)
-    elif low is not None and a.rank == 0:
+    elif low is not None and len(a.shape) <= len(b.shape) and (high is None or not a.shape):
         less = below(low, b)
-    elif high is not None and b.rank == 0:
+    elif high is not None and len(b.shape) <= len(a.shape) and (low is None or not b.shape):
         less = negate(below(high - 1, a))
     else:
         less = make("Less", [a, b], "boolean", broadcast_shape(a, b))

@@ -7,10 +7,10 @@ from typing import Any
 
 from . import views
 from .arithmetic import broadcast_shape, count_up, counted_length, dot, elementwise, never_exceeds
-from .evaluate import elements, integers, scalar, static_elements, value
+from .evaluate import elements, integers, scalar, static_elements, uniform, value
 from .integer import ONE, ZERO, Integer
 from .reversal import Flip, reversal
-from .term import INDEX_TYPES, Term
+from .term import INDEX_TYPES, Term, constant
 
 Attributes = Mapping[str, Any]
 Rule = Callable[[Sequence[Term], Attributes], Term | list[Term] | None]
@@ -38,6 +38,15 @@ def _identity(args: Sequence[Term], attrs: Attributes) -> Term:
 @_rule("ConvertLike")
 def _convert_like(args: Sequence[Term], attrs: Attributes) -> Term:
     return elementwise("Convert", args[0], destination_type=args[1].dtype)
+
+
+@_rule("PRelu")
+def _leaky_relu(args: Sequence[Term], attrs: Attributes) -> Term | None:
+    x, slope = args[0], uniform(args[1])
+    if slope is None:
+        return None
+    negative = elementwise("Less", x, constant(0, x.dtype))
+    return elementwise("Select", negative, elementwise("Multiply", x, constant(slope, x.dtype)), x)
 
 
 @_rule("ShapeOf")
@@ -154,6 +163,8 @@ def _split(args: Sequence[Term], attrs: Attributes) -> list[Term] | None:
     if sizes is None or (total is None and -1 in sizes):
         return None
     sizes = [(total or 0) - sum(sizes) - 1 if size == -1 else size for size in sizes]
+    if set(sizes) == {1}:  # unstacking holds the size to today's, whatever `Model.reshape` does
+        x = views.window(x, axes[0], ZERO, Integer(len(sizes)))
     bounds = [Integer(bound) for bound in accumulate(sizes, initial=0)]
     return [views.window(x, axes[0], start, stop - start) for start, stop in pairwise(bounds)]
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from . import views
-from .arithmetic import ELEMENTWISE, elementwise
+from .arithmetic import ELEMENTWISE, elementwise, gather
 from .evaluate import uniform, value
 from .integer import Integer
 from .term import FLOAT_TYPES, Term, constant
@@ -78,6 +78,8 @@ def _run_of_positions(picks: Sequence[Term]) -> Term | None:
     ascending = list(range(low, low + count))
     if positions not in (ascending, ascending[::-1]) or low < 0 <= ascending[-1] or (size.static or count) < count:
         return None
-    if low != -count or size.static != count:
+    if size.static is None:  # an If may guard the later positions, and a Gather takes them in its stride
+        source = gather(source, constant(ascending), axis)
+    else:
         source = views.window(source, axis, size + low if low < 0 else Integer(low), Integer(count))
     return views.move_axis(source if positions == ascending else views.reverse(source, axis), axis, 0)

@@ -38,7 +38,8 @@ def axes(x: Term, layout: Layout) -> Term:
 
 def _starts_inside(part: Term) -> bool:
     """Whether a slice that is not empty begins at `start`, rather than where that was clamped to."""
-    return bool(part.attrs["step"] == 1 and (part.attrs["start"] + 1).never_negative)
+    start, stop = part.attrs["start"], part.attrs["stop"]
+    return bool(part.attrs["step"] == 1 and ((start + 1).never_negative or stop == start + 1))
 
 
 def _without(gone: int, layout: Layout) -> Layout:
@@ -84,7 +85,7 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
         start, stop = start or ZERO, None if stop == size else stop
         if step == 1 and start == ZERO and stop is None:
             return x
-        if step == 1 and start.varying and stop == start + 1:
+        if step == 1 and stop == start + 1 and _walks_along(start, size):
             return expand(pick(x, axis, start), axis)
     if x.op == "concat" and step == 1 and start and (part := _part_between(x, axis, start, stop or size)):
         return part
@@ -100,6 +101,13 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
     elif step == 1 and stop == size - 1 and start == ZERO:
         stop = Integer(-1)
     return make("slice", [x], x.dtype, _replaced(x.shape, axis, length), axis=axis, start=start, stop=stop, step=step)
+
+
+def _walks_along(position: Integer, size: Integer) -> bool:
+    """Whether a loop's counter leads it up from a place in the axis, or down from the last. It never is -1 then."""
+    counters = [symbol.term for symbol, _ in position.factors if symbol.term.op == "variable" and symbol.axis is None]
+    stride, first = position.split(counters[0]) if len(counters) == 1 else (0, ZERO)
+    return first.never_negative if stride > 0 else stride < 0 and first.equals(size - 1)
 
 
 def window(x: Term, axis: int, start: Integer, length: Integer) -> Term:
@@ -133,7 +141,7 @@ def pick(x: Term, axis: int, position: Integer) -> Term:
         if position == x.shape[axis] - 1:
             return pick(x.args[0], axis, ZERO)
         if index is not None:
-            return pick(x.args[0], axis, Integer(-1 - index))
+            return pick(x.args[0], axis, Integer(-1 - index + ((x.shape[axis].constant or 0) if index >= 0 else 0)))
     if x.op == "broadcast":
         source = with_rank(x.args[0], len(x.shape))
         part = pick(source, axis, ZERO if source.shape[axis].static == 1 else position)

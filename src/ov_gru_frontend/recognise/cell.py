@@ -115,6 +115,8 @@ def _unblend(new: Affine, state: State) -> tuple[Affine, Affine]:
 def _unreset(argument: Affine, state: State) -> tuple[Affine, Affine, Floats | None]:
     """r, the candidate's argument as if r were 1, and the recurrent bias."""
     products = [atom for atom in argument.blocks if isinstance(atom, Product)]
+    if not products and any(isinstance(atom, Squashed) for atom in argument.blocks):
+        raise Refusal("the candidate's argument is clipped or squashed before its activation")
     if not products:
         raise Refusal("the cell has no reset gate (a highway or update-gate cell)")
     if state in argument.blocks:

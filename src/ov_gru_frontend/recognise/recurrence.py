@@ -38,7 +38,6 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
         mask = None if uniform(mask) == 1 else views.axes(mask, [1 if mask.rank == 2 else None, 0])
     batch = _batch_of([*parts, start, *([mask] if mask else [])])
     x = views.concat([_with_batch(part, batch, step.broadcasts) for part in parts], 2)
-    mask = mask and _with_batch(mask, batch, False)
 
     lengths = mask and prefix_lengths(mask, 1, 0)
     flip = None
@@ -47,6 +46,7 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
             flip, x, mask = candidate, original, mask and reversal(mask, candidate)
             break
 
+    mask = mask and _with_batch(mask, batch, False)
     state = None if uniform(start) == 0 else _with_batch(start, batch, step.broadcasts)
     hidden = Integer(step.cell.hidden_size)
     states = make(

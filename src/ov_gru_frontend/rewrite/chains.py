@@ -90,12 +90,17 @@ class _ChainFuser:
         for output, mask, otherwise, layout in link.uses:
             if mask == link.mask and otherwise is None:
                 replacements[output] = views.axes(exact, layout)
-            elif mask and link.mask in (mask, None):
+            # An If between tensors of unrelated sizes is no Select. Around a lone step there is nothing to gain.
+            elif mask and link.mask in (mask, None) and len(link.chain.links) > 1 and _is_by_rows(mask, otherwise):
                 otherwise = otherwise or link.occurrence.state
                 otherwise = constant(0, live.dtype) if uniform(otherwise) == 0 else otherwise
                 flags = views.axes(mask.rows, [0, *[None] * (-mask.axis - 1)]) if mask.axis else mask.rows
                 replacements[output] = views.axes(elementwise("Select", flags, live, otherwise), layout)
         return replacements
+
+
+def _is_by_rows(mask: Mask, otherwise: Term | None) -> bool:
+    return mask.axis is not None or otherwise is None or otherwise.rank == 0
 
 
 def _is_one_cell(chain: Chain) -> bool:

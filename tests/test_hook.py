@@ -1,0 +1,69 @@
+"""Only a conversion that has the plugin is fused."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import openvino as ov
+import pytest
+
+import ov_gru_frontend
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "keyword_spotter.pb"
+EXTENSION = str(ov_gru_frontend.extension_path())
+
+
+def recurrence(model):
+    (kind,) = {node.get_type_name() for node in model.get_ops()} & {"Loop", "GRUSequence"}
+    return kind
+
+
+def test_says_what_it_fused(capfd):
+    assert recurrence(ov.convert_model(EXAMPLE, extension=EXTENSION)) == "GRUSequence"
+    assert "ov-gru: fused 1 GRU into GRUSequence\n" in capfd.readouterr().err
+
+
+def fails():
+    with pytest.raises(Exception, match="nowhere"):
+        ov.convert_model(EXAMPLE, extension=EXTENSION, output="nowhere:0")
+
+
+def reads_with_a_core():
+    core = ov.Core()
+    core.add_extension(EXTENSION)
+    assert recurrence(core.read_model(EXAMPLE)) == "Loop"
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [lambda: ov.convert_model(EXAMPLE, extension=EXTENSION), fails, reads_with_a_core],
+    ids=["success", "failure", "core"],
+)
+def test_a_later_conversion_is_stock(earlier):
+    earlier()
+    assert recurrence(ov.convert_model(EXAMPLE)) == "Loop"
+
+
+def test_threads_do_not_affect_each_other():
+    together = threading.Barrier(4)
+
+    def convert(extension):
+        together.wait(timeout=60)
+        return recurrence(ov.convert_model(EXAMPLE, extension=extension))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(convert, [EXTENSION, None] * 6)) == ["GRUSequence", "Loop"] * 6
+
+
+def test_importing_patches_nothing():
+    script = """
+import openvino._offline_transformations as passes
+from openvino.frontend import FrontEnd
+before = dict(vars(FrontEnd)), dict(vars(passes))
+import ov_gru_frontend
+ov_gru_frontend.extension_path()
+assert before == (dict(vars(FrontEnd)), dict(vars(passes)))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

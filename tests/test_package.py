@@ -1,0 +1,60 @@
+"""The installed package, and the example that the README starts with."""
+
+import importlib.metadata
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import openvino as ov
+import pytest
+
+import ov_gru_frontend
+from ov_gru_frontend import library
+
+ROOT = Path(__file__).parents[1]
+RELEASE = importlib.metadata.version("openvino")
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def convert_and_compare(folder, programs):
+    """As tools/demo does. Returns the counts of Loop and GRUSequence in stock's IR and in ours."""
+    extension = run(programs / "python", "-c", "import ov_gru_frontend as g; print(g.extension_path())").strip()
+    for name, flags in (("stock", []), ("fused", ["--extension", extension])):
+        example = ROOT / "examples" / "keyword_spotter.pb"
+        run(programs / "ovc", example, "--compress_to_fp16=False", "--output_model", name, *flags, cwd=folder)
+    table = run(programs / "python", ROOT / "examples" / "compare.py", "stock.xml", "fused.xml", cwd=folder)
+    return [line.split()[1:3] for line in table.splitlines()[-2:]]
+
+
+def test_the_example_through_ovc(tmp_path):
+    assert convert_and_compare(tmp_path, Path(sys.executable).parent) == [["1", "0"], ["0", "1"]]
+
+
+def test_another_openvino_is_refused_with_both_versions_and_the_cure(monkeypatch):
+    monkeypatch.setattr(ov, "get_version", lambda: "2099.1.0-123-abc")
+    with pytest.raises(ov_gru_frontend.Error, match=rf"{RELEASE}.*2099\.1\.0.*pip install openvino=={RELEASE}"):
+        library.extension_path.__wrapped__()
+
+
+def test_an_unknown_target_is_refused():
+    with pytest.raises(ov_gru_frontend.Error, match="'fast'; choose from standard, kernel"):
+        ov_gru_frontend.fuse(None, target="fast")
+
+
+@pytest.mark.nightly
+def test_a_wheel_built_from_the_sdist_works_on_its_own(tmp_path):
+    programs = tmp_path / "venv" / "bin"
+    run(sys.executable, "-m", "venv", programs.parent)
+    run(programs / "pip", "install", "build")
+    run(programs / "python", "-m", "build", "--outdir", tmp_path / "dist", ROOT)
+    run(programs / "pip", "install", *(tmp_path / "dist").glob("*.whl"))
+    shutil.rmtree(tmp_path / "dist")
+    requirements = run(
+        programs / "python", "-c", "import importlib.metadata as m; print(m.requires('ov-gru-frontend'))"
+    )
+    assert f"'openvino=={RELEASE}'" in requirements
+    assert convert_and_compare(tmp_path, programs) == [["1", "0"], ["0", "1"]]
