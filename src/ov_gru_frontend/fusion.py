@@ -12,7 +12,7 @@ from .lower.target import Target
 from .recognise.survey import is_gated, is_recurrent, operations_on_state
 from .report import Finding, Report
 from .rewrite.bidirectional import merge_directions
-from .rewrite.chains import fuse_chains
+from .rewrite.chains import fuse_steps
 from .rewrite.loops import fuse_loop
 from .rewrite.sequence import lower_sequences
 from .rewrite.splicer import Splicer
@@ -48,7 +48,7 @@ def _fuse_graph(model: ov.Model, target: Target, constants: Bindings, *, with_st
     findings = lower_sequences(model, target, Lifter(constants))
     findings += _fuse_loops(model, Splicer(Lifter(constants), target))
     if with_steps:
-        findings += _fuse_steps(model, target, constants)
+        findings += fuse_steps(model, target, constants)
     lift = Lifter(constants)
     for node in model.get_ordered_ops():
         if node.get_type_name() == "If":
@@ -71,15 +71,4 @@ def _fuse_loops(model: ov.Model, splicer: Splicer) -> list[Finding]:
             body, bindings = loop_body(node, splicer.lift)
             findings += _fuse_graph(body, splicer.target, bindings, with_steps=not own)
     merge_directions(splicer.lowered)
-    return findings
-
-
-def _fuse_steps(model: ov.Model, target: Target, constants: Bindings) -> list[Finding]:
-    splicer = Splicer(Lifter(constants), target)
-    findings = fuse_chains(model, splicer)
-    if any(finding.fused_into and finding.source == "unrolled" for finding in findings):
-        splicer = splicer.afresh(Lifter(constants))
-        for node in model.get_ordered_ops():
-            tidy(node, splicer)
-        merge_directions(splicer.lowered)
     return findings

@@ -8,7 +8,7 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from fusing import assert_gives, fingerprint, infer, operations, translated
+from fusing import assert_close, assert_gives, fingerprint, infer, operations, translated
 from hypothesis import HealthCheck, Phase, assume, event, given, reject, settings
 from hypothesis import strategies as st
 from spelling import Network, Writer, spellings
@@ -29,13 +29,10 @@ RUNS = [pytest.param(QUICK, id="quick"), pytest.param(LONG, id="long", marks=pyt
 
 
 def tensorflow_results(network):
-    with tf.compat.v1.Session(graph=network.graph) as session:
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True  # the graph as written, and sooner
+    with tf.compat.v1.Session(graph=network.graph, config=config) as session:
         return dict(zip(network.outputs, session.run(network.outputs, network.feed), strict=True))
-
-
-def shapes(model, network):
-    results = infer(model, network.feed)
-    return [results[name].shape for name in network.outputs]
 
 
 @pytest.mark.parametrize("run", RUNS)
@@ -63,21 +60,23 @@ def test_one_change_is_fused_exactly_or_not_at_all(run):
         try:
             network = Network(spelling, Writer(random.randrange(counter.sites), random.randrange(60)))
             expected = tensorflow_results(network)
-        except (ValueError, tf.errors.OpError):
-            reject()  # the change broke the graph for TensorFlow too
+            model = translated(network.graph, network.outputs, optimised=optimised)
+        except (ValueError, RuntimeError, tf.errors.OpError):
+            reject()  # the change broke the graph for TensorFlow, or for stock OpenVINO: nothing has been fused yet
         assume(all(np.abs(values).max(initial=0) < 1e3 for values in expected.values()))
-        model = translated(network.graph, network.outputs, optimised=optimised)
         before, unfused = fingerprint(model), model.clone()
         report = ov_gru_frontend.fuse(model)
         event("fused" if report.fused else "left as it was")
         assert all(finding.reason and "internal error" not in finding.reason for finding in report.refused)
         if not report.fused:
             assert fingerprint(model) == before
-        elif shapes(model, network) == [values.shape for values in expected.values()]:
-            assert_gives(model, network.feed, expected)
-        else:  # OpenVINO's frontend reads a TensorArray that is not filled to its end as a shorter one
+            return
+        results = infer(model, network.feed)
+        if any(results[name].shape != values.shape for name, values in expected.items()):
+            # OpenVINO's frontend reads a TensorArray that is not filled to its end as a shorter one.
             event("misread by OpenVINO before fusion")
-            results = infer(unfused, network.feed)
-            assert_gives(model, network.feed, {name: results[name] for name in expected})
+            stock = infer(unfused, network.feed)
+            expected = {name: stock[name] for name in expected}
+        assert_close(results, expected)
 
     check()

@@ -73,7 +73,8 @@ class Lifter:
         if op == "If" and (merged := self._merged_branches(node, args)):
             return merged
         opset = node.get_type_info().version_id
-        attrs = None if op in _UNREPEATABLE or not opset.startswith("opset") else _attributes(node)
+        is_plain = opset.startswith("opset") and all(type_name(output) in NUMPY_TYPES for output in node.outputs())
+        attrs = _attributes(node) if is_plain and op not in _UNREPEATABLE else None
         if attrs is None:
             return [self._opaque(output, args) for output in node.outputs()]
         if op in ELEMENTWISE and attrs.pop("auto_broadcast", "none") in ("numpy", "none"):
@@ -91,7 +92,7 @@ class Lifter:
         op = output.get_node().get_type_name()
         shape = elements(args[0]) if op == "RandomUniform" else None
         term = Term("opaque", args, type_name(output), shape or static_shape(output), {"kind": op})
-        term.is_constant, term.varying = False, self._in_loop
+        term.is_constant, term.varying = False, self._in_loop and op != "Constant"
         return term
 
     def _merged_branches(self, node: ov.Node, args: Sequence[Term]) -> list[Term] | None:

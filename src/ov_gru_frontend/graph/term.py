@@ -6,7 +6,7 @@ OpenVINO's own. The lower-case ones are the normal forms of `views` and `arithme
     constant   an array
     integers   a scalar or short vector of `Integer`s, such as a shape
     variable   what changes between a loop's iterations
-    opaque     an output that cannot be recomputed: an input, a random number, a loop
+    opaque     an output that cannot be recomputed: an input, a random number, a loop, a type that numpy lacks
 """
 
 import itertools

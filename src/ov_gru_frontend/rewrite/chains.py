@@ -1,6 +1,6 @@
 """Replaces a chain of unrolled steps by a sequence, and a lone step by a cell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import openvino as ov
 
@@ -9,24 +9,40 @@ from ..graph import views
 from ..graph.arithmetic import elementwise
 from ..graph.evaluate import uniform
 from ..graph.integer import Integer
+from ..graph.lift import Bindings, Lifter
 from ..graph.stacking import stack
 from ..graph.term import Term, constant
+from ..lower.target import Target
 from ..recognise.masks import Mask, under
 from ..recognise.recurrence import form_of, run, single, state_from_rows
 from ..recognise.unrolled import Chain, Link, find_chains
 from ..report import Finding
+from .bidirectional import merge_directions
 from .safety import surprises_refused
 from .splicer import Splicer
+from .tidy import tidy
 
 
-def fuse_chains(model: ov.Model, splicer: Splicer) -> list[Finding]:
-    fuser = _ChainFuser(splicer)
+def fuse_steps(model: ov.Model, target: Target, constants: Bindings) -> list[Finding]:
+    splicer = Splicer(Lifter(constants), target)
     try:
-        with surprises_refused():
-            chains = find_chains(model, splicer.lift)
+        chains = _chains(model, splicer)
+        findings = _ChainFuser(splicer).fuse_all(chain for chain in chains if len(chain.links) > 1)
+        if splicer.fresh:
+            splicer = splicer.afresh(Lifter(constants))
+            for node in model.get_ordered_ops():
+                tidy(node, splicer)
+            merge_directions(splicer.lowered)
+            # A masked step stays spelled out if its unmasked value is used too. It is a lone step now.
+            chains = _chains(model, splicer := Splicer(Lifter(constants), target))
     except Refusal as refusal:
         return [Finding(model.get_friendly_name(), "unrolled", reason=str(refusal), gru_like=False)]
-    return [finding for chain in chains if (finding := fuser.fuse(chain))]
+    return findings + _ChainFuser(splicer).fuse_all(chain for chain in chains if len(chain.links) == 1)
+
+
+def _chains(model: ov.Model, splicer: Splicer) -> list[Chain]:
+    with surprises_refused():
+        return find_chains(model, splicer.lift)
 
 
 class _ChainFuser:
@@ -34,7 +50,10 @@ class _ChainFuser:
         self._splicer = splicer
         self._substitutes: dict[Mask | None, dict[Term, Term]] = {None: {}}  # by the mask under which they hold
 
-    def fuse(self, chain: Chain) -> Finding | None:
+    def fuse_all(self, chains: Iterable[Chain]) -> list[Finding]:
+        return [finding for chain in chains if (finding := self._fuse(chain))]
+
+    def _fuse(self, chain: Chain) -> Finding | None:
         source, form = "unrolled" if len(chain.links) > 1 else "step", None
         try:
             with surprises_refused():
