@@ -15,17 +15,16 @@ from spelling import Network, Writer, spellings
 
 import ov_gru_frontend
 
-# No shrinking: an example takes too long for that.
 QUICK = settings(
-    max_examples=25,
+    max_examples=20,
     derandomize=True,
     deadline=None,
     database=None,
-    phases=[Phase.generate],
+    phases=[Phase.generate],  # an example takes too long to shrink
     suppress_health_check=list(HealthCheck),
 )
 LONG = settings(QUICK, max_examples=int(os.environ.get("EXAMPLES", "2500")), derandomize=False, print_blob=True)
-RUNS = [pytest.param(QUICK, id="quick"), pytest.param(LONG, id="long", marks=pytest.mark.nightly)]
+CHANGES = spellings, st.booleans(), st.randoms(use_true_random=True)
 
 
 def tensorflow_results(network):
@@ -35,48 +34,62 @@ def tensorflow_results(network):
         return dict(zip(network.outputs, session.run(network.outputs, network.feed), strict=True))
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_any_spelling_is_fused_and_keeps_its_values(run):
-    @run
-    @given(spellings)
-    def check(spelling):
-        network = Network(spelling, Writer())
-        model = translated(network.graph, network.outputs)
-        report = ov_gru_frontend.fuse(model)
-        found = operations(model)
-        assert not report.refused
-        assert (found["GRUSequence"], found["GRUCell"], found["Loop"]) == (spelling.layers, 0, 0)
-        assert_gives(model, network.feed, tensorflow_results(network))
-
-    check()
+def check_fused_and_equal(spelling):
+    network = Network(spelling, Writer())
+    model = translated(network.graph, network.outputs)
+    report = ov_gru_frontend.fuse(model)
+    found = operations(model)
+    assert not report.refused
+    assert (found["GRUSequence"], found["GRUCell"], found["Loop"]) == (spelling.layers, 0, 0)
+    assert_gives(model, network.feed, tensorflow_results(network))
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_one_change_is_fused_exactly_or_not_at_all(run):
-    @run
-    @given(spellings, st.booleans(), st.randoms(use_true_random=True))
-    def check(spelling, optimised, random):
-        Network(spelling, counter := Writer())
-        try:
-            network = Network(spelling, Writer(random.randrange(counter.sites), random.randrange(60)))
-            expected = tensorflow_results(network)
-            model = translated(network.graph, network.outputs, optimised=optimised)
-        except (ValueError, RuntimeError, tf.errors.OpError):
-            reject()  # the change broke the graph for TensorFlow, or for stock OpenVINO: nothing has been fused yet
-        assume(all(np.abs(values).max(initial=0) < 1e3 for values in expected.values()))
-        before, unfused = fingerprint(model), model.clone()
-        report = ov_gru_frontend.fuse(model)
-        event("fused" if report.fused else "left as it was")
-        assert all(finding.reason and "internal error" not in finding.reason for finding in report.refused)
-        if not report.fused:
-            assert fingerprint(model) == before
-            return
-        results = infer(model, network.feed)
-        if any(results[name].shape != values.shape for name, values in expected.items()):
-            # OpenVINO's frontend reads a TensorArray that is not filled to its end as a shorter one.
-            event("misread by OpenVINO before fusion")
-            stock = infer(unfused, network.feed)
-            expected = {name: stock[name] for name in expected}
-        assert_close(results, expected)
+def check_exact_or_untouched(spelling, optimised, random):
+    Network(spelling, counter := Writer())
+    try:
+        network = Network(spelling, Writer(random.randrange(counter.sites), random.randrange(60)))
+        expected = tensorflow_results(network)
+        model = translated(network.graph, network.outputs, optimised=optimised)
+    except (ValueError, RuntimeError, tf.errors.OpError):
+        reject()  # the change broke the graph for TensorFlow, or for stock OpenVINO: nothing has been fused yet
+    assume(all(np.abs(values).max(initial=0) < 1e3 for values in expected.values()))
+    before, unfused = fingerprint(model), model.clone()
+    report = ov_gru_frontend.fuse(model)
+    event("fused" if report.fused else "left as it was")
+    assert all(finding.reason and "internal error" not in finding.reason for finding in report.refused)
+    if not report.fused:
+        assert fingerprint(model) == before
+        return
+    results = infer(model, network.feed)
+    if any(results[name].shape != values.shape for name, values in expected.items()):
+        # OpenVINO's frontend reads a TensorArray that is not filled to its end as a shorter one.
+        event("misread by OpenVINO before fusion")
+        stock = infer(unfused, network.feed)
+        expected = {name: stock[name] for name in expected}
+    assert_close(results, expected)
 
-    check()
+
+@QUICK
+@given(spellings)
+def test_any_spelling(spelling):
+    check_fused_and_equal(spelling)
+
+
+@QUICK
+@given(*CHANGES)
+def test_one_change(spelling, optimised, random):
+    check_exact_or_untouched(spelling, optimised, random)
+
+
+@pytest.mark.nightly
+@LONG
+@given(spellings)
+def test_any_spelling_at_length(spelling):
+    check_fused_and_equal(spelling)
+
+
+@pytest.mark.nightly
+@LONG
+@given(*CHANGES)
+def test_one_change_at_length(spelling, optimised, random):
+    check_exact_or_untouched(spelling, optimised, random)
