@@ -1,31 +1,19 @@
-"""Reads a loop into terms over the step number and the values that it really carries.
-
-A carried value with a closed form is replaced by it: one that never changes, a counter, one that is fetched a step
-ahead, and a `finished` flag that only ever turns on.
-"""
+"""Reads a loop into terms over the step number and the values that it really carries."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import openvino as ov
 
 from ..errors import Refusal
 from ..graph import views
-from ..graph.arithmetic import negate
 from ..graph.evaluate import integers, scalar
 from ..graph.integer import Integer, Symbol
 from ..graph.lift import Lifter, given, static_shape, type_name
-from ..graph.term import INDEX_TYPES, Term, post_order, variable
-from .masks import length_limit
+from ..graph.term import INDEX_TYPES, Term, variable
+from .carried import Carried, closed_form
 from .packing import packing_of
-
-
-@dataclass(frozen=True, eq=False)
-class Carried:
-    variable: Term
-    initial: Term
-    following: Term  # its value in the next iteration
 
 
 class LoopOutput(NamedTuple):
@@ -83,9 +71,8 @@ class Body:
             if not value.ranked or not (_covers_all(port) if joined else port.iteration == -1):
                 raise Refusal("an output takes only some of the iterations, or has no known rank")
             axis = port.axis % len(value.shape) if joined else None
-            outputs.append(
-                LoopOutput(output, value, initial.get(port.body_value_index), axis, joined and port.stride < 0)
-            )
+            backwards = joined and port.stride < 0
+            outputs.append(LoopOutput(output, value, initial.get(port.body_value_index), axis, backwards))
         return outputs
 
     def counter_of(self, output: LoopOutput) -> Counter | None:
@@ -126,16 +113,17 @@ class Body:
         self, variables: Mapping[ov.Output, Term], types: Container[str] | None = None
     ) -> dict[ov.Output, Carried]:
         self._read_with(variables)
-        ports = {key: self._merged[key] for key, term in variables.items() if types is None or term.dtype in types}
         return {
-            key: Carried(
-                variables[key], self.inputs[port.input_index], self._lift(self._results[port.body_value_index])
-            )
-            for key, port in ports.items()
+            parameter: Carried(term, self.inputs[self._merged[parameter].input_index], self._following(parameter))
+            for parameter, term in variables.items()
+            if types is None or term.dtype in types
         }
 
+    def _following(self, parameter: ov.Output) -> Term:
+        return self._lift(self._results[self._merged[parameter].body_value_index])
+
     def _bind_closed_forms(self, carried: Mapping[ov.Output, Carried], variables: dict[ov.Output, Term]) -> bool:
-        closed = {parameter: form for parameter, value in carried.items() if (form := self._closed_form(value))}
+        closed = {parameter: form for parameter, value in carried.items() if (form := closed_form(value, self.step))}
         self._bound |= closed
         for parameter in closed:
             del variables[parameter]
@@ -157,7 +145,7 @@ class Body:
         self._read_with({**variables, **{key: views.concat(parts[key], packings[key].axis) for key in packings}})
         values = []
         for parameter, whole in carried.items():
-            following = self._lift(self._results[self._merged[parameter].body_value_index])
+            following = self._following(parameter)
             if packing := packings.get(parameter):
                 pieces = list(map(Carried, parts[parameter], packing.cut(whole.initial), packing.split(following)))
                 self.packed[following] = pieces, packing.axis
@@ -165,46 +153,6 @@ class Body:
             else:
                 values.append(replace(whole, following=following))
         return values
-
-    def _closed_form(self, carried: Carried) -> Term | None:
-        current, initial, following = carried.variable, carried.initial, carried.following
-        if following is current:
-            return initial
-        first, now, then = scalar(initial), scalar(current), scalar(following)
-        if first and now and then and (stride := (then - now).constant) is not None:
-            return integers(first + self.t * stride, current.dtype)
-        if following.op == "LogicalOr" and current in following.args:
-            (flag,) = set(following.args) - {current}
-            limit = length_limit(negate(flag))
-            following = flag if limit and limit[0].split(self.step)[0] > 0 else following
-        if following.reads <= {self.step} and self._at(following, Integer(-1)) is initial:
-            return self._at(following, self.t - 1)
-        return None
-
-    def _at(self, term: Term, step: Integer) -> Term:
-        """The term in another iteration."""
-
-        def moved(item: object) -> object:
-            if isinstance(item, tuple):
-                return tuple(map(moved, item))
-            if not isinstance(item, Integer):
-                return item
-            slope, rest = item.split(self.step)
-            return rest + step * slope
-
-        done: dict[Term, Term] = {self.step: integers(step)}
-        for old in post_order(term, lambda parent: [arg for arg in parent.args if arg.varying]):
-            if old.op == "integers":
-                values: tuple[Integer, ...] = moved(old.attrs["values"])  # type: ignore[assignment]
-                done[old] = integers(values if old.shape else values[0], old.dtype)
-            elif old.op == "pick":
-                source = done.get(old.args[0], old.args[0])
-                done[old] = views.pick(source, old.attrs["axis"], moved(old.attrs["position"]))  # type: ignore[arg-type]
-            elif old not in done:
-                if old.op == "opaque" or any(symbol.term.varying for symbol in old.symbols()):
-                    return variable(term.dtype, None)  # equal to nothing
-                done[old] = old.with_args([done.get(arg, arg) for arg in old.args])
-        return done[term]
 
 
 def _covers_all(port: ov.Node) -> bool:

@@ -8,7 +8,8 @@ from ..graph.arithmetic import elementwise, extreme
 from ..graph.evaluate import scalar, uniform
 from ..graph.integer import ONE, ZERO, Integer
 from ..graph.term import Term, constant, make
-from .body import Body, Carried
+from .body import Body
+from .carried import Carried
 from .vectorise import Vectoriser
 
 

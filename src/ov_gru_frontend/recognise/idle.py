@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from ..graph.evaluate import scalar, uniform, value
 from ..graph.integer import ZERO, Integer
 from ..graph.term import Term, post_order
-from .body import Body, Carried, LoopOutput
+from .body import Body, LoopOutput
 from .buffers import write_of
+from .carried import Carried
 from .masks import Mask, case_of, cases_of, length_limit, reduced
 from .trips import Trips
 

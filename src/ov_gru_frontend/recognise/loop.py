@@ -17,10 +17,11 @@ from ..graph.integer import ONE, ZERO, Integer
 from ..graph.lift import Lifter
 from ..graph.term import Term, post_order
 from . import buffers
-from .body import Body, Carried, LoopOutput
+from .body import Body, LoopOutput
+from .carried import Carried
 from .cell import match_step
 from .idle import without_idle_bound
-from .masks import Cases, Mask, cases_of
+from .masks import Cases, Mask, cases_of, fills
 from .reasons import coupled
 from .recurrence import run, state_from_rows
 from .repeat import repeated
@@ -166,18 +167,17 @@ class _Solver:
         return elementwise("Select", positive(self._trips.count), solved.final, initial)
 
     def _last_of(self, values: Term, initial: Term | None) -> Term:
-        return views.pick(
-            values if initial is None or self._trips.never_zero else _after(initial, values), 0, Integer(-1)
-        )
+        if initial and not self._trips.never_zero:
+            values = _after(initial, values)
+        return views.pick(values, 0, Integer(-1))
 
 
 def _holds(cases: Cases, carried: Carried) -> bool:
     """Whether the mask does nothing but keep the old value."""
-    current = carried.variable
-    whole = cases.live.rank == current.rank and cases.live.static_shape.count(
-        1
-    ) <= carried.following.static_shape.count(1)
-    return cases.held is current and current not in cases.mask.rows.reads and (whole or current in cases.live.reads)
+    current, live, masked = carried.variable, cases.live, carried.following
+    if cases.held is not current or current in cases.mask.rows.reads:
+        return False
+    return current in live.reads or fills(live, masked)
 
 
 def _same_start(a: Term, b: Term) -> bool:

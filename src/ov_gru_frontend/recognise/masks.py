@@ -88,6 +88,12 @@ def cases_of(term: Term, held_is: Term | None = None) -> Cases | None:
     return Cases(~mask, cases.held, cases.live) if cases.live is held_is else cases
 
 
+def fills(case: Term, term: Term) -> bool:
+    """Whether a case of the term has the term's shape, rather than being broadcast to it."""
+    pairs = zip(case.static_shape, term.static_shape, strict=False)
+    return case.rank == term.rank and all(size != 1 or whole == 1 for size, whole in pairs)
+
+
 def _masks_in(term: Term, depth: int) -> list[tuple[Term, Mask]]:
     """Each with the operation that applies it."""
     if depth > _DEEPEST:

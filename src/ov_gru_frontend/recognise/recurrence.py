@@ -41,8 +41,8 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
 
     lengths = mask and prefix_lengths(mask, 1, 0)
     flip = None
-    for candidate in (_WHOLE, Flip(1, 0, lengths)) if lengths else (_WHOLE,):
-        if (original := cancelled(x, candidate)) not in (None, x) and original:
+    for candidate in (_WHOLE, Flip(1, 0, lengths)) if lengths else (_WHOLE,):  # a reversed x is a run in reverse
+        if (original := cancelled(x, candidate)) and original is not x:
             flip, x, mask = candidate, original, mask and reversal(mask, candidate)
             break
 
@@ -101,7 +101,7 @@ def as_rows(values: Term, source: Input, *, leading: int = 0) -> Term:
 
 
 def state_as_rows(state: Term, step: Step) -> Term:
-    rank = 1 + max(step.features, step.batch or 0, len(state.shape) - 1)
+    rank = max(step.features + 1, (step.batch or 0) + 1, len(state.shape))
     return views.axes(views.with_rank(state, rank), [step.batch, step.features])
 
 

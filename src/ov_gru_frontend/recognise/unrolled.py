@@ -17,7 +17,7 @@ from ..graph.evaluate import uniform
 from ..graph.lift import Lifter
 from ..graph.term import Term, post_order
 from .analogy import Occurrence
-from .masks import Mask, cases_of
+from .masks import Mask, cases_of, fills
 from .steps import StepFinder
 
 _LAST_OPERATIONS = frozenset({"Add", "GRUCell", "If", "Select", "Subtract"})
@@ -95,7 +95,7 @@ class _Linker:
         term = self._lift(output)
         cases = cases_of(term)
         readings = [cases, (~cases.mask, cases.held, cases.live)] if cases else [(None, term, None)]
-        self._readings[output] = [reading for reading in readings if _same_sizes(reading[1], term)]
+        self._readings[output] = [reading for reading in readings if fills(reading[1], term)]
         if any(self._find(live) for _, live, _ in self._readings[output]):
             self._find.outputs.add(term)
 
@@ -184,11 +184,6 @@ class _Linker:
 
 def _layout_of(transposed: Term, term: Term) -> Sequence[int]:
     return next(order for order in permutations(range(len(term.shape))) if views.axes(term, order) is transposed)
-
-
-def _same_sizes(live: Term, masked: Term) -> bool:
-    pairs = zip(live.static_shape, masked.static_shape, strict=False)
-    return live.rank == masked.rank and all(size != 1 or other == 1 for size, other in pairs)
 
 
 def _continues(link: Link, occurrence: Occurrence) -> bool:
