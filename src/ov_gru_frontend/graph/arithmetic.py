@@ -116,13 +116,8 @@ def extreme(op: str, *candidates: Integer) -> Integer:
 
 def never_exceeds(low: Integer, high: Integer) -> bool:
     greatest = high.scalar
-    if (
-        greatest
-        and greatest.op == "Maximum"
-        and any(never_exceeds(low, scalar(arg) or low - 1) for arg in greatest.args)
-    ):
-        return True
-    return (high - low).never_negative
+    floors = map(scalar, greatest.args) if greatest and greatest.op == "Maximum" else ()
+    return (high - low).never_negative or any(floor and never_exceeds(low, floor) for floor in floors)
 
 
 def positive(margin: Integer) -> Term:

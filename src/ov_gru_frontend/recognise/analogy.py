@@ -12,6 +12,7 @@ import numpy as np
 from ..graph.evaluate import apply, value
 from ..graph.term import Array, Term, post_order
 from .cell import Step
+from .projection import projected_read
 
 _FOLDING_ERROR = 1e-6  # of one product, summed in another order
 
@@ -39,6 +40,8 @@ def by_analogy(known: Occurrence, new_state: Term) -> Occurrence | None:
             continue
         if new.is_constant and not old.is_constant:
             folded.append(old)
+        elif (projection := projected_read(old)) and (twin := projected_read(new)):
+            pending.append((projection, twin))
         elif (
             old.op != "opaque" and old.args and (old.op, len(old.args), old.attrs) == (new.op, len(new.args), new.attrs)
         ):
