@@ -57,6 +57,8 @@ def _leading_move(x: Term) -> View | None:
     match x.op:
         case "pick":
             return lambda inner: views.pick(inner, attrs["axis"], attrs["position"])
+        case "slice" if "exact" in attrs:
+            return lambda inner: views.window(inner, attrs["axis"], attrs["start"], attrs["stop"] - attrs["start"])
         case "axes" if attrs["layout"][-1] == last:
             return lambda inner: views.axes(inner, attrs["layout"])
         case "reverse" if len(x.args) == 1:

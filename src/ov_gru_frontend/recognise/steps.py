@@ -75,8 +75,13 @@ class StepFinder:
 def _batch_first(found: Occurrence) -> Occurrence:
     """One layout for all the steps of a cell that works on columns, wherever their transposes have moved."""
     new_state, state, step = found
+    inputs = (
+        replace(source, term=views.move_axis(source.term, source.batch, 0), batch=0) if source.batch else source
+        for source in step.inputs
+    )
+    step = replace(step, inputs=tuple(inputs))
     if state.rank != 2 or step.batch != 1:
-        return found
+        return Occurrence(new_state, state, step)
     return Occurrence(views.axes(new_state, [1, 0]), views.axes(state, [1, 0]), replace(step, batch=0, features=1))
 
 

@@ -165,19 +165,26 @@ class Vectoriser:
         return views.move_axis(steps, axis, 0)
 
     def _elementwise(self, term: Term, args: Sequence[Term], operation: Callable[..., Term]) -> Term:
-        operands = []
+        """A tensor of one value, such as the zeros of masked outputs, is used as a scalar."""
+        rank, operands, fills = len(term.shape), [], []
         for original, values in zip(term.args, args, strict=True):
             if original.dtype in FLOAT_TYPES and (fill := uniform(original)) is not None:
                 operands.append(constant(fill, original.dtype))
+                fills.append(original)
             else:
-                operands.append(time_second(aligned_in_time(values, len(term.shape))))
-        return self._restored(time_second(views.with_rank(operation(*operands), len(term.shape) + 1)), term)
+                operands.append(time_second(aligned_in_time(values, rank)))
+        result = time_second(views.with_rank(operation(*operands), rank + 1))
+        for original in fills:
+            result = self._restored(result, views.with_rank(original, rank))
+        return result
 
-    def _restored(self, values: Term, term: Term) -> Term:
-        """Broadcast to the shape that the term has in each step."""
-        sizes = zip(values.shape[1:], term.shape, strict=True)
-        shape = [self._size(wanted) if size.static == 1 != wanted.static else size for size, wanted in sizes]
-        return views.broadcast(values, [values.shape[0], *shape])
+    def _restored(self, values: Term, like: Term) -> Term:
+        """Broadcast to at least the shape that `like` has in each step."""
+        shape = list(values.shape)
+        for axis, wanted in enumerate(like.shape, 1):
+            if shape[axis].static == 1 != wanted.static and (size := self._size(wanted)).static != 1:
+                shape[axis] = size
+        return views.broadcast(values, shape)
 
     def _spread(self, values: Term) -> Term:
         """Repeats over time what is the same in every step."""
