@@ -1,8 +1,9 @@
 """Any spelling of a GRU is fused, and nothing that is one change away from a GRU is fused wrongly.
 
-EXAMPLES sets how many examples each nightly test draws.
+EXAMPLES sets how many examples the nightly test draws.
 """
 
+import gc
 import os
 
 import numpy as np
@@ -16,15 +17,23 @@ from spelling import Network, Writer, spellings
 import ov_gru_frontend
 
 QUICK = settings(
-    max_examples=20,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,
     phases=[Phase.generate],  # an example takes too long to shrink
     suppress_health_check=list(HealthCheck),
 )
-LONG = settings(QUICK, max_examples=int(os.environ.get("EXAMPLES", "2500")), derandomize=False, print_blob=True)
-CHANGES = spellings, st.booleans(), st.randoms(use_true_random=True)
+LONG = settings(QUICK, max_examples=int(os.environ.get("EXAMPLES", "5000")), derandomize=False, print_blob=True)
+DRAWS = spellings, st.booleans(), st.randoms(use_true_random=True)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def spare_the_collector():
+    """Building a graph sets off full collections, which would walk all of TensorFlow's modules each time."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 def tensorflow_results(network):
@@ -34,20 +43,23 @@ def tensorflow_results(network):
         return dict(zip(network.outputs, session.run(network.outputs, network.feed), strict=True))
 
 
-def check_fused_and_equal(spelling):
-    network = Network(spelling, Writer())
+def check(spelling, optimised, random):
+    check_fused_and_equal(Network(spelling, faithful := Writer()))
+    check_exact_or_untouched(spelling, Writer(random.randrange(faithful.sites), random.randrange(60)), optimised)
+
+
+def check_fused_and_equal(network):
     model = translated(network.graph, network.outputs)
     report = ov_gru_frontend.fuse(model)
     found = operations(model)
     assert not report.refused
-    assert (found["GRUSequence"], found["GRUCell"], found["Loop"]) == (spelling.layers, 0, 0)
+    assert (found["GRUSequence"], found["GRUCell"], found["Loop"]) == (network.s.layers, 0, 0)
     assert_gives(model, network.feed, tensorflow_results(network))
 
 
-def check_exact_or_untouched(spelling, optimised, random):
-    Network(spelling, counter := Writer())
+def check_exact_or_untouched(spelling, writer, optimised):
     try:
-        network = Network(spelling, Writer(random.randrange(counter.sites), random.randrange(60)))
+        network = Network(spelling, writer)
         expected = tensorflow_results(network)
         model = translated(network.graph, network.outputs, optimised=optimised)
     except (ValueError, RuntimeError, tf.errors.OpError):
@@ -70,26 +82,13 @@ def check_exact_or_untouched(spelling, optimised, random):
 
 
 @QUICK
-@given(spellings)
-def test_any_spelling(spelling):
-    check_fused_and_equal(spelling)
-
-
-@QUICK
-@given(*CHANGES)
-def test_one_change(spelling, optimised, random):
-    check_exact_or_untouched(spelling, optimised, random)
+@given(*DRAWS)
+def test_a_few_spellings(spelling, optimised, random):
+    check(spelling, optimised, random)
 
 
 @pytest.mark.nightly
 @LONG
-@given(spellings)
-def test_any_spelling_at_length(spelling):
-    check_fused_and_equal(spelling)
-
-
-@pytest.mark.nightly
-@LONG
-@given(*CHANGES)
-def test_one_change_at_length(spelling, optimised, random):
-    check_exact_or_untouched(spelling, optimised, random)
+@given(*DRAWS)
+def test_many_spellings(spelling, optimised, random):
+    check(spelling, optimised, random)
