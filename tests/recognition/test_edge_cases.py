@@ -1,9 +1,11 @@
 """Graphs on the edge of a rewrite rule's side conditions: broadcasting, guards, feedback and a batch of 1."""
 
 import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from fusing import assert_gives, fingerprint, operations, translated
+from fusing import assert_gives, fingerprint, infer, operations, translated
 
 from ov_gru_frontend import fuse
 
@@ -165,3 +167,17 @@ def test_directions_with_lengths_merge_for_any_static_batch(batch):
 
     sequences = [node for node in fused_and_checked(draw).get_ops() if node.get_type_name() == "GRUSequence"]
     assert [node.get_attributes()["direction"] for node in sequences] == ["bidirectional"]
+
+
+@pytest.mark.parametrize("narrow", ["bf16", "f8e4m3"])
+def test_weights_in_a_type_that_numpy_lacks_are_not_misread(narrow):
+    random = np.random.default_rng(0)
+    x, h = ops.parameter([N, I], np.float32, name="x"), ops.parameter([N, H], np.float32, name="h")
+    weights = [random.integers(-4, 5, shape).astype(np.float32) / 8 for shape in [(3 * H, I), (3 * H, H), (3 * H,)]]
+    rounded = [ops.convert(ops.convert(ops.constant(array), narrow), "f32") for array in weights]
+    model = ov.Model([ops.gru_cell(x, ops.gru_cell(x, h, *rounded, H), *rounded, H)], [x, h])
+    model.output().set_names({"y"})
+    feed = {"x": random.normal(size=(N, I)).astype(np.float32), "h": random.normal(size=(N, H)).astype(np.float32)}
+    expected = {"y": infer(model, feed)["y"]}
+    fuse(model)
+    assert_gives(model, feed, expected)
