@@ -3,7 +3,7 @@
 The state is guessed: it is one of the blend's factors, and the other factor, the gate, depends on it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from ..description import Cell
 from ..errors import Refusal
 from ..graph import views
-from ..graph.term import FLOAT_TYPES, Term
+from ..graph.term import FLOAT_TYPES, Term, post_order
 from .analogy import Occurrence, by_analogy
-from .cell import match_step
+from .cell import Step, match_step
 from .masks import cases_of
 
 _SUMS = ("Add", "Subtract")
@@ -61,15 +61,37 @@ class StepFinder:
             for earlier in self._recent:
                 if (alike := by_analogy(earlier, new_state)) and alike.state is state:
                     return alike
-            try:
-                step = match_step(new_state, state, inputs=self.outputs)
-            except Refusal:
+            step = _match(new_state, state, self.outputs) or _match(new_state, state, _fed_back(new_state, state))
+            if step is None:
                 continue
             cells = (earlier.step.cell for earlier in self._recent)
             step = replace(step, cell=next((cell for cell in cells if _same_weights(cell, step.cell)), step.cell))
             self._recent = [Occurrence(new_state, state, step), *self._recent[: _REMEMBERED - 1]]
             return self._recent[0]
         return None
+
+
+def _match(new_state: Term, state: Term, inputs: Container[Term]) -> Step | None:
+    try:
+        return match_step(new_state, state, inputs=inputs)
+    except Refusal:
+        return None
+
+
+def _fed_back(new_state: Term, state: Term) -> set[Term]:
+    """What the gates multiply by weights besides the state: a decoder computes its input from the state."""
+
+    def factors(product: Term) -> list[Term]:
+        return [part for arg in product.args for part in (arg.args if arg.op == "concat" else [arg])]
+
+    def is_state(term: Term) -> bool:
+        return term is state or (term.op == "Multiply" and state in term.args)
+
+    def within_the_cell(term: Term) -> Iterable[Term]:
+        return () if term.serial <= state.serial else filter(is_state, factors(term)) if term.op == "dot" else term.args
+
+    products = (term for term in post_order(new_state, within_the_cell) if term.op == "dot")
+    return {factor for product in products for factor in factors(product) if not is_state(factor)}
 
 
 def _batch_first(found: Occurrence) -> Occurrence:
