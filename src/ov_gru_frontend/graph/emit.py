@@ -87,8 +87,8 @@ class Emitter:
         return node.output(0)
 
     def _slice(self, x: ov.Output, axis: int, start: Integer | None, stop: Integer | None, step: int) -> ov.Output:
-        far = np.iinfo(np.int32).max
-        bounds = (start or Integer(0 if step > 0 else -1), stop or Integer(far if step > 0 else -far))
+        limits = np.iinfo(np.int64)
+        bounds = (start or Integer(0 if step > 0 else -1), stop or Integer(limits.max if step > 0 else limits.min))
         vectors = [self._vector([bound]) for bound in bounds]
         return ops.slice(x, *vectors, build.integers([step]), build.integers([axis])).output(0)
 

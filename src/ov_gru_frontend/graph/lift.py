@@ -19,6 +19,7 @@ LOOPS = frozenset({"Loop", "TensorIterator"})
 _UNREPEATABLE = LOOPS | {"Assign", "Constant", "If", "Multinomial", "Parameter", "RandomUniform", "ReadValue"}
 # Built anew from the first tensor that has the shape, which lets go of tensors that were only measured.
 _FROM_SHAPES = frozenset({"broadcast", "integers", "range"})
+_KEEPING_SHAPE = frozenset({"BatchNormInference", "LogSoftmax", "MVN", "NormalizeL2", "PRelu", "Softmax"})
 _VERSIONED = frozenset({"Gelu"})  # the elementwise operations whose meaning depends on the opset
 
 
@@ -145,10 +146,12 @@ def _attributes(node: ov.Node) -> dict[str, Any] | None:
 
 
 def _shape(op: str, args: Sequence[Term], output: ov.Output) -> Dimensions | None:
-    """Follows batch and time through an embedding and through the reduction behind a mask."""
+    """Follows batch and time through embeddings, normalisations and the reduction behind a mask."""
     static = static_shape(output)
     if static is None or not all(arg.ranked for arg in args):
         return static
+    if op in _KEEPING_SHAPE:
+        return args[0].shape
     attrs = output.get_node().get_attributes() if op == "Gather" or op.startswith("Reduce") else {}
     places = [item.static for item in elements(args[-1]) or ()] if attrs else []
     if not places or None in places or attrs.get("batch_dims") or not args[0].shape:

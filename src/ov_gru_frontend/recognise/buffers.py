@@ -30,7 +30,7 @@ def write_of(carried: Carried, body: Body) -> Write | None:
         return None
     # OpenVINO learns the shape of an element from the first write, and lengthens a TensorArray of dynamic size.
     if data.op == "concat" and data.attrs["axis"] == 0 and len(data.args) == 2 and uniform(data.args[1]) == 0:
-        if data.shape[0] != extreme("Maximum", buffer.shape[0], position + 1):
+        if data.shape[0] != extreme("Maximum", data.args[0].shape[0], position + 1):
             return None
         data = data.args[0]
     if data.op == "broadcast" and any(map(data.shape[0].equals, _same_lengths(carried, body))):

@@ -46,7 +46,7 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
             flip, x, mask = candidate, original, mask and reversal(mask, candidate)
             break
 
-    mask = mask and _with_batch(mask, batch, False)
+    mask = mask and _with_batch(mask, batch, lengths is None)
     state = None if uniform(start) == 0 else _with_batch(start, batch, step.broadcasts)
     hidden = Integer(step.cell.hidden_size)
     states = make(
