@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..graph import views
 from ..graph.evaluate import apply, value
 from ..graph.term import Array, Term, post_order
 from .cell import Step
@@ -38,7 +39,9 @@ def by_analogy(known: Occurrence, new_state: Term) -> Occurrence | None:
             return None
         if old in leaves or (old is new and (old.op == "opaque" or not old.args)):
             continue
-        if new.is_constant and not old.is_constant:
+        if (layout := views.shared_permutation([old])) and old.args[0] is known.state:
+            pending.append((known.state, views.axes(new, views.inverse(layout))))
+        elif new.is_constant and not old.is_constant:
             folded.append(old)
         elif (projection := projected_read(old)) and (twin := projected_read(new)):
             pending.append((projection, twin))

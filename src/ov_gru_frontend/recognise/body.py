@@ -14,6 +14,7 @@ from ..graph.lift import Lifter, given, static_shape, type_name
 from ..graph.term import INDEX_TYPES, Term, variable
 from .carried import Carried, closed_form
 from .packing import packing_of
+from .reasons import unknown_rank
 
 
 class LoopOutput(NamedTuple):
@@ -68,8 +69,10 @@ class Body:
             if not output.get_target_inputs():
                 continue
             value, joined = self._lift(self._results[port.body_value_index]), hasattr(port, "axis")
-            if not value.ranked or not (_covers_all(port) if joined else port.iteration == -1):
-                raise Refusal("an output takes only some of the iterations, or has no known rank")
+            if not value.ranked:
+                raise unknown_rank()
+            if not (_covers_all(port) if joined else port.iteration == -1):
+                raise Refusal("an output takes only some of the iterations")
             axis = port.axis % len(value.shape) if joined else None
             backwards = joined and port.stride < 0
             outputs.append(LoopOutput(output, value, initial.get(port.body_value_index), axis, backwards))

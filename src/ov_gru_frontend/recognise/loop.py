@@ -22,7 +22,7 @@ from .carried import Carried
 from .cell import match_step
 from .idle import without_idle_bound
 from .masks import Cases, Mask, cases_of, fills
-from .reasons import coupled
+from .reasons import coupled, unknown_rank
 from .recurrence import run, state_from_rows
 from .repeat import repeated
 from .trips import Trips, count_trips
@@ -94,7 +94,7 @@ class _Solver:
     def solve(self, carried: Carried) -> None:
         current, following = carried.variable, carried.following
         if not carried.initial.ranked or not following.ranked:
-            raise Refusal("the rank of a carried value is not known; give the model's inputs a shape")
+            raise unknown_rank()
         if final := self._collected(carried):
             self._finals[following] = final
             return

@@ -1,4 +1,4 @@
-"""Words for an operation that has no place in a GRU."""
+"""Reasons that several parts give, and words for an operation that has no place in a GRU."""
 
 from ..errors import OtherCell, Refusal
 from ..graph.term import Term
@@ -36,6 +36,10 @@ def unexpected(term: Term, weights: Term | None = None) -> Refusal:
 
 def random_numbers() -> Refusal:
     return Refusal("it draws random numbers in each step (dropout or zoneout); freeze the training flag or keep rate")
+
+
+def unknown_rank() -> Refusal:
+    return Refusal("the rank of a tensor in the loop is not known; give each of the model's inputs a shape (--input)")
 
 
 def _near(term: Term) -> list[Term]:

@@ -15,7 +15,7 @@ from ..graph.term import FLOAT_TYPES, Term, constant, make, post_order, variable
 from ..graph.views import aligned_in_time, time_second
 from .body import Body
 from .masks import Mask, length_limit, mask_of, under
-from .reasons import random_numbers
+from .reasons import random_numbers, unknown_rank
 from .trips import Trips, fits
 
 _ALONG_AN_AXIS = frozenset({"LogSoftmax", "Softmax"})
@@ -69,7 +69,7 @@ class Vectoriser:
     def _of_all_steps(self, term: Term) -> Term:
         """A term that is the same in every step gets a time axis of 1."""
         if not term.ranked:
-            raise Refusal("the rank of a tensor in the loop is not known; give the model's inputs a shape")
+            raise unknown_rank()
         if not term.varying:
             return views.expand(term, 0)
         term = self._masked[term]
