@@ -25,6 +25,11 @@ def test_says_what_it_fused(capfd):
     assert "ov-gru: fused 1 GRU into GRUSequence\n" in capfd.readouterr().err
 
 
+def test_a_loop_is_named_by_its_scope():
+    (finding,) = ov_gru_frontend.fuse(ov.Core().read_model(EXAMPLE)).fused
+    assert finding.name == "sequential/gru/PartitionedCall/while"
+
+
 def fails():
     with pytest.raises(Exception, match="nowhere"):
         ov.convert_model(EXAMPLE, extension=EXTENSION, output="nowhere:0")

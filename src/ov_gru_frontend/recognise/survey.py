@@ -46,5 +46,6 @@ def is_gated(operations: set[str]) -> bool:
 def loop_name(loop: ov.Node) -> str:
     """OpenVINO only numbers a TF1 loop, but its outputs keep their scope, as in `rnn/while/Exit_3:0`."""
     name = str(loop.get_friendly_name())
-    scopes = {tensor.rpartition("/Exit")[0] for output in loop.outputs() for tensor in output.get_names()} - {""}
+    tensors = (tensor for output in loop.outputs() for tensor in output.get_names())
+    scopes = [found[1] for tensor in tensors if (found := re.fullmatch(r"(.+)/(Exit|exit/)[^/]*", tensor))]
     return min(scopes) if scopes and re.fullmatch(r"Loop_\d+", name) else name
