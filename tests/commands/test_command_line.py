@@ -81,7 +81,15 @@ def test_failure_between_the_two_files_is_undone(tmp_path, plain_pb, monkeypatch
     assert files_in(tmp_path) == before
 
 
-def test_interrupt_between_the_two_files_waits(tmp_path, plain_pb, monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_interrupt_between_the_two_files_waits(tmp_path, plain_pb, monkeypatch, interruptible):
     convert(plain_pb, tmp_path, compress_to_fp16=True)
     replace, x = Path.replace, noise(2, 7, 5)
     monkeypatch.setattr(Path, "replace", lambda *paths: (replace(*paths), signal.raise_signal(signal.SIGINT)))
