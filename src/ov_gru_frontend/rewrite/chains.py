@@ -98,10 +98,8 @@ class _ChainFuser:
 
     def _inputs(self, link: Link) -> Iterator[Term]:
         for source in link.occurrence.step.inputs:
-            term, mask = (
-                self._substitutes[None].get(source.term, source.term),
-                link.mask and source.rows_under(link.mask),
-            )
+            term = self._substitutes[None].get(source.term, source.term)
+            mask = link.mask and source.rows_under(link.mask)
             yield under(mask, term, self._substitutes.get(mask, {})) if mask else term
 
     def _replacements(self, link: Link, exact: Term, live: Term) -> dict[ov.Output, Term]:

@@ -10,6 +10,7 @@ from ..description import Cell, Recurrence
 from ..errors import Error
 from ..fusion import fuse_with
 from ..graph.build import dimension, integers, scalar_like
+from ..graph.lift import LOOPS
 from ..graph.term import post_order
 from ..lower.target import States, Target
 from ..recognise.survey import loop_name
@@ -17,7 +18,6 @@ from ..report import Report
 from .variables import STREAM_PREFIX, State, is_state
 
 _SEQUENCES = {"GRUSequence": 1, "RNNSequence": 1, "LSTMSequence": 2}  # and how many states each has
-_LOOPS = ("Loop", "TensorIterator")
 _LAYOUT_OPS = {"Transpose", "Squeeze", "Unsqueeze", "Reshape", "Convert", "Select", "Concat"}
 
 
@@ -35,7 +35,7 @@ def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
             raise _refusal(finding.name, reasons[finding.name])
     for node in after:
         name = loop_name(node)
-        if node.get_type_name() in (*_LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
+        if node.get_type_name() in (*LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
             raise _refusal(name, reasons.get(name, "it is a loop or an operation that was not fused here"))
     # Fusion counts the unmasked steps where an output must be repeated that is not the state.
     if streaming.masked and any(node.get_type_name() == "CumSum" for node in set(after) - set(before)):
