@@ -33,6 +33,12 @@ std::vector<ov::Extension::Ptr> extensions() {
         translator("CudnnRNNParamsToCanonicalV2", ov_gru::translate_cudnn_params_to_canonical),
         translator("VariableV2", ov_gru::variable_translator("VariableV2")),
         translator("VarHandleOp", ov_gru::variable_translator("VarHandleOp")),
+        translator("TensorListSetItem", ov_gru::list_write_translator()),
+        translator("TensorArrayV3", ov_gru::array_translator()),
+        translator("TensorArrayScatterV3", ov_gru::array_scatter_translator()),
+        translator("While", ov_gru::while_translator("While")),
+        translator("StatelessWhile", ov_gru::while_translator("StatelessWhile")),
+        translator("Exit", ov_gru::exit_translator()),
         // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
         translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),
         translator("MatMul", ov_gru::noting("MatMul", ov_gru::kPluginLoaded)),

@@ -6,12 +6,19 @@
 #include <openvino/op/constant.hpp>
 #include <sstream>
 #include <stdexcept>
+#include <string_view>
 
 namespace ov_gru {
 
 using ov::frontend::NamedOutputVector;
 using ov::frontend::tensorflow::NodeContext;
+using Translator = ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed;
 using Value = ov::Output<ov::Node>;
+
+// By name, as the frontend's own stand-in operations have no public headers.
+inline bool is(const Value& value, std::string_view type) {
+    return value.get_node()->get_type_name() == type;
+}
 
 template <typename... Parts>
 std::string refusal(const NodeContext& node, const Parts&... cause) {

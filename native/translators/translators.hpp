@@ -17,6 +17,15 @@ NamedOutputVector translate_cudnn_canonical_to_params(const NodeContext& node);
 NamedOutputVector translate_cudnn_params_to_canonical(const NodeContext& node);
 
 // OpenVINO's own translator for this kind of variable, except that one of unknown shape becomes an UnsizedVariable.
-ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed variable_translator(const std::string& op_type);
+Translator variable_translator(const std::string& op_type);
+
+// OpenVINO's own translators, except that an array of dynamic size grows.
+Translator list_write_translator();
+Translator array_translator();
+Translator array_scatter_translator();
+
+// OpenVINO's own translators, which also pin each variable's start to the loop's output.
+Translator while_translator(const std::string& op_type);
+Translator exit_translator();
 
 }  // namespace ov_gru

@@ -6,7 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -19,7 +19,7 @@ from openvino._offline_transformations import (
 )
 
 from .errors import Error
-from .fusion import find_target, fuse_with
+from .fusion import after_optimising, find_target, fuse_with
 from .graph.marks import let_shapes_fold
 from .loading.boundary import reaching, resolve
 from .loading.formats import open_model
@@ -70,9 +70,9 @@ def convert_model(
         allow_code=allow_code,
     ) as job:
         fused = job.fuse()
-    summary, *refusals = fused.report.lines()
+    summary, *problems = fused.report.lines()
     _log.info("%s", summary)
-    for line in refusals:
+    for line in problems:
         _log.warning("ov-gru: %s", line)
     for line in fused.warnings:
         warnings.warn(line, stacklevel=2)
@@ -117,7 +117,8 @@ class Job:
         translation = self.translate()
         _log.info("fusing")
         report = (fuse_for_streaming if self.stateful else fuse_with)(translation.model, self.target)
-        return Fused(optimised(translation.model), report, translation.warnings)
+        model = optimised(translation.model)
+        return Fused(model, replace(report, faults=report.faults + after_optimising(model)), translation.warnings)
 
     def suggest(self) -> Selection | None:
         _log.info("looking for places to cut")

@@ -3,27 +3,32 @@
 import openvino as ov
 
 from .errors import Error
-from .graph.bodies import branches, loop_body
+from .faults import FaultLog
+from .graph.bodies import all_nodes, branches, loop_body
+from .graph.editing import keeping_output_names
 from .graph.lift import LOOPS, Bindings, Lifter
 from .graph.term import term_pool
 from .lower.kernel import KernelTarget
 from .lower.standard import StandardTarget
 from .lower.target import Target
 from .recognise.survey import is_gated, is_recurrent, operations_on_state
-from .report import Finding, Report
+from .report import Fault, Finding, Report
 from .rewrite.bidirectional import merge_directions
 from .rewrite.chains import fuse_steps
 from .rewrite.loops import fuse_loop
 from .rewrite.sequence import lower_sequences
 from .rewrite.splicer import Splicer
 from .rewrite.tidy import tidy
+from .safeguards import safeguard
+from .safeguards.loop_starts import restore_starts
+from .safeguards.quantisation import SEQUENCES, shield
 
 TARGETS: dict[str, Target] = {"standard": StandardTarget(), "kernel": KernelTarget()}
 
 
 def fuse(model: ov.Model, *, target: str = "standard") -> Report:
-    """Rewrites the GRUs of `model` in place. What is not understood stays exactly as it was."""
-    return fuse_with(model, find_target(target))
+    """Rewrites the GRUs of `model` in place. A model in which nothing is understood stays exactly as it was."""
+    return fuse_with(model, find_target(target), converting=False)
 
 
 def find_target(name: str) -> Target:
@@ -32,28 +37,48 @@ def find_target(name: str) -> Target:
     return TARGETS[name]
 
 
-def fuse_with(model: ov.Model, target: Target) -> Report:
-    names = [(output, output.get_names()) for output in model.outputs]
-    with term_pool():
-        findings = _fuse_graph(model, target, {}, with_steps=True)
-    if any(finding.fused_into for finding in findings):
-        model.validate_nodes_and_infer_types()
-        for output, own in names:  # a tensor also inherits the names of those that became one with it
-            if own and output.get_names() != own:
-                output.get_tensor().set_names(own)
-    return Report(tuple(findings))
+def fuse_with(model: ov.Model, target: Target, *, converting: bool = True) -> Report:
+    """A conversion is safeguarded even if it has no GRU."""
+    log, findings, hazards = FaultLog(), list[Finding](), list[str]()
+    with log.undoing(model, "restoring the starts of loops"):
+        restore_starts(model)
+    changed = False
+    with log.undoing(model, "fusing"):
+        findings, changed = _fuse_model(model, target, log)
+    if converting or changed:
+        with log.undoing(model, "safeguarding the model"):
+            hazards = safeguard(model)
+    return Report(tuple(findings), tuple(hazards), tuple(log.faults))
 
 
-def _fuse_graph(model: ov.Model, target: Target, constants: Bindings, *, with_steps: bool) -> list[Finding]:
+def after_optimising(model: ov.Model) -> tuple[Fault, ...]:
+    """For a converted model that OpenVINO's offline passes have been through. They add no hazard."""
+    log = FaultLog()
+    with log.undoing(model, "safeguarding the optimised model"):
+        safeguard(model)
+    return tuple(log.faults)
+
+
+def _fuse_model(model: ov.Model, target: Target, log: FaultLog) -> tuple[list[Finding], bool]:
+    """Also tells whether the model has changed."""
+    before = set(all_nodes(model))
+    with term_pool(), keeping_output_names(model):
+        findings = _fuse_graph(model, target, {}, log, with_steps=True)
+    after = set(all_nodes(model))
+    shield(node for node in after if node not in before or node.get_type_name() in SEQUENCES)
+    return findings, after != before
+
+
+def _fuse_graph(model: ov.Model, target: Target, constants: Bindings, log: FaultLog, *, with_steps: bool) -> list[Finding]:
     findings = lower_sequences(model, target, Lifter(constants))
-    findings += _fuse_loops(model, Splicer(Lifter(constants), target))
+    findings += _fuse_loops(model, Splicer(Lifter(constants), target, log))
     if with_steps:
-        findings += fuse_steps(model, target, constants)
+        findings += fuse_steps(model, target, constants, log)
     lift = Lifter(constants)
     for node in model.get_ordered_ops():
         if node.get_type_name() == "If":
             for body, bindings in branches(node, lift):
-                findings += _fuse_graph(body, target, bindings, with_steps=with_steps)
+                findings += _fuse_graph(body, target, bindings, log, with_steps=with_steps)
     return findings
 
 
@@ -69,6 +94,6 @@ def _fuse_loops(model: ov.Model, splicer: Splicer) -> list[Finding]:
         if not any(finding.fused_into for finding in own):
             # The steps of a recurrence that was refused stay as they are, too.
             body, bindings = loop_body(node, splicer.lift)
-            findings += _fuse_graph(body, splicer.target, bindings, with_steps=not own)
+            findings += _fuse_graph(body, splicer.target, bindings, splicer.log, with_steps=not own)
     merge_directions(splicer.lowered)
     return findings

@@ -2,7 +2,7 @@
 
 The extension library calls `install` when a Python process loads it. From then on `FrontEnd.convert` asks the
 library, after each conversion, whether that conversion had the plugin, and fuses only if so. The step of
-`ovc` that follows is wrapped too, to clear a mark that would slow the fused model down.
+`ovc` that follows, its optimiser, is wrapped too: the nodes that it makes need safeguards as well.
 """
 
 import ctypes
@@ -11,7 +11,7 @@ import functools
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -20,8 +20,10 @@ import openvino as ov
 import openvino._offline_transformations as passes
 from openvino.frontend import FrontEnd
 
-from .fusion import fuse
+from .faults import FaultLog
+from .fusion import TARGETS, after_optimising, fuse_with
 from .graph.marks import let_shapes_fold
+from .safeguards.loop_starts import restore_starts
 
 
 class Note(enum.IntFlag):
@@ -39,10 +41,14 @@ _STATE_WARNING = (
 
 
 def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
-    for line in fuse(model).lines():
-        print(f"ov-gru: {line}", file=sys.stderr)
+    _tell(fuse_with(model, TARGETS["standard"]).lines())
     if Note.STATE_WRITTEN in notes:
-        print(f"ov-gru: warning: {_STATE_WARNING}", file=sys.stderr)
+        _tell([f"warning: {_STATE_WARNING}"])
+
+
+def _tell(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(f"ov-gru: {line}", file=sys.stderr)
 
 
 _finisher: ContextVar[Finisher] = ContextVar("finisher", default=_fuse_and_tell)
@@ -65,7 +71,7 @@ def install(take_notes_address: int) -> None:
     with _installing:
         if not _note_takers:
             FrontEnd.convert = _finishing(FrontEnd.convert)
-            passes.apply_moc_transformations = _clearing(passes.apply_moc_transformations)
+            passes.apply_moc_transformations = _following(passes.apply_moc_transformations)
         _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
 
 
@@ -84,6 +90,8 @@ def _finishing(convert: Callable[[FrontEnd, object], ov.Model]) -> Callable[[Fro
             converted = convert(self, model)
             notes = _take_notes(keep_markers=True)
             if notes and converted is not None:
+                with FaultLog().undoing(converted, ""):  # fusion tries again, and tells of the fault
+                    restore_starts(converted)
                 _finisher.get()(converted, notes)
                 _finished.set(weakref.ref(converted))
             return converted
@@ -93,13 +101,14 @@ def _finishing(convert: Callable[[FrontEnd, object], ov.Model]) -> Callable[[Fro
     return convert_and_finish
 
 
-def _clearing(optimise: Callable[..., None]) -> Callable[..., None]:
+def _following(optimise: Callable[..., None]) -> Callable[..., None]:
     """`ovc` optimises the model after the frontend has returned it. Only one that had the plugin is touched."""
 
     @functools.wraps(optimise)
-    def optimise_and_clear(model: ov.Model, *args: Any, **kwargs: Any) -> None:
+    def optimise_and_follow(model: ov.Model, *args: Any, **kwargs: Any) -> None:
         optimise(model, *args, **kwargs)
         if _finished.get()() is model:
             let_shapes_fold(model)
+            _tell(f"warning: {fault}" for fault in after_optimising(model))
 
-    return optimise_and_clear
+    return optimise_and_follow

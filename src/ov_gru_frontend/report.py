@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from .description import Cell
 
+_REPORT_IT = "Please report it, with the traceback that `ov-gru inspect --verbose` prints."
+
 
 @dataclass(frozen=True)
 class Form:
@@ -45,8 +47,22 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """A bug in the plugin. The model is valid, but lacks what the work would have done."""
+
+    work: str
+    error: str
+    traceback: str
+
+    def __str__(self) -> str:
+        return f"a fault in ov-gru-frontend stopped it from {self.work} ({self.error}). {_REPORT_IT}"
+
+
+@dataclass(frozen=True)
 class Report:
     recurrences: tuple[Finding, ...] = ()
+    hazards: tuple[str, ...] = ()  # where OpenVINO may give a wrong number, and there is no cure
+    faults: tuple[Fault, ...] = ()
 
     @property
     def fused(self) -> tuple[Finding, ...]:
@@ -57,12 +73,13 @@ class Report:
         return tuple(finding for finding in self.recurrences if not finding.fused_into)
 
     def lines(self) -> Iterator[str]:
-        """One line for all that was fused, then one for each refusal."""
+        """One line for all that was fused, then one for each refusal, hazard and fault."""
         counts = Counter(finding.fused_into for finding in self.fused)
         parts = [f"{count} GRU{'s' * (count != 1)} into {operation}" for operation, count in counts.items()]
         yield f"fused {', '.join(parts)}" if parts else "fused nothing"
         for finding in self.refused:
             yield f"{finding.name!r} is not fused: {finding.reason}"
+        yield from (f"warning: {problem}" for problem in (*self.hazards, *self.faults))
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

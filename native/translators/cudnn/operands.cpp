@@ -3,7 +3,6 @@
 #include <openvino/op/parameter.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/transpose.hpp>
-#include <string_view>
 
 namespace ov_gru::cudnn {
 namespace {
@@ -36,7 +35,6 @@ bool is_fed(const Value& value) {
 
 // A variable of a TF1 loop has no shape while the loop's body is translated. Its first value has one.
 Value before_tf1_loops(Value value) {
-    const auto is = [](const Value& it, std::string_view type) { return it.get_node()->get_type_name() == type; };
     while (is(value, "Switch") || is(value, "Enter") ||
            (is(value, "Merge") && is(value.get_node()->input_value(0), "Enter"))) {
         value = value.get_node()->input_value(0);

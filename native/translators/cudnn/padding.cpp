@@ -4,6 +4,7 @@
 #include <openvino/op/concat.hpp>
 #include <openvino/op/convert.hpp>
 #include <openvino/op/gather.hpp>
+#include <openvino/op/gather_nd.hpp>
 #include <openvino/op/greater.hpp>
 #include <openvino/op/less.hpp>
 #include <openvino/op/maximum.hpp>
@@ -24,9 +25,9 @@ using namespace ov::op;
 // are 0 and |h| <= 1, and it is still finite in f16.
 constexpr float kHold = 128;
 
-// Row n of the result is sequence[n, steps[n, :]].
+// Row n of the result is sequence[n, steps[n, :]]. Not Gather, which crashes the CPU device at a static batch of 1.
 Value pick(const Value& sequence, const Value& steps) {
-    return make<v8::Gather>(sequence, steps, integer(1), /*batch_dims=*/1);
+    return make<v8::GatherND>(sequence, make<v0::Unsqueeze>(steps, integer(2)), /*batch_dims=*/1);
 }
 
 // One more input, which opens an LSTM's forget gate and shuts its input gate.

@@ -9,7 +9,7 @@ import openvino as ov
 
 from ..conversion import Job, optimised
 from ..errors import Error
-from ..graph.marks import all_nodes
+from ..graph.bodies import all_nodes
 from ..loading.boundary import tensor_behind
 from ..loading.ir import read_ir
 from ..loading.source import GraphSource

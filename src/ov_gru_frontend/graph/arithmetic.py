@@ -60,6 +60,17 @@ def _broadcast_size(sizes: set[Integer]) -> Integer | None:
     return wide.pop() if len(wide) == 1 else None  # of two unknown sizes, either may be 1
 
 
+def common_size(sizes: Sequence[Integer]) -> Integer:
+    """What they broadcast to, though any of them may turn out to be 1."""
+
+    def of_two(a: Integer, b: Integer) -> Integer:
+        operands = broadcast(constant(False), [a]), integers([b])
+        return make("Broadcast", operands, "boolean", [None], mode="bidirectional", opset="opset3").shape[0]
+
+    wide = [size for size in sizes if size.static != 1] or sorted(sizes, key=lambda size: size == ONE)
+    return next((size for size in wide if size.static is not None), None) or reduce(of_two, dict.fromkeys(wide))
+
+
 def _covers(term: Term, shape: Dimensions) -> bool:
     pairs = zip(term.shape, shape, strict=False)
     return term.rank == len(shape) and all(isinstance(size, Integer) and size.equals(own) for own, size in pairs)
@@ -153,7 +164,7 @@ def _logic(op: str, args: Sequence[Term]) -> Term | None:
         if lengths is same and (a := scalar(first)) and (b := scalar(second)) and (b - a).never_negative:
             return args[1]
     if op == "Select":
-        flag = uniform(args[0])
+        flag = True if args[1] is args[2] else uniform(args[0])
         return None if flag is None else args[1 if flag else 2]
     if op not in COMPARISONS - {"Equal", "NotEqual"} or args[0].dtype not in INDEX_TYPES:
         return None

@@ -6,8 +6,37 @@ from functools import partial
 import openvino as ov
 
 from .evaluate import uniform, value
-from .lift import Bindings, Lifter, branch_body
+from .lift import LOOPS, Bindings, Lifter, branch_body
 from .term import Term, constant
+
+
+def bodies_of(node: ov.Node) -> list[ov.Model]:
+    kind = node.get_type_name()
+    return [node.get_function()] if kind in LOOPS else [branch_body(node, 0), branch_body(node, 1)] if kind == "If" else []
+
+
+def inputs_of_bodies(node: ov.Node) -> Iterator[tuple[ov.Model, dict[ov.Node, ov.Output]]]:
+    """Each body, with the value outside that each of its parameters starts from."""
+    for index, body in enumerate(bodies_of(node)):
+        ports = node.get_input_descriptions(index) if node.get_type_name() == "If" else node.get_input_descriptions()
+        parameters = body.get_parameters()
+        yield body, {parameters[port.body_parameter_index]: node.input_value(port.input_index) for port in ports}
+
+
+def nodes_of_kind(graph: ov.Model, *kinds: str) -> list[ov.Node]:
+    return [node for node in graph.get_ordered_ops() if node.get_type_name() in kinds]
+
+
+def all_graphs(model: ov.Model) -> Iterator[ov.Model]:
+    """The bodies of its loops and branches, innermost first, and then the model."""
+    for node in model.get_ordered_ops():
+        for body in bodies_of(node):
+            yield from all_graphs(body)
+    yield model
+
+
+def all_nodes(model: ov.Model) -> Iterator[ov.Node]:
+    return (node for graph in all_graphs(model) for node in graph.get_ordered_ops())
 
 
 def branches(node: ov.Node, outer: Lifter) -> Iterator[tuple[ov.Model, Bindings]]:

@@ -10,7 +10,7 @@ import openvino.opset13 as ops
 from ..errors import Refusal
 from . import build
 from .evaluate import value
-from .integer import Integer, Symbol
+from .integer import ZERO, Integer, Symbol
 from .lift import Lifter
 from .term import Term, post_order
 
@@ -87,10 +87,17 @@ class Emitter:
         return node.output(0)
 
     def _slice(self, x: ov.Output, axis: int, start: Integer | None, stop: Integer | None, step: int) -> ov.Output:
+        if abs(step) > 1:  # half of the limit below is a length's upper bound that reads as 0 in i32
+            return self._strided(x, axis, start, stop, step)
         limits = np.iinfo(np.int64)
         bounds = (start or Integer(0 if step > 0 else -1), stop or Integer(limits.max if step > 0 else limits.min))
         vectors = [self._vector([bound]) for bound in bounds]
         return ops.slice(x, *vectors, build.integers([step]), build.integers([axis])).output(0)
+
+    def _strided(self, x: ov.Output, axis: int, start: Integer | None, stop: Integer | None, step: int) -> ov.Output:
+        vectors = [self._vector([*[ZERO] * axis, bound or ZERO]) for bound in (start, stop)]
+        open_ends = [[*[1] * axis, int(bound is None)] for bound in (start, stop)]
+        return ops.strided_slice(x, *vectors, build.integers([*[1] * axis, step]), *open_ends).output(0)
 
     def _vector(self, values: Sequence[Integer]) -> ov.Output:
         if not any(item.factors for item in values):

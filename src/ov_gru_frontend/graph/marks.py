@@ -1,21 +1,28 @@
-"""Clears what OpenVINO's offline passes leave on a model in memory, as saving and reading it would."""
+"""Marks on nodes, which steer the tools that get the model next."""
 
-from collections.abc import Iterator
+import warnings
 
 import openvino as ov
 
-from .lift import LOOPS
+from .bodies import all_nodes
 
 _NO_FOLDING = "DisableConstantFolding_0"
+# NNCF reads no other mark from a model: it leaves alone a node whose name holds that of its own smoothing nodes.
+_NOT_QUANTISED = "/not_quantised_like_nncf_smooth_quant"
 
 
-def all_nodes(model: ov.Model) -> Iterator[ov.Node]:
-    """Those in the bodies of loops and branches too."""
-    for node in model.get_ops():
-        yield node
-        kind = node.get_type_name()
-        for body in [node.get_function()] if kind in LOOPS else map(node.get_function, (0, 1)) if kind == "If" else ():
-            yield from all_nodes(body)
+def keep_precision(node: ov.Node) -> None:
+    """From f16 compression, and from a device's f16 or bf16 unless one of its passes replaces the node."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Python has no other way yet
+        node.get_rt_info()["precise_0"] = ""
+
+
+def keep_from_quantisation(node: ov.Node) -> None:
+    node.set_friendly_name(plain_name(node) + _NOT_QUANTISED)
+
+
+def plain_name(node: ov.Node) -> str:
+    return str(node.get_friendly_name()).replace(_NOT_QUANTISED, "")
 
 
 def let_shapes_fold(model: ov.Model) -> None:

@@ -17,7 +17,7 @@ from .weights import constants
 class KernelTarget:
     keeps_sequences = False
 
-    def check(self, cell: Cell, *, masked: bool) -> None:
+    def check(self, cell: Cell) -> None:
         """GRUKernel expresses every description."""
 
     def sequence(self, recurrence: Recurrence) -> States:

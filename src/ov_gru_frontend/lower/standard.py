@@ -2,7 +2,7 @@
 
 GRUSequence's own `sequence_lengths` is of no use for masks. Under dynamic shapes the CPU device ignores it, under
 static ones it leaves the native primitive, and a length of 0 loses the initial state. So lengths are always full,
-and a mask becomes one more input column that drives the update gate to exactly 1, which holds the state.
+and live_steps.py does the masking.
 """
 
 import numpy as np
@@ -12,11 +12,10 @@ import openvino.opset13 as ops
 from ..description import Activation, Cell, Floats, Recurrence
 from ..errors import Refusal
 from ..graph.build import dimension, integers, scalar_like, squeeze, unsqueeze
+from .live_steps import LiveSteps
 from .target import States
 from .weights import constants
 
-# Both the column and its weight. The product outweighs any state, and each factor survives f16 compression.
-HOLD = 32768.0
 ACTIVATIONS = {Activation.SIGMOID, Activation.TANH, Activation.RELU}
 _KERNEL_HINT = 'target="kernel" (--target kernel) runs it'
 
@@ -24,37 +23,28 @@ _KERNEL_HINT = 'target="kernel" (--target kernel) runs it'
 class StandardTarget:
     keeps_sequences = True
 
-    def check(self, cell: Cell, *, masked: bool) -> None:
+    def check(self, cell: Cell) -> None:
         for activation in (cell.gate_activation, cell.candidate_activation):
             if activation not in ACTIVATIONS:
                 raise Refusal(f"it is a GRU, but GRUSequence has no {activation.value} activation; {_KERNEL_HINT}")
-        if masked and cell.gate_activation is Activation.RELU:
-            raise Refusal(f"it is a GRU, but GRUSequence cannot hold a masked state with relu gates; {_KERNEL_HINT}")
 
     def sequence(self, recurrence: Recurrence) -> States:
-        cell, x = recurrence.cell, recurrence.x
-        batch, steps = _size(x, 0), _size(x, 1)
-        if recurrence.mask is not None:
-            x = _with_hold_column(x, recurrence.mask)
+        x = recurrence.x
         if recurrence.initial_state is None:
-            initial = ops.broadcast(scalar_like(0, x), ops.concat([batch, integers([1, cell.hidden_size])], 0))
+            shape = ops.concat([_size(x, 0), integers([1, recurrence.cell.hidden_size])], 0)
+            initial = ops.broadcast(scalar_like(0, x), shape).output(0)
         else:
             initial = unsqueeze(recurrence.initial_state, 1)
-        node = ops.gru_sequence(
-            x,
-            initial,
-            ops.broadcast(_size(x, 1), batch),  # the CPU device takes only this exact spelling for full lengths
-            *constants(cell, _for_sequence if recurrence.mask is None else _for_masked_sequence, x),
-            cell.hidden_size,
-            "reverse" if recurrence.reverse else "forward",
-            activations=_activations(cell),
-            linear_before_reset=cell.reset_after,
-        )
+        if recurrence.mask is not None:
+            live = LiveSteps(unsqueeze(recurrence.mask, 2), reverse=recurrence.reverse)
+            node, run = _run(recurrence, live.gathered(x), initial)
+            return States(node, *live.states(initial, run))
+        node, run = _run(recurrence, x, initial)
         final = squeeze(node.output(1), 1)
         if dimension(x, 1).get_min_length() == 0:  # with no steps the CPU device leaves the final state unwritten
             start = scalar_like(0, x) if recurrence.initial_state is None else recurrence.initial_state
-            final = ops.select(ops.greater(steps, integers(0)), final, start).output(0)
-        return States(node, squeeze(node.output(0), 1), final)
+            final = ops.select(ops.greater(_size(x, 1), integers(0)), final, start).output(0)
+        return States(node, run, final)
 
     def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
         node = ops.gru_cell(
@@ -66,6 +56,34 @@ class StandardTarget:
             linear_before_reset=cell.reset_after,
         )
         return States(node, unsqueeze(node.output(0), 1), node.output(0))
+
+
+def _run(recurrence: Recurrence, x: ov.Output, initial: ov.Output) -> tuple[ov.Node, ov.Output]:
+    """The GRUSequence, and its state after each step."""
+    cell, steps = recurrence.cell, _size(x, 1)
+    needs_a_step = _fails_without_steps(cell, dimension(x, 1))
+    if needs_a_step:
+        missing = ops.convert(ops.equal(steps, integers(0)), "i64")
+        filler = ops.broadcast(scalar_like(0, x), ops.concat([_size(x, 0), missing, integers([cell.input_size])], 0))
+        x = ops.concat([x, filler], 1).output(0)
+    node = ops.gru_sequence(
+        x,
+        initial,
+        ops.broadcast(_size(x, 1), _size(x, 0)),  # the CPU device takes only this exact spelling for full lengths
+        *constants(cell, _for_sequence, x),
+        cell.hidden_size,
+        "reverse" if recurrence.reverse else "forward",
+        activations=_activations(cell),
+        linear_before_reset=cell.reset_after,
+    )
+    run = squeeze(node.output(0), 1)
+    return node, ops.slice(run, integers([0]), steps, integers([1]), integers([1])).output(0) if needs_a_step else run
+
+
+def _fails_without_steps(cell: Cell, steps: ov.Dimension) -> bool:
+    """The CPU device's native primitive takes a dynamic 0, but not a static one. Its loop takes neither."""
+    is_native = (cell.gate_activation, cell.candidate_activation) == (Activation.SIGMOID, Activation.TANH)
+    return bool(steps.get_max_length() == 0 if is_native else steps.get_min_length() == 0)
 
 
 def _size(x: ov.Output, axis: int) -> ov.Node:
@@ -86,19 +104,6 @@ def _for_cell(cell: Cell) -> list[Floats]:
 
 def _for_sequence(cell: Cell) -> list[Floats]:
     return [weights[np.newaxis] for weights in _for_cell(cell)]
-
-
-def _for_masked_sequence(cell: Cell) -> list[Floats]:
-    w, r, b = _for_sequence(cell)
-    column = np.zeros((1, 3 * cell.hidden_size, 1), np.float32)
-    column[:, : cell.hidden_size] = HOLD
-    return [np.concatenate([w, column], 2), r, b]
-
-
-def _with_hold_column(x: ov.Output, mask: ov.Output) -> ov.Output:
-    keep, zero = unsqueeze(mask, 2), scalar_like(0, x)
-    # Padding may hold NaN, which no weight would cancel.
-    return ops.concat([ops.select(keep, x, zero), ops.select(keep, zero, scalar_like(HOLD, x))], 2).output(0)
 
 
 def _activations(cell: Cell) -> list[str]:

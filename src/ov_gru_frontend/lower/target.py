@@ -18,7 +18,7 @@ class Target(Protocol):
 
     keeps_sequences: bool  # whether a GRUSequence that the model came with stays
 
-    def check(self, cell: Cell, *, masked: bool) -> None:
+    def check(self, cell: Cell) -> None:
         """Raises Refusal for what the target cannot express exactly."""
 
     def sequence(self, recurrence: Recurrence) -> States: ...

@@ -13,7 +13,7 @@ from ..graph.integer import Integer, Symbol
 from ..graph.lift import Lifter, given, static_shape, type_name
 from ..graph.term import INDEX_TYPES, Term, variable
 from .carried import Carried, closed_form
-from .packing import packing_of
+from .packing import Packing, packing_of
 from .reasons import unknown_rank
 
 
@@ -36,7 +36,7 @@ class Body:
         self.t = Integer.of(Symbol(self.step))
         self.inputs = [outer(source) for source in loop.input_values()]
         self.sliced_sizes: list[Integer] = []
-        self.packed: dict[Term, tuple[list[Carried], int]] = {}  # the parts of a result, and the axis they lie along
+        self.packed: dict[Term, tuple[list[Carried], Packing]] = {}  # the parts of a result, and how they lie
         self._loop, model = loop, loop.get_function()
         self._parameters = [parameter.output(0) for parameter in model.get_parameters()]
         self._results = [result.input_value(0) for result in model.get_results()]
@@ -151,7 +151,7 @@ class Body:
             following = self._following(parameter)
             if packing := packings.get(parameter):
                 pieces = list(map(Carried, parts[parameter], packing.cut(whole.initial), packing.split(following)))
-                self.packed[following] = pieces, packing.axis
+                self.packed[following] = pieces, packing
                 values += pieces
             else:
                 values.append(replace(whole, following=following))

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..description import Activation, Cell, Floats, Gate
 from ..errors import OtherCell, Refusal
+from ..graph.integer import Integer
 from ..graph.term import FLOAT_TYPES, Term
 from .affine import ROUNDING, Affine, Atom, Block, Selection
 from .atoms import Input, Product, Squashed, State
@@ -30,6 +31,7 @@ class Step:
     batch: int | None  # the state's batch axis
     features: int  # and its other one
     broadcasts: bool  # whether a batch of 1 in one operand may meet a larger one in another
+    batches: tuple[Integer, ...]  # of tensors that only add rows
 
 
 def match_step(new_state: Term, state: Term, *, batch_hint: int | None = None, inputs: Container[Term] = ()) -> Step:
@@ -63,7 +65,8 @@ def _match_rows(new_state: Term, state: Term, batch: int | None, given: Containe
     linearisation = Linearisation(old, new_state, given)
     cell, inputs = _match_cell(linearisation.form(new), linearisation.state)
     features = max((size, axis) for axis, size in enumerate(new.shape) if axis != batch)[1]
-    return Step(cell, inputs, batch, features, not linearisation.beside_state.issuperset(inputs))
+    broadcasts = not linearisation.beside_state.issuperset(inputs)
+    return Step(cell, inputs, batch, features, broadcasts, tuple(linearisation.batches))
 
 
 def _match_cell(new: Affine, state: State) -> tuple[Cell, tuple[Input, ...]]:

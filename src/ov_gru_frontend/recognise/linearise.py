@@ -16,6 +16,7 @@ from ..description import Floats
 from ..errors import Refusal
 from ..graph.arithmetic import gathered_axis
 from ..graph.evaluate import apply, uniform, value
+from ..graph.integer import Integer
 from ..graph.term import FLOAT_TYPES, Term, post_order
 from .affine import Affine, Atom, Selection
 from .atoms import Input, Product, Squashed, State
@@ -55,6 +56,7 @@ class Linearisation:
         """`inputs` count as such even if they were computed from the state."""
         self.state = State(state.size)
         self.beside_state: set[Atom] = set()  # concatenated with it, and so of its batch size
+        self.batches: dict[Integer, None] = {}  # of the constants and broadcasts, which a form does not keep
         self._state_row = state
         self._stateful = {state.term}
         for term in post_order(root, lambda parent: [arg for arg in parent.args if arg.serial >= state.term.serial]):
@@ -67,6 +69,8 @@ class Linearisation:
 
     def form(self, row: Row) -> Affine:
         if row not in self._forms:
+            if row.batch is not None and (row.term.is_constant or row.term.op == "broadcast"):
+                self.batches[row.term.shape[row.batch]] = None
             self._depth += 1
             try:
                 self._forms[row] = self._of_state(row) if row.term in self._stateful else self._of_inputs(row)

@@ -11,11 +11,11 @@ import openvino as ov
 
 from ..errors import Refusal
 from ..graph import views
-from ..graph.arithmetic import elementwise, positive
+from ..graph.arithmetic import common_size, elementwise, positive
 from ..graph.evaluate import integers, uniform
 from ..graph.integer import ONE, ZERO, Integer
 from ..graph.lift import Lifter
-from ..graph.term import Term, post_order
+from ..graph.term import Term, constant, post_order
 from . import buffers
 from .body import Body, LoopOutput
 from .carried import Carried
@@ -89,14 +89,14 @@ class _Solver:
         self._vectorise = Vectoriser(body, trips)
         self._solved: dict[Term, _Solved] = {}  # by the value in the next iteration
         self._cells: dict[tuple[Mask, Term], _Solved] = {}  # the masked ones, by their value where the mask is true
-        self._finals: dict[Term, Term] = {}  # of those that no step may read
+        self._finals: dict[tuple[Term, Term | None], Term] = {}  # of those that no step may read, by update and start
 
     def solve(self, carried: Carried) -> None:
         current, following = carried.variable, carried.following
         if not carried.initial.ranked or not following.ranked:
             raise unknown_rank()
         if final := self._collected(carried):
-            self._finals[following] = final
+            self._finals[following, carried.initial] = final
             return
         cases = cases_of(following, current)
         if cases and not _holds(cases, carried):
@@ -115,8 +115,8 @@ class _Solver:
         if output.axis is not None:
             values = self._vectorise(output.value)
             return buffers.joined(views.reverse(values, 0) if output.backwards else values, output.axis)
-        if output.value in self._finals:
-            return self._finals[output.value]
+        if final := self._finals.get((output.value, output.initial)):
+            return final
         if counter := self._body.counter_of(output):
             return integers(counter.start + self._real_trips.count * counter.stride, output.value.dtype)
         return self._last(output.value, output.initial)
@@ -135,7 +135,8 @@ class _Solver:
         masks = [cases and source.rows_under(cases.mask) for source in step.inputs]
         inputs = [vectorise.under(mask, source.term) for mask, source in zip(masks, step.inputs, strict=True)]
         name = f"{self._name}/{len(self.recurrences)}" if self.recurrences else self._name
-        result = run(name, step, [*map(vectorise, inputs)], carried.initial, cases and vectorise(cases.mask.rows))
+        rows = [size for size in step.batches if not size.varying]
+        result = run(name, step, [*map(vectorise, inputs)], carried.initial, cases and vectorise(cases.mask.rows), rows)
         self.recurrences.append(result.recurrence)
         states, live, final = (state_from_rows(rows, step, len(current.shape)) for rows in result[1:])
         solved = _Solved(carried.initial, states, final)
@@ -157,18 +158,22 @@ class _Solver:
 
     def _last(self, term: Term, initial: Term | None) -> Term:
         if term in self._body.packed:
-            parts, axis = self._body.packed[term]
-            return views.concat([self._last(part.following, part.initial) for part in parts], axis)
-        solved = self._solved.get(term)
+            parts, packing = self._body.packed[term]
+            starts = packing.split(initial) if initial else [part.initial for part in parts]
+            return views.concat([*map(self._last, (part.following for part in parts), starts)], packing.axis)
+        source = term.args[0] if term.op == "axes" and term not in self._solved else term
+        solved = self._solved.get(source)
         if solved is None:
             return self._last_of(self._vectorise(term), initial)
+        final = solved.final if source is term else views.axes(solved.final, term.attrs["layout"])
         if initial is None or self._trips.never_zero or _same_start(solved.initial, initial):
-            return solved.final
-        return elementwise("Select", positive(self._trips.count), solved.final, initial)
+            return final
+        return elementwise("Select", positive(self._trips.count), final, initial)
 
     def _last_of(self, values: Term, initial: Term | None) -> Term:
-        if initial and not self._trips.never_zero:
-            values = _after(initial, values)
+        """With no start and no steps it gives zeros, rather than what the last request left."""
+        if not self._trips.never_zero:
+            values = _after(initial or constant(0, values.dtype), values)
         return views.pick(values, 0, Integer(-1))
 
 
@@ -185,5 +190,7 @@ def _same_start(a: Term, b: Term) -> bool:
 
 
 def _after(initial: Term, values: Term) -> Term:
-    """The initial value, then the values after each step."""
-    return views.concat([views.broadcast(initial, [ONE, *values.shape[1:]]), values], 0)
+    """The initial value, then the values after each step. Either may be one row against several in the other."""
+    start = views.with_rank(initial, len(values.shape)).shape[1:]
+    sizes = [common_size(pair) for pair in zip(values.shape[1:], start, strict=True)]
+    return views.concat([views.broadcast(initial, [ONE, *sizes]), views.broadcast(values, [values.shape[0], *sizes])], 0)

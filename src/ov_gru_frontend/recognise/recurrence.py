@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..graph import views
-from ..graph.arithmetic import elementwise
+from ..graph.arithmetic import common_size, elementwise
 from ..graph.evaluate import uniform
 from ..graph.integer import ONE, Integer
 from ..graph.reversal import Flip, cancelled, prefix_lengths, reversal
@@ -30,14 +30,19 @@ class Run(NamedTuple):
     final: Term  # [N, H]
 
 
-def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term | None) -> Run:
-    """`inputs` holds the values of each of the step's inputs, and `mask` those of its rows, with time in front."""
+def run(
+    name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term | None, rows: Sequence[Integer] = ()
+) -> Run:
+    """`inputs` holds the values of each of the step's inputs, and `mask` those of its rows, with time in front.
+
+    `rows` are further batch sizes that the step broadcasts to.
+    """
     parts = [as_rows(values, source, leading=1) for values, source in zip(inputs, step.inputs, strict=True)]
     start = state_as_rows(initial, step)
     if mask is not None:
         mask = None if uniform(mask) == 1 else views.axes(mask, [1 if mask.rank == 2 else None, 0])
-    batch = _batch_of([*parts, start, *([mask] if mask else [])])
-    x = views.concat([_with_batch(part, batch, step.broadcasts) for part in parts], 2)
+    batch, broadcasts = _batch_of([*parts, start], step, [*(mask.shape[:1] if mask else ()), *rows])
+    x = views.concat([_with_batch(part, batch, broadcasts) for part in parts], 2)
 
     lengths = mask and prefix_lengths(mask, 1, 0)
     flip = None
@@ -46,8 +51,8 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
             flip, x, mask = candidate, original, mask and reversal(mask, candidate)
             break
 
-    mask = mask and _with_batch(mask, batch, lengths is None)
-    state = None if uniform(start) == 0 else _with_batch(start, batch, step.broadcasts)
+    mask = mask and _with_batch(mask, batch, True)
+    state = None if uniform(start) == 0 else _with_batch(start, batch, broadcasts)
     hidden = Integer(step.cell.hidden_size)
     states = make(
         "states",
@@ -71,8 +76,8 @@ def run(name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term
 def single(name: str, step: Step, inputs: Sequence[Term], state: Term) -> Term:
     parts = [as_rows(term, source) for term, source in zip(inputs, step.inputs, strict=True)]
     start = state_as_rows(state, step)
-    batch = _batch_of([*parts, start])
-    *parts, start = (_with_batch(operand, batch, step.broadcasts) for operand in (*parts, start))
+    batch, broadcasts = _batch_of([*parts, start], step)
+    *parts, start = (_with_batch(operand, batch, broadcasts) for operand in (*parts, start))
     x = views.concat(parts, 1)
     shape = [batch, Integer(step.cell.hidden_size)]
     result = make("step", [x, start], x.dtype, shape, name=name, cell=step.cell, reverse=False, masked=False)
@@ -111,13 +116,15 @@ def state_from_rows(rows: Term, step: Step, rank: int) -> Term:
     return views.axes(rows, [*range(1, len(rows.shape) - 1), *map(origin.get, range(rank))])
 
 
-def _batch_of(operands: Sequence[Term]) -> Integer:
-    """That of the first operand which is not shared by all rows or all steps."""
+def _batch_of(operands: Sequence[Term], step: Step, others: Sequence[Integer] = ()) -> tuple[Integer, bool]:
+    """The batch size, and whether an operand with an open one may have to be broadcast to it."""
 
     def is_shared(operand: Term) -> tuple[bool, bool, bool]:
         return operand.shape[0].static == 1, operand.shape[0] == ONE, operand.op == "broadcast"
 
-    return min(operands, key=is_shared).shape[0]
+    sizes = [operand.shape[0] for operand in sorted(operands, key=is_shared)]
+    batch = common_size([*(sizes if step.broadcasts else sizes[:1]), *others])
+    return batch, step.broadcasts or batch != sizes[0]
 
 
 def _with_batch(term: Term, batch: Integer, may_be_one: bool) -> Term:

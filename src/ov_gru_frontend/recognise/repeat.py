@@ -33,5 +33,10 @@ def _last_live(values: Term, flags: Term, seen: Term) -> Term:
     positions = views.broadcast(count_up(steps, "i32"), flags.shape)
     empty = views.broadcast(zero, [rows, steps + Integer(1)])
     noted = make("ScatterElementsUpdate", [empty, slots, positions, along_time], "i32", empty.shape, opset="opset3")
-    last = make("Gather", [noted, seen, along_time], "i32", flags.shape, batch_dims=1)
-    return make("Gather", [values, last, along_time], values.dtype, values.shape, batch_dims=1)
+    return _by_rows(values, _by_rows(noted, seen))
+
+
+def _by_rows(table: Term, places: Term) -> Term:
+    """Not Gather, which crashes the CPU device at a static batch of 1."""
+    shape = [*places.shape, *table.shape[2:]]
+    return make("GatherND", [table, views.expand(places, 2)], table.dtype, shape, batch_dims=1)

@@ -1,19 +1,31 @@
 """Reads a GRUSequence that is already in a model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import openvino as ov
 
 from ..description import Activation, Cell, Floats, Gate
 from ..errors import Refusal
-from ..graph.build import dimension
+from ..graph.build import squeeze
 from ..graph.evaluate import elements, uniform, value
 from ..graph.lift import Lifter
 from ..graph.term import Term
-from ..lower.standard import ACTIVATIONS, HOLD
+from ..lower.live_steps import LiveSteps
+from ..lower.standard import ACTIVATIONS
 
 _REVERSED = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
+
+
+class Masked(NamedTuple):
+    """A GRUSequence as the standard target masks it."""
+
+    x: ov.Output  # [N, T, I], with its steps in their own places
+    keep: ov.Output  # boolean [N, T, 1]
+    every_step: list[ov.Output]  # [N, T, H] each
+    final: list[ov.Output]  # [N, H] each
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +34,11 @@ class GRUSequence:
     x: ov.Output  # [N, T, I]
     initial_state: ov.Output | None  # [N, D, H]; None is zeros
     lengths: ov.Output | None  # [N]; None where no row is cut short
-    keep: ov.Output | None  # boolean [N, T, 1]: the mask that the standard target spelled as a hold column
+    mask: Masked | None
 
     @property
     def masked(self) -> bool:
-        return self.lengths is not None or self.keep is not None
+        return self.lengths is not None or self.mask is not None
 
 
 def read_sequence(node: ov.Node, lift: Lifter) -> GRUSequence:
@@ -42,16 +54,13 @@ def read_sequence(node: ov.Node, lift: Lifter) -> GRUSequence:
 
     f, g = (known[name] for name in names)
     w, r, b = (value(lift(source)).astype(np.float32) for source in weights)
-    keep = None
-    if f is Activation.SIGMOID and (unmasked := _without_hold_column(x, w, lift)):
-        (x, keep), w = unmasked, w[..., :-1]
     cells = [_cell(*direction, f, g) for direction in zip(w, r, b, strict=True)]
     return GRUSequence(
         tuple(zip(cells, _REVERSED[attributes["direction"]], strict=True)),
         x,
         None if uniform(lift(initial_state)) == 0 else initial_state,
         None if _are_full(lift(lengths), lift(node.input_value(0))) else lengths,
-        keep,
+        read_mask(node, lift),
     )
 
 
@@ -70,22 +79,31 @@ def _are_full(lengths: Term, x: Term) -> bool:
     return values is not None and all(item.equals(x.shape[1]) for item in values)
 
 
-def _without_hold_column(x: ov.Output, w: Floats, lift: Lifter) -> tuple[ov.Output, ov.Output] | None:
-    """The input and the mask that lower/standard.py joined."""
-    joined = x.get_node()
-    parts = [source.get_node() for source in joined.input_values()]
-    if joined.get_type_name() != "Concat" or [part.get_type_name() for part in parts] != ["Select", "Select"]:
+def read_mask(node: ov.Node, lift: Lifter) -> Masked | None:
+    """Sees through what lower/live_steps.py has built around the node, by building the same again."""
+    direction, gathered = node.get_attributes()["direction"], node.input_value(0).get_node()
+    order = gathered.input_value(1).get_node() if gathered.get_type_name() == "GatherND" else gathered
+    if order.get_type_name() != "ScatterElementsUpdate":
         return None
-    (keep, inputs, padding), (same_keep, on_steps, on_padding) = (part.input_values() for part in parts)
-    update, *others = np.split(w[..., -1], 3, axis=1)
-    is_hold_column = (
-        joined.get_attributes()["axis"] in (2, -1)
-        and keep == same_keep
-        and not any(lift(source).shape for source in (padding, on_steps, on_padding))
-        and lift(keep).rank == lift(inputs).rank == 3
-        and dimension(keep, 2) == 1
-        and [uniform(lift(source)) for source in (padding, on_steps, on_padding)] == [0, 0, HOLD]
-        and (update == HOLD).all()
-        and not np.any(others)
-    )
-    return (inputs, keep) if is_hold_column else None
+    select = order.input_value(1).get_node()
+    select = select.input_value(0).get_node() if select.get_type_name() == "Add" else select
+    if select.get_type_name() != "Select" or direction == "bidirectional":
+        return None
+    x, keep = gathered.input_value(0), select.input_value(0)
+    if lift(keep).rank != 3 or not _are_full(lift(node.input_value(2)), lift(node.input_value(0))):
+        return None
+    live = LiveSteps(keep, reverse=direction == "reverse")
+    every_step, final = map(lift, live.states(node.input_value(1), squeeze(node.output(0), 1)))
+    if lift(live.gathered(x)) is not lift(node.input_value(0)):
+        return None
+    lookups = list(_lookups(node.output(0)))
+    found = [[output for output in lookups if lift(output) is term] for term in (every_step, final)]
+    return Masked(x, keep, *found) if any(found) else None
+
+
+def _lookups(value: ov.Output) -> Iterator[ov.Output]:
+    for node in (port.get_node() for port in value.get_target_inputs()):
+        if node.get_type_name() == "GatherND":
+            yield node.output(0)
+        elif node.get_type_name() in ("Concat", "Reshape", "Slice", "Squeeze"):
+            yield from _lookups(node.output(0))

@@ -5,6 +5,7 @@ import re
 import openvino as ov
 
 from ..graph.lift import branch_body
+from ..graph.marks import plain_name
 
 _GATES = frozenset({"Clamp", "GRUCell", "HardSigmoid", "HSigmoid", "Minimum", "Sigmoid"})
 _LAYERS = _GATES | {"Convolution", "Einsum", "LSTMCell", "MatMul", "Relu", "RNNCell", "Tanh"}
@@ -45,7 +46,7 @@ def is_gated(operations: set[str]) -> bool:
 
 def loop_name(loop: ov.Node) -> str:
     """OpenVINO only numbers a TF1 loop, but its outputs keep their scope, as in `rnn/while/Exit_3:0`."""
-    name = str(loop.get_friendly_name())
+    name = plain_name(loop)
     tensors = (tensor for output in loop.outputs() for tensor in output.get_names())
     scopes = [found[1] for tensor in tensors if (found := re.fullmatch(r"(.+)/(Exit|exit/)[^/]*", tensor))]
     return min(scopes) if scopes and re.fullmatch(r"Loop_\d+", name) else name

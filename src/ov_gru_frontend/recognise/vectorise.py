@@ -24,6 +24,7 @@ _ALONG_AN_AXIS = frozenset({"LogSoftmax", "Softmax"})
 class Vectoriser:
     def __init__(self, body: Body, trips: Trips) -> None:
         self._step, self._trips, self.count = body.step, trips, trips.count
+        self._starts = {carried.variable: carried.initial for carried in body.carried}
         self._known: dict[Term, Term] = {}
         self._substitutes: dict[Mask, dict[Term, Term]] = {}
         self._masked: dict[Term, Term] = {}
@@ -95,7 +96,7 @@ class Vectoriser:
                     args[0], [args[0].shape[0], *(size and self._size(size) for size in attrs["shape"])]
                 )
             case "broadcast":
-                return self._restored(aligned_in_time(args[0], len(term.shape)), term)
+                return self._broadcast(aligned_in_time(args[0], len(term.shape)), term)
             case "concat":
                 parts = [time_second(self._spread(arg)) for arg in args]
                 return time_second(views.concat(parts, attrs["axis"] and attrs["axis"] + 1))
@@ -142,13 +143,16 @@ class Vectoriser:
             if symbol.term.varying:
                 if symbol.axis is None:
                     raise Refusal("a size changes from step to step")
-                outer = self(symbol.term).shape[symbol.axis + 1] if symbol.static is None else self._static(symbol)
-                size += (outer - Integer.of(symbol)) * factor
+                size += (self._dimension(symbol, symbol.axis) - Integer.of(symbol)) * factor
         return size
 
-    def _static(self, symbol: Symbol) -> Integer:
-        known = self._known.get(symbol.term)
-        return known.shape[(symbol.axis or 0) + 1] if known else Integer(symbol.static or 0)
+    def _dimension(self, symbol: Symbol, axis: int) -> Integer:
+        term = symbol.term
+        if term in self._known:
+            return self._known[term].shape[axis + 1]
+        if term in self._starts and self._starts[term].rank == term.rank:  # a cell's input may be sized like its state
+            return self._starts[term].shape[axis]
+        return self(term).shape[axis + 1] if symbol.static is None else Integer(symbol.static)
 
     def _read(self, sequence: Term, axis: int, position: Integer) -> Term:
         size, (stride, first) = sequence.shape[axis], position.split(self._step)
@@ -177,6 +181,14 @@ class Vectoriser:
         for original in fills:
             result = self._restored(result, views.with_rank(original, rank))
         return result
+
+    def _broadcast(self, values: Term, term: Term) -> Term:
+        """An open size may be 1, so it is widened too."""
+        before = views.with_rank(term.args[0], len(term.shape)).shape
+        sizes = zip(values.shape[1:], before, term.shape, strict=True)
+        shape = [self._size(new) if old.static is None and old != new else own for own, old, new in sizes]
+        widened = time_second(views.broadcast(time_second(values), [*shape[:1], values.shape[0], *shape[1:]]))
+        return self._restored(widened, term)
 
     def _restored(self, values: Term, like: Term) -> Term:
         """Broadcast to at least the shape that `like` has in each step."""

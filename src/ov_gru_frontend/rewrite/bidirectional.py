@@ -16,11 +16,11 @@ def merge_directions(lowered: Mapping[Term, States]) -> None:
     waiting: dict[object, list[ov.Node]] = {}
     any_started = any(recurrence.attrs.get("started") for recurrence in lowered)
     for recurrence, (node, *_) in lowered.items():
-        if node.get_type_name() != "GRUSequence":
+        if node.get_type_name() != "GRUSequence" or recurrence.attrs["masked"]:  # each direction gathers its own x
             continue
         attrs, cell = recurrence.attrs, recurrence.attrs["cell"]
         variant = cell.hidden_size, cell.reset_after, cell.gate_activation, cell.candidate_activation
-        shared = recurrence.args[0], attrs["masked"] and recurrence.args[-1], variant
+        shared = recurrence.args[0], variant
         partners = waiting.get((shared, not attrs["reverse"]), [])
         partner = next((other for other in partners if not any_started or _are_independent(other, node)), None)
         if partner is None:

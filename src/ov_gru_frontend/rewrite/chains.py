@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import openvino as ov
 
 from ..errors import Refusal
+from ..faults import FaultLog
 from ..graph import views
 from ..graph.arithmetic import elementwise
 from ..graph.evaluate import uniform
@@ -18,13 +19,12 @@ from ..recognise.recurrence import form_of, run, single, state_from_rows
 from ..recognise.unrolled import Chain, Link, find_chains
 from ..report import Finding
 from .bidirectional import merge_directions
-from .safety import surprises_refused
 from .splicer import Splicer
 from .tidy import tidy
 
 
-def fuse_steps(model: ov.Model, target: Target, constants: Bindings) -> list[Finding]:
-    splicer = Splicer(Lifter(constants), target)
+def fuse_steps(model: ov.Model, target: Target, constants: Bindings, log: FaultLog) -> list[Finding]:
+    splicer = Splicer(Lifter(constants), target, log)
     try:
         chains = _chains(model, splicer)
         findings = _ChainFuser(splicer).fuse_all(chain for chain in chains if len(chain.links) > 1)
@@ -34,14 +34,14 @@ def fuse_steps(model: ov.Model, target: Target, constants: Bindings) -> list[Fin
                 tidy(node, splicer)
             merge_directions(splicer.lowered)
             # A masked step stays spelled out if its unmasked value is used too. It is a lone step now.
-            chains = _chains(model, splicer := Splicer(Lifter(constants), target))
+            chains = _chains(model, splicer := Splicer(Lifter(constants), target, log))
     except Refusal as refusal:
         return [Finding(model.get_friendly_name(), "unrolled", reason=str(refusal), gru_like=False)]
     return findings + _ChainFuser(splicer).fuse_all(chain for chain in chains if len(chain.links) == 1)
 
 
 def _chains(model: ov.Model, splicer: Splicer) -> list[Chain]:
-    with surprises_refused():
+    with splicer.log.refusing(model.get_friendly_name()):
         return find_chains(model, splicer.lift)
 
 
@@ -56,7 +56,7 @@ class _ChainFuser:
     def _fuse(self, chain: Chain) -> Finding | None:
         source, form = "unrolled" if len(chain.links) > 1 else "step", None
         try:
-            with surprises_refused():
+            with self._splicer.log.refusing(chain.name):
                 recurrence, states = self._cell(chain) if _is_one_cell(chain) else self._sequence(chain)
                 replacements = {
                     output: term
@@ -68,8 +68,8 @@ class _ChainFuser:
                 form = form_of(recurrence)
                 self._splicer.check(recurrence)
                 built = self._splicer(recurrence).get_node().get_type_name()
-            if source == "unrolled" or any(output.get_node().get_type_name() != built for output in replacements):
-                self._splice(replacements, chain, states)
+                if source == "unrolled" or any(old.get_node().get_type_name() != built for old in replacements):
+                    self._splice(replacements, chain, states)
         except Refusal as refusal:
             return Finding(chain.name, source, form, reason=str(refusal))
         return self._splicer.finding(recurrence, source)

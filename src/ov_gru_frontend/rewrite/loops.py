@@ -7,7 +7,6 @@ from ..recognise.loop import recognise_loop
 from ..recognise.recurrence import form_of
 from ..recognise.survey import loop_name
 from ..report import Finding
-from .safety import surprises_refused
 from .splicer import Splicer
 
 
@@ -15,12 +14,12 @@ def fuse_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]:
     """One finding for each GRU in the loop, or a single one that says why it stays."""
     name, form = loop_name(loop), None
     try:
-        with surprises_refused():
+        with splicer.log.refusing(name):
             recurrences, outputs = recognise_loop(name, loop, splicer.lift)
-        for recurrence in recurrences:
-            form = form_of(recurrence)
-            splicer.check(recurrence)
-        splicer.splice(outputs)
+            for recurrence in recurrences:
+                form = form_of(recurrence)
+                splicer.check(recurrence)
+            splicer.splice(outputs)
     except Refusal as refusal:
         gru_like = form is not None or (gated and not isinstance(refusal, OtherCell))
         return [Finding(name, "loop", form, reason=str(refusal), gru_like=gru_like)]

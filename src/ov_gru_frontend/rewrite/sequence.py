@@ -13,6 +13,7 @@ from ..description import Recurrence
 from ..errors import Refusal
 from ..graph.build import integers, scalar_like, squeeze, unsqueeze
 from ..graph.lift import Lifter
+from ..graph.marks import plain_name
 from ..lower.target import States, Target
 from ..recognise.sequence import GRUSequence, read_sequence
 from ..report import Finding, Form
@@ -25,11 +26,11 @@ def lower_sequences(model: ov.Model, target: Target, lift: Lifter) -> list[Findi
 
 
 def _lower(node: ov.Node, target: Target, lift: Lifter) -> list[Finding]:
-    name, into = node.get_friendly_name(), "GRUSequence"
+    name, into = plain_name(node), "GRUSequence"
     try:
         sequence = read_sequence(node, lift)
         if not target.keeps_sequences:
-            into = _replace(node, sequence, target)
+            into = replace_sequence(node, sequence, target)
     except Refusal as refusal:
         if target.keeps_sequences:
             return [Finding(name, "sequence", fused_into=into)]
@@ -38,23 +39,27 @@ def _lower(node: ov.Node, target: Target, lift: Lifter) -> list[Finding]:
     return [Finding(name, "sequence", form, fused_into=into) for form in forms]
 
 
-def _replace(node: ov.Node, sequence: GRUSequence, target: Target) -> str:
+def replace_sequence(node: ov.Node, sequence: GRUSequence, target: Target) -> str:
     """Returns the new nodes' operation."""
     for cell, _ in sequence.directions:
-        target.check(cell, masked=sequence.masked)
-    mask = None if sequence.keep is None else squeeze(sequence.keep, 2)
+        target.check(cell)
+    x, mask = (sequence.mask.x, squeeze(sequence.mask.keep, 2)) if sequence.mask else (sequence.x, None)
     if sequence.lengths is not None:
         lengths = unsqueeze(ops.convert(sequence.lengths, ov.Type.i64).output(0), 1)
-        steps = ops.gather(ops.shape_of(sequence.x), integers(1), integers(0))
-        within = ops.less(ops.range(integers(0), steps, integers(1), "i64"), lengths).output(0)
-        mask = within if mask is None else ops.logical_and(within, mask).output(0)
+        steps = ops.gather(ops.shape_of(x), integers(1), integers(0))
+        mask = within = ops.less(ops.range(integers(0), steps, integers(1), "i64"), lengths).output(0)
 
     lowered: list[States] = []
     for index, (cell, reverse) in enumerate(sequence.directions):
-        name = f"{node.get_friendly_name()}/{'reverse' if reverse else 'forward'}"
-        lowered.append(target.sequence(Recurrence(name, cell, sequence.x, _initial(sequence, index), mask, reverse)))
+        name = f"{plain_name(node)}/{'reverse' if reverse else 'forward'}"
+        lowered.append(target.sequence(Recurrence(name, cell, x, _initial(sequence, index), mask, reverse)))
         lowered[-1].node.set_friendly_name(name)
 
+    if sequence.mask:
+        for olds, new in ((sequence.mask.every_step, lowered[0].every_step), (sequence.mask.final, lowered[0].final)):
+            for old in olds:
+                old.replace(new)
+        return str(lowered[0].node.get_type_name())
     every_step, final = _stack([states.every_step for states in lowered]), _stack([states.final for states in lowered])
     if sequence.lengths is not None:
         zero = scalar_like(0, final)

@@ -5,25 +5,25 @@ from collections.abc import Mapping, Sequence
 import openvino as ov
 
 from ..description import Recurrence
+from ..faults import FaultLog
 from ..graph.emit import Emitter
 from ..graph.lift import Lifter
 from ..graph.term import Term
 from ..lower.target import States, Target
 from ..recognise.recurrence import form_of
 from ..report import Finding
-from .safety import surprises_refused
 
 
 class Splicer(Emitter):
-    def __init__(self, lifter: Lifter, target: Target) -> None:
+    def __init__(self, lifter: Lifter, target: Target, log: FaultLog) -> None:
         super().__init__(lifter)
-        self.target = target
+        self.target, self.log = target, log
         self.lowered: dict[Term, States] = {}
         self.fresh: set[ov.Output] = set()  # outputs that a splice has put in
 
     def afresh(self, lifter: Lifter) -> "Splicer":
         """One that reads the graph anew, and knows only where the recurrences are."""
-        splicer = Splicer(lifter, self.target)
+        splicer = Splicer(lifter, self.target, self.log)
         splicer.lowered, splicer.fresh = self.lowered, self.fresh
         for recurrence, states in self.lowered.items():
             if recurrence.op == "states":
@@ -47,12 +47,11 @@ class Splicer(Emitter):
         return states.final if term.op == "step" else states.every_step
 
     def check(self, recurrence: Term) -> None:
-        self.target.check(recurrence.attrs["cell"], masked=recurrence.attrs["masked"])
+        self.target.check(recurrence.attrs["cell"])
 
     def splice(self, replacements: Mapping[ov.Output, Term]) -> None:
         """Replaces all of the outputs, or raises Refusal and replaces none."""
-        with surprises_refused():
-            built = {old: self(term) for old, term in replacements.items()}
+        built = {old: self(term) for old, term in replacements.items()}
         for old, new in built.items():
             self.replace(old, new, replacements[old])
 

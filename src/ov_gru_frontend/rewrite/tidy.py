@@ -11,7 +11,6 @@ from ..graph.integer import Integer
 from ..graph.stacking import roll
 from ..graph.term import Term
 from ..recognise.recurrence import final_of
-from .safety import surprises_refused
 from .splicer import Splicer
 
 _VIEWS = frozenset(
@@ -26,11 +25,11 @@ def tidy(node: ov.Node, splicer: Splicer) -> None:
         node.input_values()[:1] if op in _VIEWS else node.input_values() if op in ELEMENTWISE or op == "Concat" else []
     )
     if not splicer.fresh.isdisjoint(data):
-        with suppress(Refusal):  # untidy is still right
-            with surprises_refused():
-                term = _simpler(node, splicer)
-            if term:
+        with suppress(Refusal), splicer.log.refusing(node.get_friendly_name()):  # untidy is still right
+            if term := _simpler(node, splicer):
                 splicer.splice({node.output(0): term})
+            elif op in _VIEWS:
+                splicer.fresh.add(node.output(0))  # a later view may undo this one
 
 
 def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:
@@ -40,8 +39,16 @@ def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:
     if term is written and sources.get(term) == output:
         if not (term.op == "axes" or (op in _VIEWS and term.op not in (op, "reshape", "opaque"))):
             return None
+        if _is_a_view_of(term, splicer.lift(node.input_value(0))):  # nothing has cancelled
+            return None
         del sources[term]  # so that it is built anew, from its normal form
     return term
+
+
+def _is_a_view_of(term: Term, source: Term) -> bool:
+    while term is not source and term.op in ("axes", "pick", "reverse", "slice"):
+        term = term.args[0]
+    return term is source
 
 
 def _restacked(term: Term) -> Term | None:

@@ -10,11 +10,15 @@ from ..description import Cell, Recurrence
 from ..errors import Error
 from ..fusion import fuse_with
 from ..graph.build import dimension, integers, scalar_like
-from ..graph.lift import LOOPS
-from ..graph.term import post_order
+from ..graph.lift import LOOPS, Lifter
+from ..graph.marks import plain_name
+from ..graph.term import post_order, term_pool
+from ..lower.standard import StandardTarget
 from ..lower.target import States, Target
+from ..recognise.sequence import read_mask, read_sequence
 from ..recognise.survey import loop_name
 from ..report import Report
+from ..rewrite.sequence import replace_sequence
 from .variables import STREAM_PREFIX, State, is_state
 
 _SEQUENCES = {"GRUSequence": 1, "RNNSequence": 1, "LSTMSequence": 2}  # and how many states each has
@@ -23,11 +27,11 @@ _LAYOUT_OPS = {"Transpose", "Squeeze", "Unsqueeze", "Reshape", "Convert", "Selec
 
 def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
     """Raises Error unless every recurrence ends up with state. The model is then of no use."""
+    _adopt_sequences(model)
     streaming, before = _StreamingTarget(model, target), model.get_ordered_ops()
-    for node in before:
-        if node.get_type_name() in _SEQUENCES and not is_state(node.input_value(1)):
-            streaming.adopt(node)
     report = fuse_with(model, streaming)
+    if report.faults:
+        raise RuntimeError(f"{report.faults[0]}\n{report.faults[0].traceback}")  # some state may be missing
     after = model.get_ordered_ops()
     reasons = {finding.name: f"it is not fused: {finding.reason}" for finding in report.refused}
     for finding in report.refused:
@@ -38,11 +42,23 @@ def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
         if node.get_type_name() in (*LOOPS, "GRUKernel") and not any(map(is_state, node.input_values())):
             raise _refusal(name, reasons.get(name, "it is a loop or an operation that was not fused here"))
     # Fusion counts the unmasked steps where an output must be repeated that is not the state.
-    if streaming.masked and any(node.get_type_name() == "CumSum" for node in set(after) - set(before)):
+    if streaming.masked and any(node.get_type_name() == "CumSum" for node in set(after) - {*before, *streaming.built}):
         raise _refusal(streaming.masked[0], "its masked steps repeat an output that is not its state")
     if not model.get_sinks():
         raise Error("it has no GRU that runs over a sequence, so there is no state to keep. Leave out --stateful.")
     return report
+
+
+def _adopt_sequences(model: ov.Model) -> None:
+    """Gives state to the sequence operations that the model came with."""
+    streaming = _StreamingTarget(model, StandardTarget())
+    for node in model.get_ordered_ops():
+        if node.get_type_name() in _SEQUENCES and not is_state(node.input_value(1)):
+            with term_pool():
+                if node.get_type_name() == "GRUSequence" and read_mask(node, Lifter()):
+                    replace_sequence(node, read_sequence(node, Lifter()), streaming)
+                else:
+                    streaming.adopt(node)
 
 
 class _StreamingTarget:
@@ -50,9 +66,10 @@ class _StreamingTarget:
         self._model, self._target = model, target
         self.keeps_sequences = target.keeps_sequences
         self.masked: list[str] = []
+        self.built: set[ov.Node] = set()  # by the target, for the masked ones
 
-    def check(self, cell: Cell, *, masked: bool) -> None:
-        self._target.check(cell, masked=masked)
+    def check(self, cell: Cell) -> None:
+        self._target.check(cell)
 
     def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
         return self._target.step(cell, x, state)  # the caller feeds a single step's state
@@ -61,7 +78,7 @@ class _StreamingTarget:
         x, initial = recurrence.x, recurrence.initial_state
         _require_forward(recurrence.name, x, recurrence.reverse)
         if initial is not None and is_state(initial):
-            return self._target.sequence(recurrence)
+            return self._lower(recurrence)
         if not self._is_top_level(x):
             raise _refusal(recurrence.name, "it is inside a branch or an outer loop")
         self.masked += [recurrence.name] * (recurrence.mask is not None)
@@ -70,13 +87,20 @@ class _StreamingTarget:
             batch = ops.gather(ops.shape_of(x), integers([0]), integers(0))
             initial = ops.broadcast(scalar_like(0, x), ops.concat([batch, integers([size])], 0)).output(0)
         state = self._new_state(initial, ov.PartialShape([dimension(x, 0), ov.Dimension(size)]))
-        states = self._target.sequence(dataclasses.replace(recurrence, initial_state=state.value))
+        states = self._lower(dataclasses.replace(recurrence, initial_state=state.value))
         state.assign(states.final)
         return states
 
+    def _lower(self, recurrence: Recurrence) -> States:
+        states = self._target.sequence(recurrence)
+        if recurrence.mask is not None:
+            operands = {recurrence.x, recurrence.initial_state, recurrence.mask}
+            own = post_order(states.every_step, lambda output: set(output.get_node().input_values()) - operands)
+            self.built.update(output.get_node() for output in own)
+        return states
+
     def adopt(self, node: ov.Node) -> None:
-        """Gives state to a sequence operation that the model came with."""
-        name = node.get_friendly_name()
+        name = plain_name(node)
         _require_forward(name, node.input_value(0), node.get_attributes()["direction"] != "forward")
         if any(map(_is_lookup_by_length, _consumers(node.output(0)))):
             raise _refusal(name, "it runs on through the padding of its rows, which would spoil the state")
@@ -116,7 +140,7 @@ def _consumers(value: ov.Output) -> Iterator[ov.Node]:
 
 def _is_lookup_by_length(node: ov.Node) -> bool:
     kind: str = node.get_type_name()
-    return kind.startswith("Gather") and node.input_value(1).get_node().get_type_name() != "Constant"
+    return kind == "GatherND" or (kind.startswith("Gather") and node.input_value(1).get_node().get_type_name() != "Constant")
 
 
 def _refusal(name: str, reason: str) -> Error:

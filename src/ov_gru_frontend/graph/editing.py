@@ -1,0 +1,28 @@
+"""Small changes to a model that is in use."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import openvino as ov
+
+from .bodies import all_nodes
+
+
+@contextmanager
+def keeping_output_names(model: ov.Model) -> Iterator[None]:
+    """A tensor inherits the names of those that become one with it. If the model changes, it is validated too."""
+    names, nodes = [(output, output.get_names()) for output in model.outputs], list(all_nodes(model))
+    yield
+    if list(all_nodes(model)) != nodes:
+        model.validate_nodes_and_infer_types()
+        for output, own in names:
+            if own and output.get_names() != own:
+                output.get_tensor().set_names(own)
+
+
+def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> None:
+    """Hands the consumers of `value` to what `build` makes of it."""
+    consumers = value.get_target_inputs()
+    new = build(value)
+    for port in consumers:
+        port.replace_source_output(new)

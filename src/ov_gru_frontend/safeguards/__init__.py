@@ -1,0 +1,24 @@
+"""Steers a model round the places where OpenVINO, or NNCF after it, would silently give a wrong number.
+
+No safeguard changes what the model means, and each finds nothing to do the second time. docs/safeguards.md lists them.
+"""
+
+import openvino as ov
+
+from ..graph.bodies import all_graphs
+from ..graph.editing import keeping_output_names
+from ..graph.term import term_pool
+from .decisions import keep_decisions_exact
+from .device import gather_by_rows, index_by_gather, separate_reductions
+from .false_cells import hide_false_cells
+from .loop_starts import guard_skipped_loops
+
+_CURES = (hide_false_cells, guard_skipped_loops, gather_by_rows, index_by_gather, separate_reductions)
+
+
+def safeguard(model: ov.Model) -> list[str]:
+    """Returns the hazards that have no cure."""
+    with term_pool(), keeping_output_names(model):
+        hazards = [hazard for graph in list(all_graphs(model)) for cure in _CURES for hazard in cure(graph)]
+        keep_decisions_exact(model)
+    return hazards

@@ -1,0 +1,85 @@
+"""Respells the single operations that the CPU device gets wrong. Each cure returns the hazards that it has left."""
+
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..graph.arithmetic import ELEMENTWISE
+from ..graph.bodies import nodes_of_kind
+from ..graph.build import integers
+from ..graph.editing import insert_after
+from ..graph.emit import Emitter
+from ..graph.evaluate import static_elements, uniform
+from ..graph.lift import Lifter
+from ..graph.marks import plain_name
+
+_REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
+_FOLDED_AWAY = frozenset({"Reshape", "Squeeze", "Transpose", "Unsqueeze"})
+
+
+def gather_by_rows(graph: ov.Model) -> list[str]:
+    """Gather with `batch_dims` crashes, or takes wrong rows, at a static batch of 1. A reshape may yet bring that."""
+    hazards, lift = [], Lifter()
+    for node in nodes_of_kind(graph, "Gather"):
+        if batch := node.get_attributes().get("batch_dims"):
+            data, indices, axis = map(lift, node.input_values())
+            if data.rank is None or indices.rank is None or not (axes := static_elements(axis)):
+                hazards.append(
+                    f"{plain_name(node)!r} gathers by rows from a tensor of unknown rank, which the CPU device gets "
+                    "wrong at a static batch of 1. Give the model's inputs their shapes (--input)."
+                )
+                continue
+            batch += indices.rank * (batch < 0)
+            node.output(0).replace(_gather_nd(node, batch, axes[0] % data.rank, data.rank, indices.rank - batch))
+    return hazards
+
+
+def _gather_nd(node: ov.Node, batch: int, axis: int, rank: int, index_rank: int) -> ov.Output:
+    data, indices = node.input_values()[:2]
+    size = ops.gather(ops.shape_of(data, indices.get_element_type()), integers(axis), integers(0))
+    indices = ops.unsqueeze(ops.floor_mod(indices, size), integers(-1))  # GatherND does not check its bounds
+    if axis == batch:
+        return ops.gather_nd(data, indices, batch).output(0)
+    axis_first = ops.transpose(data, integers([*range(batch), axis, *range(batch, axis), *range(axis + 1, rank)]))
+    looked_up, skipped = range(batch, batch + index_rank), range(batch + index_rank, axis + index_rank)
+    order = [*range(batch), *skipped, *looked_up, *range(axis + index_rank, rank - 1 + index_rank)]
+    return ops.transpose(ops.gather_nd(axis_first, indices, batch), integers(order)).output(0)
+
+
+def index_by_gather(graph: ov.Model) -> list[str]:
+    """`table[t]` as a StridedSlice of static shapes fails as it runs. On one thread that gives garbage, not an error."""
+    emit = Emitter(lift := Lifter())
+    for node in nodes_of_kind(graph, "StridedSlice"):
+        output, (data, begin, *_) = node.output(0), node.input_values()
+        is_static = data.get_partial_shape().is_static and output.get_partial_shape().is_static
+        if is_static and any(node.get_attributes()["shrink_axis_mask"]) and not lift(begin).is_constant:
+            term = lift(output)
+            if term.op != "StridedSlice" and any(symbol.static is None for symbol in lift(begin).symbols()):
+                if lift.sources.get(term) == output:
+                    del lift.sources[term]
+                emit.rewire(output, emit(term), term)
+    return []
+
+
+def separate_reductions(graph: ov.Model) -> list[str]:
+    """A reduction of three axes absorbs a following scale or shift along its second one, and then misplaces it."""
+    live, lift = set(graph.get_ops()), Lifter()
+    for node in nodes_of_kind(graph, *_REDUCTIONS):
+        rank = node.get_input_partial_shape(0).rank
+        if rank == 3 and static_elements(lift(node.input_value(1))) != [1] and _meets_a_vector(node, live, lift):
+            insert_after(node.output(0), lambda reduced: ops.maximum(reduced, reduced).output(0))
+    return []
+
+
+def _meets_a_vector(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:
+    """Whether a constant that is not one number is applied to the result, and nothing else has come in before."""
+    while len(users := [port for port in node.output(0).get_target_inputs() if port.get_node() in live]) == 1:
+        before, node = lift(node.output(0)), users[0].get_node()
+        others = [lift(port.get_source_output()) for port in node.inputs() if port != users[0]]
+        if node.get_type_name() in _FOLDED_AWAY and users[0].get_index() == 0:
+            continue
+        if node.get_type_name() not in ELEMENTWISE | {"PRelu"} or not all(other.is_constant for other in others):
+            break
+        if any(uniform(other) is None for other in others):
+            after = lift(node.output(0))
+            return not (after.shape and after.shape[-1].static != 1 and before.static_shape[-1:] == (1,))
+    return False

@@ -1,0 +1,117 @@
+"""What a loop gives where it has not written: after no steps, and in the rest of a TensorArray.
+
+OpenVINO forgets how a loop variable started if no step reads it, or if another variable has the same update. It also
+takes a TensorArray to be as long as the loop. The extension library therefore pins each variable's start to the loop's
+output, in a ConvertLike: see native/translators/loop_starts.cpp.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..errors import Refusal
+from ..graph.bodies import all_graphs, nodes_of_kind
+from ..graph.build import integers, scalar_like, unsqueeze
+from ..graph.editing import insert_after, keeping_output_names
+from ..graph.evaluate import uniform
+from ..graph.integer import ONE
+from ..graph.lift import Lifter
+from ..graph.term import term_pool
+from ..recognise.body import Body
+from ..recognise.trips import count_trips, fits
+
+_PIN = "ov_gru_start"  # in a ConvertLike's run-time information; mirrors native/translators/loop_starts.cpp
+_BLANK = "ov_gru_blank"  # marks zeros that stand for an unwritten element of any shape
+
+
+def restore_starts(model: ov.Model) -> None:
+    """Puts back what the pins remember, and removes them."""
+    with term_pool(), keeping_output_names(model):
+        for graph in list(all_graphs(model)):
+            lift = Lifter()
+            pins = [node for node in nodes_of_kind(graph, "ConvertLike") if _PIN in node.get_rt_info()]
+            for pin in pins:
+                output, start = pin.input_values()
+                if output.get_node().get_type_name() == "Loop":
+                    output = _restored(output, start, pin.get_rt_info()[_PIN].astype(str) == "list", lift)
+                pin.output(0).replace(output)
+
+
+def _restored(output: ov.Output, start: ov.Output, is_list: bool, lift: Lifter) -> ov.Output:
+    loop = output.get_node()
+    port = next(port for port in loop.get_output_descriptions() if port.output_index == output.get_index())
+    if hasattr(port, "axis"):
+        return output if _fills(loop, start, lift) else _with_rest(output, start)
+    starts = [loop.input_value(merged.input_index) for merged in _merged_inputs(loop, port.body_value_index)]
+    if is_list and not starts:  # only ever written at 0
+        rank = output.get_partial_shape().rank
+        if rank.is_static and uniform(lift(start)) == 0:
+            blank = ops.constant(np.zeros([1] * rank.get_length()), output.get_element_type())
+            blank.get_rt_info()[_BLANK] = ""
+            output = _carried_from(blank.output(0), loop, port.body_value_index)
+        return output if lift(start).shape[:1] == (ONE,) else _with_rest(output, start)
+    return output if is_list or len(starts) == 1 else _carried_from(start, loop, port.body_value_index)
+
+
+def _merged_inputs(loop: ov.Node, result: int) -> list[ov.Node]:
+    return [port for port in loop.get_input_descriptions() if getattr(port, "body_value_index", None) == result]
+
+
+def _carried_from(start: ov.Output, loop: ov.Node, result: int) -> ov.Output:
+    """The last value of the body's result, as a variable of its own that no step reads."""
+    body = loop.get_function()
+    parameter = ops.parameter(start.get_partial_shape(), start.get_element_type())
+    own = ops.result(body.get_results()[result].input_value(0))
+    body.add_parameters([parameter])
+    body.add_results([own])
+    loop.set_merged_input(parameter, start, own.output(0))
+    return loop.get_iter_value(own.output(0), -1)
+
+
+def _fills(loop: ov.Node, start: ov.Output, lift: Lifter) -> bool:
+    with suppress(Refusal):
+        return bool(lift(start).shape) and fits(lift(start).shape[0], count_trips(Body(loop, lift)).count)
+    return False
+
+
+def _with_rest(written: ov.Output, start: ov.Output) -> ov.Output:
+    """The elements that were written, and then the others as they started. Those of a new list have no shape yet."""
+    shape, first, end = ops.shape_of(written), integers([0]), integers([np.iinfo(np.int32).max])
+    missing = written.get_partial_shape().rank.get_length() - start.get_partial_shape().rank.get_length()
+    rest = ops.slice(start, ops.gather(shape, first, integers(0)), end, integers([1])).output(0)
+    element = ops.concat([integers([1]), ops.slice(shape, integers([1]), end, integers([1]))], 0)
+    rest = ops.broadcast(unsqueeze(rest, *range(1, 1 + missing)), element, broadcast_spec="BIDIRECTIONAL")
+    return ops.concat([written, rest], 0).output(0)
+
+
+def guard_skipped_loops(graph: ov.Model) -> list[str]:
+    """After no steps the CPU device gives a variable that no step reads from the request before. This gives its start."""
+    live, lift = set(graph.get_ops()), Lifter()
+    for loop in nodes_of_kind(graph, "Loop"):
+        entered, parameters = loop.input_value(1), loop.get_function().get_parameters()
+        for port in loop.get_output_descriptions():
+            output, merged = loop.output(port.output_index), _merged_inputs(loop, port.body_value_index)
+            users = {user.get_node() for user in output.get_target_inputs()} & live
+            if len(merged) != 1 or parameters[merged[0].body_parameter_index].output(0).get_target_inputs():
+                continue
+            if any(entered not in user.input_values() for user in users) and uniform(lift(entered)) != 1:
+                start = loop.input_value(merged[0].input_index)
+                insert_after(output, lambda last, entered=entered, start=start: _last_or_start(entered, last, start))
+    return []
+
+
+def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
+    if _BLANK in start.get_node().get_rt_info():
+        return ops.select(entered, last, scalar_like(0, last)).output(0)
+    if last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
+        return ops.select(entered, last, start).output(0)
+    branch = ops.if_op(entered)  # Select would need the shape that the loop has not given
+    parameters = [ops.parameter(value.get_partial_shape(), value.get_element_type()) for value in (last, start)]
+    results = [ops.result(parameter) for parameter in parameters]
+    branch.set_then_body(ov.Model(results[:1], parameters[:1]))
+    branch.set_else_body(ov.Model(results[1:], parameters[1:]))
+    branch.set_input(last, parameters[0], None)
+    branch.set_input(start, None, parameters[1])
+    return branch.set_output(*results)
