@@ -21,6 +21,7 @@ from .rewrite.splicer import Splicer
 from .rewrite.tidy import tidy
 from .safeguards import safeguard
 from .safeguards.loop_starts import restore_starts
+from .safeguards.loops import forgotten_starts
 from .safeguards.quantisation import SEQUENCES, shield
 
 TARGETS: dict[str, Target] = {"standard": StandardTarget(), "kernel": KernelTarget()}
@@ -42,12 +43,13 @@ def fuse_with(model: ov.Model, target: Target, *, converting: bool = True) -> Re
     log, findings, hazards = FaultLog(), list[Finding](), list[str]()
     with log.undoing(model, "restoring the starts of loops"):
         restore_starts(model)
+        hazards = forgotten_starts(model)
     changed = False
     with log.undoing(model, "fusing"):
         findings, changed = _fuse_model(model, target, log)
     if converting or changed:
         with log.undoing(model, "safeguarding the model"):
-            hazards = safeguard(model)
+            hazards += safeguard(model)
     return Report(tuple(findings), tuple(hazards), tuple(log.faults))
 
 
@@ -69,7 +71,9 @@ def _fuse_model(model: ov.Model, target: Target, log: FaultLog) -> tuple[list[Fi
     return findings, after != before
 
 
-def _fuse_graph(model: ov.Model, target: Target, constants: Bindings, log: FaultLog, *, with_steps: bool) -> list[Finding]:
+def _fuse_graph(
+    model: ov.Model, target: Target, constants: Bindings, log: FaultLog, *, with_steps: bool
+) -> list[Finding]:
     findings = lower_sequences(model, target, Lifter(constants))
     findings += _fuse_loops(model, Splicer(Lifter(constants), target, log))
     if with_steps:

@@ -12,7 +12,9 @@ from .term import Term, constant
 
 def bodies_of(node: ov.Node) -> list[ov.Model]:
     kind = node.get_type_name()
-    return [node.get_function()] if kind in LOOPS else [branch_body(node, 0), branch_body(node, 1)] if kind == "If" else []
+    return (
+        [node.get_function()] if kind in LOOPS else [branch_body(node, 0), branch_body(node, 1)] if kind == "If" else []
+    )
 
 
 def inputs_of_bodies(node: ov.Node) -> Iterator[tuple[ov.Model, dict[ov.Node, ov.Output]]]:
@@ -21,6 +23,15 @@ def inputs_of_bodies(node: ov.Node) -> Iterator[tuple[ov.Model, dict[ov.Node, ov
         ports = node.get_input_descriptions(index) if node.get_type_name() == "If" else node.get_input_descriptions()
         parameters = body.get_parameters()
         yield body, {parameters[port.body_parameter_index]: node.input_value(port.input_index) for port in ports}
+
+
+def merged_inputs(loop: ov.Node, result: int) -> list[ov.Node]:
+    """The descriptions of the variables that this result of the body updates."""
+    return [port for port in loop.get_input_descriptions() if getattr(port, "body_value_index", None) == result]
+
+
+def sources_of(node: ov.Node) -> list[ov.Node]:
+    return [source.get_node() for source in node.input_values()]
 
 
 def nodes_of_kind(graph: ov.Model, *kinds: str) -> list[ov.Node]:

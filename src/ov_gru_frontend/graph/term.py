@@ -157,3 +157,13 @@ def post_order(root: Item, children: Callable[[Item], Iterable[Item]]) -> Iterat
         else:
             stack.pop()
             yield item
+
+
+def reachable(roots: Iterable[Item], children: Callable[[Item], Iterable[Item]]) -> set[Item]:
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        fresh = set(children(pending.pop())) - seen
+        seen |= fresh
+        pending += fresh
+    return seen

@@ -36,11 +36,10 @@ class StandardTarget:
         else:
             initial = unsqueeze(recurrence.initial_state, 1)
         if recurrence.mask is not None:
-            live = LiveSteps(unsqueeze(recurrence.mask, 2), reverse=recurrence.reverse)
-            node, run = _run(recurrence, live.gathered(x), initial)
+            live = LiveSteps(recurrence.mask, reverse=recurrence.reverse)
+            node, run, _ = _run(recurrence, live.gathered(x), initial)
             return States(node, *live.states(initial, run))
-        node, run = _run(recurrence, x, initial)
-        final = squeeze(node.output(1), 1)
+        node, run, final = _run(recurrence, x, initial)
         if dimension(x, 1).get_min_length() == 0:  # with no steps the CPU device leaves the final state unwritten
             start = scalar_like(0, x) if recurrence.initial_state is None else recurrence.initial_state
             final = ops.select(ops.greater(_size(x, 1), integers(0)), final, start).output(0)
@@ -58,14 +57,11 @@ class StandardTarget:
         return States(node, unsqueeze(node.output(0), 1), node.output(0))
 
 
-def _run(recurrence: Recurrence, x: ov.Output, initial: ov.Output) -> tuple[ov.Node, ov.Output]:
-    """The GRUSequence, and its state after each step."""
-    cell, steps = recurrence.cell, _size(x, 1)
-    needs_a_step = _fails_without_steps(cell, dimension(x, 1))
-    if needs_a_step:
-        missing = ops.convert(ops.equal(steps, integers(0)), "i64")
-        filler = ops.broadcast(scalar_like(0, x), ops.concat([_size(x, 0), missing, integers([cell.input_size])], 0))
-        x = ops.concat([x, filler], 1).output(0)
+def _run(recurrence: Recurrence, x: ov.Output, initial: ov.Output) -> States:
+    """With no regard to the mask, and with any final state where there are no steps."""
+    cell, empty_axes = recurrence.cell, _axes_that_must_not_be_empty(recurrence.cell, x)
+    sizes = {axis: _size(x, axis) for axis in empty_axes}
+    x, initial = _filled(x, empty_axes), _filled(initial, [axis for axis in empty_axes if axis == 0])
     node = ops.gru_sequence(
         x,
         initial,
@@ -76,14 +72,30 @@ def _run(recurrence: Recurrence, x: ov.Output, initial: ov.Output) -> tuple[ov.N
         activations=_activations(cell),
         linear_before_reset=cell.reset_after,
     )
-    run = squeeze(node.output(0), 1)
-    return node, ops.slice(run, integers([0]), steps, integers([1]), integers([1])).output(0) if needs_a_step else run
+    every_step, final = (squeeze(output, 1) for output in node.outputs())
+    for axis, size in sizes.items():
+        bounds = integers([0]), size, integers([1]), integers([axis])
+        every_step, final = (
+            ops.slice(every_step, *bounds).output(0),
+            final if axis else ops.slice(final, *bounds).output(0),
+        )
+    return States(node, every_step, final)
 
 
-def _fails_without_steps(cell: Cell, steps: ov.Dimension) -> bool:
-    """The CPU device's native primitive takes a dynamic 0, but not a static one. Its loop takes neither."""
-    is_native = (cell.gate_activation, cell.candidate_activation) == (Activation.SIGMOID, Activation.TANH)
-    return bool(steps.get_max_length() == 0 if is_native else steps.get_min_length() == 0)
+def _axes_that_must_not_be_empty(cell: Cell, x: ov.Output) -> list[int]:
+    """The CPU device's native primitive takes no steps or no rows. The loop that it runs for other cells takes neither."""
+    if (cell.gate_activation, cell.candidate_activation) == (Activation.SIGMOID, Activation.TANH):
+        return []
+    return [axis for axis in (0, 1) if dimension(x, axis).get_min_length() == 0]
+
+
+def _filled(x: ov.Output, axes: list[int]) -> ov.Output:
+    """With one position of zeros along those of the axes that are empty."""
+    for axis in axes:
+        missing = ops.convert(ops.equal(_size(x, axis), integers(0)), "i64")
+        shape = ops.concat([missing if place == axis else _size(x, place) for place in range(3)], 0)
+        x = ops.concat([x, ops.broadcast(scalar_like(0, x), shape)], axis).output(0)
+    return x
 
 
 def _size(x: ov.Output, axis: int) -> ov.Node:

@@ -193,4 +193,6 @@ def _after(initial: Term, values: Term) -> Term:
     """The initial value, then the values after each step. Either may be one row against several in the other."""
     start = views.with_rank(initial, len(values.shape)).shape[1:]
     sizes = [common_size(pair) for pair in zip(values.shape[1:], start, strict=True)]
-    return views.concat([views.broadcast(initial, [ONE, *sizes]), views.broadcast(values, [values.shape[0], *sizes])], 0)
+    return views.concat(
+        [views.broadcast(initial, [ONE, *sizes]), views.broadcast(values, [values.shape[0], *sizes])], 0
+    )

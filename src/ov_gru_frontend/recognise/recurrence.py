@@ -13,7 +13,7 @@ from ..graph.arithmetic import common_size, elementwise
 from ..graph.evaluate import uniform
 from ..graph.integer import ONE, Integer
 from ..graph.reversal import Flip, cancelled, prefix_lengths, reversal
-from ..graph.term import Term, make
+from ..graph.term import Term, constant, make
 from ..report import Form
 from .atoms import Input
 from .cell import Step
@@ -101,8 +101,9 @@ def as_rows(values: Term, source: Input, *, leading: int = 0) -> Term:
     rows = views.axes(values, [batch, *range(leading), *wide] if wide else [batch, *range(leading), None])
     if len(wide) <= 1 and rows.shape[-1].static is not None:
         return rows
-    shape = (*rows.shape[: 1 + leading], Integer(source.width))  # the native primitive needs a static width
-    return make("reshape", [rows], rows.dtype, shape, shape=shape)
+    # The native primitive needs a static width, which OpenVINO sees only in a constant pattern.
+    shape, pattern = (*rows.shape[: 1 + leading], Integer(source.width)), constant([*[0] * (1 + leading), source.width])
+    return make("Reshape", [rows, pattern], rows.dtype, shape, special_zero=True)
 
 
 def state_as_rows(state: Term, step: Step) -> Term:

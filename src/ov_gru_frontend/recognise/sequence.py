@@ -17,13 +17,14 @@ from ..lower.live_steps import LiveSteps
 from ..lower.standard import ACTIVATIONS
 
 _REVERSED = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
+_TOWARDS_THE_MASK = frozenset({"CumSum", "Maximum", "Reshape", "ScatterElementsUpdate", "Unsqueeze"})
 
 
 class Masked(NamedTuple):
     """A GRUSequence as the standard target masks it."""
 
     x: ov.Output  # [N, T, I], with its steps in their own places
-    keep: ov.Output  # boolean [N, T, 1]
+    keep: ov.Output  # boolean [N, T]
     every_step: list[ov.Output]  # [N, T, H] each
     final: list[ov.Output]  # [N, H] each
 
@@ -82,15 +83,15 @@ def _are_full(lengths: Term, x: Term) -> bool:
 def read_mask(node: ov.Node, lift: Lifter) -> Masked | None:
     """Sees through what lower/live_steps.py has built around the node, by building the same again."""
     direction, gathered = node.get_attributes()["direction"], node.input_value(0).get_node()
-    order = gathered.input_value(1).get_node() if gathered.get_type_name() == "GatherND" else gathered
-    if order.get_type_name() != "ScatterElementsUpdate":
+    if gathered.get_type_name() != "GatherND" or direction == "bidirectional":
         return None
-    select = order.input_value(1).get_node()
-    select = select.input_value(0).get_node() if select.get_type_name() == "Add" else select
-    if select.get_type_name() != "Select" or direction == "bidirectional":
+    source = gathered.input_value(1).get_node()
+    while source.get_type_name() in _TOWARDS_THE_MASK:
+        source = source.input_value(0).get_node()
+    if source.get_type_name() != "Convert" or source.get_input_element_type(0) != ov.Type.boolean:
         return None
-    x, keep = gathered.input_value(0), select.input_value(0)
-    if lift(keep).rank != 3 or not _are_full(lift(node.input_value(2)), lift(node.input_value(0))):
+    x, keep = gathered.input_value(0), source.input_value(0)
+    if lift(keep).rank != 2 or not _are_full(lift(node.input_value(2)), lift(node.input_value(0))):
         return None
     live = LiveSteps(keep, reverse=direction == "reverse")
     every_step, final = map(lift, live.states(node.input_value(1), squeeze(node.output(0), 1)))

@@ -56,15 +56,23 @@ def _bounds(body: Body) -> list[Integer]:
                 _DATA_DEPENDENT if rest.varying else "the loop's counter does not move by one towards its bound"
             )
         bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
+    limits = _limits(scalar(body.inputs[0]))
     at_entry = [bound for margin in _margins(body.inputs[1], body) for bound in _flattened(margin)]
-    if any(bound not in bounds and not _is_positive(bound) for bound in at_entry):
+    if any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry):
         raise Refusal("the loop is entered on another condition than it goes on by")
     bounds = [bound if bound in at_entry or _is_positive(bound) else extreme("Maximum", ONE, bound) for bound in bounds]
-    limit = scalar(body.inputs[0])
-    if limit is None or not (limit.never_negative or limit.constant == -1):
+    return bounds + limits
+
+
+def _limits(trip_count: Integer | None) -> list[Integer]:
+    """A negative trip count means no limit."""
+    if trip_count is not None and (trip_count.never_negative or trip_count.constant == -1):
+        return [trip_count] * trip_count.never_negative
+    greatest = trip_count and trip_count.scalar
+    candidates = [scalar(arg) or ZERO for arg in greatest.args] if greatest and greatest.op == "Maximum" else []
+    if ZERO not in candidates:
         raise Refusal("the loop's trip count may be negative")
-    bounds += [limit] if limit.never_negative else []
-    return bounds
+    return [candidate for candidate in candidates if candidate != ZERO]
 
 
 def _margins(condition: Term, body: Body) -> list[Integer]:

@@ -43,7 +43,7 @@ def replace_sequence(node: ov.Node, sequence: GRUSequence, target: Target) -> st
     """Returns the new nodes' operation."""
     for cell, _ in sequence.directions:
         target.check(cell)
-    x, mask = (sequence.mask.x, squeeze(sequence.mask.keep, 2)) if sequence.mask else (sequence.x, None)
+    x, mask = (sequence.mask.x, sequence.mask.keep) if sequence.mask else (sequence.x, None)
     if sequence.lengths is not None:
         lengths = unsqueeze(ops.convert(sequence.lengths, ov.Type.i64).output(0), 1)
         steps = ops.gather(ops.shape_of(x), integers(1), integers(0))

@@ -11,9 +11,16 @@ from ..graph.term import term_pool
 from .decisions import keep_decisions_exact
 from .device import gather_by_rows, index_by_gather, separate_reductions
 from .false_cells import hide_false_cells
-from .loop_starts import guard_skipped_loops
+from .loops import drop_unused_variables, guard_skipped_loops
 
-_CURES = (hide_false_cells, guard_skipped_loops, gather_by_rows, index_by_gather, separate_reductions)
+_CURES = (
+    hide_false_cells,
+    guard_skipped_loops,
+    drop_unused_variables,
+    gather_by_rows,
+    index_by_gather,
+    separate_reductions,
+)
 
 
 def safeguard(model: ov.Model) -> list[str]:

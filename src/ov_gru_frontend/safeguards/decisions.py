@@ -17,12 +17,12 @@ import openvino.opset13 as ops
 
 from ..errors import Refusal
 from ..graph.arithmetic import COMPARISONS, ELEMENTWISE
-from ..graph.bodies import all_nodes, bodies_of, inputs_of_bodies
+from ..graph.bodies import all_nodes, bodies_of, inputs_of_bodies, sources_of
 from ..graph.build import integers
 from ..graph.evaluate import value
 from ..graph.lift import Lifter
 from ..graph.marks import keep_precision
-from ..graph.term import post_order
+from ..graph.term import reachable
 from .quantisation import SEQUENCES, shield
 
 _DECISIONS = COMPARISONS | {"Bucketize", "Ceiling", "Floor", "FloorMod", "Mod", "Round", "TopK"}
@@ -33,7 +33,18 @@ _APPROXIMATE = SEQUENCES | {
 }
 _LIGHT = ELEMENTWISE | {  # sure to stay what the CPU device looks through
     *("Broadcast", "Concat", "Gather", "GatherND", "Range", "ReduceLogicalAnd", "ReduceLogicalOr", "ReduceMax"),
-    *("ReduceSum", "Reshape", "Result", "Slice", "Softmax", "Squeeze", "StridedSlice", "TopK", "Transpose", "Unsqueeze"),
+    *(
+        "ReduceSum",
+        "Reshape",
+        "Result",
+        "Slice",
+        "Softmax",
+        "Squeeze",
+        "StridedSlice",
+        "TopK",
+        "Transpose",
+        "Unsqueeze",
+    ),
 }
 
 
@@ -47,20 +58,20 @@ def keep_decisions_exact(graph: ov.Model) -> set[ov.Node]:
                 ends += [source.get_node() for source in entries]
                 keep_precision(node)
 
-    cone = _upstream(ends, lambda node: not _is_approximate(node, lift), _is_real)
+    cone = _upstream(ends, lambda node: not _is_approximate(node, lift), _real_sources)
     varying, on_path = set[ov.Node](), set[ov.Node]()
     for node in nodes:
-        if node.get_type_name() in ("Parameter", "ReadValue") or not varying.isdisjoint(_sources(node)):
+        if node.get_type_name() in ("Parameter", "ReadValue") or not varying.isdisjoint(sources_of(node)):
             varying.add(node)
-            reals = varying.intersection(_sources(node, _is_real))
+            reals = varying.intersection(_real_sources(node))
             if node in cone and (not reals or not on_path.isdisjoint(reals)):
                 on_path.add(node)
 
-    exact = _upstream(on_path, lambda node: node in on_path or node not in varying, _is_real)
+    exact = _upstream(on_path, lambda node: node in on_path or node not in varying, _real_sources)
     for node in [*exact, *(inner for node in on_path for body in bodies_of(node) for inner in all_nodes(body))]:
         keep_precision(node)
     shield(on_path)
-    ends += [source for node in on_path if node.get_type_name() in _PRODUCTS for source in _sources(node)]
+    ends += [source for node in on_path if node.get_type_name() in _PRODUCTS for source in sources_of(node)]
     ends = [node for node in ends if node in on_path and not _reads_inputs_alone(node, on_path)]
     _tie(graph, dict.fromkeys(ends))
     return exact
@@ -89,15 +100,15 @@ def _holds_whole_numbers(source: ov.Output, lift: Lifter) -> bool:
 
 def _reads_inputs_alone(node: ov.Node, on_path: set[ov.Node]) -> bool:
     """Then the mark is enough."""
-    sources = on_path.intersection(_sources(node, _is_real))
+    sources = on_path.intersection(_real_sources(node))
     is_plain = node.get_type_name() == "Parameter" or not _is_real(node.output(0))
     return is_plain and all(source.get_type_name() == "Parameter" for source in sources)
 
 
 def _tie(graph: ov.Model, nodes: Iterable[ov.Node]) -> None:
     results = [result for result in graph.get_results() if result.get_element_type() != ov.Type.string]
-    tail = _upstream(results, lambda node: node.get_type_name() in _LIGHT)
-    tied = tail.union(*map(_sources, tail))
+    tail = _upstream(results, lambda node: node.get_type_name() in _LIGHT, sources_of)
+    tied = tail.union(*map(sources_of, tail))
     flags = [_as_flag(node.output(0)) for node in nodes if node not in tied]
     if flags and results:
         result = min(results, key=lambda result: _bulk(result.output(0)))
@@ -119,14 +130,11 @@ def _is_real(output: ov.Output) -> bool:
     return bool(output.get_element_type().is_real())
 
 
-def _sources(node: ov.Node, along: Callable[[ov.Output], bool] = lambda _: True) -> list[ov.Node]:
-    return [source.get_node() for source in node.input_values() if along(source)]
+def _real_sources(node: ov.Node) -> list[ov.Node]:
+    return [source.get_node() for source in node.input_values() if _is_real(source)]
 
 
 def _upstream(
-    roots: Iterable[ov.Node], through: Callable[[ov.Node], bool], along: Callable[[ov.Output], bool] = lambda _: True
+    roots: Iterable[ov.Node], through: Callable[[ov.Node], bool], sources: Callable[[ov.Node], list[ov.Node]]
 ) -> set[ov.Node]:
-    def children(node: ov.Node | None) -> Iterable[ov.Node]:
-        return filter(through, roots if node is None else _sources(node, along))
-
-    return set(post_order(None, children)) - {None}
+    return reachable(filter(through, roots), lambda node: filter(through, sources(node)))

@@ -13,7 +13,7 @@ from ..graph.lift import Lifter
 from ..graph.marks import plain_name
 
 _REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
-_FOLDED_AWAY = frozenset({"Reshape", "Squeeze", "Transpose", "Unsqueeze"})
+_MAY_VANISH = frozenset({"Broadcast", "Reshape", "Slice", "Squeeze", "StridedSlice", "Tile", "Transpose", "Unsqueeze"})
 
 
 def gather_by_rows(graph: ov.Model) -> list[str]:
@@ -61,25 +61,32 @@ def index_by_gather(graph: ov.Model) -> list[str]:
 
 
 def separate_reductions(graph: ov.Model) -> list[str]:
-    """A reduction of three axes absorbs a following scale or shift along its second one, and then misplaces it."""
-    live, lift = set(graph.get_ops()), Lifter()
+    """A reduction of three axes absorbs the scale or shift that follows it, and then applies it to the wrong elements.
+
+    Measured: a vector after reducing floats along the first or last axis, any number after reducing integers along the
+    second. `Maximum(y, y)` in between is neither absorbed nor optimised away.
+    """
+    live, lift = {node for node in graph.get_ops() if node.get_type_name() != "ShapeOf"}, Lifter()
     for node in nodes_of_kind(graph, *_REDUCTIONS):
-        rank = node.get_input_partial_shape(0).rank
-        if rank == 3 and static_elements(lift(node.input_value(1))) != [1] and _meets_a_vector(node, live, lift):
+        if node.get_input_partial_shape(0).rank == 3 and _would_absorb(node, live, lift):
             insert_after(node.output(0), lambda reduced: ops.maximum(reduced, reduced).output(0))
     return []
 
 
-def _meets_a_vector(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:
-    """Whether a constant that is not one number is applied to the result, and nothing else has come in before."""
+def _would_absorb(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:
+    is_real = node.get_element_type().is_real()
+    if is_real and static_elements(lift(node.input_value(1))) in ([1], [-2]):
+        return False
     while len(users := [port for port in node.output(0).get_target_inputs() if port.get_node() in live]) == 1:
         before, node = lift(node.output(0)), users[0].get_node()
-        others = [lift(port.get_source_output()) for port in node.inputs() if port != users[0]]
-        if node.get_type_name() in _FOLDED_AWAY and users[0].get_index() == 0:
+        kind, others = node.get_type_name(), [lift(source) for source in node.input_values()]
+        del others[users[0].get_index()]
+        if kind in _MAY_VANISH and users[0].get_index() == 0:
             continue
-        if node.get_type_name() not in ELEMENTWISE | {"PRelu"} or not all(other.is_constant for other in others):
+        if not is_real and kind in ("Add", "Divide", "Multiply", "Negative", "Subtract"):
+            return True
+        if kind not in ELEMENTWISE | {"PRelu"} or not all(other.is_constant for other in others):
             break
-        if any(uniform(other) is None for other in others):
-            after = lift(node.output(0))
-            return not (after.shape and after.shape[-1].static != 1 and before.static_shape[-1:] == (1,))
+        if any(uniform(other) is None for other in others):  # unless it widens the result, as a layer norm's scale does
+            return before.static_shape[-1:] != (1,) or lift(node.output(0)).static_shape[-1:] == (1,)
     return False

@@ -50,7 +50,9 @@ def _is_a_gru(split: ov.Node, joined: tuple[Term, ...], lift: Lifter) -> bool:
     x, h = joined
     for update, reset in (split.outputs(), split.outputs()[::-1]):
         z, r = lift(update), lift(reset)
-        for blend in (lift(add.output(0)) for product in _users(update, "Multiply") for add in _users(product.output(0), "Add")):
+        for blend in (
+            lift(add.output(0)) for product in _users(update, "Multiply") for add in _users(product.output(0), "Add")
+        ):
             for kept, fresh in (blend.args, blend.args[::-1]) if blend.op == "Add" else ():
                 if _is_product(kept, z, h) and fresh.op == "Multiply":
                     return any(_is_candidate(*pair, x, h, z, r) for pair in (fresh.args, fresh.args[::-1]))

@@ -12,9 +12,9 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Refusal
-from ..graph.bodies import all_graphs, nodes_of_kind
-from ..graph.build import integers, scalar_like, unsqueeze
-from ..graph.editing import insert_after, keeping_output_names
+from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind
+from ..graph.build import integers, unsqueeze
+from ..graph.editing import keeping_output_names
 from ..graph.evaluate import uniform
 from ..graph.integer import ONE
 from ..graph.lift import Lifter
@@ -23,7 +23,7 @@ from ..recognise.body import Body
 from ..recognise.trips import count_trips, fits
 
 _PIN = "ov_gru_start"  # in a ConvertLike's run-time information; mirrors native/translators/loop_starts.cpp
-_BLANK = "ov_gru_blank"  # marks zeros that stand for an unwritten element of any shape
+BLANK = "ov_gru_blank"  # marks zeros that stand for an unwritten element of any shape
 
 
 def restore_starts(model: ov.Model) -> None:
@@ -44,19 +44,15 @@ def _restored(output: ov.Output, start: ov.Output, is_list: bool, lift: Lifter) 
     port = next(port for port in loop.get_output_descriptions() if port.output_index == output.get_index())
     if hasattr(port, "axis"):
         return output if _fills(loop, start, lift) else _with_rest(output, start)
-    starts = [loop.input_value(merged.input_index) for merged in _merged_inputs(loop, port.body_value_index)]
+    starts = [loop.input_value(merged.input_index) for merged in merged_inputs(loop, port.body_value_index)]
     if is_list and not starts:  # only ever written at 0
         rank = output.get_partial_shape().rank
         if rank.is_static and uniform(lift(start)) == 0:
             blank = ops.constant(np.zeros([1] * rank.get_length()), output.get_element_type())
-            blank.get_rt_info()[_BLANK] = ""
+            blank.get_rt_info()[BLANK] = ""
             output = _carried_from(blank.output(0), loop, port.body_value_index)
         return output if lift(start).shape[:1] == (ONE,) else _with_rest(output, start)
     return output if is_list or len(starts) == 1 else _carried_from(start, loop, port.body_value_index)
-
-
-def _merged_inputs(loop: ov.Node, result: int) -> list[ov.Node]:
-    return [port for port in loop.get_input_descriptions() if getattr(port, "body_value_index", None) == result]
 
 
 def _carried_from(start: ov.Output, loop: ov.Node, result: int) -> ov.Output:
@@ -84,34 +80,3 @@ def _with_rest(written: ov.Output, start: ov.Output) -> ov.Output:
     element = ops.concat([integers([1]), ops.slice(shape, integers([1]), end, integers([1]))], 0)
     rest = ops.broadcast(unsqueeze(rest, *range(1, 1 + missing)), element, broadcast_spec="BIDIRECTIONAL")
     return ops.concat([written, rest], 0).output(0)
-
-
-def guard_skipped_loops(graph: ov.Model) -> list[str]:
-    """After no steps the CPU device gives a variable that no step reads from the request before. This gives its start."""
-    live, lift = set(graph.get_ops()), Lifter()
-    for loop in nodes_of_kind(graph, "Loop"):
-        entered, parameters = loop.input_value(1), loop.get_function().get_parameters()
-        for port in loop.get_output_descriptions():
-            output, merged = loop.output(port.output_index), _merged_inputs(loop, port.body_value_index)
-            users = {user.get_node() for user in output.get_target_inputs()} & live
-            if len(merged) != 1 or parameters[merged[0].body_parameter_index].output(0).get_target_inputs():
-                continue
-            if any(entered not in user.input_values() for user in users) and uniform(lift(entered)) != 1:
-                start = loop.input_value(merged[0].input_index)
-                insert_after(output, lambda last, entered=entered, start=start: _last_or_start(entered, last, start))
-    return []
-
-
-def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
-    if _BLANK in start.get_node().get_rt_info():
-        return ops.select(entered, last, scalar_like(0, last)).output(0)
-    if last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
-        return ops.select(entered, last, start).output(0)
-    branch = ops.if_op(entered)  # Select would need the shape that the loop has not given
-    parameters = [ops.parameter(value.get_partial_shape(), value.get_element_type()) for value in (last, start)]
-    results = [ops.result(parameter) for parameter in parameters]
-    branch.set_then_body(ov.Model(results[:1], parameters[:1]))
-    branch.set_else_body(ov.Model(results[1:], parameters[1:]))
-    branch.set_input(last, parameters[0], None)
-    branch.set_input(start, None, parameters[1])
-    return branch.set_output(*results)

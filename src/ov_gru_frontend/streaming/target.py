@@ -140,7 +140,9 @@ def _consumers(value: ov.Output) -> Iterator[ov.Node]:
 
 def _is_lookup_by_length(node: ov.Node) -> bool:
     kind: str = node.get_type_name()
-    return kind == "GatherND" or (kind.startswith("Gather") and node.input_value(1).get_node().get_type_name() != "Constant")
+    return kind == "GatherND" or (
+        kind.startswith("Gather") and node.input_value(1).get_node().get_type_name() != "Constant"
+    )
 
 
 def _refusal(name: str, reason: str) -> Error:

@@ -1,0 +1,122 @@
+"""The faults of the CPU device in a loop that stays one. Each cure returns the hazards that it has left."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
+from ..graph.build import integers, scalar_like
+from ..graph.editing import insert_after
+from ..graph.evaluate import uniform
+from ..graph.lift import Lifter
+from ..graph.term import reachable, term_pool
+from ..recognise.survey import loop_name
+from .loop_starts import BLANK
+
+
+def guard_skipped_loops(graph: ov.Model) -> list[str]:
+    """After no steps, the outputs of the steps and the variables that no step reads are those of the request before."""
+    for loop, port in list(_outputs_of_skippable_loops(graph)):
+        output, entered = loop.output(port.output_index), loop.input_value(1)
+        merged, parameters = merged_inputs(loop, port.body_value_index), loop.get_function().get_parameters()
+        if hasattr(port, "axis"):
+            insert_after(output, partial(_steps_or_none, entered, axis=port.axis))
+        elif len(merged) == 1 and not parameters[merged[0].body_parameter_index].output(0).get_target_inputs():
+            insert_after(output, partial(_last_or_start, entered, start=loop.input_value(merged[0].input_index)))
+    return []
+
+
+def forgotten_starts(model: ov.Model) -> list[str]:
+    """Hazards of IR that was converted without the plugin. A list's only element has its own axis, and starts as 0."""
+    with term_pool():
+        names = [
+            loop_name(loop)
+            for graph in all_graphs(model)
+            for loop, port in _outputs_of_skippable_loops(graph)
+            if not hasattr(port, "axis")
+            and len(merged_inputs(loop, port.body_value_index)) != 1
+            and loop.get_output_partial_shape(port.output_index).rank.is_static
+            and list(loop.get_output_partial_shape(port.output_index))[:1] != [1]
+        ]
+    return [
+        f"{name!r} has lost the start of a variable, so that result is wrong when the loop runs no step. "
+        "Convert the TensorFlow model with the plugin."
+        for name in dict.fromkeys(names)
+    ]
+
+
+def _outputs_of_skippable_loops(graph: ov.Model) -> Iterator[tuple[ov.Node, ov.Node]]:
+    """Those that are used and have no guard, with their descriptions."""
+    live, lift = set(graph.get_ops()), Lifter()
+    for loop in nodes_of_kind(graph, "Loop"):
+        entered = loop.input_value(1)
+        for port in loop.get_output_descriptions() if uniform(lift(entered)) != 1 else ():
+            users = {user.get_node() for user in loop.output(port.output_index).get_target_inputs()} & live
+            if not all(_is_a_guard(user, entered) for user in users):
+                yield loop, port
+
+
+def _is_a_guard(node: ov.Node, entered: ov.Output) -> bool:
+    if node.get_type_name() == "Slice":
+        stop = node.input_value(2).get_node()
+        return bool(stop.get_type_name() == "Select" and stop.input_value(0) == entered)
+    return bool(node.get_type_name() in ("If", "Select") and node.input_value(0) == entered)
+
+
+def _steps_or_none(entered: ov.Output, steps: ov.Output, axis: int) -> ov.Output:
+    stop = ops.select(entered, integers([2**30]), integers([0]))
+    return ops.slice(steps, integers([0]), stop, integers([1]), integers([axis])).output(0)
+
+
+def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
+    if BLANK in start.get_node().get_rt_info():
+        return ops.select(entered, last, scalar_like(0, last)).output(0)
+    if last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
+        return ops.select(entered, last, start).output(0)
+    branch = ops.if_op(entered)  # Select would need the shape that the loop has not given
+    parameters = [ops.parameter(value.get_partial_shape(), value.get_element_type()) for value in (last, start)]
+    results = [ops.result(parameter) for parameter in parameters]
+    branch.set_then_body(ov.Model(results[:1], parameters[:1]))
+    branch.set_else_body(ov.Model(results[1:], parameters[1:]))
+    branch.set_input(last, parameters[0], None)
+    branch.set_input(start, None, parameters[1])
+    return branch.set_output(*results)
+
+
+def drop_unused_variables(graph: ov.Model) -> list[str]:
+    """OpenVINO lets a variable change its shape only if the loop's output for it is used.
+
+    Otherwise the loop fails as it runs, which on one thread gives garbage. An unused TensorArray is such a variable.
+    """
+    hazards, live = [], set(graph.get_ops())
+    for loop in nodes_of_kind(graph, "Loop"):
+        body = loop.get_function()
+        parameters, results = body.get_parameters(), body.get_results()
+        used = {
+            port.body_value_index
+            for port in loop.get_output_descriptions()
+            if any(user.get_node() in live for user in loop.output(port.output_index).get_target_inputs())
+        }
+        variables = [port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")]
+        updates = {parameters[port.body_parameter_index]: results[port.body_value_index] for port in variables}
+        needed = _needed([results[index] for index in {*used, loop.get_special_body_ports()[1]}], updates)
+        for port in variables:
+            parameter, result = parameters[port.body_parameter_index], results[port.body_value_index]
+            start, update = loop.get_input_partial_shape(port.input_index), result.get_input_partial_shape(0)
+            if port.body_value_index in used or start.same_scheme(update):
+                continue
+            if parameter not in needed and result not in needed:
+                result.input(0).replace_source_output(parameter.output(0))
+            elif not start.compatible(update):
+                hazards.append(
+                    f"a variable of {loop_name(loop)!r} changes its shape from {start} to {update}, which the CPU device "
+                    "does not follow. Start it with the shape that it keeps."
+                )
+    return hazards
+
+
+def _needed(results: list[ov.Node], updates: dict[ov.Node, ov.Node]) -> set[ov.Node]:
+    """All that the results depend on, through any number of steps."""
+    return reachable(results, lambda node: [updates[node]] if node in updates else sources_of(node))
