@@ -5,6 +5,7 @@ import os
 import pytest
 
 os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off, in child processes too
+os.environ["NNCF_CI"] = "1"  # and NNCF's
 os.environ["OV_GRU_RAISE_FAULTS"] = "1"  # a bug must fail its test, not pass for a refusal
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # on a GPU, TensorFlow's own f32 is too coarse for a reference

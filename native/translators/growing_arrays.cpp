@@ -32,29 +32,38 @@ Value as_vector(const Value& indices) {
     return make<v1::Reshape>(make<v0::Convert>(indices, ov::element::i64), integers({-1}), false);
 }
 
-Value length_of(const Value& array) {
-    return make<v8::Gather>(make<v3::ShapeOf>(array), integers({0}), integer(0));
-}
-
-// Writes `elements` at `indices`, after zeros have brought the array to at least `needed` elements.
-Value written(const Value& array, const Value& length, const Value& needed, const Value& indices,
-              const Value& elements) {
+// Writes `elements` at `indices`, after zeros have made the array long enough.
+Value written(const Value& array, const Value& indices, const Value& needed, const Value& elements) {
+    const auto zero = make<v1::ConvertLike>(integer(0), elements);
+    const bool is_new = is(array, "TensorList") || is(array, "TensorArrayV3");  // stand-ins, made from a length
+    const auto length = is_new ? as_vector(array.get_node()->input_value(0))
+                               : make<v8::Gather>(make<v3::ShapeOf>(array), integers({0}), integer(0));
     const auto end = integers({std::numeric_limits<int32_t>::max()});
     const auto element_shape = make<v8::Slice>(make<v3::ShapeOf>(elements), integers({1}), end, integers({1}));
     const auto filled = [&](const Value& with, const Value& count) {
         return make<v3::Broadcast>(with, make<v0::Concat>(ov::OutputVector{count, element_shape}, 0));
     };
-    const auto zero = make<v1::ConvertLike>(integer(0), elements);
     const auto missing = make<v1::Subtract>(make<v1::Maximum>(length, needed), length);
-    const auto grown = make<v0::Concat>(ov::OutputVector{filled(array, length), filled(zero, missing)}, 0);
-    return make<v3::ScatterUpdate>(grown, indices, elements, integers({0}));
+    const ov::OutputVector parts{filled(is_new ? zero : array, length), filled(zero, missing)};
+    return make<v3::ScatterUpdate>(make<v0::Concat>(parts, 0), indices, elements, integers({0}));
 }
 
-Value before_loops(Value handle) {
+Value with_element(const Value& array, const Value& index, const Value& element) {
+    const auto indices = make<v1::Reshape>(as_vector(index), integers({1}), false);
+    return written(array, indices, make<v1::Add>(indices, integer(1)), make<v0::Unsqueeze>(element, integer(0)));
+}
+
+Value with_elements(const Value& array, const Value& indices, const Value& elements) {
+    const auto never_empty = make<v0::Concat>(ov::OutputVector{integers({-1}), as_vector(indices)}, 0);
+    const auto needed = make<v1::Add>(make<v1::ReduceMax>(never_empty, integer(0), /*keep_dims=*/true), integer(1));
+    return written(array, as_vector(indices), needed, elements);
+}
+
+bool grows(Value handle) {
     while (is(handle, "Enter") || is(handle, "Switch")) {
         handle = handle.get_node()->input_value(0);
     }
-    return handle;
+    return handle.get_node()->get_rt_info().count(kGrows);
 }
 
 }  // namespace
@@ -65,12 +74,14 @@ Translator list_write_translator() {
         if (!node.get_attribute<bool>("resize_if_index_out_of_bounds", false)) {
             return outputs;
         }
-        const auto list = node.get_input(0), element = make<v0::Unsqueeze>(node.get_input(2), integer(0));
-        const auto index = make<v1::Reshape>(as_vector(node.get_input(1)), integers({1}), false);
-        const auto result = written(list, length_of(list), make<v1::Add>(index, integer(1)), index, element);
-        // OpenVINO learns the rank of a list from its own write. That stays in the graph for its type, and never runs.
-        outputs[0].port.get_tensor().set_names({});
-        return as_outputs_of(node, {{outputs[0].name, make<v1::ConvertLike>(result, outputs[0].port)}});
+        const auto list = node.get_input(0), own = outputs[0].port;
+        auto result = with_element(list, node.get_input(1), node.get_input(2));
+        if (list.get_partial_shape().rank().is_dynamic() && !is(list, "TensorList")) {
+            // In a loop, OpenVINO learns the list's rank from its own write. That stays for its type, and never runs.
+            own.get_tensor().set_names({});
+            result = make<v1::ConvertLike>(result, own);
+        }
+        return as_outputs_of(node, {{outputs[0].name, result}});
     };
 }
 
@@ -84,20 +95,16 @@ Translator array_translator() {
     };
 }
 
-Translator array_scatter_translator() {
-    return [stock = stock_translator("TensorArrayScatterV3")](const NodeContext& node) {
+Translator array_write_translator(const std::string& op_type) {
+    const bool is_single = op_type == "TensorArrayWriteV3";
+    return [is_single, stock = stock_translator(op_type)](const NodeContext& node) {
         require_inputs(node, 4);
-        if (!before_loops(node.get_input(0)).get_node()->get_rt_info().count(kGrows)) {
+        const auto array = node.get_input(3);
+        // OpenVINO's single write does grow, but needs a loop to tell it the rank of a new array.
+        if (!grows(node.get_input(0)) || (is_single && !is(array, "TensorArrayV3"))) {
             return stock(node);
         }
-        const auto indices = as_vector(node.get_input(1)), elements = node.get_input(2), array = node.get_input(3);
-        const auto last = make<v1::ReduceMax>(make<v0::Concat>(ov::OutputVector{integers({-1}), indices}, 0), integer(0), true);
-        const auto needed = make<v1::Add>(last, integer(1));
-        const auto result = is(array, "TensorArrayV3")  // new, and of unknown rank
-                                ? written(make<v1::ConvertLike>(integer(0), elements),
-                                          as_vector(array.get_node()->input_value(0)), needed, indices, elements)
-                                : written(array, length_of(array), needed, indices, elements);
-        return as_outputs_of(node, {result});
+        return as_outputs_of(node, {(is_single ? with_element : with_elements)(array, node.get_input(1), node.get_input(2))});
     };
 }
 

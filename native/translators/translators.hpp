@@ -22,7 +22,7 @@ Translator variable_translator(const std::string& op_type);
 // OpenVINO's own translators, except that an array of dynamic size grows.
 Translator list_write_translator();
 Translator array_translator();
-Translator array_scatter_translator();
+Translator array_write_translator(const std::string& op_type);
 
 // OpenVINO's own translators, which also pin each variable's start to the loop's output.
 Translator while_translator(const std::string& op_type);

@@ -68,6 +68,9 @@ class NumPy:
             row[:length] = row[:length][::-1].copy()
         return x
 
+    def branch(self, condition, x):
+        return np.tanh(x) if condition else np.maximum(x, 0)
+
     def reduce(self, kind, x, axis, keep):
         if not x.size:
             raise Rejected
@@ -136,6 +139,14 @@ class Graph:
 
     def reverse_rows(self, x, lengths):
         return ops.reverse_sequence(x, lengths, 0, 1).output(0)
+
+    def branch(self, condition, x):
+        node, parameters = ops.if_op(condition), [_parameter_like(x), _parameter_like(x)]
+        results = [ops.result(ops.tanh(parameters[0])), ops.result(ops.relu(parameters[1]))]
+        node.set_then_body(ov.Model(results[:1], parameters[:1]))
+        node.set_else_body(ov.Model(results[1:], parameters[1:]))
+        node.set_input(x, *parameters)
+        return node.set_output(*results)
 
     def reduce(self, kind, x, axis, keep):
         return getattr(ops, f"reduce_{kind}")(x, [axis], keep).output(0)

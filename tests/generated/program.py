@@ -39,6 +39,8 @@ class Program:
         r, b = self.r, self.b
         if r.source == "features":
             return b.input("x")
+        if r.source == "branched":
+            return b.branch(b.less(b.input("count"), b.constant(2)), b.input("x"))
         if r.source == "pooled_and_scaled":
             pooled = b.reduce("max", b.input("x"), 0, True)
             return b.add(b.multiply(pooled, self.weights("scale", r.steps, 1)), b.input("x"))

@@ -31,6 +31,7 @@ CHOICES = {
         "ids_by_arithmetic",
         "ids_in_the_loop",
         "pooled_and_scaled",
+        "branched",
     ],
     "tail": [None, None, "dense", "stride -2", "stride 2", "stride -1", "stride -4", "last", "by_lengths", "pooled"],
     "outputs": ["both", "every_step", "final"],

@@ -76,6 +76,8 @@ def requests(recipe):
     rng, varies = np.random.default_rng(recipe.seed), ("open", "bounded")
     for batch, steps in [(recipe.batch, recipe.steps), *recipe.later_sizes]:
         batch = batch if recipe.batch_is in varies else recipe.batch
+        if batch == 0 and (recipe.form, recipe.mask) == ("unrolled", "product"):
+            continue  # OpenVINO's optimiser gives one row to a product with a broadcast tensor that has none
         inputs = feed(recipe, batch, steps if recipe.steps_are in varies else recipe.steps, rng)
         try:
             yield inputs, Program(recipe, NumPy(inputs)).outputs()
@@ -89,6 +91,13 @@ def must_fuse(recipe):
     return is_expressible and is_a_gru and recipe.route != "optimised_first"
 
 
+def stock_compiles(recipe):
+    try:
+        return bool(deployed(recipe, optimised(built(recipe))))
+    except RuntimeError:
+        return False
+
+
 def check(recipe):
     """Raises on any failure. Returns what became of the model."""
     runs = list(requests(recipe))
@@ -100,7 +109,12 @@ def check(recipe):
     assert not report.hazards, f"a false alarm: {report}"
     if recipe.route != "convert" and not report.fused:
         return "left to stock OpenVINO"
-    compiled = deployed(recipe, model)
+    try:
+        compiled = deployed(recipe, model)
+    except RuntimeError:
+        if report.fused or stock_compiles(recipe):
+            raise
+        return "not compiled by stock OpenVINO either"
     is_coarse = compiled.get_property("INFERENCE_PRECISION_HINT") != ov.Type.f32
     tolerance = 5e-2 if is_coarse else 1e-2 if recipe.saved_as == "f16" else 1e-4
     request = compiled.create_infer_request()

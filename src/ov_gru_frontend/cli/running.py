@@ -38,7 +38,9 @@ def run(arguments: argparse.Namespace, messages: TextIO) -> Status:
         status = _status_of(result)
     except CheckFailed as error:
         result, problem = error.conversion, str(error)
-        status = _status_of(result) or Status.CHECK_FAILED
+        status = (
+            Status.INTERNAL_ERROR if options["strict"] and result.faults else _status_of(result) or Status.CHECK_FAILED
+        )
     except Error as error:
         problem, status = str(error), Status.BAD_INPUT
     except Exception as error:
@@ -47,6 +49,8 @@ def run(arguments: argparse.Namespace, messages: TextIO) -> Status:
         first_line = "".join(str(error).splitlines()[:1])
         problem = f"{options.get('model', 'path')}: unexpected {type(error).__name__} ({first_line}). {REPORT_IT}"
         status = Status.INTERNAL_ERROR
+    for fault in getattr(result, "faults", ()) if arguments.verbose else ():
+        print(*map(plain, fault.traceback.splitlines()), sep="\n", file=messages)
     return finish(arguments, messages, result, problem, status)
 
 

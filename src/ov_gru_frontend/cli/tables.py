@@ -59,12 +59,13 @@ def _model(result: Inspection | Conversion) -> Iterator[list[str]]:
     yield _table(("Port", "Name", "Type", "Shape"), ((side, port.name, port.type, port.shape) for side, port in ports))
     if result.recurrences:
         yield _table(("Recurrence", "From", "Input", "Hidden", "Form", "Becomes"), map(_row, result.recurrences))
-    yield _summary(result.recurrences)
+    yield _summary(result)
     yield [f"Note: {warning}" for warning in result.warnings]
 
 
-def _summary(recurrences: tuple[Finding, ...]) -> list[str]:
-    return [line[0].upper() + line[1:] for line in Report(recurrences).lines()]
+def _summary(result: Inspection | Conversion | Benchmark) -> list[str]:
+    report = Report(result.recurrences, result.hazards, result.faults)
+    return [line[0].upper() + line[1:] for line in report.lines()]
 
 
 def _row(finding: Finding) -> tuple[object, ...]:
@@ -97,6 +98,7 @@ def _verification(result: Verification) -> Iterator[list[str]]:
         "unverified": "NOT VERIFIED: nothing was compared.",
     }
     yield [verdicts[result.verdict], *result.notes]
+    yield [f"WARNING: {warning}" for warning in result.warnings]
 
 
 def _mark(error: float, result: Verification) -> str:
@@ -104,7 +106,7 @@ def _mark(error: float, result: Verification) -> str:
 
 
 def _benchmark(result: Benchmark) -> Iterator[list[str]]:
-    yield [f"{result.device} in {result.precision}, {_shapes(result.shapes)}", *_summary(result.recurrences)]
+    yield [f"{result.device} in {result.precision}, {_shapes(result.shapes)}", *_summary(result)]
     timings = [(name, timing) for name, timing in (("stock", result.stock), ("fused", result.fused)) if timing]
     rows = ((name, f"{timing.median_ms:.3f}", f"{timing.fastest_ms:.3f}", timing.calls) for name, timing in timings)
     yield _table(("Model", "Median ms", "Fastest ms", "Calls"), rows)

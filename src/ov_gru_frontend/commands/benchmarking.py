@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from ..conversion import Job, Options, open_job, optimised
 from ..errors import Error
-from ..report import Finding
+from ..report import Fault, Finding
 from .comparison import compare, worst
 from .ports import name_of
 from .running import Arrays, InferenceFailed, Runner, check_device
@@ -39,6 +39,8 @@ class Benchmark:
     agree: bool | None
     recurrences: tuple[Finding, ...]
     notes: tuple[str, ...]
+    hazards: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
 
 
 def benchmark(
@@ -83,6 +85,8 @@ def benchmark(
         None if difference is None else difference <= 2 * TOLERANCES.get(fused.precision, TOLERANCES["bf16"]),
         report.recurrences,
         tuple(notes),
+        report.hazards,
+        report.faults,
     )
 
 

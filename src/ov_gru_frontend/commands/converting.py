@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from ..conversion import Options, open_job
 from ..errors import Error
 from ..loading.ir import read_ir
-from ..report import Finding
+from ..report import Fault, Finding, Report
 from .ports import Port, describe_ports
 from .saving import destination, publish, write_draft
 from .verdict import Settings, Verification
@@ -26,6 +26,8 @@ class Conversion:
     recurrences: tuple[Finding, ...]
     warnings: tuple[str, ...]
     verification: Verification | None = None
+    hazards: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
 
 
 class CheckFailed(Error):
@@ -47,8 +49,8 @@ def convert(
 ) -> Conversion:
     """Converts `model` and saves it as IR. `options` are those of `convert_model`.
 
-    Raises `Error`, and writes nothing, if with `strict` a GRU stays a loop, or if with `verify` the IR does not match
-    TensorFlow.
+    Raises `Error`, and writes nothing, if with `strict` a GRU stays a loop or the report has a hazard or a fault, or if
+    with `verify` the IR does not match TensorFlow.
     """
     xml = destination(output_model, model)
     with open_job(model, **options) as job:
@@ -56,10 +58,9 @@ def convert(
             require_reference(job)
         converted, report, warnings = job.fuse()
         ports = describe_ports(converted.inputs), describe_ports(converted.outputs)
-        result = Conversion(None, *ports, report.recurrences, tuple(warnings))
-        loops = [finding for finding in report.refused if finding.gru_like and finding.source in ("loop", "unrolled")]
-        if strict and loops:
-            raise CheckFailed(f"{loops[0].name!r} is not fused ({loops[0].reason}), so nothing was written.", result)
+        result = Conversion(None, *ports, report.recurrences, tuple(warnings), None, report.hazards, report.faults)
+        if strict and (objection := _objection(report)):
+            raise CheckFailed(f"{objection}, so nothing was written.", result)
         _log.info("saving")
         draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
         if verify:
@@ -70,3 +71,12 @@ def convert(
                 raise CheckFailed(f"the IR {what}, so nothing was written.", result)
         publish(draft, xml)
     return replace(result, ir=xml)
+
+
+def _objection(report: Report) -> str | None:
+    if report.faults:
+        return f"a fault in ov-gru-frontend stopped it from {report.faults[0].work}"
+    for finding in report.refused:
+        if finding.gru_like and finding.source in ("loop", "unrolled"):
+            return f"{finding.name!r} is not fused ({finding.reason})"
+    return f"a result may be wrong ({report.hazards[0].rstrip('.')})" if report.hazards else None

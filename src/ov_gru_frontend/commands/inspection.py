@@ -13,7 +13,7 @@ from ..loading.advice import FEEDERS
 from ..loading.boundary import reaching
 from ..loading.source import GraphSource
 from ..loading.suggestions import as_flags
-from ..report import Finding
+from ..report import Fault, Finding
 from .ports import Port, describe_ports, name_of
 from .roles import Kind, role_of
 
@@ -26,6 +26,8 @@ class Inspection:
     warnings: tuple[str, ...]
     obstacle: str | None  # why the model should be cut
     suggested_flags: str | None  # the cut; the fields above describe the model with it
+    hazards: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
 
 
 def inspect(model: Any, **options: Unpack[Options]) -> Inspection:
@@ -50,6 +52,8 @@ def inspect(model: Any, **options: Unpack[Options]) -> Inspection:
         (*fused.warnings, *(_switch_advice(port) for port in fused.model.inputs if _is_switch(port))),
         obstacle,
         as_flags(cuts) if cuts else None,
+        fused.report.hazards,
+        fused.report.faults,
     )
 
 

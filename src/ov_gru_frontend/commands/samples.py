@@ -59,9 +59,16 @@ def _read_npz(path: str | os.PathLike[str]) -> dict[str, ArrayLike]:
 
 
 def seeded_samples(
-    model: ov.Model, sizes: Sequence[tuple[int, int]], seed: int, problem: Callable[[Arrays], str | None]
+    model: ov.Model,
+    sizes: Sequence[tuple[int, int]],
+    seed: int,
+    problem: Callable[[Arrays], str | None],
+    *,
+    extra: int = 0,
 ) -> list[Arrays]:
     """One sample for each (batch, steps) that the model accepts. `problem` tells why it does not accept one.
+
+    Up to `extra` more of the last size follow, until each id of each table has been drawn.
 
     A graph does not say which axis is time, nor whether a scalar is a keep rate or a drop rate, so this tries each.
     """
@@ -73,28 +80,49 @@ def seeded_samples(
     has_switch = any(role.kind is Kind.SWITCH for role in roles.values())
     best: list[Arrays] = []
     for time_axis, rate in itertools.product((1, 0), (1.0, 0.0) if has_switch else (1.0,)):
-        samples = [_Generator(roles, rng, time_axis, rate, *size).sample() for size in sizes]
+        decks = {port: _Deck(role.ids, rng) for port, role in roles.items() if role.kind is Kind.TOKENS}
+        generators = [_Generator(roles, decks, rng, time_axis, rate, *size) for size in sizes]
+        samples = [generator.sample() for generator in generators]
         found = [problem(sample) for sample in samples]
+        if not any(found):
+            while len(samples) < len(sizes) + extra and not all(deck.is_dealt for deck in decks.values()):
+                samples.append(generators[-1].sample())
+            return samples[: len(sizes)] + [sample for sample in samples[len(sizes) :] if not problem(sample)]
         problems += [text for text in found if text]
         best = max(best, [sample for sample, text in zip(samples, found, strict=True) if not text], key=len)
-        if len(best) == len(sizes):
-            break
     if not best:
         raise Error(f"it accepts none of the seeded inputs ({problems[0]}). {_CURE}")
     return best
+
+
+class _Deck:
+    """Deals each id once before any comes again. The last is first, as rounding hurts it most."""
+
+    def __init__(self, ids: range, rng: np.random.Generator) -> None:
+        ids = ids[1:] if ids.start == 0 and len(ids) > 2 else ids  # 0 comes as padding
+        self._ids, self._dealt = np.append(ids[-1], rng.permutation(np.arange(ids.start, ids[-1]))), 0
+
+    @property
+    def is_dealt(self) -> bool:
+        return self._dealt >= len(self._ids)
+
+    def deal(self, count: int) -> NDArray[Any]:
+        self._dealt += count
+        return self._ids.take(np.arange(self._dealt - count, self._dealt), mode="wrap")
 
 
 class _Generator:
     def __init__(
         self,
         roles: dict[ov.Output, Role],
+        decks: dict[ov.Output, _Deck],
         rng: np.random.Generator,
         time_axis: int,
         rate: float,
         batch: int,
         steps: int,
     ) -> None:
-        self._roles, self._rng, self._time_axis, self._rate = roles, rng, time_axis, rate
+        self._roles, self._decks, self._rng, self._time_axis, self._rate = roles, decks, rng, time_axis, rate
         for port in roles:
             if port.get_element_type() == ov.Type.string:
                 raise Error(f"the input {name_of(port)!r} takes text. Cut the graph behind it with --input.")
@@ -122,13 +150,14 @@ class _Generator:
             values = self._rng.integers(1, max(steps, 1), shape, endpoint=True)
             values[:1] = steps
             return values
-        if role.kind is Kind.TOKENS:
-            values = self._rng.integers(int(role.vocabulary > 2), role.vocabulary, shape)
-        else:
-            values = np.ones(shape) if role.kind is Kind.MASK else self._rng.standard_normal(shape)
+        real = np.ones(shape, bool)
         if "steps" in self._axis_names(port) and shape[1 - self._time_axis] > 1:  # zeros are what masks look for
-            np.moveaxis(values, self._time_axis, 1)[-1, steps - steps // 3 :] = 0
-        return values
+            np.moveaxis(real, self._time_axis, 1)[-1, steps - steps // 3 :] = False
+        if role.kind is Kind.TOKENS:
+            values = np.full(shape, role.ids.start)
+            values[real] = self._decks[port].deal(int(real.sum()))
+            return values
+        return real if role.kind is Kind.MASK else np.where(real, self._rng.standard_normal(shape), 0)
 
     def _axis_names(self, port: ov.Output) -> tuple[str, ...]:
         kind, rank = self._roles[port].kind, len(self._dimensions(port))

@@ -9,7 +9,6 @@ import openvino as ov
 
 from ..conversion import Job, optimised
 from ..errors import Error
-from ..graph.bodies import all_nodes
 from ..loading.boundary import tensor_behind
 from ..loading.ir import read_ir
 from ..loading.source import GraphSource
@@ -17,6 +16,7 @@ from ..loading.translation import Translation
 from ..streaming.variables import STREAM_PREFIX
 from .chunks import run_in_chunks
 from .comparison import Difference, compare, worst
+from .number_types import count_quantisers, has_f16_weights, narrowest_arithmetic
 from .ports import name_of
 from .reference import CannotRun, Reference, Rejected
 from .roles import Kind, role_of
@@ -26,6 +26,7 @@ from .saving import write_draft
 from .verdict import TOLERANCES, Settings, Verification
 
 _SIZES = ((2, 33), (1, 1), (1, 20), (3, 100))  # batch and steps, where they are dynamic
+_FOR_THE_IDS = 100  # more samples at most, to draw every id of a table
 _CHUNKED = " (in chunks)"
 _SPREAD = 4  # between the errors of two IRs that round the same weights, folded differently
 _log = logging.getLogger(__name__)
@@ -53,15 +54,16 @@ class _Trial:
         self._job, self._unfused, self._reference, self._settings = job, translation.model, reference, settings
         self._lengths = {name_of(port) for port in self._unfused.inputs if role_of(port).kind is Kind.LENGTHS}
         if settings.data is None:
-            self._samples = seeded_samples(self._unfused, _SIZES, settings.seed, self._problem)
+            self._samples = seeded_samples(self._unfused, _SIZES, settings.seed, self._problem, extra=_FOR_THE_IDS)
         else:
             self._samples = [given_sample(self._unfused, settings.data)]
         if self._unfused.get_sinks():  # a stateful layer: the samples are calls in a row
             self._samples *= 2 if len(self._samples) == 1 else 1
             reference.reset_state(self._samples[0])
         self._expected = [reference(sample) for sample in self._samples]
-        is_half = any(value.dtype == np.float16 for value in self._expected[0].values())
-        self._tolerance = TOLERANCES["f16" if is_half else "f32"] if settings.tolerance is None else settings.tolerance
+        self._tolerance = (
+            TOLERANCES[narrowest_arithmetic(self._unfused)] if settings.tolerance is None else settings.tolerance
+        )
 
     def _problem(self, sample: Arrays) -> str | None:
         try:
@@ -88,14 +90,18 @@ class _Trial:
             notes, rounding = self._explain(model, runner.precision, differences)
             if rounding and self._settings.tolerance is None:
                 tolerance = max(TOLERANCES[kind] for kind in rounding)
-        elif self._settings.precision == "f32":
-            notes = self._default_precision_notes(model)
+        warnings: list[str] = []
+        if worst(differences) <= tolerance and self._settings.precision != "default":
+            remarks, warnings = self._at_default_precision(model, runner.precision, tolerance)
+            notes += remarks
         if self._settings.precision not in ("default", runner.precision):
             notes.append(f"{device} cannot compute in {self._settings.precision}, and used {runner.precision}.")
         if _streams(runner) and not any(difference.name.endswith(_CHUNKED) for difference in differences):
             notes.append("Only whole sequences were compared. Chunks need a dynamic number of steps: see --input.")
         verdict: Literal["match", "mismatch"] = "match" if worst(differences) <= tolerance else "mismatch"
-        return Verification(verdict, device, runner.precision, tolerance, shapes, tuple(differences), tuple(notes))
+        return Verification(
+            verdict, device, runner.precision, tolerance, shapes, tuple(differences), tuple(notes), tuple(warnings)
+        )
 
     def _differences(self, runner: Runner) -> list[Difference]:
         if not _streams(runner):
@@ -115,14 +121,20 @@ class _Trial:
         except Error:
             return np.inf
 
-    def _default_precision_notes(self, model: ov.Model) -> list[str]:
-        runner = Runner(model, self._settings.device, "default")
-        if runner.precision not in ("f16", "bf16"):
-            return []
-        return [
-            f"By default this {self._settings.device} computes in {runner.precision}, and the error is then "
-            f'{worst(self._differences(runner)):.1e}. Compile with {{"INFERENCE_PRECISION_HINT": "f32"}} to avoid it.'
-        ]
+    def _at_default_precision(self, model: ov.Model, tried: str, tolerance: float) -> tuple[list[str], list[str]]:
+        """Notes and warnings on what a deployment with no options will give."""
+        device, cure = self._settings.device, 'Compile with {"INFERENCE_PRECISION_HINT": "f32"} to avoid it.'
+        runner = Runner(model, device, "default")
+        if runner.precision not in ("f16", "bf16") or runner.precision == tried:
+            return [], []
+        try:
+            error = worst(self._differences(runner))
+        except InferenceFailed:
+            error = np.inf
+        text = f"By default this {device} computes in {runner.precision}, and the error is then {error:.1e}"
+        if error <= (bound := max(tolerance, TOLERANCES[runner.precision])):
+            return [f"{text}. {cure}"], []
+        return [], [f"{text}, beyond that precision's bound of {bound:.0e}. {cure}"]
 
     def _explain(self, model: ov.Model, precision: str, differences: list[Difference]) -> tuple[list[str], list[str]]:
         """Notes, and the kinds of rounding that were shown to account for the whole error."""
@@ -142,7 +154,13 @@ class _Trial:
         fresh_error = self._error_of(fresh)
         if fresh_error > self._tolerance:
             return [self._explain_conversion()], []
-        if _has_f16_weights(model):
+        if count_quantisers(model) > count_quantisers(fresh):
+            note = (
+                f"The IR is quantised: without that the error is {fresh_error:.1e}. How much it costs depends on the "
+                "inputs, so give --data that is like the calibration's."
+            )
+            return [*notes, note], [*rounding, "int8"]
+        if has_f16_weights(model):
             compressed = read_ir(write_draft(fresh, self._job.scratch, compress_to_fp16=True))
             if error <= _SPREAD * self._error_of(compressed):
                 note = f"The weights are rounded to f16: with f32 weights the error is {fresh_error:.1e}. "
@@ -167,7 +185,3 @@ def _says_something(results: list[Arrays]) -> bool:
 def _streams(runner: Runner) -> list[Any]:
     """The states that `stateful=True` added, and TensorFlow's model lacks."""
     return [state for state in runner.request.query_state() if state.name.startswith(STREAM_PREFIX)]
-
-
-def _has_f16_weights(model: ov.Model) -> bool:
-    return any(op.get_type_name() == "Constant" and op.get_element_type() == ov.Type.f16 for op in all_nodes(model))

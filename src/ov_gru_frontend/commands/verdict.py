@@ -10,7 +10,7 @@ from .comparison import Difference
 from .running import check_device
 from .samples import Data
 
-TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2}
+TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Verification:
     samples: tuple[dict[str, list[int]], ...] = ()  # the shapes of the inputs that were tried
     outputs: tuple[Difference, ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # of a mismatch under the device's defaults, where those were not asked for
 
     @property
     def passed(self) -> bool:

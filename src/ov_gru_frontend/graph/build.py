@@ -9,6 +9,8 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino.utils.node_factory import NodeFactory
 
+BEYOND_ANY_SIZE = 2**30  # and still an i32, which the CPU device makes of every integer
+
 
 def integers(values: int | Sequence[int]) -> ov.Output:
     return ops.constant(np.array(values, np.int64)).output(0)

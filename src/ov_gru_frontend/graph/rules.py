@@ -7,6 +7,7 @@ from typing import Any
 
 from . import views
 from .arithmetic import broadcast_shape, count_up, counted_length, dot, elementwise, never_exceeds
+from .build import BEYOND_ANY_SIZE
 from .evaluate import elements, integers, scalar, static_elements, uniform, value
 from .integer import ONE, ZERO, Integer
 from .reversal import Flip, reversal
@@ -173,6 +174,8 @@ def _split(args: Sequence[Term], attrs: Attributes) -> list[Term] | None:
 def _slice(args: Sequence[Term], attrs: Attributes) -> Term | None:
     x, starts, stops, steps = args[0], elements(args[1]), elements(args[2]), static_elements(args[3])
     axes = _axes_of(args[4], len(x.shape)) if len(args) > 4 else list(range(len(steps or ())))
+    if args[2].op == "Select" and all((uniform(stop) or 0) >= BEYOND_ANY_SIZE for stop in args[2].args[1:]):
+        return x if starts == (ZERO,) and steps == [1] else None
     if starts is None or stops is None or steps is None or axes is None:
         return None
     for axis, start, stop, step in zip(axes, starts, stops, steps, strict=True):

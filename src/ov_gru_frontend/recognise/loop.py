@@ -89,14 +89,16 @@ class _Solver:
         self._vectorise = Vectoriser(body, trips)
         self._solved: dict[Term, _Solved] = {}  # by the value in the next iteration
         self._cells: dict[tuple[Mask, Term], _Solved] = {}  # the masked ones, by their value where the mask is true
-        self._finals: dict[tuple[Term, Term | None], Term] = {}  # of those that no step may read, by update and start
+        self._finals: dict[Term, tuple[Term, Term]] = {}  # start and end of those that no step may read
 
     def solve(self, carried: Carried) -> None:
         current, following = carried.variable, carried.following
         if not carried.initial.ranked or not following.ranked:
             raise unknown_rank()
         if final := self._collected(carried):
-            self._finals[following, carried.initial] = final
+            self._finals[following] = carried.initial, final
+            return
+        if following in self._finals:  # another variable with the same update
             return
         cases = cases_of(following, current)
         if cases and not _holds(cases, carried):
@@ -115,8 +117,8 @@ class _Solver:
         if output.axis is not None:
             values = self._vectorise(output.value)
             return buffers.joined(views.reverse(values, 0) if output.backwards else values, output.axis)
-        if final := self._finals.get((output.value, output.initial)):
-            return final
+        if output.value in self._finals:
+            return self._or_start(*self._finals[output.value], output.initial)
         if counter := self._body.counter_of(output):
             return integers(counter.start + self._real_trips.count * counter.stride, output.value.dtype)
         return self._last(output.value, output.initial)
@@ -166,7 +168,11 @@ class _Solver:
         if solved is None:
             return self._last_of(self._vectorise(term), initial)
         final = solved.final if source is term else views.axes(solved.final, term.attrs["layout"])
-        if initial is None or self._trips.never_zero or _same_start(solved.initial, initial):
+        return self._or_start(solved.initial, final, initial)
+
+    def _or_start(self, start: Term, final: Term, initial: Term | None) -> Term:
+        """The end of a variable from `initial`, given that of one from `start` with the same update."""
+        if initial is None or self._trips.never_zero or _same_start(start, initial):
             return final
         return elementwise("Select", positive(self._trips.count), final, initial)
 

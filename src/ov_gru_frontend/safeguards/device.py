@@ -1,15 +1,17 @@
 """Respells the single operations that the CPU device gets wrong. Each cure returns the hazards that it has left."""
 
+from functools import partial
+
 import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.arithmetic import ELEMENTWISE
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import integers
+from ..graph.build import BEYOND_ANY_SIZE, integers
 from ..graph.editing import insert_after
 from ..graph.emit import Emitter
 from ..graph.evaluate import static_elements, uniform
-from ..graph.lift import Lifter
+from ..graph.lift import Lifter, static_shape
 from ..graph.marks import plain_name
 
 _REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
@@ -58,6 +60,32 @@ def index_by_gather(graph: ov.Model) -> list[str]:
                     del lift.sources[term]
                 emit.rewire(output, emit(term), term)
     return []
+
+
+def hold_branch_results(graph: ov.Model) -> list[str]:
+    """The memory of an If's result of dynamic shape is given away before it is read, whenever a request is the largest yet.
+
+    The device does hold it for an operation whose shape depends on values, such as a Slice to an end that is computed.
+    """
+    live = set(graph.get_ops())
+    for node in nodes_of_kind(graph, "If"):
+        for output in node.outputs():
+            shape, users = static_shape(output) or [], {port.get_node() for port in output.get_target_inputs()} & live
+            if None in shape and not all(map(_holds_its_input, users)):
+                insert_after(output, partial(_held, condition=node.input_value(0), axis=shape.index(None)))
+    return []
+
+
+def _holds_its_input(node: ov.Node) -> bool:
+    kind = node.get_type_name()
+    return kind in ("Result", "ShapeOf") or (
+        kind == "Slice" and node.input_value(2).get_node().get_type_name() == "Select"
+    )
+
+
+def _held(value: ov.Output, condition: ov.Output, axis: int) -> ov.Output:
+    end = ops.select(condition, integers([BEYOND_ANY_SIZE]), integers([BEYOND_ANY_SIZE + 1]))
+    return ops.slice(value, integers([0]), end, integers([1]), integers([axis])).output(0)
 
 
 def separate_reductions(graph: ov.Model) -> list[str]:

@@ -35,24 +35,29 @@ def restore_starts(model: ov.Model) -> None:
             for pin in pins:
                 output, start = pin.input_values()
                 if output.get_node().get_type_name() == "Loop":
-                    output = _restored(output, start, pin.get_rt_info()[_PIN].astype(str) == "list", lift)
+                    output = _restored(output, start, pin.get_rt_info()[_PIN].astype(bool), lift)
                 pin.output(0).replace(output)
 
 
-def _restored(output: ov.Output, start: ov.Output, is_list: bool, lift: Lifter) -> ov.Output:
+def _restored(output: ov.Output, start: ov.Output, may_be_list: bool, lift: Lifter) -> ov.Output:
     loop = output.get_node()
     port = next(port for port in loop.get_output_descriptions() if port.output_index == output.get_index())
     if hasattr(port, "axis"):
         return output if _fills(loop, start, lift) else _with_rest(output, start)
-    starts = [loop.input_value(merged.input_index) for merged in merged_inputs(loop, port.body_value_index)]
-    if is_list and not starts:  # only ever written at 0
-        rank = output.get_partial_shape().rank
-        if rank.is_static and uniform(lift(start)) == 0:
-            blank = ops.constant(np.zeros([1] * rank.get_length()), output.get_element_type())
-            blank.get_rt_info()[BLANK] = ""
-            output = _carried_from(blank.output(0), loop, port.body_value_index)
+    starts = merged_inputs(loop, port.body_value_index)
+    update = loop.get_function().get_results()[port.body_value_index].input_value(0)
+    if may_be_list and not starts and update.get_node().get_type_name() == "Unsqueeze":  # only ever written at 0
+        output = _carried_from(_first_element(start, output, lift), loop, port.body_value_index)
         return output if lift(start).shape[:1] == (ONE,) else _with_rest(output, start)
-    return output if is_list or len(starts) == 1 else _carried_from(start, loop, port.body_value_index)
+    return output if len(starts) == 1 else _carried_from(start, loop, port.body_value_index)
+
+
+def _first_element(start: ov.Output, like: ov.Output, lift: Lifter) -> ov.Output:
+    if uniform(lift(start)) != 0:
+        return ops.slice(start, integers([0]), integers([1]), integers([1])).output(0)
+    blank = ops.constant(np.zeros([1] * like.get_partial_shape().rank.get_min_length()), like.get_element_type())
+    blank.get_rt_info()[BLANK] = ""
+    return blank.output(0)
 
 
 def _carried_from(start: ov.Output, loop: ov.Node, result: int) -> ov.Output:

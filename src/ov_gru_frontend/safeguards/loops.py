@@ -7,10 +7,10 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
-from ..graph.build import integers, scalar_like
+from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
 from ..graph.editing import insert_after
 from ..graph.evaluate import uniform
-from ..graph.lift import Lifter
+from ..graph.lift import Lifter, static_shape
 from ..graph.term import reachable, term_pool
 from ..recognise.survey import loop_name
 from .loop_starts import BLANK
@@ -66,7 +66,7 @@ def _is_a_guard(node: ov.Node, entered: ov.Output) -> bool:
 
 
 def _steps_or_none(entered: ov.Output, steps: ov.Output, axis: int) -> ov.Output:
-    stop = ops.select(entered, integers([2**30]), integers([0]))
+    stop = ops.select(entered, integers([BEYOND_ANY_SIZE]), integers([0]))
     return ops.slice(steps, integers([0]), stop, integers([1]), integers([axis])).output(0)
 
 
@@ -83,6 +83,25 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
     branch.set_input(last, parameters[0], None)
     branch.set_input(start, None, parameters[1])
     return branch.set_output(*results)
+
+
+def shape_new_lists(graph: ov.Model) -> list[str]:
+    """A list's elements are 1 x ... x 1 until the first write. After no steps, the rest of each would be left over."""
+    for loop in nodes_of_kind(graph, "Loop"):
+        parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
+        for port in (port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")):
+            start, update = loop.input_value(port.input_index), results[port.body_value_index].input_value(0)
+            users = parameters[port.body_parameter_index].output(0).get_target_inputs()
+            before, after = static_shape(start), static_shape(update)
+            is_a_list = update.get_node().get_type_name() == "ScatterUpdate" and all(
+                user.get_node().get_type_name() in ("Broadcast", "ShapeOf") for user in users
+            )
+            if is_a_list and before and after and len(before) == len(after):
+                sizes = [1, *(new if old == 1 and new else 1 for old, new in zip(before[1:], after[1:], strict=True))]
+                if set(sizes) != {1}:
+                    shaped = ops.broadcast(start, integers(sizes), broadcast_spec="BIDIRECTIONAL")
+                    loop.input(port.input_index).replace_source_output(shaped.output(0))
+    return []
 
 
 def drop_unused_variables(graph: ov.Model) -> list[str]:

@@ -1,0 +1,181 @@
+"""A static batch of 1, rows that are broadcast, an open width, and what stands before and behind a GRU."""
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+import tensorflow as tf
+from deploying import FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over, save, weights, zeros_for
+
+import ov_gru_frontend
+
+OPEN = [None, None, WIDTH]
+
+
+def test_a_repeated_output_at_a_static_batch_of_one(tmp_path, route):
+    cell = gru_cell(HIDDEN)
+
+    def run(x, mask):
+        def step(carried, inputs):
+            (h, output), (x, live) = carried, inputs
+            new = cell(x, h)
+            return tf.where(live, new, h), tf.where(live, new + x, output)
+
+        return tf.scan(step, (x, mask), (tf.zeros([1, HIDDEN]),) * 2)
+
+    masks = np.array([[1, 1, 0, 1, 0], [0, 0, 1, 0, 1], [0] * 5], bool)[..., None, None]
+    save(tmp_path, run, [5, 1, HIDDEN], ([5, 1, 1], tf.bool)).check(
+        route, [[noise(5, 1, HIDDEN), mask] for mask in masks]
+    )
+
+
+@pytest.mark.parametrize("shapes", [([5, 8], 1, []), ([5, 8], 1, [3]), ([3, 5, 2], 2, [2, 4])], ids=str)
+@pytest.mark.parametrize("batch", [1, 3])
+def test_the_models_own_lookup_by_rows(tmp_path, route, shapes, batch):
+    table, axis, indices = [batch, *shapes[0]], shapes[1], [batch, *shapes[2]]
+    saved = save(tmp_path, lambda x, i: tf.gather(x, i, axis=axis, batch_dims=1), table, (indices, tf.int32))
+    saved.check(route, [[noise(*table), np.random.default_rng(0).integers(0, 5, indices, np.int32)]])
+
+
+def test_a_lookup_by_rows_of_unknown_rank_is_a_hazard():
+    table, indices = ops.parameter(ov.PartialShape.dynamic()), ops.parameter([-1], np.int32)
+    model = ov.Model([ops.gather(table, indices, 1, 1, name="lookup")], [table, indices])
+    (hazard,) = ov_gru_frontend.inspect(model).hazards
+    assert hazard.startswith("'lookup' gathers by rows")
+
+
+@pytest.mark.parametrize("step", [-1, -2, -4, 2])
+@pytest.mark.parametrize("place", ["behind", "between_transposes"])
+def test_a_stride(tmp_path, route, step, place):
+    cell = gru_cell()
+
+    def run(x):
+        y = run_over(x, lambda t, h: cell(x[:, t], h))[0]
+        y = y[:, ::step] if place == "behind" else tf.transpose(tf.transpose(y, [1, 0, 2])[::step], [1, 0, 2])
+        return y / tf.cast(tf.shape(y)[1], tf.float32)
+
+    save(tmp_path, run, OPEN).check(route, [[noise(3, 7, WIDTH)], [noise(1, 2, WIDTH)]])
+
+
+def test_a_slice_behind_a_gru_stays_the_same_node(tmp_path):
+    cell = gru_cell()
+    saved = save(tmp_path, lambda x: run_over(x, lambda t, h: cell(x[:, t], h))[0][:, ::-2], OPEN)
+    model = ov.Core().read_model(saved.path)
+    before = model.get_results()[0].input_value(0).get_node()
+    assert ov_gru_frontend.fuse(model).fused
+    assert (before.get_type_name(), model.get_results()[0].input_value(0).get_node()) == ("StridedSlice", before)
+
+
+def joint_cell():
+    gates, candidate = weights(WIDTH + HIDDEN, 2 * HIDDEN), weights(WIDTH + HIDDEN, HIDDEN)
+
+    def step(x, h):
+        z, r = tf.split(tf.sigmoid(tf.concat([x, h], 1) @ gates), 2, 1)
+        return z * h + (1 - z) * tf.tanh(tf.concat([x, r * h], 1) @ candidate)
+
+    return step
+
+
+@pytest.mark.parametrize("rows", [1, None])
+@pytest.mark.parametrize("way", ["implicit", "in_the_step", "before_the_loop", "unrolled", "one_step"])
+def test_one_input_row_against_several_states(tmp_path, route, way, rows):
+    cell = joint_cell() if way in ("in_the_step", "before_the_loop") else gru_cell()
+
+    def run(x, h):
+        if way == "one_step":
+            return cell(x[:, 0], h)
+        if way == "unrolled":
+            return cell(x[:, 2], cell(x[:, 1], cell(x[:, 0], h)))
+        if way == "before_the_loop":
+            x = tf.broadcast_to(x, [tf.shape(h)[0], 3, WIDTH])
+        if way == "in_the_step":
+            return run_over(x, lambda t, h: cell(tf.broadcast_to(x[:, t], [tf.shape(h)[0], WIDTH]), h), h)
+        return run_over(x, lambda t, h: cell(x[:, t], h), h)
+
+    feeds = [
+        [noise(rows or batch, 3, WIDTH), noise(states, HIDDEN)] for batch, states in [(3, 3), (1, 3), (1, 1), (1, 2)]
+    ]
+    save(tmp_path, run, [rows, 3, WIDTH], [None, HIDDEN]).check(route, feeds)
+
+
+@pytest.mark.parametrize("reduce", [tf.reduce_max, tf.reduce_mean])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_scale_for_each_step_after_a_reduction(tmp_path, route, reduce, form):
+    cell, scale = gru_cell(), np.float32([0.5, 1, 2])
+
+    def run(x):
+        x = reduce(x, 0, keepdims=True)
+        return run_over(x, lambda t, h: cell(x[:, t] * tf.constant(scale)[t], h))
+
+    save(tmp_path, run, [None, 3, WIDTH], form=form).check(route, [[noise(rows, 3, WIDTH)] for rows in (1, 2)])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda x: tf.reduce_sum(x, 2) * np.float32([1, 2, 3]),
+        lambda x: tf.nn.relu(tf.reduce_max(x, 2, keepdims=True)) + np.float32([[1], [2], [3]]),
+        lambda x: tf.reduce_sum(tf.cast(x > 0, tf.int32), 1) - 1,
+    ],
+    ids=["scale", "shift", "integers"],
+)
+def test_the_models_own_arithmetic_after_a_reduction(tmp_path, route, run):
+    save(tmp_path, run, [None, 3, WIDTH]).check(route, [[noise(rows, 3, WIDTH)] for rows in (3, 2)])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_constant_that_a_loop_indexes(tmp_path, route, form):
+    def run(x):
+        scale = tf.constant([0.5, 1, 2])
+        return tf.while_loop(lambda t, _: t < 3, lambda t, h: (t + 1, tf.sin(h * scale[t])), [0, x])[1]
+
+    save(tmp_path, run, [2, 3], form=form).check(route, [[noise(2, 3)]], loops=1)
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_static_batch_and_time_with_an_open_width(tmp_path, route, counted):
+    cell = gru_cell()
+
+    def run(x, count):
+        steps = count if counted else 5 + 0 * count
+        return tf.while_loop(lambda t, _: t < steps, lambda t, h: (t + 1, cell(x[:, t], h)), (0, zeros_for(x)))[1]
+
+    save(tmp_path, run, [2, 5, None], ([], tf.int32)).check(route, [[noise(2, 5, WIDTH), np.int32(4)]])
+
+
+def test_the_result_of_a_branch_in_the_first_request_of_its_size(tmp_path, route):
+    table, head = weights(30, WIDTH), weights(WIDTH, 18)
+
+    def run(ids, flag):
+        return tf.nn.softmax(tf.gather(table, tf.cond(flag, lambda: ids + 1, lambda: ids + 2)) @ head)
+
+    feeds = [[np.arange(6 * rows, dtype=np.int32).reshape(-1, 6) % 20, np.bool_(rows > 2)] for rows in (2, 50)]
+    save(tmp_path, run, ([None, 6], tf.int32), ([], tf.bool)).check(route, feeds)
+
+
+FALSE_BLENDS = {
+    "by_the_reset_gate": lambda x, h, z, r, c: z * h + (1 - r) * c(x, h),
+    "from_two": lambda x, h, z, r, c: z * h + (2 - z) * c(x, h),
+    "of_another_state": lambda x, h, z, r, c: z * tf.sin(h) + (1 - z) * c(x, h),
+    "of_another_input": lambda x, h, z, r, c: z * h + (1 - z) * c(tf.sin(x), h),
+    "resetting_another_state": lambda x, h, z, r, c: z * h + (1 - z) * c(x, tf.sin(h)),
+}
+
+
+@pytest.mark.parametrize("loops", [0, 1], ids=["one_step", "loop"])
+@pytest.mark.parametrize("blend", FALSE_BLENDS)
+def test_a_near_miss_that_openvino_takes_for_a_gru(tmp_path, route, blend, loops):
+    gates, candidate = weights(WIDTH + HIDDEN, 2 * HIDDEN), weights(WIDTH + HIDDEN, HIDDEN)
+
+    def step(x, h):
+        r, z = tf.split(tf.sigmoid(tf.concat([x, h], 1) @ gates + weights(2 * HIDDEN)), 2, 1)
+        return FALSE_BLENDS[blend](
+            x, h, z, r, lambda x, h: tf.tanh(tf.concat([x, r * h], 1) @ candidate + weights(HIDDEN))
+        )
+
+    def run(x, h):
+        return run_over(x, lambda t, h: step(x[:, t], h), h) if loops else step(x[:, 0], h)
+
+    saved = save(tmp_path, run, [2, 3, WIDTH], [2, HIDDEN])
+    is_a_gru = blend == "of_another_input"  # one with two inputs
+    saved.check(route, [[noise(2, 3, WIDTH), noise(2, HIDDEN)]], loops=0 if is_a_gru else loops)

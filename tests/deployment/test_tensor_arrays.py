@@ -1,0 +1,113 @@
+"""TensorArrays that grow, or that the loop does not fill, in loops that are fused and in loops that stay."""
+
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from deploying import FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zeros_for
+
+each_form = pytest.mark.parametrize("form", FORMS)
+fused_or_not = pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
+
+
+def cell_for(loops):
+    cell = gru_cell()
+    return (lambda x, h: tf.sin(cell(x, h))) if loops else cell
+
+
+def collect(cell, x, array, steps, place=lambda t, array: t):
+    def body(t, h, array):
+        h = cell(x[:, t], h)
+        return t + 1, h, array.write(place(t, array), h)
+
+    return tf.while_loop(lambda t, *_: t < steps, body, (0, zeros_for(x), array))[2]
+
+
+@each_form
+@pytest.mark.parametrize("size", [0, 1, 9])
+def test_a_greedy_decoder_that_stops_at_its_end_token(tmp_path, route, form, size):
+    cell, table, head = gru_cell(), weights(20, WIDTH), 4 * weights(HIDDEN, 20)
+
+    def decode(h, end):
+        def body(t, token, h, tokens):
+            h = cell(tf.gather(table, token), h)
+            token = tf.argmax(h @ head, 1, tf.int32)
+            return t + 1, token, h, tokens.write(t, token)
+
+        start = 0, tf.ones([1], tf.int32), h, tf.TensorArray(tf.int32, size, dynamic_size=True, element_shape=[1])
+        tokens = tf.while_loop(lambda t, token, *_: (t < 6) & ((t < 2) | (token[0] < end)), body, start)[3]
+        return tf.concat([[[1]], tokens.stack()], 0), tokens.size()
+
+    saved = save(tmp_path, decode, [1, HIDDEN], ([], tf.int32), form=form)
+    saved.check(route, [[noise(1, HIDDEN), np.int32(end)] for end in (20, 0, 10)], loops=1)
+
+
+@each_form
+@fused_or_not
+@pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.parametrize("start", ["empty", "short", "written", "appended"])
+def test_an_array_that_grows(tmp_path, route, form, loops, batch, start):
+    cell = cell_for(loops)
+
+    def run(x):
+        array = tf.TensorArray(tf.float32, 2 if start == "short" else 0, dynamic_size=True)
+        place = {"written": lambda t, _: t + 1, "appended": lambda _, array: array.size()}.get(start, lambda t, _: t)
+        array = array.write(0, zeros_for(x) + 1) if start == "written" else array
+        return collect(cell, x, array, tf.shape(x)[1], place).stack()
+
+    saved = save(tmp_path, run, [batch, None, WIDTH], form=form)
+    saved.check(
+        route, [[noise(batch or 3, steps, WIDTH)] for steps in (5, 2, 3)], loops=1 if start == "written" else loops
+    )
+
+
+@each_form
+@fused_or_not
+@pytest.mark.parametrize("steps", [4, None])
+def test_an_array_that_grows_by_unstacking(tmp_path, route, form, loops, steps):
+    cell = cell_for(loops)
+
+    def run(x):
+        array = tf.TensorArray(tf.float32, 0, dynamic_size=True).unstack(x)
+        start = 0, zeros_for(x[0])
+        return tf.while_loop(lambda t, _: t < array.size(), lambda t, h: (t + 1, cell(array.read(t), h)), start)[1]
+
+    save(tmp_path, run, [steps, 2, WIDTH], form=form).check(route, [[noise(4, 2, WIDTH)]], loops=loops)
+
+
+@each_form
+def test_writes_past_the_end_outside_a_loop(tmp_path, route, form):
+    def run(x):
+        return tf.TensorArray(tf.float32, 1, dynamic_size=True).write(0, x).write(3, -x).write(2, 2 * x).stack()
+
+    save(tmp_path, run, [2, WIDTH], form=form).check(route, [[noise(2, WIDTH)]])
+
+
+@fused_or_not
+@pytest.mark.parametrize(  # TensorFlow 1 writes each element once
+    ("form", "start"), [("tf1", "new"), *itertools.product(FORMS[:2], ["new", "unstacked", "only_the_first"])]
+)
+def test_the_unwritten_rest_stays_as_it_was(tmp_path, route, form, loops, start):
+    cell = cell_for(loops)
+
+    def run(x, count):
+        array = tf.TensorArray(tf.float32, 6, element_shape=[2, HIDDEN])
+        array = array.unstack(tf.tile(x[None, :, 0, :1], [6, 1, HIDDEN])) if start == "unstacked" else array
+        return collect(cell, x, array, count, lambda t, _: 0 if start == "only_the_first" else t).stack()
+
+    saved = save(tmp_path, run, [2, 6, WIDTH], ([], tf.int32), form=form)
+    saved.check(route, [[noise(2, 6, WIDTH), np.int32(count)] for count in (6, 3, 0, 1)], loops=loops)
+
+
+@each_form
+def test_an_array_that_nothing_reads(tmp_path, route, form):
+    cell = cell_for(loops=1)
+
+    def run(x):
+        def body(t, h, array):
+            return t + 1, cell(x[:, t], h), array.write(2 - t, h)
+
+        return tf.while_loop(lambda t, *_: t < 3, body, (0, zeros_for(x), tf.TensorArray(tf.float32, 3)))[1]
+
+    save(tmp_path, run, [2, 3, WIDTH], form=form).check(route, [[noise(2, 3, WIDTH)]], loops=1)

@@ -1,0 +1,69 @@
+"""After no steps each variable is what it started as, whatever the request before has left."""
+
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from deploying import FORMS, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, zeros_for
+
+import ov_gru_frontend
+
+# The second variable's next value, from the old and new state and its own value.
+UPDATES = {
+    "lagging": lambda old, new, own: (old, new),
+    "twin": lambda old, new, own: (new, new),
+    "twin_of_a_sum": lambda old, new, own: (total := own + new, total),
+}
+
+
+def two_more_variables(cell, update):
+    def run(x, count):
+        def body(t, h, first, second):
+            new = cell(x[:, t], h)
+            return t + 1, new, *update(h, new, first)
+
+        start = 0, zeros_for(x), zeros_for(x) + 1, x[:, 0, :1] + zeros_for(x)
+        return tf.while_loop(lambda t, *_: t < count, body, start)[1:]
+
+    return run
+
+
+@pytest.mark.parametrize("batch", [2, None])
+@pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
+@pytest.mark.parametrize(  # OpenVINO's frontend fails on Enter and Exit nodes with a variable that no step reads
+    ("update", "form"), [("lagging", "while"), *itertools.product(["twin", "twin_of_a_sum"], FORMS)]
+)
+def test_variables_keep_their_own_starts(tmp_path, route, form, batch, loops, update):
+    cell = gru_cell()
+    run = two_more_variables((lambda x, h: tf.sin(cell(x, h))) if loops else cell, UPDATES[update])
+    saved = save(tmp_path, run, [batch, 4, WIDTH], ([], tf.int32), form=form)
+    saved.check(route, [[noise(2, 4, WIDTH), np.int32(count)] for count in (0, 4, 0, 1)], loops=loops)
+
+
+@pytest.mark.parametrize(
+    "activations",
+    [{"squash": tf.nn.relu}, {"gate": tf.nn.relu, "scale": 0.25}, {}],
+    ids=["relu", "relu_gates", "usual"],
+)
+def test_no_steps_on_one_thread(tmp_path, route, activations):
+    cell = gru_cell(**activations)
+    saved = save(tmp_path, lambda x, h: run_over(x, lambda t, h: cell(x[:, t], h), h), [2, None, WIDTH], [2, HIDDEN])
+    saved.check(route, [[noise(2, steps, WIDTH), noise(2, HIDDEN)] for steps in (3, 0, 2)])
+
+
+def test_a_loop_that_stays_gives_no_steps_from_the_request_before(tmp_path, route):
+    cell = gru_cell()
+    saved = save(tmp_path, lambda x: run_over(x, lambda t, h: tf.sin(cell(x[:, t], h))), [2, None, WIDTH])
+    saved.check(route, [[noise(2, steps, WIDTH)] for steps in (3, 0, 2)], loops=1)
+
+
+def test_ir_that_has_lost_a_start_is_a_hazard(tmp_path):
+    run = two_more_variables(gru_cell(), UPDATES["lagging"])
+    model = save(tmp_path, run, [2, 4, WIDTH], ([], tf.int32)).converted("stock")
+    with pytest.raises(ov_gru_frontend.Error, match="'while' has lost the start of a variable.*nothing was written"):
+        ov_gru_frontend.convert(model, tmp_path / "ir.xml", strict=True)
+    assert not (tmp_path / "ir.xml").exists()
+    (hazard,) = ov_gru_frontend.fuse(model).hazards
+    assert "when the loop runs no step" in hazard
+    assert "Loop" not in kinds(model)
