@@ -80,7 +80,7 @@ class Recipe(SimpleNamespace):
                 self.one_row in ("x", "x_spread") and self.start in ("zeros", "constant"),
                 self.one_row == "state" and (self.start != "fed" or self.batch_is in ("static", "reshaped")),
                 self.one_row == "mask" and self.mask not in ("flags", "product"),
-                self.start == "huge" and self.mask in (None, "product"),
+                self.start == "huge" and (self.mask in (None, "product") or self.tail == "dense"),  # rounding would rule
                 self.trips == "fed" and (self.direction == "reversed_rows" or self.tail == "by_lengths"),
             ]
         )

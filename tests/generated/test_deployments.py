@@ -21,6 +21,7 @@ KNOWN = [  # each has failed
     Recipe(mask="flags", direction="reversed"),
     Recipe(mask="flags", start="huge", activations="relu tanh"),
     Recipe(source="ids", target="kernel", precision="default"),
+    Recipe(source="branched", layers=2, start="constant", batch_is="reshaped"),
     Recipe(source="pooled_and_scaled", steps_are="static"),
     Recipe(trips="fed", batch_is="static", steps_are="static", width_is="open"),
     Recipe(kernels="joint", flaw="other_state", batch_is="static", later_sizes=((2, 0), (2, 3))),

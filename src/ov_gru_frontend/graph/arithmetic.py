@@ -15,7 +15,7 @@ from typing import Any
 from .evaluate import elements, integers, scalar, uniform, value
 from .integer import ONE, ZERO, Integer
 from .term import INDEX_TYPES, Dimensions, Term, constant, make
-from .views import axes, broadcast, shared_permutation, without_integer_casts
+from .views import axes, broadcast, shared_permutation, with_rank, without_integer_casts
 
 COMPARISONS = frozenset({"Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual"})
 ELEMENTWISE = COMPARISONS | {
@@ -45,6 +45,17 @@ def elementwise(op: str, *args: Term, **attrs: Any) -> Term:
     if tensors and (layout := shared_permutation(tensors)) and len(layout) == len(shape):
         return axes(elementwise(op, *(arg.args[0] if arg in tensors else arg for arg in args), **attrs), layout)
     return make(op, args, dtype, shape, **attrs)
+
+
+def opened(term: Term) -> Term:
+    """With its transpose moved to its operands, out of the normal form: OpenVINO leaves one anywhere in a step."""
+    layout = shared_permutation([term])
+    inner = term.args[0] if layout else term
+    if not layout or not (inner.op in ELEMENTWISE or inner.op in ("concat", "slice")):
+        return term
+    args = [axes(with_rank(arg, len(layout)), layout) if arg.shape else arg for arg in inner.args]
+    axis = {} if inner.op in ELEMENTWISE else {"axis": layout.index(inner.attrs["axis"])}
+    return make(inner.op, args, term.dtype, term.shape, **{**inner.attrs, **axis})
 
 
 def broadcast_shape(*args: Term) -> Dimensions:

@@ -12,9 +12,9 @@ Views that undo each other cancel as they are built.
 import math
 from collections.abc import Sequence
 
-from .evaluate import elements, integers, uniform
+from .evaluate import elements, integers, uniform, value
 from .integer import ONE, ZERO, Integer
-from .term import Dimensions, Term, make
+from .term import Dimensions, Term, constant, make
 
 Layout = Sequence[int | None]  # for each new axis the old one, or None for a new dimension of 1
 _TO_THE_END = 2**31 - 1
@@ -29,6 +29,8 @@ def axes(x: Term, layout: Layout) -> Term:
         return x
     if (values := elements(x)) and len(values) == 1 and len(layout) <= 1:
         return integers(values if layout else values[0], x.dtype)
+    if x.op == "constant" and None not in layout and len(layout) == len(x.shape):  # as OpenVINO may have folded it
+        return constant(value(x).transpose([axis or 0 for axis in layout]))
     if x.op == "slice" and x.attrs["axis"] not in layout and _starts_inside(x):
         gone = x.attrs["axis"]
         return axes(pick(x.args[0], gone, x.attrs["start"]), _without(gone, layout))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import views
+from ..graph.arithmetic import opened
 from ..graph.evaluate import apply, value
 from ..graph.term import Array, Term, post_order
 from .cell import Step
@@ -45,16 +46,20 @@ def by_analogy(known: Occurrence, new_state: Term) -> Occurrence | None:
             folded.append(old)
         elif (projection := projected_read(old)) and (twin := projected_read(new)):
             pending.append((projection, twin))
-        elif (
-            old.op != "opaque" and old.args and (old.op, len(old.args), old.attrs) == (new.op, len(new.args), new.attrs)
-        ):
-            pending += zip(old.args, new.args, strict=True)
+        elif operands := _paired(old, new) or _paired(opened(old), opened(new)):
+            pending += operands
         else:
             return None
     if not leaves <= twins.keys() or not all(_folds_to(term, known.state, twins) for term in folded):
         return None
     inputs = tuple(replace(source, term=twins[source.term]) for source in known.step.inputs)
     return Occurrence(new_state, twins[known.state], replace(known.step, inputs=inputs))
+
+
+def _paired(old: Term, new: Term) -> list[tuple[Term, Term]]:
+    """Their operands, if they are one operation."""
+    is_alike = old.op != "opaque" and (old.op, len(old.args), old.attrs) == (new.op, len(new.args), new.attrs)
+    return list(zip(old.args, new.args, strict=True)) if is_alike else []
 
 
 def _folds_to(root: Term, state: Term, twins: dict[Term, Term]) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..description import Floats
 from ..errors import Refusal
+from ..graph import views
 from ..graph.arithmetic import gathered_axis
 from ..graph.evaluate import apply, uniform, value
 from ..graph.integer import Integer
@@ -103,6 +104,8 @@ class Linearisation:
         if (values := self._constant(row)) is not None:
             return Affine({}, values)
         key = row.term, row.batch
+        if row.batch is not None and views.shared_permutation([row.term]) == (1, 0):  # one input, also on columns
+            key = row.term.args[0], 1 - row.batch
         if key not in self._leaves:
             self._leaves[key] = Affine.of(Input(row.size, row.term, row.batch))
         return self._leaves[key]

@@ -11,6 +11,7 @@ import numpy as np
 from ..description import Cell
 from ..errors import Refusal
 from ..graph import views
+from ..graph.arithmetic import opened
 from ..graph.term import FLOAT_TYPES, Term, post_order
 from .analogy import Occurrence, by_analogy
 from .cell import Step, match_step
@@ -62,8 +63,8 @@ class StepFinder:
                 if (alike := by_analogy(earlier, new_state)) and alike.state is state:
                     return alike
             step = _match(new_state, state, self.outputs) or _match(new_state, state, _fed_back(new_state, state))
-            if step is None:
-                continue
+            if step is None or (state.is_constant and not step.cell.update.recurrent_weights.any()):
+                continue  # with its weights folded away, a first step is known only by the second
             cells = (earlier.step.cell for earlier in self._recent)
             step = replace(step, cell=next((cell for cell in cells if _same_weights(cell, step.cell)), step.cell))
             self._recent = [Occurrence(new_state, state, step), *self._recent[: _REMEMBERED - 1]]
@@ -120,6 +121,7 @@ def _likely_states(blend: Term) -> Iterator[Term]:
 
 
 def _summands(term: Term, depth: int) -> list[Term]:
+    term = opened(term)
     if term.op not in _SUMS or not depth:
         return [term]
     return [summand for arg in term.args for summand in _summands(arg, depth - 1)]

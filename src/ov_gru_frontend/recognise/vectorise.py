@@ -47,6 +47,8 @@ class Vectoriser:
             self.learn_where(mask.before_transposing(layout), term.args[0], views.axes(values, back))
 
     def under(self, mask: Mask | None, term: Term) -> Term:
+        if mask and term not in self._substitutes.get(mask, {}) and (layout := views.shared_permutation([term])):
+            return views.axes(self.under(mask.before_transposing(layout), term.args[0]), layout)
         return under(mask, term, self._substitutes.get(mask, {})) if mask else term
 
     def _missing(self, term: Term) -> list[Term]:

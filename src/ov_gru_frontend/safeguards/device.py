@@ -6,8 +6,8 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.arithmetic import ELEMENTWISE
-from ..graph.bodies import nodes_of_kind
-from ..graph.build import BEYOND_ANY_SIZE, integers
+from ..graph.bodies import nodes_of_kind, sources_of
+from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze
 from ..graph.editing import insert_after
 from ..graph.emit import Emitter
 from ..graph.evaluate import static_elements, uniform
@@ -70,22 +70,25 @@ def hold_branch_results(graph: ov.Model) -> list[str]:
     live = set(graph.get_ops())
     for node in nodes_of_kind(graph, "If"):
         for output in node.outputs():
-            shape, users = static_shape(output) or [], {port.get_node() for port in output.get_target_inputs()} & live
-            if None in shape and not all(map(_holds_its_input, users)):
-                insert_after(output, partial(_held, condition=node.input_value(0), axis=shape.index(None)))
+            if None in (static_shape(output) or []) and not _is_held(output, live):
+                insert_after(output, partial(_held, condition=node.input_value(0)))
     return []
 
 
-def _holds_its_input(node: ov.Node) -> bool:
-    kind = node.get_type_name()
-    return kind in ("Result", "ShapeOf") or (
-        kind == "Slice" and node.input_value(2).get_node().get_type_name() == "Select"
-    )
+def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
+    def holds(node: ov.Node) -> bool:
+        kind = node.get_type_name()
+        if kind in ("Reshape", "Unsqueeze"):
+            return _is_held(node.output(0), live)
+        return kind in ("Result", "ShapeOf") or (kind == "Slice" and sources_of(node)[2].get_type_name() == "Select")
+
+    return all(map(holds, {port.get_node() for port in value.get_target_inputs()} & live))
 
 
-def _held(value: ov.Output, condition: ov.Output, axis: int) -> ov.Output:
+def _held(value: ov.Output, condition: ov.Output) -> ov.Output:
+    """Along an axis of its own, so that no size becomes less well known."""
     end = ops.select(condition, integers([BEYOND_ANY_SIZE]), integers([BEYOND_ANY_SIZE + 1]))
-    return ops.slice(value, integers([0]), end, integers([1]), integers([axis])).output(0)
+    return squeeze(ops.slice(unsqueeze(value, 0), integers([0]), end, integers([1]), integers([0])).output(0), 0)
 
 
 def separate_reductions(graph: ov.Model) -> list[str]:
