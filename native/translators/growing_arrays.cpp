@@ -104,7 +104,8 @@ Translator array_write_translator(const std::string& op_type) {
         if (!grows(node.get_input(0)) || (is_single && !is(array, "TensorArrayV3"))) {
             return stock(node);
         }
-        return as_outputs_of(node, {(is_single ? with_element : with_elements)(array, node.get_input(1), node.get_input(2))});
+        return as_outputs_of(node,
+                             {(is_single ? with_element : with_elements)(array, node.get_input(1), node.get_input(2))});
     };
 }
 

@@ -1,6 +1,7 @@
 // Pins to each output of a loop how its variable started, which OpenVINO's later passes forget.
 //
-// The pin is ConvertLike(output, start), which does nothing when it runs. safeguards/loop_starts.py reads and removes it.
+// The pin is ConvertLike(output, start), which does nothing when it runs. safeguards/loop_starts.py reads and removes
+// it.
 
 #include <openvino/op/broadcast.hpp>
 #include <openvino/op/convert_like.hpp>
@@ -50,7 +51,8 @@ std::optional<Value> update_of(const Value& output) {
         const auto update = body->get_results().at(port->m_body_value_index)->input_value(0);
         const auto parameter = ov::as_type_ptr<v0::Parameter>(update.get_node_shared_ptr());
         const auto index = static_cast<int64_t>(output.get_index());
-        if (port->m_output_index == output.get_index() && !(parameter && body->get_parameter_index(parameter) == index)) {
+        if (port->m_output_index == output.get_index() &&
+            !(parameter && body->get_parameter_index(parameter) == index)) {
             return update;
         }
     }

@@ -1,10 +1,12 @@
 """`verify` passes what is right, fails what is wrong, and says why."""
 
+import keras
+import nncf
 import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from user_models import frozen, graph_of, gru_loop, noise, plain_graph, v1, write_graph
+from user_models import frozen, graph_of, gru_loop, noise, plain_graph, randomised, v1, write_graph
 
 from ov_gru_frontend import convert, convert_model, verify
 from ov_gru_frontend.commands import trial
@@ -38,7 +40,7 @@ def test_f16_weights_of_stock_ir_are_explained(ov_gru, plain_pb):
     assert ov_gru("verify {} --tolerance 1e-5 stock.xml", plain_pb).code == 1
 
 
-def test_bf16_default_is_explained(plain_pb, monkeypatch):
+def on_a_bf16_processor(monkeypatch, spoil=lambda values: values):
     class OnBf16Processor(Runner):
         """Stands in for hardware that the test machine may lack."""
 
@@ -47,15 +49,76 @@ def test_bf16_default_is_explained(plain_pb, monkeypatch):
             self.precision = "bf16" if precision == "default" else precision
 
         def __call__(self, inputs):
-            kind = tf.bfloat16.as_numpy_dtype if self.precision == "bf16" else np.float32
-            return {name: value.astype(kind) for name, value in super().__call__(inputs).items()}
+            results = super().__call__(inputs)
+            if self.precision != "bf16":
+                return results
+            return {name: spoil(value).astype(tf.bfloat16.as_numpy_dtype) for name, value in results.items()}
 
-    assert verify(plain_pb, precision="default").passed
     monkeypatch.setattr(trial, "Runner", OnBf16Processor)
+
+
+def test_bf16_default_is_explained(plain_pb, monkeypatch):
+    assert verify(plain_pb, precision="default").passed
+    on_a_bf16_processor(monkeypatch)
     exact, coarse = verify(plain_pb), verify(plain_pb, precision="default")
     assert (exact.verdict, exact.tolerance, coarse.verdict, coarse.tolerance) == ("match", 1e-4, "match", 5e-2)
     assert "By default this CPU computes in bf16" in exact.notes[0]
     assert "Computing in bf16 adds error" in coarse.notes[0]
+    assert exact.warnings == coarse.warnings == ()
+
+
+def test_an_error_beyond_the_default_precisions_bound(ov_gru, plain_pb, monkeypatch):
+    on_a_bf16_processor(monkeypatch, spoil=lambda values: values + 0.1)
+    for command in ("verify {}", "convert {} --verify"):
+        outcome = ov_gru(command, plain_pb)
+        assert outcome.code == 0
+        assert "\nWARNING: By default this CPU computes in bf16" in outcome.out
+    assert "beyond that precision's bound of 5e-02" in ov_gru("verify {} --json", plain_pb).json["warnings"][0]
+    outcome = ov_gru("verify {} --precision default", plain_pb)
+    assert (outcome.code, "MISMATCH" in outcome.out) == (1, True)
+
+
+def with_a_head(seed=0):
+    def build():
+        x = v1.placeholder(tf.float32, [1, 9, 5], name="x")
+        tf.matmul(gru_loop(x)[:, -1], 0.4 * noise(6, 3, seed=seed), name="y")
+
+    return frozen(build)
+
+
+@pytest.mark.parametrize("target", ["standard", "kernel"])
+def test_quantised_ir_is_recognised(target):
+    calibration = nncf.Dataset([noise(1, 9, 5, seed=seed) for seed in range(30)])
+    own, other = (nncf.quantize(convert_model(with_a_head(seed), target=target), calibration) for seed in (0, 1))
+    result = verify(with_a_head(), own)
+    assert (result.verdict, result.tolerance) == ("match", 0.1)
+    assert "The IR is quantised" in result.notes[0]
+    assert verify(with_a_head(), own, tolerance=1e-4).verdict == verify(with_a_head(), other).verdict == "mismatch"
+
+
+def test_mixed_precision_with_an_f32_head_gets_the_f16_bound():
+    x = keras.Input((None, 5))
+    states = keras.layers.GRU(6, dtype="mixed_float16")(x)
+    result = verify(randomised(keras.Model(x, keras.layers.Dense(2, dtype="float32")(states))))
+    assert (result.verdict, result.tolerance) == ("match", 1e-2)
+    assert result.outputs[0].error > 1e-4
+
+
+def text_model(table, ids_of):
+    def build():
+        ids = tf.cast(ids_of(v1.placeholder(tf.float32, [None, None], "ids")), tf.int32)
+        tf.identity(gru_loop(tf.gather(table, ids)), name="y")
+
+    return frozen(build)
+
+
+@pytest.mark.parametrize("row", [1, 777, 2999])
+@pytest.mark.parametrize("ids_of", [lambda ids: ids, lambda ids: ids - 5], ids=["direct", "shifted"])
+def test_one_wrong_row_of_a_large_table_is_found(ids_of, row):
+    table = noise(3000, 5)
+    spoilt = table + (np.arange(3000) == row)[:, None]
+    assert verify(text_model(table, ids_of), convert_model(text_model(spoilt, ids_of))).verdict == "mismatch"
+    assert row != 1 or verify(text_model(table, ids_of)).passed
 
 
 def test_cuts_are_read_from_the_ir(speech_pb, tmp_path):

@@ -1,4 +1,4 @@
-"""Takes a TensorFlow function the way that users do: saved, converted, saved again, and run with the device's defaults."""
+"""Takes a TensorFlow function the way that users do: saved, converted, saved again, and run."""
 
 from contextlib import contextmanager
 from dataclasses import dataclass

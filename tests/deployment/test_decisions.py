@@ -9,8 +9,8 @@ from deploying import HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, wei
 from ov_gru_frontend.safeguards import safeguard
 
 WORDS = 3000
-# Where the processor lacks bf16 the CPU device computes in f32, and only the saving is put to the test.
-BF16 = {"config": {}, "tolerance": 5e-2}
+# The default where the processor has it, and emulated with AVX-512. With less, only the saving is put to the test.
+BF16 = {"config": {"INFERENCE_PRECISION_HINT": "bf16"}, "tolerance": 5e-2}
 IDS = {  # from [N, T, 2]
     "direct": lambda x: tf.cast(x, tf.int32)[..., 0],
     "column": lambda x: tf.cast(x[..., 1], tf.int32),

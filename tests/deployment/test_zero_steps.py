@@ -61,7 +61,7 @@ def test_a_loop_that_stays_gives_no_steps_from_the_request_before(tmp_path, rout
 def test_ir_that_has_lost_a_start_is_a_hazard(tmp_path):
     run = two_more_variables(gru_cell(), UPDATES["lagging"])
     model = save(tmp_path, run, [2, 4, WIDTH], ([], tf.int32)).converted("stock")
-    with pytest.raises(ov_gru_frontend.Error, match="'while' has lost the start of a variable.*nothing was written"):
+    with pytest.raises(ov_gru_frontend.Error, match=r"'while' has lost the start of a variable.*nothing was written"):
         ov_gru_frontend.convert(model, tmp_path / "ir.xml", strict=True)
     assert not (tmp_path / "ir.xml").exists()
     (hazard,) = ov_gru_frontend.fuse(model).hazards

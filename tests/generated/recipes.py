@@ -44,7 +44,7 @@ CHOICES = {
     "route": ["convert", "convert", "fuse", "optimised_first"],
     "target": ["standard", "standard", "kernel"],
     "saved_as": [None, "f32", "f16"],
-    "precision": ["f32", "f32", "default"],
+    "precision": ["f32", "f32", "f32", "default", "bf16"],  # AVX-512 can emulate bf16 where it is not the default
     "threads": [None, 1],
     "later_sizes": [(), ((1, 1), (3, 4)), ((2, 0), (2, 3)), ((3, 6), (1, 0), (1, 2)), ((0, 2), (2, 2))],
 }
@@ -80,7 +80,7 @@ class Recipe(SimpleNamespace):
                 self.one_row in ("x", "x_spread") and self.start in ("zeros", "constant"),
                 self.one_row == "state" and (self.start != "fed" or self.batch_is in ("static", "reshaped")),
                 self.one_row == "mask" and self.mask not in ("flags", "product"),
-                self.start == "huge" and (self.mask in (None, "product") or self.tail == "dense"),  # rounding would rule
+                self.start == "huge" and (self.mask in (None, "product") or self.tail == "dense"),  # rounding rules
                 self.trips == "fed" and (self.direction == "reversed_rows" or self.tail == "by_lengths"),
             ]
         )

@@ -66,7 +66,7 @@ def deployed(recipe, model):
             )
     if "reshaped" in (recipe.batch_is, recipe.steps_are):
         model.reshape({port: shapes(recipe, reshaped=True)[port.any_name][0] for port in model.inputs})
-    config = {"INFERENCE_PRECISION_HINT": "f32"} if recipe.precision == "f32" else {}
+    config = {} if recipe.precision == "default" else {"INFERENCE_PRECISION_HINT": recipe.precision}
     config |= {"INFERENCE_NUM_THREADS": recipe.threads} if recipe.threads else {}
     return core(recipe.target).compile_model(model, "CPU", config)
 

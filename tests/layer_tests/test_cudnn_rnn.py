@@ -57,6 +57,12 @@ class TestCudnnRNN(CommonTFLayerTest):
     def test_static_shapes(self, mode, runs):
         self.check_network(Network(self.rng, mode, directions=2), runs[:1], shape=runs[0][:2])
 
+    @pytest.mark.parametrize("directions", [1, 2])
+    @pytest.mark.parametrize("mode", ["gru", "lstm"])
+    def test_lengths_at_a_static_batch_of_one(self, mode, directions):
+        runs = [(1, 7, [length]) for length in (4, 7, 0, 1)]
+        self.check_network(Network(self.rng, mode, layers=2, directions=directions), runs, shape=(1, 7))
+
     @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
     @pytest.mark.parametrize(("mode", "dtype"), [("gru", np.float16), ("lstm", np.float16), ("lstm", np.float64)])
     def test_types(self, mode, dtype, runs):

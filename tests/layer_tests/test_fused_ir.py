@@ -87,20 +87,32 @@ class TestReshape(ScenarioTest):
         self.check_from_tf1(name, feeds=[self.feed])
 
 
-@pytest.mark.parametrize("shape", [(2, 5, 4), (3, 5, 4), (2, 9, 4), (2, 3, 4), (-1, -1, 4)], ids=str)
-@pytest.mark.parametrize("name", ["gru-static_shapes", "gru-dynamic_batch", "keras-static_shapes", "keras-last_only"])
+RESHAPES = [(2, 5, 4), (3, 5, 4), (2, 9, 4), (2, 3, 4), (-1, -1, 4)]  # the first is the models' own
+
+
+def reshaped_results(model, shape, x):
+    model.reshape(list(shape))
+    return list(infer(model, {"x": x}).values())
+
+
+@pytest.mark.parametrize("shape", RESHAPES, ids=str)
+@pytest.mark.parametrize("name", ["gru-dynamic_batch", "keras-last_only"])
 def test_a_reshape_that_stock_survives_gives_stocks_results(name, shape, tmp_path, rng):
-    path = tf1_archive.unpack(name, tmp_path, rng)
-    stock, fused = ov.convert_model(path), with_plugin(path)
-    feed = {"x": rng.standard_normal([size if size > 0 else 5 for size in shape], np.float32)}
-    try:
-        stock.reshape(list(shape))
-        expected = infer(stock, feed)
-    except RuntimeError:
-        assert shape != (2, 5, 4), "these are the model's own sizes"
-        return
-    fused.reshape(list(shape))
-    for actual, value in zip(infer(fused, feed).values(), expected.values(), strict=True):
+    path, x = tf1_archive.unpack(name, tmp_path, rng), rng.standard_normal([5 if n < 0 else n for n in shape], "f")
+    fused, stock = (reshaped_results(model, shape, x) for model in (with_plugin(path), ov.convert_model(path)))
+    for actual, value in zip(fused, stock, strict=True):
+        np.testing.assert_allclose(actual, value, rtol=1e-4, atol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize("shape", RESHAPES, ids=str)
+@pytest.mark.parametrize("name", ["gru-static_shapes", "keras-static_shapes"])
+def test_a_reshape_that_stock_fails_on_gives_up_to_the_fixed_number_of_steps(name, shape, tmp_path, rng):
+    path, x = tf1_archive.unpack(name, tmp_path, rng), rng.standard_normal((6, 9, 4), np.float32)
+    batch, steps = (5 if size < 0 else size for size in shape[:2])
+    in_tensorflow = TensorFlowReference(path)
+    states = np.concatenate([in_tensorflow({"x:0": pair[:, :5]})["out0:0"] for pair in np.split(x, 3)])[:batch, :steps]
+    results = reshaped_results(with_plugin(path), shape, x[:batch, :steps])
+    for actual, value in zip(results, [states, states[:, -1]], strict=True):
         np.testing.assert_allclose(actual, value, rtol=1e-4, atol=1e-4, strict=True)
 
 

@@ -103,16 +103,18 @@ def test_standard_ir_becomes_what_the_kernel_target_builds(case, compress, tmp_p
     assert_close(results(model, case.inputs()), expected)
 
 
-def test_a_column_that_only_resembles_the_hold_column_stays_an_input():
+@pytest.mark.parametrize("changed", [0, 1], ids=["order_of_the_input", "places_in_the_history"])
+def test_lookups_that_only_resemble_a_mask_stay(changed):
     case = Case(masked=True)
-    model = case.model("standard")
-    (node,) = (node for node in model.get_ops() if node.get_type_name() == "GRUSequence")
-    weights = node.input_value(3).get_node().get_data().copy()
-    weights[0, 2, -1] *= -1
-    node.input(3).replace_source_output(ops.constant(weights).output(0))
-    expected = results(model, case.inputs())
+    model, inputs = case.model("standard"), case.inputs()
+    inputs["x"] = np.nan_to_num(inputs["x"], nan=0.5)
+    for lookup in [node for node in model.get_ordered_ops() if node.get_type_name() == "GatherND"][changed:][
+        : 1 + changed
+    ]:
+        lookup.input(1).replace_source_output(ops.minimum(lookup.input_value(1), np.int32(2)).output(0))
+    expected = results(model, inputs)
     assert not fuse(model, target="kernel").fused[0].form.masked
-    assert_close(results(model, case.inputs()), expected)
+    assert_close(results(model, inputs), expected)
 
 
 def test_stacked_sequences_in_a_branch():
@@ -131,11 +133,13 @@ def test_stacked_sequences_in_a_branch():
     assert_close(results(model, inputs), expected)
 
 
-def test_streaming(tmp_path):
-    case = Case(fed_state=False)
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize(("target", "operation"), [("standard", "GRUSequence"), ("kernel", "GRUKernel")])
+def test_streaming(target, operation, masked, tmp_path):
+    case = Case(fed_state=False, masked=masked)
     ov.save_model(case.model("standard"), tmp_path / "standard.xml", False)
-    model, inputs = convert_model(tmp_path / "standard.xml", target="kernel", stateful=True), case.inputs()
-    assert (operations(model)["GRUKernel"], len(model.get_sinks())) == (1, 1)
+    model, inputs = convert_model(tmp_path / "standard.xml", target=target, stateful=True), case.inputs()
+    assert (operations(model)[operation], len(model.get_sinks())) == (1, 1)
     request = compiled(model).create_infer_request()
-    chunks = [request.infer(chunk)[0] for chunk in np.split(inputs["x"], [1, 5], axis=1)]
-    assert_close([np.concatenate(chunks, 1)], case.expected(inputs)[:1])
+    feeds = zip(*(np.split(values, [1, 5], axis=1) for values in inputs.values()), strict=True)
+    assert_close([np.concatenate([request.infer(feed)[0] for feed in feeds], 1)], case.expected(inputs)[:1])

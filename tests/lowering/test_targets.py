@@ -34,7 +34,7 @@ def test_dynamic_shapes(target, case, tmp_path):
 
 @each_target
 @pytest.mark.parametrize("case", FORMS)
-@pytest.mark.parametrize(("batch", "steps"), [(3, 7), (2, 1)])
+@pytest.mark.parametrize(("batch", "steps"), [(3, 7), (2, 1), (1, 7)])
 def test_static_shapes(target, case, batch, steps):
     model, inputs = case.model(target, batch, steps), case.inputs(batch, steps)
     assert [list(port.shape) for port in model.outputs] == [[batch, steps, case.hidden], [batch, case.hidden]]
@@ -62,7 +62,7 @@ def test_a_static_model_can_be_reshaped(target, tmp_path):
 def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, reset_after, tmp_path):
     case = Case(masked=True, reset_after=reset_after)
     inputs = case.inputs()
-    inputs["state"] *= 1e5
+    inputs["state"] *= 1e30
     final = compiled(reloaded(case.model(target), tmp_path, compress_to_fp16=True))(inputs)[1]
     np.testing.assert_array_equal(final[-1], inputs["state"][-1])
 
@@ -94,7 +94,10 @@ def test_the_standard_target_runs_on_the_native_primitive(case, batch, steps):
     assert (layers["RNNSeq"], layers["TensorIterator"]) == (1, 0)
 
 
-@pytest.mark.parametrize("case", [Case(gates="relu", scale=0.3), Case(candidate="relu", masked=True)])
+@pytest.mark.parametrize(
+    "case",
+    [Case(gates="relu", scale=0.3), Case(gates="relu", scale=0.3, masked=True), Case(candidate="relu", masked=True)],
+)
 def test_the_standard_target_with_relu(case):
     inputs = case.inputs()
     assert_close(compiled(case.model("standard"))(inputs), case.expected(inputs))
@@ -105,12 +108,11 @@ def test_the_standard_target_with_relu(case):
     [
         (Case(gates="hard_sigmoid"), "no hard_sigmoid activation"),
         (Case(candidate="linear"), "no linear activation"),
-        (Case(gates="relu", masked=True), "cannot hold a masked state with relu gates"),
     ],
 )
 def test_the_standard_target_refuses_what_it_cannot_express(case, reason):
     with pytest.raises(Refusal, match=f"{reason}.*--target kernel"):
-        TARGETS["standard"].check(case.cell, masked=case.masked)
+        TARGETS["standard"].check(case.cell)
 
 
 @each_target

@@ -49,9 +49,6 @@ def infer(model, feed):
 
 
 def assert_gives(model, feed, expected):
-    assert_close(infer(model, feed), expected)
-
-
-def assert_close(results, expected):
+    results = infer(model, feed)
     for name, values in expected.items():
         np.testing.assert_allclose(results[name], values, rtol=1e-4, atol=1e-4, strict=True, err_msg=name)

@@ -114,7 +114,7 @@ def test_becomes_one_sequence(draw):
 
 
 def test_a_slice_that_may_be_empty_is_no_read_of_one_step():
-    fused_and_checked(window_is_empty_in_the_first_step)
+    assert operations(fused_and_checked(window_is_empty_in_the_first_step))["Loop"] == 1
 
 
 @pytest.mark.parametrize("warm_up", [1, T])
@@ -152,7 +152,7 @@ def test_steps_that_decide_their_own_mask():
 
 
 @pytest.mark.parametrize("batch", [1, N])
-def test_directions_with_lengths_merge_for_any_static_batch(batch):
+def test_a_reversal_by_lengths_becomes_a_direction_for_any_static_batch(batch):
     def draw(sketch):
         x = sketch.floats(batch, T, I, dynamic=0)
         lengths = sketch.input(np.array([T - 1, 0, 2][:batch], np.int32), [batch])
@@ -166,7 +166,7 @@ def test_directions_with_lengths_merge_for_any_static_batch(batch):
         return tf.stack([run(x, sketch.cell()), run(tf.reverse_sequence(x, lengths, 1, 0), sketch.cell())])
 
     sequences = [node for node in fused_and_checked(draw).get_ops() if node.get_type_name() == "GRUSequence"]
-    assert [node.get_attributes()["direction"] for node in sequences] == ["bidirectional"]
+    assert sorted(node.get_attributes()["direction"] for node in sequences) == ["forward", "reverse"]
 
 
 @pytest.mark.parametrize("narrow", ["bf16", "f8e4m3"])

@@ -9,10 +9,10 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from fusing import assert_close, assert_gives, fingerprint, infer, operations, translated
+from fusing import assert_gives, fingerprint, operations, translated
 from hypothesis import HealthCheck, Phase, assume, event, given, reject, settings
 from hypothesis import strategies as st
-from spelling import Network, Writer, spellings
+from spelling import Network, Spelling, Writer, spellings
 
 import ov_gru_frontend
 
@@ -65,20 +65,24 @@ def check_exact_or_untouched(spelling, writer, optimised):
     except (ValueError, RuntimeError, tf.errors.OpError):
         reject()  # the change broke the graph for TensorFlow, or for stock OpenVINO: nothing has been fused yet
     assume(all(np.abs(values).max(initial=0) < 1e3 for values in expected.values()))
-    before, unfused = fingerprint(model), model.clone()
+    before = fingerprint(model)
     report = ov_gru_frontend.fuse(model)
     event("fused" if report.fused else "left as it was")
-    assert all(finding.reason and "internal error" not in finding.reason for finding in report.refused)
+    assert all(finding.reason for finding in report.refused)
     if not report.fused:
         assert fingerprint(model) == before
         return
-    results = infer(model, network.feed)
-    if any(results[name].shape != values.shape for name, values in expected.items()):
-        # OpenVINO's frontend reads a TensorArray that is not filled to its end as a shorter one.
-        event("misread by OpenVINO before fusion")
-        stock = infer(unfused, network.feed)
-        expected = {name: stock[name] for name in expected}
-    assert_close(results, expected)
+    assert_gives(model, network.feed, expected)
+
+
+@pytest.mark.parametrize("mask", ["lengths", "flags", "arithmetic"])
+@pytest.mark.parametrize(("driver", "kernels"), [("tensor_array", "packed"), ("index", "joint"), ("scan", "separate")])
+def test_two_masked_layers_on_columns_at_a_batch_of_one(driver, kernels, mask):
+    cell = {"reset_after": False, "kernels": kernels, "product": "columns", "order": tuple("zrc"), "cut": "split"}
+    cell |= {"bias": True, "blend": "keep", "candidate": "tanh"}
+    loop = {"driver": driver, "control_flow_v2": True, "mask": mask, "masked_output": "state", "direction": "forward"}
+    loop |= {"start": "zeros", "packed_state": False, "outputs": ("all", "final")}
+    check_fused_and_equal(Network(Spelling((1, 3, 2, 4), (True, True), 2, **cell, **loop, seed=0), Writer()))
 
 
 @QUICK

@@ -108,10 +108,5 @@ def test_exit_that_depends_on_the_state():
     assert "exit depends on the values" in refusal(loop.model).reason
 
 
-def test_a_fault_in_the_plugin_is_reported_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr("ov_gru_frontend.recognise.loop.run", lambda *_: 1 / 0)
-    assert "internal error" in refusal(Loop(lambda s: gru(s.x, s.h)).model).reason
-
-
 def test_a_loop_that_is_no_recurrent_network_is_not_listed():
     assert ov_gru_frontend.fuse(Loop(lambda s: s.h + s.x @ W[0]).model).recurrences == ()

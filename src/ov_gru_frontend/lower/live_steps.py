@@ -1,8 +1,8 @@
 """Masks a sequence operation that cannot skip steps.
 
 Each row's live steps are moved to where the run begins, so the masked ones come too late to touch them. Every step then
-looks up the state after the last live step so far, or the initial one. No value is changed, only moved, so this is exact
-for any activation, state and precision.
+looks up the state after the last live step so far, or the initial one. No value is changed, only moved, so this is
+exact for any activation, state and precision.
 
     mask        1 0 1 0
     run on      a c . .       giving  A C . .

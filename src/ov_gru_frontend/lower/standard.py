@@ -83,7 +83,7 @@ def _run(recurrence: Recurrence, x: ov.Output, initial: ov.Output) -> States:
 
 
 def _axes_that_must_not_be_empty(cell: Cell, x: ov.Output) -> list[int]:
-    """The CPU device's native primitive takes no steps or no rows. The loop that it runs for other cells takes neither."""
+    """The CPU device's native primitive copes with no steps or no rows. Its loop for other cells does not."""
     if (cell.gate_activation, cell.candidate_activation) == (Activation.SIGMOID, Activation.TANH):
         return []
     return [axis for axis in (0, 1) if dimension(x, axis).get_min_length() == 0]

@@ -10,7 +10,8 @@ _BY_OPERATION = {
         ("MVN", "NormalizeL2", "Power", "ReduceL2", "ReduceMean", "Sqrt", "SquaredDifference"), _NORMALISATION
     ),
     **dict.fromkeys(("Softmax", "LogSoftmax"), _ATTENTION),
-    "Select": "the state is chosen element by element (zoneout), not held row by row as under a mask",
+    "Select": "a condition chooses between values of the step (zoneout, a reset to a start, a leaky relu), so the "
+    "state is not held row by row as under a mask",
     "if": "the cell branches at run time; if that is on a training flag, freeze the flag (--freeze NAME=false)",
     "Convert": "the cell changes its number type between steps; convert the model in one precision",
 }

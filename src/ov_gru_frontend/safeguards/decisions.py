@@ -68,7 +68,7 @@ def keep_decisions_exact(graph: ov.Model) -> set[ov.Node]:
                 on_path.add(node)
 
     exact = _upstream(on_path, lambda node: node in on_path or node not in varying, _real_sources)
-    for node in [*exact, *(inner for node in on_path for body in bodies_of(node) for inner in all_nodes(body))]:
+    for node in exact.union(*(all_nodes(body) for owner in on_path for body in bodies_of(owner))):
         keep_precision(node)
     shield(on_path)
     ends += [source for node in on_path if node.get_type_name() in _PRODUCTS for source in sources_of(node)]

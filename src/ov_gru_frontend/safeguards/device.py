@@ -48,7 +48,7 @@ def _gather_nd(node: ov.Node, batch: int, axis: int, rank: int, index_rank: int)
 
 
 def index_by_gather(graph: ov.Model) -> list[str]:
-    """`table[t]` as a StridedSlice of static shapes fails as it runs. On one thread that gives garbage, not an error."""
+    """`table[t]` as a StridedSlice of static shapes fails as it runs. On one thread that silently gives garbage."""
     emit = Emitter(lift := Lifter())
     for node in nodes_of_kind(graph, "StridedSlice"):
         output, (data, begin, *_) = node.output(0), node.input_values()
@@ -63,7 +63,7 @@ def index_by_gather(graph: ov.Model) -> list[str]:
 
 
 def hold_branch_results(graph: ov.Model) -> list[str]:
-    """The memory of an If's result of dynamic shape is given away before it is read, whenever a request is the largest yet.
+    """In a request that is the largest yet, the memory of an If's dynamic result is given away before it is read.
 
     The device does hold it for an operation whose shape depends on values, such as a Slice to an end that is computed.
     """

@@ -55,7 +55,7 @@ def _is_a_gru(split: ov.Node, joined: tuple[Term, ...], lift: Lifter) -> bool:
         ):
             for kept, fresh in (blend.args, blend.args[::-1]) if blend.op == "Add" else ():
                 if _is_product(kept, z, h) and fresh.op == "Multiply":
-                    return any(_is_candidate(*pair, x, h, z, r) for pair in (fresh.args, fresh.args[::-1]))
+                    return any(_is_candidate(a, b, x, h, z, r) for a, b in (fresh.args, fresh.args[::-1]))
     return False
 
 

@@ -130,8 +130,8 @@ def drop_unused_variables(graph: ov.Model) -> list[str]:
                 result.input(0).replace_source_output(parameter.output(0))
             elif not start.compatible(update):
                 hazards.append(
-                    f"a variable of {loop_name(loop)!r} changes its shape from {start} to {update}, which the CPU device "
-                    "does not follow. Start it with the shape that it keeps."
+                    f"a variable of {loop_name(loop)!r} changes its shape from {start} to {update}, which the CPU "
+                    "device does not follow. Start it with the shape that it keeps."
                 )
     return hazards
 

@@ -1,6 +1,6 @@
 """Models written with Keras layers. The kit is the `layers` module of TensorFlow 1's Keras, tf_keras or Keras 3."""
 
-from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, WIDTH, WORDS, Scenario
+from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, TWO_NODES, WIDTH, WORDS, Scenario
 
 # Spelled out, because TensorFlow 1 has other defaults.
 MODERN = {"recurrent_activation": "sigmoid", "reset_after": True}
@@ -88,7 +88,7 @@ BOTH_WAYS = {
     **{f"bidi_{str(mode).lower()}": bidirectional(mode) for mode in ("concat", "sum", "mul", "ave", None)},
     "bidi_last_only": Scenario(lambda k, x: k.Bidirectional(last(k))(x), [BIDIRECTIONAL]),
     "bidi_states": Scenario(
-        lambda k, x, h0, h1: k.Bidirectional(gru(k, return_state=True))(x, initial_state=[h0, h1]), [BIDIRECTIONAL]
+        lambda k, x, h0, h1: k.Bidirectional(gru(k, return_state=True))(x, initial_state=[h0, h1]), TWO_NODES
     ),
     "bidi_unequal": Scenario(
         lambda k, x: k.Bidirectional(gru(k), backward_layer=gru(k, 3, go_backwards=True))(x), [FORWARD, REVERSE]
@@ -111,9 +111,9 @@ MASKS = {
     "mask_from_masking": Scenario(lambda k, x_zero_padded: gru(k, return_state=True)(k.Masking()(x_zero_padded))),
     "mask_fed_nan_padding": Scenario(lambda k, x_nan_padded, mask: gru(k, return_state=True)(x_nan_padded, mask=mask)),
     "mask_cells": Scenario(lambda k, tokens: cells(k, HIDDEN, 3, return_state=True)(embed(k, tokens)), [FORWARD] * 2),
-    "mask_bidi": Scenario(lambda k, tokens: k.Bidirectional(gru(k))(embed(k, tokens)), [BIDIRECTIONAL]),
-    "mask_bidi_last_only": Scenario(lambda k, tokens: k.Bidirectional(last(k))(embed(k, tokens)), [BIDIRECTIONAL]),
-    "mask_stack": Scenario(masked_stack, [FORWARD, BIDIRECTIONAL, FORWARD]),
+    "mask_bidi": Scenario(lambda k, tokens: k.Bidirectional(gru(k))(embed(k, tokens)), TWO_NODES),
+    "mask_bidi_last_only": Scenario(lambda k, tokens: k.Bidirectional(last(k))(embed(k, tokens)), TWO_NODES),
+    "mask_stack": Scenario(masked_stack, [FORWARD, *TWO_NODES, FORWARD]),
     "mask_encoder_decoder": Scenario(encoder_decoder, [FORWARD] * 2),
 }
 

@@ -4,16 +4,13 @@ import tensorflow as tf
 
 from .cells import blended, gate_input, gates, textbook, usual_blend, with_sum
 from .loops import for_each_step, twice
-from .scenario import HIDDEN, WIDTH, Scenario
+from .scenario import FORWARD, HIDDEN, REVERSE, WIDTH, Scenario
+
+NO_BLEND = r"is not z·h \+ \(1 - z\)·c"
 
 
-def kept(build, **options):
-    return Scenario(build, [], loops=1, reason=r"\w", **options)
-
-
-def either(build, **options):
-    """Some GRU is in there. Fusing it is allowed, and so is leaving it."""
-    return Scenario(build, None, cells=None, loops=None, native=False, **options)
+def kept(build, reason, **options):
+    return Scenario(build, [], loops=1, reason=reason, **options)
 
 
 def looped(cell):
@@ -128,13 +125,14 @@ def emitting(choose):
 
         return for_each_step(x, h0, body)
 
-    return either(build)
+    return Scenario(build)
 
 
-def reading(index, **options):
-    return either(
-        lambda k, x, h0: for_each_step(x, h0, lambda t, h: twice(k.step(x[:, index(t)], h)), **options), steps=6
-    )
+def reading(index, direction=FORWARD, **options):
+    def build(k, x, h0):
+        return for_each_step(x, h0, lambda t, h: twice(k.step(x[:, index(t)], h)), **options)
+
+    return Scenario(build, [direction], steps=6)
 
 
 def every_other_step(k, x, h0):
@@ -150,32 +148,38 @@ def summing_states(k, x, h0):
 
 
 NOT_GRUS = {
-    "output_fed_back": kept(output_fed_back),
-    "attention": kept(attention),
-    "layer_norm": kept(looped(with_sum(lambda w, name, x, h: layer_norm(gate_input(w, name, x, h))))),
-    "clipped_state": kept(looped(lambda w, x, h: tf.clip_by_value(textbook(w, x, h), -0.5, 0.5))),
-    "clipped_far_out": kept(looped(lambda w, x, h: tf.clip_by_value(textbook(w, x, h), -1e3, 1e3))),
-    "zoneout": kept(looped(lambda w, x, h: 0.1 * h + 0.9 * textbook(w, x, h))),
-    "data_dependent_exit": kept(data_dependent_exit),
-    "weights_per_step": kept(weights_per_step, steps=5),
-    "lstm": kept(lstm),
-    "ind_rnn": kept(looped(lambda w, x, h: tf.nn.relu(w.dense("x", x, HIDDEN) + w("u", HIDDEN) * h))),
-    "highway": kept(looped(highway)),
-    "uncoupled": kept(looped(uncoupled)),
-    "leaky_blend": kept(looped(blended(lambda h, z, c: z * h + (0.999 - z) * c))),
-    "blend_of_another_state": kept(looped(blended(lambda h, z, c: z * tf.reverse(h, [1]) + (1 - z) * c))),
-    "reset_on_input": kept(looped(reset_on_input)),
-    "gate_sees_reset_state": kept(looped(gate_sees_reset_state)),
-    "mixed_gate_activations": kept(looped(mixed_gate_activations)),
-    "leaky_relu_candidate": kept(looped(blended(usual_blend, activate=tf.nn.leaky_relu))),
-    "rows_mixed": kept(looped(lambda w, x, h: textbook(w, x, tf.reverse(h, [0]))), batch=HIDDEN),
-    "reset_between_episodes": kept(reset_between_episodes),
-    "soft_mask": kept(soft_mask),
+    "output_fed_back": kept(output_fed_back, "output is fed back"),
+    "attention": kept(attention, "weighs its inputs by its own state"),
+    "layer_norm": kept(
+        looped(with_sum(lambda w, name, x, h: layer_norm(gate_input(w, name, x, h)))), "layer normalisation"
+    ),
+    "clipped_state": kept(
+        looped(lambda w, x, h: tf.clip_by_value(textbook(w, x, h), -0.5, 0.5)), "new state is clipped"
+    ),
+    "clipped_far_out": kept(
+        looped(lambda w, x, h: tf.clip_by_value(textbook(w, x, h), -1e3, 1e3)), "new state is clipped"
+    ),
+    "zoneout": kept(looped(lambda w, x, h: 0.1 * h + 0.9 * textbook(w, x, h)), "update gate is scaled"),
+    "data_dependent_exit": kept(data_dependent_exit, "exit depends on the values"),
+    "weights_per_step": kept(weights_per_step, "weights change from step to step", steps=5),
+    "lstm": kept(lstm, "as an LSTM"),
+    "ind_rnn": kept(looped(lambda w, x, h: tf.nn.relu(w.dense("x", x, HIDDEN) + w("u", HIDDEN) * h)), "has no gates"),
+    "no_reset_gate": kept(looped(no_reset_gate), "has no reset gate"),
+    "highway": kept(looped(highway), NO_BLEND),
+    "uncoupled": kept(looped(uncoupled), NO_BLEND),
+    "leaky_blend": kept(looped(blended(lambda h, z, c: z * h + (0.999 - z) * c)), NO_BLEND),
+    "blend_of_another_state": kept(looped(blended(lambda h, z, c: z * tf.reverse(h, [1]) + (1 - z) * c)), NO_BLEND),
+    "reset_on_input": kept(looped(reset_on_input), "past the reset gate"),
+    "gate_sees_reset_state": kept(looped(gate_sees_reset_state), "not an affine function"),
+    "mixed_gate_activations": kept(looped(mixed_gate_activations), "sigmoid but the reset gate is tanh"),
+    "leaky_relu_candidate": kept(looped(blended(usual_blend, activate=tf.nn.leaky_relu)), "a leaky relu"),
+    "rows_mixed": kept(looped(lambda w, x, h: textbook(w, x, tf.reverse(h, [0]))), "mixes the rows", batch=HIDDEN),
+    "reset_between_episodes": kept(reset_between_episodes, "a reset to a start"),
+    "soft_mask": kept(soft_mask, "may be other than 0 or 1"),
 }
 
 UNUSUAL = {
-    "minimal_gated_unit": either(looped(minimal_gated_unit)),
-    "no_reset_gate": either(looped(no_reset_gate)),
+    "minimal_gated_unit": Scenario(looped(minimal_gated_unit)),
     "emits_the_old_state": emitting(lambda old, z, new: old),
     "emits_the_gate": emitting(lambda old, z, new: z),
     "emits_the_change": emitting(lambda old, z, new: new - old),
@@ -183,11 +187,11 @@ UNUSUAL = {
     "stops_early": reading(lambda t: t, condition=lambda t, _: t < 4, array={"size": 4}),
     "reads_one_step_throughout": reading(lambda t: 2),
     "reads_each_step_twice": reading(lambda t: t // 2),
-    "reads_backwards_writes_forwards": reading(lambda t: 5 - t),
-    "every_other_step": either(every_other_step),
-    "sums_its_states": either(summing_states),
-    "uses_the_counter": either(
+    "reads_backwards_writes_forwards": reading(lambda t: 5 - t, REVERSE),
+    "every_other_step": kept(every_other_step, "does not move by one"),
+    "sums_its_states": Scenario(summing_states),
+    "uses_the_counter": Scenario(
         lambda k, x, h0: for_each_step(x, h0, lambda t, h: twice(k.step(x[:, t] * tf.cast(t, tf.float32), h)))
     ),
-    "input_centred_over_the_batch": either(looped(lambda w, x, h: textbook(w, x - tf.reduce_mean(x, 0), h))),
+    "input_centred_over_the_batch": Scenario(looped(lambda w, x, h: textbook(w, x - tf.reduce_mean(x, 0), h))),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, WIDTH, WORDS, Scenario
+from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, TWO_NODES, WIDTH, WORDS, Scenario
 
 
 def run(cell, x, **options):
@@ -147,20 +147,19 @@ LOOPS = {
         lambda k, x_nan_padded, lengths, h0, h1: both_ways(
             k, x_nan_padded, sequence_length=lengths, initial_state_fw=h0, initial_state_bw=h1
         ),
-        [BIDIRECTIONAL],
+        TWO_NODES,
     ),
     "bidi_time_major": Scenario(
         lambda k, x_time_major, lengths: both_ways(k, x_time_major, sequence_length=lengths, time_major=True),
-        [BIDIRECTIONAL],
+        TWO_NODES,
     ),
-    "bidi_one_fed_state": Scenario(lambda k, x, h0: both_ways(k, x, initial_state_bw=h0), [BIDIRECTIONAL]),
-    "bidi_states_only": Scenario(lambda k, x, lengths: both_ways(k, x, sequence_length=lengths)[1], [BIDIRECTIONAL]),
+    "bidi_one_fed_state": Scenario(lambda k, x, h0: both_ways(k, x, initial_state_bw=h0), TWO_NODES),
+    "bidi_states_only": Scenario(lambda k, x, lengths: both_ways(k, x, sequence_length=lengths)[1], TWO_NODES),
     "bidi_a_part_of_each": Scenario(a_part_of_each, [BIDIRECTIONAL]),
-    "bidi_shared_cell": Scenario(shared_cell, [BIDIRECTIONAL]),
+    "bidi_shared_cell": Scenario(shared_cell, TWO_NODES),
     "bidi_unequal": Scenario(lambda k, x: both_ways(k, x, backward_hidden=3), [FORWARD, REVERSE]),
     "bidi_tiled_lengths": Scenario(tiled_lengths, [BIDIRECTIONAL] * 2, steps=5),
-    # The second layers read different inputs, so they cannot share a node.
-    "bidi_multi": Scenario(stacked_both_ways, [BIDIRECTIONAL, FORWARD, REVERSE]),
+    "bidi_multi": Scenario(stacked_both_ways, TWO_NODES * 2),
     "raw_rnn": Scenario(raw_rnn),
 }
 

@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 
 from . import keras_forms, rnn_api
 from .rnn_api import one_way, run
-from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, WIDTH, WORDS, Scenario
+from .scenario import FORWARD, HIDDEN, REVERSE, TWO_NODES, WIDTH, WORDS, Scenario
 from .session_export import CHECKPOINT, FROZEN, SAVED_MODEL
 
 ARCHIVE = Path(__file__).parents[1] / "fixtures" / "tensorflow_1_15.tar.xz"
@@ -50,7 +50,7 @@ INITIALISERS = {
 }
 
 CONTRIB = {
-    "bidi_stack": Scenario(stack_both_ways, [BIDIRECTIONAL] * 2),
+    "bidi_stack": Scenario(stack_both_ways, TWO_NODES * 2),
     "time_reversed": Scenario(fused_adaptor, [REVERSE]),
     "input_projection": Scenario(lambda k, x: run(k.rnn.InputProjectionWrapper(k.Cell(HIDDEN), 5), x)),
     "input_projection_relu": Scenario(lambda k, x: run(k.rnn.InputProjectionWrapper(k.Cell(HIDDEN), 5, tf.nn.relu), x)),
