@@ -88,12 +88,14 @@ def with_a_head(seed=0):
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
 def test_quantised_ir_is_recognised(target):
-    calibration = nncf.Dataset([noise(1, 9, 5, seed=seed) for seed in range(30)])
+    data = {"x:0": noise(1, 9, 5)}
+    calibration = nncf.Dataset([data])
     own, other = (nncf.quantize(convert_model(with_a_head(seed), target=target), calibration) for seed in (0, 1))
-    result = verify(with_a_head(), own)
+    result = verify(with_a_head(), own, data=data)
     assert (result.verdict, result.tolerance) == ("match", 0.1)
     assert "The IR is quantised" in result.notes[0]
-    assert verify(with_a_head(), own, tolerance=1e-4).verdict == verify(with_a_head(), other).verdict == "mismatch"
+    assert verify(with_a_head(), own, data=data, tolerance=1e-4).verdict == "mismatch"
+    assert verify(with_a_head(), other, data=data).verdict == "mismatch"
 
 
 def test_mixed_precision_with_an_f32_head_gets_the_f16_bound():

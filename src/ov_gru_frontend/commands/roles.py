@@ -7,6 +7,7 @@ from typing import NamedTuple
 import openvino as ov
 
 from ..graph.bodies import inputs_of_bodies
+from ..graph.uses import uses_of
 
 _KEEPS_VALUES = {"Convert", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "StridedSlice", "Tile"}
 _KEEPS_MEANING = _KEEPS_VALUES | {
@@ -29,7 +30,8 @@ class Role(NamedTuple):
 
 
 class _Use(NamedTuple):
-    port: ov.Input
+    node: ov.Node
+    operand: int
     offset: int  # that has been added on the way
     outside: Mapping[ov.Node, ov.Output]  # what the parameters of the bodies around it stand for
 
@@ -56,27 +58,26 @@ def _uses(port: ov.Output) -> Iterator[_Use]:
     seen = set()
     while pending:
         value, offset, outside = pending.pop()
-        for use in value.get_target_inputs():
-            yield _Use(use, offset, outside)
-            node, kind = use.get_node(), use.get_node().get_type_name()
+        for node, operand in uses_of(value):
+            yield (use := _Use(node, operand, offset, outside))
+            kind = node.get_type_name()
             for _, sources in inputs_of_bodies(node):
                 entries = [parameter for parameter, source in sources.items() if source == value]
                 pending += [(parameter.output(0), offset, {**outside, **sources}) for parameter in entries]
-            passes = kind in _KEEPS_MEANING and (use.get_index() == 0 or kind in ("Add", "Concat", "Select"))
-            if (passes or (kind, use.get_index()) == ("ScatterNDUpdate", 2)) and node not in seen:
+            passes = kind in _KEEPS_MEANING and (operand == 0 or kind in ("Add", "Concat", "Select"))
+            if (passes or (kind, operand) == ("ScatterNDUpdate", 2)) and node not in seen:
                 seen.add(node)
-                pending += [(output, offset + _shift(use, outside), outside) for output in node.outputs()]
+                pending += [(output, offset + _shift(use), outside) for output in node.outputs()]
 
 
-def _shift(use: ov.Input, outside: Mapping[ov.Node, ov.Output]) -> int:
-    node = use.get_node()
-    sign = {"Add": 1, "Subtract": -1}.get(node.get_type_name())
-    other = sign and _constant(node.input_value(1 - use.get_index()), outside)
+def _shift(use: _Use) -> int:
+    sign = {"Add": 1, "Subtract": -1}.get(use.node.get_type_name())
+    other = sign and _constant(use.node.input_value(1 - use.operand), use.outside)
     return int(sign * other.get_data().item()) if sign and other and other.get_data().size == 1 else 0
 
 
 def _table_size(use: _Use) -> int | None:
-    node, index = use.port.get_node(), use.port.get_index()
+    node, index = use.node, use.operand
     if node.get_type_name() == "OneHot" and index == 0 and (depth := _constant(node.input_value(1), use.outside)):
         return int(depth.get_data().item())
     if node.get_type_name() == "Gather" and index == 1 and _constant(node.input_value(0), use.outside):
@@ -93,5 +94,4 @@ def _constant(value: ov.Output, outside: Mapping[ov.Node, ov.Output]) -> ov.Node
 
 
 def _makes_integers(use: _Use) -> bool:
-    node = use.port.get_node()
-    return bool(node.get_type_name() == "Convert" and node.get_output_element_type(0).is_integral_number())
+    return bool(use.node.get_type_name() == "Convert" and use.node.get_output_element_type(0).is_integral_number())

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import openvino as ov
 
 from .bodies import all_nodes
+from .uses import redirect, uses_of
 
 
 @contextmanager
@@ -22,7 +23,5 @@ def keeping_output_names(model: ov.Model) -> Iterator[None]:
 
 def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> None:
     """Hands the consumers of `value` to what `build` makes of it."""
-    consumers = value.get_target_inputs()
-    new = build(value)
-    for port in consumers:
-        port.replace_source_output(new)
+    uses = uses_of(value)  # before `build` adds its own
+    redirect(uses, build(value))

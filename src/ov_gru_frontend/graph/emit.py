@@ -13,6 +13,7 @@ from .evaluate import value
 from .integer import ZERO, Integer, Symbol
 from .lift import Lifter
 from .term import Term, post_order
+from .uses import users_of
 
 
 class Emitter:
@@ -132,7 +133,7 @@ def _is_foldable(term: Term) -> bool:
 
 def _is_exposed(output: ov.Output) -> bool:
     """Whether the model's interface takes names from it."""
-    nodes = [output.get_node(), *(port.get_node() for port in output.get_target_inputs())]
+    nodes = [output.get_node(), *users_of(output)]
     return any(node.get_type_name() in ("Parameter", "Result") for node in nodes)
 
 

@@ -6,6 +6,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
+from ..graph.uses import redirect, users_of, uses_of
 from ..library import extension_path
 from .detect import read_head
 from .selection import Selection, frozen_value, unknown_name
@@ -65,7 +66,7 @@ def cut(original: ov.Model, selection: Selection) -> ov.Model:
         raise Error(f"the given inputs do not fit the model: {cause(error)}") from None
     live = set(part.get_ops())
     for parameter in part.get_parameters():
-        if live.isdisjoint(target.get_node() for target in parameter.output(0).get_target_inputs()):
+        if live.isdisjoint(users_of(parameter.output(0))):
             part.remove_parameter(parameter)
     return part
 
@@ -77,5 +78,4 @@ def _result(value: ov.Output, name: str) -> ov.Node:
 
 
 def _rewire(old: ov.Output, new: ov.Node) -> None:
-    for target in old.get_target_inputs():
-        target.replace_source_output(new.output(0))
+    redirect(uses_of(old), new.output(0))

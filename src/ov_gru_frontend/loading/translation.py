@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from openvino.frontend import FrontEnd, FrontEndManager, InputModel
 
 from ..errors import Error
+from ..graph.uses import uses_of
 from ..hook import Note, finishing_with
 from ..library import extension_path
 from ..streaming.layers import StateWrite, find_state_writes, keep_state
@@ -155,7 +156,7 @@ def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> Non
         known = [ports.pop(name) for name in sorted(output.get_names()) if name in ports]
         frozen = not output.get_names().isdisjoint(boundary.frozen)
         is_cut_off = boundary.is_cut or (boundary.outputs and not known)
-        if not output.get_target_inputs() and (frozen or is_cut_off):
+        if not uses_of(output) and (frozen or is_cut_off):
             model.remove_parameter(parameter)
         elif known:
             output.get_tensor().set_names(known[0].names)

@@ -12,6 +12,7 @@ from ..graph.evaluate import integers, scalar
 from ..graph.integer import Integer, Symbol
 from ..graph.lift import Lifter, given, static_shape, type_name
 from ..graph.term import INDEX_TYPES, Term, variable
+from ..graph.uses import uses_of
 from .carried import Carried, closed_form
 from .packing import Packing, packing_of
 from .reasons import unknown_rank
@@ -66,7 +67,7 @@ class Body:
         outputs = []
         for port in self._loop.get_output_descriptions():
             output = self._loop.output(port.output_index)
-            if not output.get_target_inputs():
+            if not uses_of(output):
                 continue
             value, joined = self._lift(self._results[port.body_value_index]), hasattr(port, "axis")
             if not value.ranked:

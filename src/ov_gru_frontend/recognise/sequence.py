@@ -13,6 +13,7 @@ from ..graph.build import squeeze
 from ..graph.evaluate import elements, uniform, value
 from ..graph.lift import Lifter
 from ..graph.term import Term
+from ..graph.uses import users_of
 from ..lower.live_steps import LiveSteps
 from ..lower.standard import ACTIVATIONS
 
@@ -97,13 +98,13 @@ def read_mask(node: ov.Node, lift: Lifter) -> Masked | None:
     every_step, final = map(lift, live.states(node.input_value(1), squeeze(node.output(0), 1)))
     if lift(live.gathered(x)) is not lift(node.input_value(0)):
         return None
-    lookups = list(_lookups(node.output(0)))
+    lookups = [output for output in _lookups(node.output(0)) if users_of(output)]  # unlike those just built
     found = [[output for output in lookups if lift(output) is term] for term in (every_step, final)]
     return Masked(x, keep, *found) if any(found) else None
 
 
 def _lookups(value: ov.Output) -> Iterator[ov.Output]:
-    for node in (port.get_node() for port in value.get_target_inputs()):
+    for node in users_of(value):
         if node.get_type_name() == "GatherND":
             yield node.output(0)
         elif node.get_type_name() in ("Concat", "Reshape", "Slice", "Squeeze"):

@@ -13,6 +13,7 @@ from ..graph.emit import Emitter
 from ..graph.evaluate import static_elements, uniform
 from ..graph.lift import Lifter, static_shape
 from ..graph.marks import plain_name
+from ..graph.uses import users_of, uses_of
 
 _REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
 _MAY_VANISH = frozenset({"Broadcast", "Reshape", "Slice", "Squeeze", "StridedSlice", "Tile", "Transpose", "Unsqueeze"})
@@ -82,7 +83,7 @@ def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
             return _is_held(node.output(0), live)
         return kind in ("Result", "ShapeOf") or (kind == "Slice" and sources_of(node)[2].get_type_name() == "Select")
 
-    return all(map(holds, {port.get_node() for port in value.get_target_inputs()} & live))
+    return all(map(holds, users_of(value) & live))
 
 
 def _held(value: ov.Output, condition: ov.Output) -> ov.Output:
@@ -108,11 +109,11 @@ def _would_absorb(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:
     is_real = node.get_element_type().is_real()
     if is_real and static_elements(lift(node.input_value(1))) in ([1], [-2]):
         return False
-    while len(users := [port for port in node.output(0).get_target_inputs() if port.get_node() in live]) == 1:
-        before, node = lift(node.output(0)), users[0].get_node()
+    while len(uses := [use for use in uses_of(node.output(0)) if use.node in live]) == 1:
+        before, (node, operand) = lift(node.output(0)), uses[0]
         kind, others = node.get_type_name(), [lift(source) for source in node.input_values()]
-        del others[users[0].get_index()]
-        if kind in _MAY_VANISH and users[0].get_index() == 0:
+        del others[operand]
+        if kind in _MAY_VANISH and operand == 0:
             continue
         if not is_real and kind in ("Add", "Divide", "Multiply", "Negative", "Subtract"):
             return True

@@ -17,6 +17,7 @@ from ..graph.build import integers
 from ..graph.evaluate import static_elements, uniform
 from ..graph.lift import Lifter
 from ..graph.term import Term
+from ..graph.uses import users_of
 
 _ACTIVATIONS = ("Relu", "Sigmoid", "Tanh")
 
@@ -70,4 +71,4 @@ def _is_product(term: Term, a: Term, b: Term) -> bool:
 
 
 def _users(value: ov.Output, kind: str) -> Iterator[ov.Node]:
-    return (port.get_node() for port in value.get_target_inputs() if port.get_node().get_type_name() == kind)
+    return (node for node in users_of(value) if node.get_type_name() == kind)

@@ -12,6 +12,7 @@ from ..graph.editing import insert_after
 from ..graph.evaluate import uniform
 from ..graph.lift import Lifter, static_shape
 from ..graph.term import reachable, term_pool
+from ..graph.uses import users_of
 from ..recognise.survey import loop_name
 from .loop_starts import BLANK
 
@@ -23,7 +24,7 @@ def guard_skipped_loops(graph: ov.Model) -> list[str]:
         merged, parameters = merged_inputs(loop, port.body_value_index), loop.get_function().get_parameters()
         if hasattr(port, "axis"):
             insert_after(output, partial(_steps_or_none, entered, axis=port.axis))
-        elif len(merged) == 1 and not parameters[merged[0].body_parameter_index].output(0).get_target_inputs():
+        elif len(merged) == 1 and not users_of(parameters[merged[0].body_parameter_index].output(0)):
             insert_after(output, partial(_last_or_start, entered, start=loop.input_value(merged[0].input_index)))
     return []
 
@@ -53,7 +54,7 @@ def _outputs_of_skippable_loops(graph: ov.Model) -> Iterator[tuple[ov.Node, ov.N
     for loop in nodes_of_kind(graph, "Loop"):
         entered = loop.input_value(1)
         for port in loop.get_output_descriptions() if uniform(lift(entered)) != 1 else ():
-            users = {user.get_node() for user in loop.output(port.output_index).get_target_inputs()} & live
+            users = users_of(loop.output(port.output_index)) & live
             if not all(_is_a_guard(user, entered) for user in users):
                 yield loop, port
 
@@ -91,10 +92,10 @@ def shape_new_lists(graph: ov.Model) -> list[str]:
         parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
         for port in (port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")):
             start, update = loop.input_value(port.input_index), results[port.body_value_index].input_value(0)
-            users = parameters[port.body_parameter_index].output(0).get_target_inputs()
+            users = users_of(parameters[port.body_parameter_index].output(0))
             before, after = static_shape(start), static_shape(update)
             is_a_list = update.get_node().get_type_name() == "ScatterUpdate" and all(
-                user.get_node().get_type_name() in ("Broadcast", "ShapeOf") for user in users
+                user.get_type_name() in ("Broadcast", "ShapeOf") for user in users
             )
             if is_a_list and before and after and len(before) == len(after):
                 sizes = [1, *(new if old == 1 and new else 1 for old, new in zip(before[1:], after[1:], strict=True))]
@@ -116,7 +117,7 @@ def drop_unused_variables(graph: ov.Model) -> list[str]:
         used = {
             port.body_value_index
             for port in loop.get_output_descriptions()
-            if any(user.get_node() in live for user in loop.output(port.output_index).get_target_inputs())
+            if users_of(loop.output(port.output_index)) & live
         }
         variables = [port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")]
         updates = {parameters[port.body_parameter_index]: results[port.body_value_index] for port in variables}

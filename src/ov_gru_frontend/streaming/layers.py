@@ -10,6 +10,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
+from ..graph.uses import redirect, uses_of
 from .variables import State
 
 _MARKER = "ov_gru/state_write"  # mirrors native/conversion_notes.cpp
@@ -23,11 +24,11 @@ class StateWrite(NamedTuple):
 def find_state_writes(model: ov.Model) -> list[StateWrite]:
     """The markers last only while the hook finishes the conversion."""
     return [
-        StateWrite(node.output(0), target.get_node().input_value(1))
+        StateWrite(node.output(0), user.input_value(1))
         for node in model.get_ordered_ops()
         if node.get_type_name() == "Constant"
-        for target in node.output(0).get_target_inputs()
-        if target.get_node().get_friendly_name() == _MARKER and target.get_index() == 0
+        for user, operand in uses_of(node.output(0))
+        if user.get_friendly_name() == _MARKER and operand == 0
     ]
 
 
@@ -41,8 +42,7 @@ def keep_state(model: ov.Model, writes: list[StateWrite]) -> list[str]:
     for index, (old, new) in enumerate(writes):
         zeros = ops.constant(np.zeros(old.get_shape()), old.get_element_type())
         state = State(model, f"layer_state_{index}", zeros.output(0), old.get_partial_shape())
-        for target in old.get_target_inputs():
-            target.replace_source_output(state.value)
+        redirect(uses_of(old), state.value)
         state.assign(new)
     model.validate_nodes_and_infer_types()
     return ["a stateful layer was saved in mid-stream; the converted model starts from zeros"] * was_running

@@ -13,6 +13,7 @@ from ..graph.build import dimension, integers, scalar_like
 from ..graph.lift import LOOPS, Lifter
 from ..graph.marks import plain_name
 from ..graph.term import post_order, term_pool
+from ..graph.uses import users_of
 from ..lower.standard import StandardTarget
 from ..lower.target import States, Target
 from ..recognise.sequence import read_mask, read_sequence
@@ -133,8 +134,7 @@ def _reverses(node: ov.Node) -> bool:
 
 
 def _consumers(value: ov.Output) -> Iterator[ov.Node]:
-    for target in value.get_target_inputs():
-        node = target.get_node()
+    for node in users_of(value):
         yield from _consumers(node.output(0)) if node.get_type_name() in _LAYOUT_OPS else [node]
 
 
