@@ -22,7 +22,17 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: tools/test --nightly
+      - run: tools/test --nightly --ignore tests/generated
+
+  generated:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: tools/test tests/generated -m nightly
 
   sanitizers:
     runs-on: ubuntu-24.04
