@@ -39,7 +39,9 @@ Value written(const Value& array, const Value& indices, const Value& needed, con
     const auto length = is_new ? as_vector(array.get_node()->input_value(0))
                                : make<v8::Gather>(make<v3::ShapeOf>(array), integers({0}), integer(0));
     const auto end = integers({std::numeric_limits<int32_t>::max()});
-    const auto element_shape = make<v8::Slice>(make<v3::ShapeOf>(elements), integers({1}), end, integers({1}));
+    const auto sizes = make<v8::Slice>(make<v3::ShapeOf>(elements), integers({1}), end, integers({1}));
+    // Hidden from OpenVINO's optimiser, which holds that an array has these sizes even after a loop of no steps.
+    const auto element_shape = make<v1::Maximum>(sizes, integer(0));
     const auto filled = [&](const Value& with, const Value& count) {
         return make<v3::Broadcast>(with, make<v0::Concat>(ov::OutputVector{count, element_shape}, 0));
     };
@@ -100,8 +102,9 @@ Translator array_write_translator(const std::string& op_type) {
     return [is_single, stock = stock_translator(op_type)](const NodeContext& node) {
         require_inputs(node, 4);
         const auto array = node.get_input(3);
-        // OpenVINO's single write does grow, but needs a loop to tell it the rank of a new array.
-        if (!grows(node.get_input(0)) || (is_single && !is(array, "TensorArrayV3"))) {
+        // OpenVINO's single write does grow, but only a loop tells it the rank of a new array, and it fails on an
+        // array that a loop has left empty.
+        if (!grows(node.get_input(0)) || (is_single && !is(array, "TensorArrayV3") && !is(array, "Exit"))) {
             return stock(node);
         }
         return as_outputs_of(node,

@@ -8,6 +8,7 @@ from .graph.bodies import all_nodes, branches, loop_body
 from .graph.editing import keeping_output_names
 from .graph.lift import LOOPS, Bindings, Lifter
 from .graph.term import term_pool
+from .graph.uses import leaving_no_garbage
 from .lower.kernel import KernelTarget
 from .lower.standard import StandardTarget
 from .lower.target import Target
@@ -38,6 +39,7 @@ def find_target(name: str) -> Target:
     return TARGETS[name]
 
 
+@leaving_no_garbage()
 def fuse_with(model: ov.Model, target: Target, *, converting: bool = True) -> Report:
     """A conversion is safeguarded even if it has no GRU."""
     log, findings, hazards = FaultLog(), list[Finding](), list[str]()
@@ -53,6 +55,7 @@ def fuse_with(model: ov.Model, target: Target, *, converting: bool = True) -> Re
     return Report(tuple(findings), tuple(hazards), tuple(log.faults))
 
 
+@leaving_no_garbage()
 def after_optimising(model: ov.Model) -> tuple[Fault, ...]:
     """For a converted model that OpenVINO's offline passes have been through. They add no hazard."""
     log = FaultLog()

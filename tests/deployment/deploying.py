@@ -16,6 +16,8 @@ from ov_gru_frontend.graph.bodies import all_nodes
 WIDTH, HIDDEN = 4, 6
 F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 ONE_THREAD = F32 | {"INFERENCE_NUM_THREADS": 1}
+# The default where the processor has it, and emulated with AVX-512. With less, only the saving is put to the test.
+BF16 = {"config": {"INFERENCE_PRECISION_HINT": "bf16"}, "tolerance": 5e-2}
 FORMS = ("while", "lowered", "tf1")  # TensorFlow 2's loops, the same as Enter and Exit nodes, and TensorFlow 1's own
 _rng = np.random.default_rng(0)
 

@@ -4,13 +4,11 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from deploying import HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, weights
+from deploying import BF16, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, weights
 
 from ov_gru_frontend.safeguards import safeguard
 
 WORDS = 3000
-# The default where the processor has it, and emulated with AVX-512. With less, only the saving is put to the test.
-BF16 = {"config": {"INFERENCE_PRECISION_HINT": "bf16"}, "tolerance": 5e-2}
 IDS = {  # from [N, T, 2]
     "direct": lambda x: tf.cast(x, tf.int32)[..., 0],
     "column": lambda x: tf.cast(x[..., 1], tf.int32),

@@ -6,6 +6,8 @@ import pytest
 import tensorflow as tf
 from deploying import F32, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, weights
 
+from ov_gru_frontend.graph.uses import users_of
+
 TABLE, FRONT, HEAD = weights(3000, WIDTH), noise(WIDTH, WIDTH) / 2, noise(HIDDEN, 3) / 2
 CELL, WIDE_CELL = gru_cell(), gru_cell(HIDDEN)
 
@@ -41,6 +43,7 @@ MODELS = {
     "masked": (lambda x: masked(x, x[..., 0] > -0.5), features),
     "float_ids": (lambda x: masked(tf.gather(TABLE, tf.cast(x, tf.int32)), tf.not_equal(x, 0)), tokens),
     "residual": (residual, features),
+    "one_step": (lambda x: CELL(tf.nn.relu(x[:, 0] / 40 @ FRONT), tf.tile(x[:, 1, :2], [1, 3])), features),
 }
 
 
@@ -59,4 +62,6 @@ def test_as_accurate_as_stock(tmp_path, route, name, batch):
 
     fused = saved.converted(route)
     assert "Loop" not in kinds(fused)
+    live = set(fused.get_ops())  # NNCF looks up every reader, also a replaced node that garbage still holds
+    assert all(users_of(output) <= live for node in live for output in node.outputs())
     assert error(fused) <= 1.05 * error(saved.converted("stock")) + 1e-4

@@ -5,7 +5,7 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from deploying import FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over, save, weights, zeros_for
+from deploying import BF16, FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over, save, weights, zeros_for
 
 import ov_gru_frontend
 
@@ -55,6 +55,18 @@ def test_a_stride(tmp_path, route, step, place):
         return y / tf.cast(tf.shape(y)[1], tf.float32)
 
     save(tmp_path, run, OPEN).check(route, [[noise(3, 7, WIDTH)], [noise(1, 2, WIDTH)]])
+
+
+@pytest.mark.parametrize("batch", [1, None])
+def test_an_ellipsis_in_bf16(tmp_path, route, batch):
+    cell, head = gru_cell(), weights(HIDDEN // 2, 2)
+
+    def run(x):
+        x = x[..., 1:]
+        return run_over(x, lambda t, h: cell(x[:, t], h))[0][:, ..., ::-2] @ head
+
+    saved = save(tmp_path, run, [batch, 7, WIDTH + 1])
+    saved.check(route, [[noise(batch or 2, 7, WIDTH + 1)]], **BF16)
 
 
 def test_a_slice_behind_a_gru_stays_the_same_node(tmp_path):

@@ -111,3 +111,32 @@ def test_an_array_that_nothing_reads(tmp_path, route, form):
         return tf.while_loop(lambda t, *_: t < 3, body, (0, zeros_for(x), tf.TensorArray(tf.float32, 3)))[1]
 
     save(tmp_path, run, [2, 3, WIDTH], form=form).check(route, [[noise(2, 3, WIDTH)]], loops=1)
+
+
+@each_form
+@pytest.mark.parametrize("batch", [1, None])
+def test_a_growing_array_that_only_its_loop_reads(tmp_path, route, form, batch):
+    cell = gru_cell(HIDDEN)
+
+    def run(h):
+        def body(t, h, array):
+            h = cell(array.read(t), h)
+            return t + 1, h, array.write(t + 1, tf.sin(h))
+
+        array = tf.TensorArray(tf.float32, 0, dynamic_size=True).write(0, -h)
+        return tf.while_loop(lambda t, *_: t < 4, body, (0, h, array))[1]
+
+    save(tmp_path, run, [batch, HIDDEN], form=form).check(route, [[noise(batch or 3, HIDDEN)]], loops=1)
+
+
+@each_form
+@fused_or_not
+def test_a_write_after_a_loop_of_no_steps(tmp_path, route, form, loops):
+    cell = cell_for(loops)
+
+    def run(x, count):
+        array = collect(cell, x, tf.TensorArray(tf.float32, 0, dynamic_size=True), count)
+        return array.write(count, zeros_for(x) + 2).stack()
+
+    saved = save(tmp_path, run, [None, 4, WIDTH], ([], tf.int32), form=form)
+    saved.check(route, [[noise(rows, 4, WIDTH), np.int32(count)] for rows, count in [(3, 4), (2, 0)]], loops=loops)

@@ -62,6 +62,9 @@ class NumPy:
     def stride(self, x, step):
         return x[:, ::step]
 
+    def columns(self, x, start, stop):
+        return x[..., start:stop]
+
     def reverse_rows(self, x, lengths):
         x = x.copy()
         for row, length in zip(x, lengths, strict=True):
@@ -136,6 +139,9 @@ class Graph:
 
     def stride(self, x, step):
         return ops.strided_slice(x, [0, 0], [0, 0], [1, step], [1, 1], [1, 1]).output(0)
+
+    def columns(self, x, start, stop):
+        return ops.strided_slice(x, [0, start], [0, stop], [1, 1], [], [], ellipsis_mask=[1, 0]).output(0)
 
     def reverse_rows(self, x, lengths):
         return ops.reverse_sequence(x, lengths, 0, 1).output(0)

@@ -39,6 +39,8 @@ class Program:
         r, b = self.r, self.b
         if r.source == "features":
             return b.input("x")
+        if r.source == "some_columns":
+            return b.columns(b.concat([b.input("x"), b.tanh(b.input("x"))], 2), 1, 1 + r.width)
         if r.source == "branched":
             return b.branch(b.less(b.input("count"), b.constant(2)), b.input("x"))
         if r.source == "pooled_and_scaled":

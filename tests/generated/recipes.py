@@ -32,6 +32,7 @@ CHOICES = {
         "ids_in_the_loop",
         "pooled_and_scaled",
         "branched",
+        "some_columns",
     ],
     "tail": [None, None, "dense", "stride -2", "stride 2", "stride -1", "stride -4", "last", "by_lengths", "pooled"],
     "outputs": ["both", "every_step", "final"],
@@ -87,11 +88,20 @@ class Recipe(SimpleNamespace):
 
 
 def drawn(seed):
-    """The rare choices come first, and only the others are drawn again until they fit."""
+    """Most recipes keep a share of their choices plain, as one choice may hide the fault of another.
+
+    The rare choices come first, and only the others are drawn again until they fit.
+    """
     draw = random.Random(seed)
-    kept = {name: draw.choice(CHOICES[name]) for name in ("form", "flaw")}
+    plain_share = draw.choice([0, 0.4, 0.6, 0.7])
+
+    def choose(names):
+        return {name: draw.choice(CHOICES[name]) for name in names if draw.random() >= plain_share}
+
+    rare = ("form", "flaw")
+    kept = choose(rare)
     while True:
-        recipe = Recipe(seed, **{name: draw.choice(options) for name, options in CHOICES.items()} | kept)
+        recipe = Recipe(seed, **choose(name for name in CHOICES if name not in rare), **kept)
         if recipe.is_sound:
             return recipe
 

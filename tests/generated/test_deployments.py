@@ -21,6 +21,7 @@ KNOWN = [  # each has failed
     Recipe(mask="flags", direction="reversed"),
     Recipe(mask="flags", start="huge", activations="relu tanh"),
     Recipe(source="ids", target="kernel", precision="default"),
+    Recipe(source="some_columns", precision="bf16", batch=1, batch_is="static"),
     Recipe(source="branched", layers=2, start="constant", batch_is="reshaped"),
     Recipe(source="pooled_and_scaled", steps_are="static"),
     Recipe(trips="fed", batch_is="static", steps_are="static", width_is="open"),

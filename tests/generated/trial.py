@@ -12,6 +12,7 @@ from program import Program, feed, signature
 import ov_gru_frontend
 from ov_gru_frontend.conversion import optimised
 from ov_gru_frontend.fusion import TARGETS, after_optimising, fuse_with
+from ov_gru_frontend.graph.uses import users_of
 
 LARGEST = 6  # of a bounded size
 
@@ -106,6 +107,9 @@ def check(recipe):
     model, report = fused(recipe)
     assert (report.fused and not report.refused) or not must_fuse(recipe), f"not fused: {report}"
     assert not (recipe.flaw and report.fused), f"a near miss was fused: {report}"
+    live = set(model.get_ops())
+    readers = {user for node in live for output in node.outputs() for user in users_of(output)}
+    assert readers <= live, f"replaced nodes live on: {readers - live}"
     assert not report.hazards, f"a false alarm: {report}"
     if recipe.route != "convert" and not report.fused:
         return "left to stock OpenVINO"

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 
 import openvino as ov
+import openvino.opset13 as ops
 
 from .bodies import all_nodes
+from .build import integers
 from .uses import redirect, uses_of
 
 
@@ -25,3 +28,10 @@ def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> N
     """Hands the consumers of `value` to what `build` makes of it."""
     uses = uses_of(value)  # before `build` adds its own
     redirect(uses, build(value))
+
+
+def tied(value: ov.Output, others: list[ov.Output]) -> ov.Output:
+    """`value` unchanged, as `Select(any(others), value, value)`, so that whoever needs it needs the others too."""
+    vectors = (ops.reshape(ops.convert(other, "boolean"), integers([-1]), False) for other in others)
+    flag = reduce(ops.logical_or, (ops.reduce_logical_or(vector, integers(0)) for vector in vectors))
+    return ops.select(flag, value, value).output(0)

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import openvino as ov
@@ -76,6 +76,9 @@ def translate(source: GraphSource, boundary: Boundary, *, plugin: bool = True) -
     except Exception as error:  # the frontend's exceptions share no base class
         raise _explain(error) from None
     warnings = keep_state(model, writes) if Note.STATE_WRITTEN in notes else []
+    lost = _lost_outputs(model, boundary)
+    warnings += [f"the output {port.name!r} is a constant, and OpenVINO leaves those out" for port in lost]
+    boundary = replace(boundary, outputs=tuple(port for port in boundary.outputs if port not in lost))
     _check_cuts(model, source, boundary)
     _name_ports(model, source, boundary)
     return Translation(model, frozen, warnings)
@@ -133,6 +136,13 @@ def _check_variables(source: GraphSource, boundary: Boundary) -> None:
                 f"the graph is not frozen: the variable {variable.name!r} has no value. "
                 "Give the checkpoint's .meta file, a SavedModel or a frozen graph."
             )
+
+
+def _lost_outputs(model: ov.Model, boundary: Boundary) -> list[Port]:
+    if len(model.outputs) >= len(boundary.outputs):
+        return []
+    names = {name for result in model.get_results() for name in result.input_value(0).get_names()}
+    return [port for port in boundary.outputs if port.tensor not in names]
 
 
 def _check_cuts(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:

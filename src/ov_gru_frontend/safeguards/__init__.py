@@ -9,18 +9,19 @@ from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..graph.term import term_pool
 from .decisions import keep_decisions_exact
-from .device import gather_by_rows, hold_branch_results, index_by_gather, separate_reductions
+from .device import gather_by_rows, hold_branch_results, index_by_gather, separate_reductions, spell_out_ellipses
 from .false_cells import hide_false_cells
-from .loops import drop_unused_variables, guard_skipped_loops, shape_new_lists
+from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
 
 _CURES = (
     hide_false_cells,
+    settle_unused_variables,
     guard_skipped_loops,
-    drop_unused_variables,
     shape_new_lists,
     hold_branch_results,
     gather_by_rows,
     index_by_gather,
+    spell_out_ellipses,
     separate_reductions,
 )
 

@@ -9,16 +9,14 @@ an output with no trained layer in between. So the decision is also tied to an o
 """
 
 from collections.abc import Callable, Iterable
-from functools import reduce
 
 import numpy as np
 import openvino as ov
-import openvino.opset13 as ops
 
 from ..errors import Refusal
 from ..graph.arithmetic import COMPARISONS, ELEMENTWISE
 from ..graph.bodies import all_nodes, bodies_of, inputs_of_bodies, sources_of
-from ..graph.build import integers
+from ..graph.editing import tied
 from ..graph.evaluate import value
 from ..graph.lift import Lifter
 from ..graph.marks import keep_precision
@@ -108,16 +106,11 @@ def _reads_inputs_alone(node: ov.Node, on_path: set[ov.Node]) -> bool:
 def _tie(graph: ov.Model, nodes: Iterable[ov.Node]) -> None:
     results = [result for result in graph.get_results() if result.get_element_type() != ov.Type.string]
     tail = _upstream(results, lambda node: node.get_type_name() in _LIGHT, sources_of)
-    tied = tail.union(*map(sources_of, tail))
-    flags = [_as_flag(node.output(0)) for node in nodes if node not in tied]
-    if flags and results:
+    reached = tail.union(*map(sources_of, tail))
+    loose = [node.output(0) for node in nodes if node not in reached]
+    if loose and results:
         result = min(results, key=lambda result: _bulk(result.output(0)))
-        y = result.input_value(0)
-        result.input(0).replace_source_output(ops.select(reduce(ops.logical_or, flags), y, y).output(0))
-
-
-def _as_flag(decision: ov.Output) -> ov.Node:
-    return ops.reduce_logical_or(ops.reshape(ops.convert(decision, "boolean"), integers([-1]), False), integers(0))
+        result.input(0).replace_source_output(tied(result.input_value(0), loose))
 
 
 def _bulk(output: ov.Output) -> tuple[bool, int]:

@@ -63,6 +63,29 @@ def index_by_gather(graph: ov.Model) -> list[str]:
     return []
 
 
+def spell_out_ellipses(graph: ov.Model) -> list[str]:
+    """`x[..., a:b]` gives garbage or crashes where the device has put the channels last, as it does in bf16."""
+    for node in nodes_of_kind(graph, "StridedSlice"):
+        masks, rank = node.get_attributes(), node.get_input_partial_shape(0).rank
+        keeps_axes = not any(masks["new_axis_mask"]) and not any(masks["shrink_axis_mask"])
+        is_known = rank.is_static and node.get_input_partial_shape(1).is_static and node.get_input_size() == 4
+        if any(masks["ellipsis_mask"]) and keeps_axes and is_known and rank.get_length() > 2:
+            node.output(0).replace(_without_ellipsis(node, rank.get_length()))
+    return []
+
+
+def _without_ellipsis(node: ov.Node, rank: int) -> ov.Output:
+    masks, (data, *bounds), count = node.get_attributes(), node.input_values(), node.get_input_shape(1)[0]
+    ellipsis = masks["ellipsis_mask"].index(1)
+    places = [*range(ellipsis), *[count] * (rank - count + 1), *range(ellipsis + 1, count)]  # `count` is a whole axis
+    begin, end, strides = (
+        ops.gather(ops.concat([bound, ops.constant([1], bound.get_element_type())], 0), integers(places), integers(0))
+        for bound in bounds
+    )
+    flags = ([int(at == count or masks[name][at:][:1] == [1]) for at in places] for name in ("begin_mask", "end_mask"))
+    return ops.strided_slice(data, begin, end, strides, *flags).output(0)
+
+
 def hold_branch_results(graph: ov.Model) -> list[str]:
     """In a request that is the largest yet, the memory of an If's dynamic result is given away before it is read.
 

@@ -19,6 +19,7 @@ from ..graph.evaluate import uniform
 from ..graph.integer import ONE
 from ..graph.lift import Lifter
 from ..graph.term import term_pool
+from ..graph.uses import leaving_no_garbage
 from ..recognise.body import Body
 from ..recognise.trips import count_trips, fits
 
@@ -26,6 +27,7 @@ _PIN = "ov_gru_start"  # in a ConvertLike's run-time information; mirrors native
 BLANK = "ov_gru_blank"  # marks zeros that stand for an unwritten element of any shape
 
 
+@leaving_no_garbage()
 def restore_starts(model: ov.Model) -> None:
     """Puts back what the pins remember, and removes them."""
     with term_pool(), keeping_output_names(model):

@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 
 from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
-from ..graph.editing import insert_after
+from ..graph.editing import insert_after, tied
 from ..graph.evaluate import uniform
 from ..graph.lift import Lifter, static_shape
 from ..graph.term import reachable, term_pool
@@ -105,23 +105,22 @@ def shape_new_lists(graph: ov.Model) -> list[str]:
     return []
 
 
-def drop_unused_variables(graph: ov.Model) -> list[str]:
+def settle_unused_variables(graph: ov.Model) -> list[str]:
     """OpenVINO lets a variable change its shape only if the loop's output for it is used.
 
-    Otherwise the loop fails as it runs, which on one thread gives garbage. An unused TensorArray is such a variable.
+    Otherwise the loop fails as it runs, which on one thread gives garbage. A TensorArray that is not stacked is such a
+    variable. It is dropped if nothing needs it, and else tied to an output that is used.
     """
-    hazards, live = [], set(graph.get_ops())
+    live = set(graph.get_ops())
     for loop in nodes_of_kind(graph, "Loop"):
         body = loop.get_function()
         parameters, results = body.get_parameters(), body.get_results()
-        used = {
-            port.body_value_index
-            for port in loop.get_output_descriptions()
-            if users_of(loop.output(port.output_index)) & live
-        }
+        outputs = [(port.body_value_index, loop.output(port.output_index)) for port in loop.get_output_descriptions()]
+        used = {index: output for index, output in outputs if users_of(output) & live}
         variables = [port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")]
         updates = {parameters[port.body_parameter_index]: results[port.body_value_index] for port in variables}
         needed = _needed([results[index] for index in {*used, loop.get_special_body_ports()[1]}], updates)
+        changing = []
         for port in variables:
             parameter, result = parameters[port.body_parameter_index], results[port.body_value_index]
             start, update = loop.get_input_partial_shape(port.input_index), result.get_input_partial_shape(0)
@@ -129,12 +128,11 @@ def drop_unused_variables(graph: ov.Model) -> list[str]:
                 continue
             if parameter not in needed and result not in needed:
                 result.input(0).replace_source_output(parameter.output(0))
-            elif not start.compatible(update):
-                hazards.append(
-                    f"a variable of {loop_name(loop)!r} changes its shape from {start} to {update}, which the CPU "
-                    "device does not follow. Start it with the shape that it keeps."
-                )
-    return hazards
+            elif not start.relaxes(update):
+                changing.append(loop.get_iter_value(result.output(0), -1))
+        if changing:
+            insert_after(next(iter(used.values())), partial(tied, others=changing))
+    return []
 
 
 def _needed(results: list[ov.Node], updates: dict[ov.Node, ov.Node]) -> set[ov.Node]:

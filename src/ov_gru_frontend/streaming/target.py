@@ -13,7 +13,7 @@ from ..graph.build import dimension, integers, scalar_like
 from ..graph.lift import LOOPS, Lifter
 from ..graph.marks import plain_name
 from ..graph.term import post_order, term_pool
-from ..graph.uses import users_of
+from ..graph.uses import leaving_no_garbage, users_of
 from ..lower.standard import StandardTarget
 from ..lower.target import States, Target
 from ..recognise.sequence import read_mask, read_sequence
@@ -26,6 +26,7 @@ _SEQUENCES = {"GRUSequence": 1, "RNNSequence": 1, "LSTMSequence": 2}  # and how 
 _LAYOUT_OPS = {"Transpose", "Squeeze", "Unsqueeze", "Reshape", "Convert", "Select", "Concat"}
 
 
+@leaving_no_garbage()
 def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
     """Raises Error unless every recurrence ends up with state. The model is then of no use."""
     _adopt_sequences(model)

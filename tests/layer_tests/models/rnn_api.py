@@ -153,7 +153,7 @@ LOOPS = {
         lambda k, x_time_major, lengths: both_ways(k, x_time_major, sequence_length=lengths, time_major=True),
         TWO_NODES,
     ),
-    "bidi_one_fed_state": Scenario(lambda k, x, h0: both_ways(k, x, initial_state_bw=h0), TWO_NODES),
+    "bidi_one_fed_state": Scenario(lambda k, x, h0: both_ways(k, x, initial_state_bw=h0), [BIDIRECTIONAL]),
     "bidi_states_only": Scenario(lambda k, x, lengths: both_ways(k, x, sequence_length=lengths)[1], TWO_NODES),
     "bidi_a_part_of_each": Scenario(a_part_of_each, [BIDIRECTIONAL]),
     "bidi_shared_cell": Scenario(shared_cell, TWO_NODES),
