@@ -139,10 +139,10 @@ def test_tensor_that_serves_several_ports(tmp_path):
 
 
 def test_a_constant_output_does_not_shift_the_names_of_the_others(tmp_path):
-    spec = tf.TensorSpec([2], name="x")
-    serve = tf.function(
-        lambda x: {"a_rate": tf.constant(16000), "b_twice": 2 * x, "c_negated": -x}, input_signature=[spec]
-    )
+    @tf.function(input_signature=[tf.TensorSpec([2], name="x")])
+    def serve(x):
+        return {"a_rate": tf.constant(16000), "b_twice": 2 * x, "c_negated": -x}
+
     tf.saved_model.save(tf.Module(), str(tmp_path), signatures=serve)
     with pytest.warns(UserWarning, match="'a_rate' is a constant"):
         results = request_for(convert_model(tmp_path)).infer(np.float32([1, 2]))

@@ -22,6 +22,10 @@ FORMS = ("while", "lowered", "tf1")  # TensorFlow 2's loops, the same as Enter a
 _rng = np.random.default_rng(0)
 
 
+def reseed():
+    _rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def weights(*shape):
     """They survive saving in f16."""
     return (_rng.integers(-48, 48, shape) / 64 + 1 / 128).astype(np.float32)

@@ -43,7 +43,7 @@ MODELS = {
     "masked": (lambda x: masked(x, x[..., 0] > -0.5), features),
     "float_ids": (lambda x: masked(tf.gather(TABLE, tf.cast(x, tf.int32)), tf.not_equal(x, 0)), tokens),
     "residual": (residual, features),
-    "one_step": (lambda x: CELL(tf.nn.relu(x[:, 0] / 40 @ FRONT), tf.tile(x[:, 1, :2], [1, 3])), features),
+    "one_step": (lambda x: CELL(tf.nn.relu(tf.tanh(9 * x[:, 0]) @ FRONT), tf.tile(x[:, 1, :2], [1, 3])), features),
 }
 
 

@@ -141,7 +141,7 @@ class Graph:
         return ops.strided_slice(x, [0, 0], [0, 0], [1, step], [1, 1], [1, 1]).output(0)
 
     def columns(self, x, start, stop):
-        return ops.strided_slice(x, [0, start], [0, stop], [1, 1], [], [], ellipsis_mask=[1, 0]).output(0)
+        return ops.strided_slice(x, [0, start], [0, stop], [1, 1], [0, 0], [0, 0], ellipsis_mask=[1, 0]).output(0)
 
     def reverse_rows(self, x, lengths):
         return ops.reverse_sequence(x, lengths, 0, 1).output(0)

@@ -21,7 +21,7 @@ CHOICES = {
     "mask": [None, None, None, "lengths", "float_lengths", "flags", "product", "sentinel"],
     "masked_output": ["state", "zero", "repeated"],
     "start": ["zeros", "fed", "constant", "huge"],
-    "one_row": [*[None] * 5, "x", "x_spread", "state", "mask"],
+    "one_row": [*[None] * 8, "x", "x_spread", "state", "mask"],
     "extra": [None, None, None, None, "lagging", "twin", "sum"],
     # around it
     "source": [
@@ -98,12 +98,13 @@ def drawn(seed):
     def choose(names):
         return {name: draw.choice(CHOICES[name]) for name in names if draw.random() >= plain_share}
 
-    rare = ("form", "flaw")
-    kept = choose(rare)
+    rare = ("form", "flaw", "one_row")
     while True:
-        recipe = Recipe(seed, **choose(name for name in CHOICES if name not in rare), **kept)
-        if recipe.is_sound:
-            return recipe
+        kept = choose(rare)
+        for _ in range(300):  # the rare ones may exclude each other
+            recipe = Recipe(seed, **choose(name for name in CHOICES if name not in rare), **kept)
+            if recipe.is_sound:
+                return recipe
 
 
 def shrunk(recipe, fails):
