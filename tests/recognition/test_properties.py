@@ -5,6 +5,7 @@ EXAMPLES sets how many examples the nightly test draws.
 
 import gc
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,14 +76,40 @@ def check_exact_or_untouched(spelling, writer, optimised):
     assert_gives(model, network.feed, expected)
 
 
+ON_COLUMNS = Spelling(
+    sizes=(1, 3, 2, 4),
+    static=(True, True),
+    layers=2,
+    reset_after=False,
+    kernels="packed",
+    product="columns",
+    order=tuple("zrc"),
+    cut="split",
+    bias=True,
+    blend="keep",
+    candidate="tanh",
+    driver="gather",
+    control_flow_v2=True,
+    mask="none",
+    masked_output="state",
+    direction="forward",
+    start="zeros",
+    packed_state=False,
+    outputs=("all", "final"),
+    seed=0,
+)
+
+
 @pytest.mark.parametrize("mask", ["lengths", "flags", "arithmetic"])
 @pytest.mark.parametrize(("driver", "kernels"), [("tensor_array", "packed"), ("index", "joint"), ("scan", "separate")])
 def test_two_masked_layers_on_columns_at_a_batch_of_one(driver, kernels, mask):
-    cell = {"reset_after": False, "kernels": kernels, "product": "columns", "order": tuple("zrc"), "cut": "split"}
-    cell |= {"bias": True, "blend": "keep", "candidate": "tanh"}
-    loop = {"driver": driver, "control_flow_v2": True, "mask": mask, "masked_output": "state", "direction": "forward"}
-    loop |= {"start": "zeros", "packed_state": False, "outputs": ("all", "final")}
-    check_fused_and_equal(Network(Spelling((1, 3, 2, 4), (True, True), 2, **cell, **loop, seed=0), Writer()))
+    check_fused_and_equal(Network(replace(ON_COLUMNS, driver=driver, kernels=kernels, mask=mask), Writer()))
+
+
+def test_a_state_of_one_number_on_columns():
+    changes = {"sizes": (1, 4, 4, 1), "layers": 1, "reset_after": True, "bias": False, "blend": "negated"}
+    changes |= {"static": (True, False), "candidate": "sigmoid", "direction": "reversed", "start": "constant"}
+    check_fused_and_equal(Network(replace(ON_COLUMNS, **changes), Writer()))
 
 
 @QUICK

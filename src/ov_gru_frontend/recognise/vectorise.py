@@ -37,14 +37,15 @@ class Vectoriser:
 
     def learn(self, term: Term, values: Term) -> None:
         self._known[term] = values
+        if layout := views.shared_permutation([term]):
+            self._known.setdefault(term.args[0], _transposed_back(values, layout))
 
     def learn_where(self, mask: Mask, term: Term, values: Term) -> None:
         """The term has these values, but only where the mask is true."""
         self._substitutes.setdefault(mask, {})[term] = stand_in = variable(term.dtype, term.shape)
         self._known[stand_in] = values
         if layout := views.shared_permutation([term]):
-            back = [0, *(axis + 1 for axis in views.inverse(layout))]
-            self.learn_where(mask.before_transposing(layout), term.args[0], views.axes(values, back))
+            self.learn_where(mask.before_transposing(layout), term.args[0], _transposed_back(values, layout))
 
     def under(self, mask: Mask | None, term: Term) -> Term:
         if mask and term not in self._substitutes.get(mask, {}) and (layout := views.shared_permutation([term])):
@@ -234,3 +235,7 @@ def _along_axes(term: Term, args: Sequence[Term]) -> Term | None:
     outer = dict(zip(term.args[0].shape, args[0].shape[1:], strict=True))
     kept = [outer.get(size, size.static) for size in term.shape]
     return make(term.op, [args[0], *others], term.dtype, [args[0].shape[0], *kept], **attrs)
+
+
+def _transposed_back(values: Term, layout: tuple[int, ...]) -> Term:
+    return views.axes(values, [0, *(axis + 1 for axis in views.inverse(layout))])
