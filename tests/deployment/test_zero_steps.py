@@ -41,6 +41,34 @@ def test_variables_keep_their_own_starts(tmp_path, route, form, batch, loops, up
     saved.check(route, [[noise(2, 4, WIDTH), np.int32(count)] for count in (0, 4, 0, 1)], loops=loops)
 
 
+# The total's shape after its batch axis, and what a step adds to it.
+SUMS = {
+    "states": ([HIDDEN], lambda h: h),
+    "one_row": ([HIDDEN], lambda h: tf.reduce_max(h, 0)),
+    "one_column": ([HIDDEN], lambda h: h[:, :1]),
+    "one_number": ([HIDDEN], tf.reduce_sum),
+    "scores": ([], lambda h: tf.reduce_max(h, 1)),
+    "counts": ([HIDDEN], lambda h: tf.cast(h > 0, tf.int32)),
+}
+
+
+@pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.parametrize("name", SUMS)
+def test_a_running_sum_begins_at_its_start(tmp_path, route, batch, name):
+    cell, (sizes, summand) = gru_cell(), SUMS[name]
+
+    def run(x, count):
+        def body(t, h, total):
+            h = cell(x[:, t], h)
+            return t + 1, h, total + summand(h)
+
+        start = tf.fill([tf.shape(x)[0], *sizes], tf.cast(3, summand(zeros_for(x)).dtype))
+        return tf.while_loop(lambda t, *_: t < count, body, (0, zeros_for(x), start))[2] * 2
+
+    saved = save(tmp_path, run, [batch, 4, WIDTH], ([], tf.int32))
+    saved.check(route, [[noise(batch or 3, 4, WIDTH), np.int32(count)] for count in (4, 0, 1)])
+
+
 @pytest.mark.parametrize(
     "activations",
     [{"squash": tf.nn.relu}, {"gate": tf.nn.relu, "scale": 0.25}, {}],

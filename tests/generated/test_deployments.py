@@ -20,6 +20,7 @@ KNOWN = [  # each has failed
     Recipe(activations="sigmoid relu", threads=1, later_sizes=((0, 2), (2, 0), (2, 2))),
     Recipe(mask="flags", direction="reversed"),
     Recipe(mask="flags", start="huge", activations="relu tanh"),
+    Recipe(start="fed", one_row="state", extra="sum", later_sizes=((0, 2), (2, 2))),
     Recipe(source="ids", target="kernel", precision="default"),
     Recipe(source="some_columns", precision="bf16", batch=1, batch_is="static"),
     Recipe(source="branched", layers=2, start="constant", batch_is="reshaped"),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..errors import Refusal
 from ..graph import views
-from ..graph.arithmetic import elementwise, extreme
+from ..graph.arithmetic import common_size, extreme
 from ..graph.evaluate import scalar, uniform
 from ..graph.integer import ONE, ZERO, Integer
 from ..graph.term import Term, constant, make
@@ -72,9 +72,9 @@ def accumulated(carried: Carried, vectorise: Vectoriser) -> Term | None:
     if len(following.args) != 2 or len(others) != 1 or current in others[0].reads:
         return None
     if following.op == "Add":
-        values = vectorise(others[0])
-        total = make("ReduceSum", [values, constant([0])], values.dtype, values.shape[1:], keep_dims=False)
-        return elementwise("Add", carried.initial, total)
+        # The start is one more summand: OpenVINO's optimiser breaks an Add of one broadcast row and an empty batch.
+        values = with_start(carried.initial, views.aligned_in_time(vectorise(others[0]), len(following.shape)))
+        return make("ReduceSum", [values, constant([0])], values.dtype, values.shape[1:], keep_dims=False)
     if following.op != "concat" or others[0].shape[axis := following.attrs["axis"]] != ONE:
         return None
     values = joined(vectorise(others[0]), axis)
@@ -89,3 +89,12 @@ def joined(values: Term, axis: int) -> Term:
     if values.shape[axis + 1].static != 1:
         raise Refusal("the loop gives more than one output position in each step")
     return views.axes(values, [0 if place == axis else place + 1 for place in range(len(values.shape) - 1)])
+
+
+def with_start(initial: Term, values: Term) -> Term:
+    """The initial value, then the values after each step. Either may be one row against several in the other."""
+    start = views.with_rank(initial, len(values.shape)).shape[1:]
+    sizes = [common_size(pair) for pair in zip(values.shape[1:], start, strict=True)]
+    return views.concat(
+        [views.broadcast(initial, [ONE, *sizes]), views.broadcast(values, [values.shape[0], *sizes])], 0
+    )

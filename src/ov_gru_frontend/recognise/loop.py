@@ -11,7 +11,7 @@ import openvino as ov
 
 from ..errors import Refusal
 from ..graph import views
-from ..graph.arithmetic import common_size, elementwise, positive
+from ..graph.arithmetic import elementwise, positive
 from ..graph.evaluate import integers, uniform
 from ..graph.integer import ONE, ZERO, Integer
 from ..graph.lift import Lifter
@@ -111,7 +111,8 @@ class _Solver:
             solved = self._cell(carried, cases)
         self._solved[following] = solved
         self._vectorise.learn(following, solved.values)
-        self._vectorise.learn(current, views.window(_after(solved.initial, solved.values), 0, ZERO, self._trips.count))
+        history = buffers.with_start(solved.initial, solved.values)
+        self._vectorise.learn(current, views.window(history, 0, ZERO, self._trips.count))
 
     def after_loop(self, output: LoopOutput) -> Term:
         if output.axis is not None:
@@ -179,7 +180,7 @@ class _Solver:
     def _last_of(self, values: Term, initial: Term | None) -> Term:
         """With no start and no steps it gives zeros, rather than what the last request left."""
         if not self._trips.never_zero:
-            values = _after(initial or constant(0, values.dtype), values)
+            values = buffers.with_start(initial or constant(0, values.dtype), values)
         return views.pick(values, 0, Integer(-1))
 
 
@@ -193,12 +194,3 @@ def _holds(cases: Cases, carried: Carried) -> bool:
 
 def _same_start(a: Term, b: Term) -> bool:
     return a is b or uniform(a) == 0 == uniform(b)
-
-
-def _after(initial: Term, values: Term) -> Term:
-    """The initial value, then the values after each step. Either may be one row against several in the other."""
-    start = views.with_rank(initial, len(values.shape)).shape[1:]
-    sizes = [common_size(pair) for pair in zip(values.shape[1:], start, strict=True)]
-    return views.concat(
-        [views.broadcast(initial, [ONE, *sizes]), views.broadcast(values, [values.shape[0], *sizes])], 0
-    )
