@@ -165,6 +165,14 @@ def test_the_result_of_a_branch_in_the_first_request_of_its_size(tmp_path, route
     save(tmp_path, run, ([None, 6], tf.int32), ([], tf.bool)).check(route, feeds)
 
 
+def test_a_step_that_stays_unfused_in_bf16_on_one_thread(tmp_path):
+    cell = gru_cell(gate=lambda x: tf.clip_by_value(0.25 * x + 0.5, 0, 1))
+    saved = save(tmp_path, cell, [1, WIDTH], [1, HIDDEN])
+    options = BF16 | {"config": BF16["config"] | {"INFERENCE_NUM_THREADS": 1}}
+    model = saved.check("ovc", [[noise(1, WIDTH), noise(1, HIDDEN)]], **options)
+    assert ov_gru_frontend.fuse(model, target="kernel").fused  # the safeguard does not hide the cell
+
+
 FALSE_BLENDS = {
     "by_the_reset_gate": lambda x, h, z, r, c: z * h + (1 - r) * c(x, h),
     "from_two": lambda x, h, z, r, c: z * h + (2 - z) * c(x, h),

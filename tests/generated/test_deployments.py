@@ -15,12 +15,15 @@ from worker import Worker
 
 SHARE = 50  # recipes in one test
 GRAPHS, FIRST = int(os.environ.get("GRAPHS", "50000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
+UNFUSED = {"activations": "hard_sigmoid tanh", "form": "unrolled", "steps_are": "static"}
 KNOWN = [  # each has failed
     Recipe(form="counted", trips="fed"),
     Recipe(activations="sigmoid relu", threads=1, later_sizes=((0, 2), (2, 0), (2, 2))),
     Recipe(mask="flags", direction="reversed"),
     Recipe(mask="flags", start="huge", activations="relu tanh"),
     Recipe(start="fed", one_row="state", extra="sum", later_sizes=((0, 2), (2, 2))),
+    Recipe(**UNFUSED, kernels="columns", start="constant", batch_is="reshaped", saved_as="f16"),
+    Recipe(**UNFUSED, kernels="separate", batch=1, batch_is="static", precision="bf16", threads=1),
     Recipe(source="ids", target="kernel", precision="default"),
     Recipe(source="some_columns", precision="bf16", batch=1, batch_is="static"),
     Recipe(source="branched", layers=2, start="constant", batch_is="reshaped"),

@@ -221,6 +221,8 @@ def _neutral(op: str, args: Sequence[Term], dtype: str) -> Term | None:
         if source.dtype == dtype:
             return source
         return convert(source.args[0], dtype) if source.op == "broadcast" else None
+    if op == "Maximum" and args[0] is args[1]:
+        return args[0]
     if op in ("Multiply", "Divide", "Add", "Subtract"):
         for x, other in (args, args[::-1]) if op in ("Multiply", "Add") else (args,):
             # A tensor of zeros stays in sight: it may be an initial state.

@@ -30,6 +30,11 @@ def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> N
     redirect(uses, build(value))
 
 
+def set_apart(value: ov.Output) -> ov.Output:
+    """`value` unchanged, as `Maximum(value, value)`, which the CPU device neither drops nor fuses across."""
+    return ops.maximum(value, value).output(0)
+
+
 def tied(value: ov.Output, others: list[ov.Output]) -> ov.Output:
     """`value` unchanged, as `Select(any(others), value, value)`, so that whoever needs it needs the others too."""
     vectors = (ops.reshape(ops.convert(other, "boolean"), integers([-1]), False) for other in others)

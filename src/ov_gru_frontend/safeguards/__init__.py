@@ -12,6 +12,7 @@ from .decisions import keep_decisions_exact
 from .device import gather_by_rows, hold_branch_results, index_by_gather, separate_reductions, spell_out_ellipses
 from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
+from .products import set_reset_products_apart, transpose_left_weights
 
 _CURES = (
     hide_false_cells,
@@ -30,5 +31,7 @@ def safeguard(model: ov.Model) -> list[str]:
     """Returns the hazards that have no cure."""
     with term_pool(), keeping_output_names(model):
         hazards = [hazard for graph in list(all_graphs(model)) for cure in _CURES for hazard in cure(graph)]
+        set_reset_products_apart(model)
+        transpose_left_weights(model)
         keep_decisions_exact(model)
     return hazards

@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 from ..graph.arithmetic import ELEMENTWISE
 from ..graph.bodies import nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze
-from ..graph.editing import insert_after
+from ..graph.editing import insert_after, set_apart
 from ..graph.emit import Emitter
 from ..graph.evaluate import static_elements, uniform
 from ..graph.lift import Lifter, static_shape
@@ -119,12 +119,12 @@ def separate_reductions(graph: ov.Model) -> list[str]:
     """A reduction of three axes absorbs the scale or shift that follows it, and then applies it to the wrong elements.
 
     Measured: a vector after reducing floats along the first or last axis, any number after reducing integers along the
-    second. `Maximum(y, y)` in between is neither absorbed nor optimised away.
+    second.
     """
     live, lift = {node for node in graph.get_ops() if node.get_type_name() != "ShapeOf"}, Lifter()
     for node in nodes_of_kind(graph, *_REDUCTIONS):
         if node.get_input_partial_shape(0).rank == 3 and _would_absorb(node, live, lift):
-            insert_after(node.output(0), lambda reduced: ops.maximum(reduced, reduced).output(0))
+            insert_after(node.output(0), set_apart)
     return []
 
 

@@ -1,0 +1,42 @@
+"""Respells the matrix products that the CPU device gets wrong. They are those of cells that stay unfused."""
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..graph.bodies import nodes_of_kind, sources_of
+from ..graph.editing import set_apart
+from ..graph.uses import users_of
+
+
+def set_reset_products_apart(model: ov.Model) -> None:
+    """In bf16 on one thread, the device crashes as it compiles the two products around a reset gate into one kernel.
+
+    It does not try that in the body of a loop.
+    """
+    for node in nodes_of_kind(model, "MatMul"):
+        product = node.input_value(0)
+        if product.get_node().get_type_name() == "Multiply" and product.get_partial_shape().rank == 2:
+            readers = {user for factor in product.get_node().input_values() for user in users_of(factor)}
+            if any(reader.get_type_name() == "MatMul" for reader in readers):  # a state, which the gates read too
+                node.input(0).replace_source_output(set_apart(product))
+
+
+def transpose_left_weights(model: ov.Model) -> None:
+    """Once a reshape makes `h` a constant, the device leaves out the transpose of f16 weights in `W^T @ h`."""
+    from_shapes = _from_shapes_alone(model)
+    for node in nodes_of_kind(model, "MatMul"):
+        (weights, state), attributes = sources_of(node), node.get_attributes()
+        is_compressible = weights.get_type_name() == "Constant" and weights.get_element_type() == ov.Type.f32
+        if attributes["transpose_a"] and is_compressible and weights.data.ndim == 2 and state in from_shapes:
+            turned = ops.constant(np.ascontiguousarray(weights.data.T))
+            node.output(0).replace(ops.matmul(turned, node.input_value(1), False, attributes["transpose_b"]).output(0))
+
+
+def _from_shapes_alone(model: ov.Model) -> set[ov.Node]:
+    nodes: set[ov.Node] = set()
+    for node in model.get_ordered_ops():
+        kind = node.get_type_name()
+        if kind == "ShapeOf" or (kind not in ("Parameter", "ReadValue") and nodes.issuperset(sources_of(node))):
+            nodes.add(node)
+    return nodes
