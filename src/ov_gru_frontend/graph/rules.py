@@ -300,7 +300,8 @@ def _gru_cell(args: Sequence[Term], attrs: Attributes) -> Term | None:
     def plus_input(recurrent: Term, index: int) -> Term:
         return elementwise("Add", elementwise("Add", product(x, w, index), part(b, index)), recurrent)
 
-    update, reset = (elementwise(gate, plus_input(product(h, r, index), index)) for index in (0, 1))
+    joint = views.concat([x, h], 1), views.concat([w, r], 1)  # this keeps it known that x and h have one batch size
+    update, reset = (elementwise(gate, elementwise("Add", product(*joint, index), part(b, index))) for index in (0, 1))
     if attrs["linear_before_reset"]:
         recurrent = elementwise("Multiply", reset, elementwise("Add", product(h, r, 2), part(b, 3)))
     else:
