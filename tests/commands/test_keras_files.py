@@ -89,10 +89,51 @@ def test_dictionaries_of_inputs_and_outputs():
 
 def test_masked_functional_model_in_a_keras_3_h5_file(tmp_path):
     ids = keras.Input((None,), dtype="int32", name="ids")
-    model = randomised(keras.Model(ids, keras.layers.GRU(4)(keras.layers.Embedding(9, 3, mask_zero=True)(ids))))
+    embedded = keras.layers.Embedding(9, 3, mask_zero=True)(ids)
+    model = randomised(keras.Model(ids, keras.layers.GRU(4)(embedded, mask=keras.ops.not_equal(ids, 0))))
     model.save(tmp_path / "masked.h5")
     tokens = np.array([[3, 0, 8, 0], [1, 2, 0, 0]], np.int32)
     assert_close(request_for(convert_model(tmp_path / "masked.h5")).infer(tokens)[0], model(tokens).numpy())
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        lambda k: k.GRU(4, return_sequences=True),
+        lambda k: k.Bidirectional(k.GRU(4, return_sequences=True)),
+        lambda k: k.TimeDistributed(k.Dense(4)),
+    ],
+    ids=["gru", "bidirectional", "time_distributed"],
+)
+def test_a_mask_reaches_the_layers_that_it_reached_in_the_writer(tmp_path, first):
+    layers = keras.layers.Embedding(9, 3, mask_zero=True), first(keras.layers), keras.layers.GRU(2)
+    model = randomised(keras.Sequential([keras.Input((None,)), *layers]))
+    model.save(path := tmp_path / "masked.h5")
+    padded = np.array([[3, 8, 1, 0, 0]], np.float32)
+    assert_close(request_for(convert_model(path)).infer(padded)[0], model(padded).numpy())
+    edit_layers(path, lambda _: None, keras_version="3.15.1")
+    assert_close(request_for(convert_model(path)).infer(padded)[0], model(padded[:, :3]).numpy())
+
+
+@both
+@pytest.mark.parametrize("batch", [None, 1])
+def test_time_distributed_head_over_an_open_number_of_steps(package, batch):
+    k = package.layers
+    head = k.TimeDistributed(k.Dense(3, "softmax"))
+    model = randomised(package.Sequential([package.Input((None, 5), batch), k.GRU(6, return_sequences=True), head]))
+    converted = convert_model(model)
+    assert "Loop" not in operations(converted)
+    assert "call" not in vars(head)
+    for x in (noise(batch or 2, 7, 5), noise(batch or 3, 1, 5)):
+        assert_close(request_for(converted).infer(x)[0], model(x).numpy())
+
+
+def test_time_distributed_gru_over_an_open_number_of_masked_sentences():
+    layers = keras.layers.Embedding(9, 3, mask_zero=True), keras.layers.TimeDistributed(keras.layers.GRU(4))
+    model = randomised(keras.Sequential([keras.Input((None, 3)), *layers]))
+    converted, sentences = convert_model(model), np.array([[[3, 8, 0], [1, 0, 0], [0, 2, 7], [0, 0, 0]]], np.float32)
+    assert "Loop" not in operations(converted)
+    assert_close(request_for(converted).infer(sentences)[0], model(sentences).numpy())
 
 
 def test_subclassed_model_needs_shapes():

@@ -6,6 +6,7 @@ copy of the file, whose configuration has been prepared and whose ending fits it
 
 import json
 import logging
+import re
 import shutil
 import warnings
 import zipfile
@@ -20,6 +21,7 @@ from .extras import require, summary
 
 _FILE_LIMIT = 8 * GIB  # the 2 GiB of weights that a graph can hold, and an optimiser's state
 _PURPOSE = "reading a Keras file"
+_BEFORE_MASKS_WERE_DROPPED = re.compile(r"3\.(\d|1[0-5])\.")
 _log = logging.getLogger(__name__)
 
 
@@ -80,15 +82,27 @@ def _load(path: Path, version: str, allow_code: bool) -> Any:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # advice to the model's author
-            return keras.models.load_model(str(path), _operations(keras), compile=False, safe_mode=not allow_code)
+            model = keras.models.load_model(str(path), _operations(keras), compile=False, safe_mode=not allow_code)
     except Exception as error:  # Keras passes on whatever a layer raises
         raise Error(
             f"Keras cannot load it ({summary(error).partition('. Please ensure')[0]}). If it has custom layers, "
             "load it in Python with `custom_objects` and give the model to `convert_model`."
         ) from None
+    if _BEFORE_MASKS_WERE_DROPPED.match(version):
+        _hand_masks_on(keras, model)
+    return model
+
+
+def _hand_masks_on(keras: Any, model: Any) -> None:
+    """In Keras 3.16 these layers drop their mask, so the layers after them would read the padding."""
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional | keras.layers.TimeDistributed):
+            layer.supports_masking = True
 
 
 def _operations(keras: Any) -> dict[str, type]:
     """Keras 3 writes the operations that compute masks into .h5 files, but does not look for them there."""
-    operations = keras.Operation.__subclasses__() if hasattr(keras, "Operation") else []
+    operations = [keras.Operation] if hasattr(keras, "Operation") else []
+    for kind in operations:  # it grows, by each class's children
+        operations += [child for child in kind.__subclasses__() if child is not keras.layers.Layer]
     return {kind.__name__: kind for kind in operations if not hasattr(keras.layers, kind.__name__)}

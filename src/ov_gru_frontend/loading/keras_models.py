@@ -14,6 +14,7 @@ from .extras import summary
 from .functions import stage_function, tensor_spec
 from .selection import Input, Selection
 from .source import GraphSource
+from .time_distributed import steps_as_rows
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +48,8 @@ def open_keras(model: Any, selection: Selection, scratch: Path) -> GraphSource:
 
     try:
         exposed = _exposing(keras, model, list(layers.values())) if layers else model
-        function = tf.function(infer, autograph=not own_names).get_concrete_function(*specs.values())
+        with steps_as_rows(keras, model):
+            function = tf.function(infer, autograph=not own_names).get_concrete_function(*specs.values())
     except Exception as error:  # whatever a layer raises
         raise Error(f"TensorFlow cannot trace it ({summary(error)}). Check the input shapes.") from None
     source = stage_function(function, scratch, list(specs), outputs)

@@ -54,7 +54,7 @@ def masked_stack(k, tokens):
     embedding = k.Embedding(WORDS, WIDTH, mask_zero=True)
     x, mask = embedding(tokens), embedding.compute_mask(tokens)
     for layer in (gru(k, 5), k.Bidirectional(gru(k)), last(k, 3)):
-        x = layer(x, mask=mask)  # Keras 3's GRU does not hand its mask on
+        x = layer(x, mask=mask)  # Keras 3.16's GRU does not hand its mask on
     return x
 
 
