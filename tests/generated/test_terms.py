@@ -92,9 +92,9 @@ class RandomGraph:
             1 not in pair and pair[0] != pair[1] for pair in zip(value.shape[::-1], values.shape[::-1], strict=False)
         ):
             return ops.multiply(node, np.float32(1)), value
-        return ops.select(ops.less(node, np.float32(9)), ops.add(node, other), other), np.where(
-            value < 9, value + values, values
-        )
+        total = ops.add(node, other)  # the condition too: the CPU device confuses a Select's sizes with a smaller one's
+        chosen = np.where(value + values < 9, value + values, values)
+        return ops.select(ops.less(total, np.float32(9)), total, other), chosen
 
 
 def check_round_trip(seed):

@@ -77,8 +77,9 @@ def requests(recipe):
     rng, varies = np.random.default_rng(recipe.seed), ("open", "bounded")
     for batch, steps in [(recipe.batch, recipe.steps), *recipe.later_sizes]:
         batch = batch if recipe.batch_is in varies else recipe.batch
-        if batch == 0 and (recipe.form, recipe.mask) == ("unrolled", "product"):
-            continue  # OpenVINO's optimiser gives one row to a product with a broadcast tensor that has none
+        meets_a_broadcast = recipe.mask == "product" or (recipe.one_row, recipe.extra) == ("state", "sum")
+        if batch == 0 and recipe.form == "unrolled" and meets_a_broadcast:
+            continue  # in nodes that fusion leaves, OpenVINO's optimiser broadcasts no rows and one row to one
         inputs = feed(recipe, batch, steps if recipe.steps_are in varies else recipe.steps, rng)
         try:
             yield inputs, Program(recipe, NumPy(inputs)).outputs()
