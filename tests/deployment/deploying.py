@@ -1,6 +1,5 @@
 """Takes a TensorFlow function the way that users do: saved, converted, saved again, and run."""
 
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,14 +76,9 @@ class Saved:
         return ov.convert_model(self.path, output=self.outputs, **plugin)
 
     def expected(self, feeds):
-        with self._session() as session:
-            return [session.run(self.outputs, dict(zip(self.inputs, feed, strict=True))) for feed in feeds]
-
-    @contextmanager
-    def _session(self):
         with tf.Graph().as_default(), tf.compat.v1.Session() as session:
             tf.graph_util.import_graph_def(tf.compat.v1.GraphDef.FromString(self.path.read_bytes()), name="")
-            yield session
+            return [session.run(self.outputs, dict(zip(self.inputs, feed, strict=True))) for feed in feeds]
 
     def results(self, model, feeds, config):
         """From one request, so that what a call leaves behind shows in the next."""

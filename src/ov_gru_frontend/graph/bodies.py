@@ -12,9 +12,9 @@ from .term import Term, constant
 
 def bodies_of(node: ov.Node) -> list[ov.Model]:
     kind = node.get_type_name()
-    return (
-        [node.get_function()] if kind in LOOPS else [branch_body(node, 0), branch_body(node, 1)] if kind == "If" else []
-    )
+    if kind == "If":
+        return [branch_body(node, 0), branch_body(node, 1)]
+    return [node.get_function()] if kind in LOOPS else []
 
 
 def inputs_of_bodies(node: ov.Node) -> Iterator[tuple[ov.Model, dict[ov.Node, ov.Output]]]:

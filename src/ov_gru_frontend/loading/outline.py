@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import openvino as ov
 
 from ..errors import Error
+from ..graph.term import reachable
 from . import schema
 from .protobuf import Message, follow, string
 
@@ -66,7 +67,7 @@ class Outline:
     def upstream(self, tensors: Iterable[str], cuts: Iterable[str] = ()) -> set[str]:
         """The nodes that must run to give `tensors`, when the tensors in `cuts` are fed."""
         fed = set(cuts)
-        return _reach(
+        return reachable(
             (producer(tensor) for tensor in tensors if tensor not in fed),
             lambda name: (producer(tensor) for tensor in self.nodes[name].inputs if tensor not in fed),
         )
@@ -74,7 +75,7 @@ class Outline:
     def downstream(self, names: Iterable[str], barriers: Iterable[str] = ()) -> set[str]:
         """The named nodes and all that they feed, short of the operations in `barriers`."""
         stop = set(barriers)
-        return _reach(names, lambda name: (node.name for node in self.consumers[name] if node.op not in stop))
+        return reachable(names, lambda name: (node.name for node in self.consumers[name] if node.op not in stop))
 
     def declared_type(self, tensor: str) -> ov.Type | None:
         name, port = split_tensor_name(tensor)
@@ -97,14 +98,3 @@ class Outline:
                 sizes = [dim.scalars(schema.SIZE) or [0] for dim in shape.messages(schema.DIM)]
                 return ov.PartialShape([max(int(size[0]), -1) for size in sizes])
         return ov.PartialShape.dynamic()
-
-
-def _reach(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    reached = set(start)
-    pending = list(reached)
-    while pending:
-        for name in neighbours(pending.pop()):
-            if name not in reached:
-                reached.add(name)
-                pending.append(name)
-    return reached

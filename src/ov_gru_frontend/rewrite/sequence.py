@@ -11,6 +11,7 @@ import openvino.opset13 as ops
 
 from ..description import Recurrence
 from ..errors import Refusal
+from ..graph.bodies import nodes_of_kind
 from ..graph.build import integers, scalar_like, squeeze, unsqueeze
 from ..graph.lift import Lifter
 from ..graph.marks import plain_name
@@ -21,7 +22,7 @@ from ..report import Finding, Form
 
 def lower_sequences(model: ov.Model, target: Target, lift: Lifter) -> list[Finding]:
     """Reports each direction, also where the target keeps the node."""
-    nodes = [node for node in model.get_ordered_ops() if node.get_type_name() == "GRUSequence"]
+    nodes = nodes_of_kind(model, "GRUSequence")
     return [finding for node in nodes for finding in _lower(node, target, lift)]
 
 

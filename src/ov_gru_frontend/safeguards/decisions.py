@@ -31,18 +31,8 @@ _APPROXIMATE = SEQUENCES | {
 }
 _LIGHT = ELEMENTWISE | {  # sure to stay what the CPU device looks through
     *("Broadcast", "Concat", "Gather", "GatherND", "Range", "ReduceLogicalAnd", "ReduceLogicalOr", "ReduceMax"),
-    *(
-        "ReduceSum",
-        "Reshape",
-        "Result",
-        "Slice",
-        "Softmax",
-        "Squeeze",
-        "StridedSlice",
-        "TopK",
-        "Transpose",
-        "Unsqueeze",
-    ),
+    *("ReduceSum", "Reshape", "Result", "Slice", "Softmax", "Squeeze", "StridedSlice", "TopK", "Transpose"),
+    "Unsqueeze",
 }
 
 

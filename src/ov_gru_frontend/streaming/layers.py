@@ -10,6 +10,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
+from ..graph.bodies import nodes_of_kind
 from ..graph.uses import redirect, uses_of
 from .variables import State
 
@@ -25,8 +26,7 @@ def find_state_writes(model: ov.Model) -> list[StateWrite]:
     """The markers last only while the hook finishes the conversion."""
     return [
         StateWrite(node.output(0), user.input_value(1))
-        for node in model.get_ordered_ops()
-        if node.get_type_name() == "Constant"
+        for node in nodes_of_kind(model, "Constant")
         for user, operand in uses_of(node.output(0))
         if user.get_friendly_name() == _MARKER and operand == 0
     ]

@@ -9,6 +9,7 @@ import openvino.opset13 as ops
 from ..description import Cell, Recurrence
 from ..errors import Error
 from ..fusion import fuse_with
+from ..graph.bodies import nodes_of_kind
 from ..graph.build import dimension, integers, scalar_like
 from ..graph.lift import LOOPS, Lifter
 from ..graph.marks import plain_name
@@ -54,8 +55,8 @@ def fuse_for_streaming(model: ov.Model, target: Target) -> Report:
 def _adopt_sequences(model: ov.Model) -> None:
     """Gives state to the sequence operations that the model came with."""
     streaming = _StreamingTarget(model, StandardTarget())
-    for node in model.get_ordered_ops():
-        if node.get_type_name() in _SEQUENCES and not is_state(node.input_value(1)):
+    for node in nodes_of_kind(model, *_SEQUENCES):
+        if not is_state(node.input_value(1)):
             with term_pool():
                 if node.get_type_name() == "GRUSequence" and read_mask(node, Lifter()):
                     replace_sequence(node, read_sequence(node, Lifter()), streaming)

@@ -6,10 +6,7 @@ from collections import namedtuple
 import numpy as np
 
 FORWARD, REVERSE, BIDIRECTIONAL = "forward", "reverse", "bidirectional"
-TWO_NODES = (
-    FORWARD,
-    REVERSE,
-)  # each gathers x under the mask, or broadcasts it against its own state
+TWO_NODES = FORWARD, REVERSE  # each gathers x under the mask, or broadcasts it against its own state
 WIDTH, HIDDEN, WORDS = 4, 6, 20
 RUN_SIZES = ((5, 7), (1, 1), (3, 12))  # batch and steps, where the model leaves them free
 
