@@ -18,7 +18,7 @@ thread_local unsigned notes = 0;
 thread_local bool keeping_markers = false;
 thread_local ov::NodeVector markers;
 
-constexpr auto kMarkerName = "ov_gru/state_write";  // mirrored in streaming/layers.py
+constexpr auto kMarkerName = "ov_gru/state_write";  // mirrored in streaming/stateful_layers.py
 
 // Whether `updated` comes from `old` by way of a loop or a product with weights.
 bool is_recurrent(const ov::Output<ov::Node>& old, const ov::Output<ov::Node>& updated) {

@@ -10,7 +10,7 @@ import openvino as ov
 import pytest
 
 import ov_gru_frontend
-from ov_gru_frontend import library
+from ov_gru_frontend.openvino_glue import library
 
 ROOT = Path(__file__).parents[1]
 RELEASE = importlib.metadata.version("openvino")
@@ -37,7 +37,7 @@ def test_the_example_through_ovc(tmp_path):
 def test_another_openvino_is_refused_with_both_versions_and_the_cure(monkeypatch):
     monkeypatch.setattr(ov, "get_version", lambda: "2099.1.0-123-abc")
     with pytest.raises(ov_gru_frontend.Error, match=rf"{RELEASE}.*2099\.1\.0.*pip install openvino=={RELEASE}"):
-        library.extension_path.__wrapped__()
+        library.check_release.__wrapped__()
 
 
 def test_an_unknown_target_is_refused():

@@ -52,11 +52,11 @@ def measure(path: str, mode: str) -> None:
     import openvino as ov
 
     import ov_gru_frontend
-    from ov_gru_frontend import hook
+    from ov_gru_frontend.openvino_glue.interception import Note, finishing_with
 
     figures = []
 
-    def fuse(model: ov.Model, notes: hook.Note) -> None:
+    def fuse(model: ov.Model, notes: Note) -> None:
         if mode == "memory":
             tracemalloc.start()
         start = time.process_time()
@@ -67,7 +67,7 @@ def measure(path: str, mode: str) -> None:
             sys.exit(str(report))
 
     start = time.process_time()
-    with hook.finishing_with(fuse):
+    with finishing_with(fuse):
         ov.convert_model(path, extension=None if mode == "stock" else str(ov_gru_frontend.extension_path()))
     print(time.process_time() - start, *figures)
 

@@ -12,10 +12,10 @@ import tensorflow as tf
 from user_models import assert_close, keras_model, noise, operations, plain_graph, request_for, v1, write_graph
 
 from ov_gru_frontend import Error, convert, convert_model
+from ov_gru_frontend.checking.running import Runner
 from ov_gru_frontend.cli import progress
 from ov_gru_frontend.cli.arguments import parse
 from ov_gru_frontend.commands import benchmarking
-from ov_gru_frontend.commands.running import Runner
 
 
 def files_in(folder):

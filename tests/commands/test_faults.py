@@ -4,15 +4,16 @@ import openvino as ov
 import pytest
 from user_models import assert_close, in_tensorflow, noise, operations, plain_graph, request_for
 
-from ov_gru_frontend import extension_path, fuse, fusion, safeguards
-from ov_gru_frontend.faults import RAISE_FAULTS
+from ov_gru_frontend import extension_path, fuse, safeguards
+from ov_gru_frontend.fusion import pipeline as fusion
+from ov_gru_frontend.fusion.faults import RAISE_FAULTS
 
 PLACES = {  # the function that fails, and what the model runs on then
-    "recognising": ("rewrite.loops.recognise_loop", "Loop"),
-    "lowering": ("lower.standard.constants", "Loop"),
-    "tidying": ("fusion.tidy", "Loop"),
-    "after_splicing": ("fusion.merge_directions", "Loop"),
-    "unrolled_steps": ("fusion.fuse_steps", "Loop"),
+    "recognising": ("fusion.loops.recognise_loop", "Loop"),
+    "lowering": ("targets.standard.constants", "Loop"),
+    "tidying": ("fusion.pipeline.tidy", "Loop"),
+    "after_splicing": ("fusion.pipeline.merge_directions", "Loop"),
+    "unrolled_steps": ("fusion.pipeline.fuse_steps", "Loop"),
     "safeguarding": ("safeguards.keep_decisions_exact", "GRUSequence"),
 }
 
@@ -62,7 +63,7 @@ def test_convert_warns_and_strict_fails(ov_gru, tmp_path, plain_pb, recurrence, 
 
 
 def test_verbose_shows_the_traceback(ov_gru, plain_pb, as_a_user, monkeypatch):
-    monkeypatch.setattr("ov_gru_frontend.rewrite.loops.recognise_loop", fail)
+    monkeypatch.setattr("ov_gru_frontend.fusion.loops.recognise_loop", fail)
     assert "return 1 / 0" in ov_gru("inspect {} --verbose", plain_pb).err
 
 

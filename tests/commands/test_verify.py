@@ -9,10 +9,10 @@ import tensorflow as tf
 from user_models import frozen, graph_of, gru_loop, noise, plain_graph, randomised, v1, write_graph
 
 from ov_gru_frontend import convert, convert_model, verify
-from ov_gru_frontend.commands import trial
-from ov_gru_frontend.commands.comparison import compare
-from ov_gru_frontend.commands.running import Runner
-from ov_gru_frontend.commands.samples import seeded_samples
+from ov_gru_frontend.checking import trial
+from ov_gru_frontend.checking.comparison import compare
+from ov_gru_frontend.checking.running import Runner
+from ov_gru_frontend.checking.samples import seeded_samples
 
 
 def test_match_at_several_sizes(ov_gru, plain_pb):

@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 import tensorflow as tf
 
-from ov_gru_frontend.loading.ir import core_with_plugin
+from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
 v1 = tf.compat.v1
 FEATURES, HIDDEN = 5, 6

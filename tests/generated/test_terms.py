@@ -7,9 +7,9 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 
-from ov_gru_frontend.graph.emit import Emitter
-from ov_gru_frontend.graph.lift import Lifter
-from ov_gru_frontend.graph.term import term_pool
+from ov_gru_frontend.terms.emit import Emitter
+from ov_gru_frontend.terms.lift import Lifter
+from ov_gru_frontend.terms.pool import term_pool
 
 SHARE = 50
 GRAPHS, FIRST = int(os.environ.get("GRAPHS", "50000")) // 10, 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))

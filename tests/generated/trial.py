@@ -11,8 +11,9 @@ from program import Program, feed, signature
 
 import ov_gru_frontend
 from ov_gru_frontend.conversion import optimised
-from ov_gru_frontend.fusion import TARGETS, after_optimising, fuse_with
+from ov_gru_frontend.fusion.pipeline import after_optimising, fuse_with
 from ov_gru_frontend.graph.uses import users_of
+from ov_gru_frontend.targets.table import TARGETS
 
 LARGEST = 6  # of a bounded size
 

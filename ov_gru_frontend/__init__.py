@@ -1,0 +1,14 @@
+"""Turns TensorFlow GRUs into OpenVINO's GRUCell and GRUSequence."""
+
+from .openvino_glue import quiet_import  # noqa: F401  # isort: skip  (first: it is what imports OpenVINO)
+from .commands.benchmarking import benchmark
+from .commands.converting import convert
+from .commands.inspection import inspect
+from .commands.verification import verify
+from .conversion import convert_model
+from .errors import Error
+from .fusion.pipeline import fuse
+from .openvino_glue.library import extension_path
+from .report import Report
+
+__all__ = ["Error", "Report", "benchmark", "convert", "convert_model", "extension_path", "fuse", "inspect", "verify"]

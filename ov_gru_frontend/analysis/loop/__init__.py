@@ -1,0 +1,1 @@
+"""Reads a loop as recurrences and the stateless work around them."""

@@ -1,0 +1,60 @@
+"""Values that a loop carries, and the closed forms that some of them have.
+
+Those are a value that never changes, a counter, a value that is fetched a step ahead, and a `finished` flag that only
+ever turns on. `raw_rnn` has all four.
+"""
+
+from dataclasses import dataclass
+
+from ...graph.walk import post_order
+from ...terms import views
+from ...terms.arithmetic import negate
+from ...terms.evaluate import integers, scalar
+from ...terms.pool import with_args
+from ...terms.term import Integer, Symbol, Term
+from ..masks import length_limit
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    variable: Term
+    initial: Term
+    following: Term  # its value in the next iteration
+
+
+def closed_form(carried: Carried, step: Term) -> Term | None:
+    """Its value in iteration `step`."""
+    current, initial, following = carried.variable, carried.initial, carried.following
+    t = Integer.of(Symbol(step))
+    if following is current:
+        return initial
+    first, now, then = scalar(initial), scalar(current), scalar(following)
+    if first and now and then and (stride := (then - now).constant) is not None:
+        return integers(first + t * stride, current.dtype)
+    if following.op == "LogicalOr" and current in following.args:
+        (flag,) = set(following.args) - {current}
+        limit = length_limit(negate(flag))
+        following = flag if limit and limit[0].split(step)[0] > 0 else following
+    if following.reads <= {step} and _in_iteration(following, step, Integer(-1)) is initial:
+        return _in_iteration(following, step, t - 1)
+    return None
+
+
+def _in_iteration(term: Term, step: Term, iteration: Integer) -> Term | None:
+    def moved(integer: Integer) -> Integer:
+        slope, rest = integer.split(step)
+        return rest + iteration * slope
+
+    done = {step: integers(iteration)}
+    for old in post_order(term, lambda parent: [arg for arg in parent.args if arg.varying]):
+        args = [done.get(arg, arg) for arg in old.args]
+        if old.op == "integers":
+            values = [moved(value) for value in old.attrs["values"]]
+            done[old] = integers(values if old.shape else values[0], old.dtype)
+        elif old.op == "pick":
+            done[old] = views.pick(args[0], old.attrs["axis"], moved(old.attrs["position"]))
+        elif old.op == "opaque" or any(symbol.term.varying for symbol in old.symbols()):
+            return None
+        elif old is not step:
+            done[old] = with_args(old, args) if args else old
+    return done[term]

@@ -1,0 +1,124 @@
+"""Works out how many times a loop runs, from its counters and conditions."""
+
+from dataclasses import dataclass
+
+from ...errors import Refusal
+from ...terms.arithmetic import extreme, margin_of, never_exceeds
+from ...terms.evaluate import scalar, uniform
+from ...terms.pool import constant, make
+from ...terms.term import ONE, ZERO, Integer, Term
+from ..masks import any_of, length_limit
+from .body import Body
+
+_DATA_DEPENDENT = "the loop's exit depends on the values that it computes, so its length is not known ahead"
+
+
+@dataclass(frozen=True)
+class Trips:
+    """The loop runs as often as the least of its bounds, or not at all."""
+
+    bounds: tuple[Integer, ...]
+
+    @property
+    def count(self) -> Integer:
+        least = extreme("Minimum", *self.bounds)
+        return least if all(bound.never_negative for bound in self.bounds) else extreme("Maximum", ZERO, least)
+
+    @property
+    def never_zero(self) -> bool:
+        return all(map(_is_positive, self.bounds))
+
+    def at_most(self, limit: Integer) -> bool:
+        return any(fits(bound, limit) for bound in self.bounds)
+
+    def surely_more_than(self, limit: Integer) -> bool:
+        return all(((bound - limit).static or 0) > 0 for bound in self.bounds)
+
+
+def fits(size: Integer, limit: Integer) -> bool:
+    room = limit - size
+    return room.never_negative or (room.static is not None and room.static >= 0)
+
+
+def count_trips(body: Body) -> Trips:
+    bounds = list(dict.fromkeys(_bounds(body) if body.is_while else body.sliced_sizes[:1]))
+    if not bounds:
+        raise Refusal("the loop has no bound")
+    return Trips(tuple(high for high in bounds if not any(low != high and never_exceeds(low, high) for low in bounds)))
+
+
+def _bounds(body: Body) -> list[Integer]:
+    bounds = []
+    for margin in _margins(body.condition, body):
+        slope, rest = margin.split(body.step)
+        if slope != -1 or rest.varying:
+            raise Refusal(
+                _DATA_DEPENDENT if rest.varying else "the loop's counter does not move by one towards its bound"
+            )
+        bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
+    limits = _limits(scalar(body.inputs[0]))
+    at_entry = [bound for margin in _margins(body.inputs[1], body) for bound in _flattened(margin)]
+    if any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry):
+        raise Refusal("the loop is entered on another condition than it goes on by")
+    bounds = [bound if bound in at_entry or _is_positive(bound) else extreme("Maximum", ONE, bound) for bound in bounds]
+    return bounds + limits
+
+
+def _limits(trip_count: Integer | None) -> list[Integer]:
+    """A negative trip count means no limit."""
+    if trip_count is not None and (trip_count.never_negative or trip_count.constant == -1):
+        return [trip_count] * trip_count.never_negative
+    greatest = trip_count and trip_count.scalar
+    candidates = [scalar(arg) or ZERO for arg in greatest.args] if greatest and greatest.op == "Maximum" else []
+    if ZERO not in candidates:
+        raise Refusal("the loop's trip count may be negative")
+    return [candidate for candidate in candidates if candidate != ZERO]
+
+
+def _margins(condition: Term, body: Body) -> list[Integer]:
+    """Integers that are all positive just if the condition holds."""
+    margins, pending = [], [condition]
+    while pending:
+        term = pending.pop()
+        rows = any_of(term)
+        if term.op in ("LogicalAnd", "axes"):
+            pending += term.args
+        elif margin := margin_of(term) or _distance(term, body):
+            margins.append(margin)
+        elif rows and (limit := length_limit(rows)):
+            margins.append(_longest(limit[1]) - limit[0])
+        elif uniform(term) != 1:
+            raise Refusal(
+                _DATA_DEPENDENT if term.reads - {body.step} else "the loop's condition is not a bound on a counter"
+            )
+    return margins
+
+
+def _distance(condition: Term, body: Body) -> Integer | None:
+    """What is left to go under `counter != bound`, if the counter cannot start beyond the bound."""
+    if condition.op == "LogicalNot" and condition.args[0].op == "Equal":
+        condition = condition.args[0]
+    elif condition.op != "NotEqual":
+        return None
+    a, b = map(scalar, condition.args)
+    for distance in (b - a, a - b) if a and b else ():
+        slope, rest = distance.split(body.step)
+        if slope in (0, -1) and (rest - slope).never_negative:
+            return distance
+    return None
+
+
+def _longest(lengths: Term) -> Integer:
+    longest = make("ReduceMax", [lengths, constant([0])], lengths.dtype, (), keep_dims=False)
+    return scalar(longest) or ZERO
+
+
+def _flattened(bound: Integer) -> list[Integer]:
+    least = (bound - bound.offset).scalar
+    if least is None or least.op != "Minimum":
+        return [bound]
+    return [part for arg in least.args for part in _flattened((scalar(arg) or ZERO) + bound.offset)]
+
+
+def _is_positive(bound: Integer) -> bool:
+    return never_exceeds(ONE, bound) or (bound.static or 0) > 0

@@ -1,0 +1,1 @@
+"""Finds the steps of a recurrence in a graph with no loop, and chains them."""

@@ -1,0 +1,1 @@
+"""The families of cells, one to a file. `table.py` lists them."""

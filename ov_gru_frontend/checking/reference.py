@@ -1,0 +1,151 @@
+"""Runs the chosen part of a graph in TensorFlow, on the CPU."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from ..errors import Error
+from ..formats.extras import summary
+from ..formats.source import GraphSource
+from ..formats.tensorflow.outline import producer, with_port
+from .running import Arrays
+
+_LASTING_ERRORS = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError, tf.errors.UnimplementedError)
+_TABLE_INITIALISERS = ("InitializeTableV2", "LookupTableImportV2")
+
+
+class CannotRun(Error):
+    """TensorFlow cannot run this model here, whatever the inputs."""
+
+
+class Rejected(Error):
+    """TensorFlow does not accept these inputs."""
+
+
+class Reference:
+    def __init__(
+        self, source: GraphSource, inputs: Mapping[str, tuple[str, Any]], outputs: Mapping[str, str], frozen: Arrays
+    ) -> None:
+        """`inputs` maps names to a tensor and its NumPy type, and `outputs` maps names to tensors."""
+        graph_def, saver = _read(source)
+        captured = _restore_resources(graph_def, source.captured_variables)
+        tables = [*source.initialisers, *(node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS)]
+        roots = [*outputs.values(), *tables, *([saver.restore_op_name] if saver.restore_op_name else [])]
+        _prune(graph_def, roots, fed={*(tensor for tensor, _ in inputs.values()), *frozen})
+        graph = tf.Graph()
+        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        self._session = tf.compat.v1.Session(graph=graph, config=config)
+        try:
+            with graph.as_default(), tf.name_scope("ov_gru"):
+                self._inputs = {name: tf.compat.v1.placeholder(dtype) for name, (_, dtype) in inputs.items()}
+                fed = {tensor: tf.constant(value) for tensor, value in frozen.items()}
+                fed |= {tensor: self._inputs[name] for name, (tensor, _) in inputs.items()}
+            with graph.as_default():
+                used = {with_port(name) for node in graph_def.node for name in node.input}
+                tf.graph_util.import_graph_def(graph_def, {key: fed[key] for key in fed.keys() & used}, name="")
+            tensors = {name: graph.as_graph_element(fed.get(tensor, tensor)) for name, tensor in outputs.items()}
+            # A graph that was not pruned also ends in its loops' lists and variables, which cannot be fetched.
+            self._outputs = {name: tensor for name, tensor in tensors.items() if tensor.dtype.is_numpy_compatible}
+            if saver.restore_op_name:
+                weights = str(source.path / "variables" / "variables")
+                self._session.run(saver.restore_op_name, {saver.filename_tensor_name: weights})
+            self._session.run(tables)
+            self._write({op: captured[op.name] for op in self._variables() if op.name in captured})
+        except (tf.errors.OpError, ValueError) as error:
+            self._session.close()
+            raise _cannot_run(error) from None
+
+    def close(self) -> None:
+        self._session.close()
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        try:
+            results = self._session.run(self._outputs, {self._inputs[name]: inputs[name] for name in self._inputs})
+        except (tf.errors.OpError, ValueError) as error:
+            if "OpKernel" in str(error) or isinstance(error, _LASTING_ERRORS):
+                raise _cannot_run(error) from None
+            raise Rejected(f"TensorFlow: {_without_preamble(error)}") from None
+        return {name: np.asarray(value) for name, value in results.items()}
+
+    def reset_state(self, sample: Arrays) -> None:
+        """Zeroes the variables that a call changes."""
+        with self._session.graph.as_default():
+            reads = {
+                op: tf.raw_ops.ReadVariableOp(resource=op.outputs[0], dtype=op.get_attr("dtype"))
+                for op in self._variables()
+            }
+        before = self._session.run(reads)
+        self(sample)
+        after = self._session.run(reads)
+        self._write({op: np.zeros_like(after[op]) for op in reads if not np.array_equal(before[op], after[op])})
+
+    def _variables(self) -> list[Any]:
+        return [op for op in self._session.graph.get_operations() if op.type == "VarHandleOp"]
+
+    def _write(self, values: Mapping[Any, Any]) -> None:
+        with self._session.graph.as_default():
+            slots = {op: tf.compat.v1.placeholder(op.get_attr("dtype")) for op in values}
+            writes = [tf.raw_ops.AssignVariableOp(resource=op.outputs[0], value=slot) for op, slot in slots.items()]
+        self._session.run(writes, {slots[op]: value for op, value in values.items()})
+
+
+def _read(source: GraphSource) -> tuple[Any, Any]:
+    """The GraphDef, and the SaverDef that restores its variables."""
+    if source.path.is_dir():
+        meta_graph = SavedModel.FromString((source.path / "saved_model.pb").read_bytes()).meta_graphs[0]
+        if not any((source.path / "variables").iterdir()):
+            meta_graph.ClearField("saver_def")
+        return meta_graph.graph_def, meta_graph.saver_def
+    graph_def = tf.compat.v1.GraphDef()
+    if source.path.suffix == ".pbtxt":
+        text_format.Parse(source.path.read_text(), graph_def)
+    else:
+        graph_def.ParseFromString(source.path.read_bytes())
+    return graph_def, tf.compat.v1.train.SaverDef()
+
+
+def _restore_resources(graph_def: Any, names: tuple[str, ...]) -> Arrays:
+    """Turns the constants that stand for variables back into variables, and returns their values."""
+    values = {}
+    for node in graph_def.node:
+        if node.name in names:
+            values[node.name] = tf.make_ndarray(node.attr["value"].tensor)
+            node.op = "VarHandleOp"
+            node.attr["shape"].shape.CopyFrom(node.attr["value"].tensor.tensor_shape)
+            node.attr["shared_name"].s = node.name.encode()
+            del node.attr["value"]
+    return values
+
+
+def _prune(graph_def: Any, roots: list[str], fed: set[str]) -> None:
+    """Drops what was cut off, which TensorFlow may not know, and what ties nodes to devices and shapes."""
+    nodes = {node.name: node for node in graph_def.node}
+    kept, pending = set(), list(roots)
+    while pending:
+        tensor = pending.pop()
+        name = producer(tensor.removeprefix("^"))
+        if name not in kept and with_port(tensor) not in fed:
+            kept.add(name)
+            pending.extend(nodes[name].input)
+    for index in reversed(range(len(graph_def.node))):
+        node = graph_def.node[index]
+        node.device = ""
+        for attribute in {"_class", "_output_shapes"}.intersection(node.attr):
+            del node.attr[attribute]
+        if node.name not in kept:
+            del graph_def.node[index]
+
+
+def _cannot_run(error: Exception) -> CannotRun:
+    reason = "its cuDNN operations need an NVIDIA GPU" if "CudnnRNN" in str(error) else _without_preamble(error)
+    return CannotRun(f"TensorFlow cannot run this model on the CPU: {reason}.")
+
+
+def _without_preamble(error: Exception) -> str:
+    """TensorFlow puts the failing node's stack trace in front of the cause."""
+    cause = str(getattr(error, "message", error)).rpartition("\nNode: ")[2]
+    return summary(ValueError(" ".join(cause.splitlines()[:2]))) if "\nNode: " in str(error) else summary(error)

@@ -1,0 +1,120 @@
+"""`ov-gru benchmark`: stock OpenVINO beside the fused model."""
+
+import logging
+import statistics
+import time
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from ..checking.comparison import compare, worst
+from ..checking.ports import name_of
+from ..checking.running import Arrays, InferenceFailed, Runner, check_device
+from ..checking.samples import Data, given_sample, seeded_samples
+from ..checking.verdict import TOLERANCES
+from ..conversion import Job, Options, open_job, optimised
+from ..errors import Error
+from ..report import Fault, Finding
+
+_SIZE = (1, 100)  # batch and steps, where they are dynamic
+_ROUNDS = 10  # the two models take turns, so that a busy spell slows both
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Timing:
+    median_ms: float
+    fastest_ms: float
+    calls: int
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    device: str
+    precision: str
+    shapes: dict[str, list[int]]
+    stock: Timing | None  # None where stock OpenVINO cannot run the model
+    fused: Timing
+    speed_up: float | None
+    difference: float | None  # between their results, scaled as in `verify`
+    agree: bool | None
+    recurrences: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    hazards: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
+
+
+def benchmark(
+    model: Any,
+    *,
+    device: str = "CPU",
+    precision: str = "f32",
+    data: Data | None = None,
+    seconds: float = 2.0,
+    **options: Unpack[Options],
+) -> Benchmark:
+    """Times one call of `model`, as stock OpenVINO converts it and fused. `options` are those of `convert_model`."""
+    check_device(device, precision)
+    if not 0 < seconds < float("inf"):
+        raise Error(f"the time must be a positive number of seconds, not {seconds}")
+    with open_job(model, **options) as job:
+        converted, report, notes = job.fuse()
+        _log.info("compiling")
+        fused = Runner(converted, device, precision)
+        if data is None:
+            sample = seeded_samples(job.translate().model, [_SIZE], 0, lambda sample: _problem(fused, sample))[0]
+        else:
+            sample = given_sample(converted, data)
+        fused.request.reset_state()
+        results = fused(sample)
+        stock, difference = None, None
+        try:
+            stock, expected = _run_stock(job, device, precision, sample)
+            difference = worst(compare([{name: expected[name] for name in map(name_of, converted.outputs)}], [results]))
+        except Error as error:
+            notes.append(f"stock OpenVINO cannot run this model: {error}")
+    _log.info("timing")
+    timings = _time([fused, stock] if stock else [fused], seconds)
+    return Benchmark(
+        device,
+        fused.precision,
+        {name: list(value.shape) for name, value in sample.items()},
+        timings[1] if stock else None,
+        timings[0],
+        timings[1].median_ms / timings[0].median_ms if stock else None,
+        difference,
+        None if difference is None else difference <= 2 * TOLERANCES.get(fused.precision, TOLERANCES["bf16"]),
+        report.recurrences,
+        tuple(notes),
+        report.hazards,
+        report.faults,
+    )
+
+
+def _problem(runner: Runner, sample: Arrays) -> str | None:
+    try:
+        runner.request.reset_state()
+        runner(sample)
+    except InferenceFailed as error:
+        return str(error)
+    return None
+
+
+def _run_stock(job: Job, device: str, precision: str, sample: Arrays) -> tuple[Runner, Arrays]:
+    runner = Runner(optimised(job.translate(plugin=False).model), device, precision)
+    return runner, runner(sample)
+
+
+def _time(runners: list[Runner], seconds: float) -> list[Timing]:
+    """Each request still holds the inputs of its last call."""
+    times: list[list[float]] = [[] for _ in runners]
+    for _ in range(_ROUNDS):
+        for runner, record in zip(runners, times, strict=True):
+            runner.request.infer(share_outputs=True)  # warms the caches that the other model cooled
+            end = time.perf_counter() + seconds / _ROUNDS / len(runners)
+            while True:
+                start = time.perf_counter()
+                runner.request.infer(share_outputs=True)
+                record.append((stop := time.perf_counter()) - start)
+                if stop >= end:
+                    break
+    return [Timing(1e3 * statistics.median(record), 1e3 * min(record), len(record)) for record in times]

@@ -1,0 +1,82 @@
+"""`ov-gru convert`: from a model to IR on disk."""
+
+import logging
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from ..checking.ports import Port, describe_ports
+from ..checking.verdict import Settings, Verification
+from ..conversion import Options, open_job
+from ..errors import Error
+from ..formats.ir import read_ir
+from ..formats.saving import destination, publish, write_draft
+from ..report import Fault, Finding, Report
+from .verification import require_reference, verify_job
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    ir: Path | None  # None where a check failed
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    recurrences: tuple[Finding, ...]
+    warnings: tuple[str, ...]
+    verification: Verification | None = None
+    hazards: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
+
+
+class CheckFailed(Error):
+    """`strict` or `verify` stopped a conversion, and nothing was written."""
+
+    def __init__(self, message: str, conversion: Conversion) -> None:
+        super().__init__(message)
+        self.conversion = conversion
+
+
+def convert(
+    model: Any,
+    output_model: str | os.PathLike[str] | None = None,
+    *,
+    compress_to_fp16: bool = False,
+    strict: bool = False,
+    verify: bool = False,
+    **options: Unpack[Options],
+) -> Conversion:
+    """Converts `model` and saves it as IR. `options` are those of `convert_model`.
+
+    Raises `Error`, and writes nothing, if with `strict` a GRU stays a loop or the report has a hazard or a fault, or if
+    with `verify` the IR does not match TensorFlow.
+    """
+    xml = destination(output_model, model)
+    with open_job(model, **options) as job:
+        if verify:
+            require_reference(job)
+        converted, report, warnings = job.fuse()
+        ports = describe_ports(converted.inputs), describe_ports(converted.outputs)
+        result = Conversion(None, *ports, report.recurrences, tuple(warnings), None, report.hazards, report.faults)
+        if strict and (objection := _objection(report)):
+            raise CheckFailed(f"{objection}, so nothing was written.", result)
+        _log.info("saving")
+        draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
+        if verify:
+            verification = verify_job(job, read_ir(draft), Settings())
+            result = replace(result, verification=verification)
+            if not verification.passed:
+                what = "does not match TensorFlow" if verification.verdict == "mismatch" else "cannot be verified"
+                raise CheckFailed(f"the IR {what}, so nothing was written.", result)
+        publish(draft, xml)
+    return replace(result, ir=xml)
+
+
+def _objection(report: Report) -> str | None:
+    if report.faults:
+        return f"a fault in ov-gru-frontend stopped it from {report.faults[0].work}"
+    for finding in report.refused:
+        if finding.gru_like and finding.source in ("loop", "unrolled"):
+            return f"{finding.name!r} is not fused ({finding.reason})"
+    return f"a result may be wrong ({report.hazards[0].rstrip('.')})" if report.hazards else None

@@ -1,0 +1,1 @@
+"""Keras files and models, which are traced into TensorFlow graphs."""

@@ -1,0 +1,103 @@
+"""Saves IR so that a failed or interrupted run leaves the destination as it was."""
+
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import openvino as ov
+
+from ..errors import Error
+from ..openvino_glue.messages import cause
+from .detect import Format, detect
+
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def destination(output_model: str | os.PathLike[str] | None, model: object) -> Path:
+    """The .xml file, by `ovc`'s rules. Checks that it can be written, as converting may take long."""
+    given = os.fspath(output_model or ".")
+    path = Path(given).expanduser()
+    if path.is_dir() or given.endswith(os.sep):
+        path /= _default_name(model)
+    xml = path if path.suffix.lower() == ".xml" else path.with_name(f"{path.name}.xml")
+    folder = next(parent for parent in xml.absolute().parents if os.path.lexists(parent))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(xml, f"{folder}: {error.strerror}") from None
+    for file in (xml, xml.with_suffix(".bin")):
+        if file.exists() and not file.is_file():
+            raise _unwritable(xml, f"{file} is not a file")
+        if file.exists() and _is_original(file, model):
+            raise _unwritable(xml, f"{file} is the TensorFlow model itself")
+    return xml
+
+
+def _is_original(file: Path, model: object) -> bool:
+    """Endings say nothing about formats, so a graph may well be called model.bin."""
+    is_same = isinstance(model, str | os.PathLike) and Path(model).exists() and file.samefile(model)
+    return is_same and detect(file) is not Format.IR
+
+
+def _default_name(model: object) -> str:
+    if not isinstance(model, str | os.PathLike):
+        return "model"
+    path = Path(os.path.normpath(Path(model).absolute()))
+    return (path.parent if path.name.lower() == "saved_model.pb" else path).stem or "model"
+
+
+def write_draft(model: ov.Model, folder: Path, *, compress_to_fp16: bool) -> Path:
+    xml = Path(tempfile.mkdtemp(dir=folder), "model.xml")
+    try:
+        ov.save_model(model, xml, compress_to_fp16)
+    except RuntimeError as error:
+        raise Error(f"cannot write IR to {folder} ({cause(error)}). Free some space, or set TMPDIR.") from None
+    return xml
+
+
+def publish(draft: Path, xml: Path) -> None:
+    """Moves both files of the draft into place, or neither."""
+    weights = xml.with_suffix(".bin")
+    try:
+        xml.parent.mkdir(parents=True, exist_ok=True)
+        with _uninterrupted(), tempfile.TemporaryDirectory(prefix=".ov-gru-", dir=xml.parent) as name:
+            new_xml, new_weights, old_weights = (Path(name, file) for file in ("xml", "weights", "old"))
+            shutil.move(draft, new_xml)
+            shutil.move(draft.with_suffix(".bin"), new_weights)
+            had_weights = weights.exists()
+            if had_weights:
+                weights.replace(old_weights)
+            try:
+                new_weights.replace(weights)
+                new_xml.replace(xml)
+            except OSError:
+                weights.unlink(missing_ok=True)
+                if had_weights:
+                    old_weights.replace(weights)
+                raise
+    except OSError as error:
+        raise _unwritable(xml, str(error.strerror)) from None
+
+
+def _unwritable(xml: Path, reason: str) -> Error:
+    return Error(f"cannot write {xml} ({reason}). Choose another place with --output_model.")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Puts off signals until the block ends."""
+    received: list[int] = []
+    numbers = _INTERRUPTS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for pending in received[:1]:
+            signal.raise_signal(pending)

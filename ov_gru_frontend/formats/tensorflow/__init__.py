@@ -1,0 +1,1 @@
+"""GraphDefs, checkpoints, SavedModels and functions."""

@@ -1,0 +1,107 @@
+"""Writes TensorFlow's in-memory functions and graphs out as GraphDefs, which OpenVINO reads natively."""
+
+import dataclasses
+import logging
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from ...errors import Error
+from ..detect import PROTOBUF_LIMIT, check_size
+from ..extras import summary
+from ..selection import Input, Selection
+from ..source import GraphSource
+from .graph_files import open_graph
+
+_log = logging.getLogger(__name__)
+
+
+def tensor_spec(item: Input) -> Any:
+    shape = None
+    if item.shape is not None and item.shape.rank.is_static:
+        shape = [size.get_length() if size.is_static else None for size in item.shape]
+    return tf.TensorSpec(shape, tf.float32 if item.type is None else item.type.to_dtype(), item.name)
+
+
+def open_function(function: Any, selection: Selection, scratch: Path) -> GraphSource:
+    if not isinstance(function, tf.types.experimental.ConcreteFunction):
+        function = _trace(function, selection)
+    arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
+    specs = [spec for spec in tf.nest.flatten(function.structured_input_signature) if isinstance(spec, tf.TensorSpec)]
+    names = [spec.name for spec in specs]
+    if len(set(names) - {None}) != len(arguments):
+        names = [tensor.op.name for tensor in arguments]
+    results = function.structured_outputs
+    is_named = isinstance(results, Mapping) and len(results) == len(function.outputs)
+    outputs = sorted(results) if is_named else [tensor.name for tensor in function.outputs]
+    return stage_function(function, scratch, names, outputs)
+
+
+def _trace(function: Any, selection: Selection) -> Any:
+    specs = [] if function.input_signature is not None else [tensor_spec(item) for item in selection.inputs]
+    try:
+        return function.get_concrete_function(*specs)
+    except Exception as error:  # whatever the function raises
+        raise Error(
+            f"TensorFlow cannot trace it ({summary(error)}). "
+            "Give the function an input_signature, or the shape of each argument, as in input=[-1, -1, 40]."
+        ) from None
+
+
+def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> GraphSource:
+    """Captured variables become constants. OpenVINO reads those as it would a variable, even inside functions."""
+    variables = {id(variable.handle): variable for variable in function.variables}
+    values = {}
+    for captured, placeholder in zip(function.captured_inputs, function.inputs[len(inputs) :], strict=True):
+        if captured.dtype == tf.resource and id(captured) not in variables:
+            raise Error("it uses a lookup table or another resource. Export a SavedModel and convert that.")
+        values[placeholder.op.name] = variables.get(id(captured), captured)
+    size = sum(value.shape.num_elements() * value.dtype.size for value in values.values() if value.dtype != tf.string)
+    check_size(size, PROTOBUF_LIMIT, "the model")
+
+    graph_def = function.graph.as_graph_def()
+    for node in graph_def.node:
+        if node.name in values:
+            node.op = "Const"
+            node.ClearField("attr")
+            node.attr["dtype"].type = values[node.name].dtype.as_datatype_enum
+            node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(values[node.name].numpy()))
+    return dataclasses.replace(
+        stage_graph_def(graph_def, scratch),
+        inputs={name: tensor.name for name, tensor in zip(inputs, function.inputs, strict=False)},
+        outputs={name: tensor.name for name, tensor in zip(outputs, function.outputs, strict=False)},
+        captured_variables=tuple(name for name, value in values.items() if isinstance(value, tf.Variable)),
+        inlined=lambda: _inline(function, scratch, inputs, outputs),
+    )
+
+
+def stage_graph_def(graph_def: Any, scratch: Path) -> GraphSource:
+    if not graph_def.node:
+        raise Error("the graph is empty. Build or import the model into it first.")
+    check_size(graph_def.ByteSize(), PROTOBUF_LIMIT, "the graph")
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    (folder / "written.pb").write_bytes(graph_def.SerializeToString())
+    return open_graph(folder / "written.pb", folder)
+
+
+def inline_saved_model(folder: Path, signature: str, scratch: Path) -> GraphSource:
+    try:
+        loaded = tf.saved_model.load(str(folder))  # owns the variables
+        function = loaded.signatures[signature]
+    except Exception as error:
+        raise Error(f"TensorFlow cannot load it to cut inside its functions ({summary(error)}).") from None
+    source = open_function(function, Selection(), scratch)
+    return _inline(function, scratch, list(source.inputs), list(source.outputs))
+
+
+def _inline(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> GraphSource:
+    _log.info("inlining functions")
+    try:
+        flat = convert_variables_to_constants_v2(function, lower_control_flow=False, aggressive_inlining=True)
+    except Exception as error:
+        raise Error(f"TensorFlow cannot freeze it to cut inside its functions ({summary(error)}).") from None
+    return stage_function(flat, scratch, inputs, outputs)

@@ -1,0 +1,1 @@
+"""Changes the model: raises what analysis has found, plans, and lowers. `pipeline.py` holds the order."""

@@ -1,0 +1,70 @@
+"""Cancels the transposes, reversals and restacking that stood behind a recurrence against those that replaced it."""
+
+from contextlib import suppress
+
+import openvino as ov
+
+from ..analysis.runs import final_of
+from ..errors import Refusal
+from ..graph.kinds import LAYOUT, REVERSALS
+from ..terms import views
+from ..terms.arithmetic import ELEMENTWISE
+from ..terms.stacking import roll
+from ..terms.term import Integer, Term
+from .splicer import Splicer
+
+_VIEWS = LAYOUT | REVERSALS | {"Gather"}
+
+
+def tidy(node: ov.Node, splicer: Splicer) -> None:
+    """To be called on the nodes in order."""
+    op = node.get_type_name()
+    data = (
+        node.input_values()[:1] if op in _VIEWS else node.input_values() if op in ELEMENTWISE or op == "Concat" else []
+    )
+    if not splicer.fresh.isdisjoint(data):
+        with suppress(Refusal), splicer.log.refusing(node.get_friendly_name()):  # untidy is still right
+            if term := _simpler(node, splicer):
+                splicer.splice({node.output(0): term})
+            elif op in _VIEWS:
+                splicer.fresh.add(node.output(0))  # a later view may undo this one
+
+
+def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:
+    op, output, sources = node.get_type_name(), node.output(0), splicer.lift.sources
+    written = splicer.lift(output)
+    term = _restacked(written) or _final_state(written) or written
+    if term is written and sources.get(term) == output:
+        if not (term.op == "axes" or (op in _VIEWS and term.op not in (op, "reshape", "opaque"))):
+            return None
+        if _is_a_view_of(term, splicer.lift(node.input_value(0))):  # nothing has cancelled
+            return None
+        del sources[term]  # so that it is built anew, from its normal form
+    return term
+
+
+def _is_a_view_of(term: Term, source: Term) -> bool:
+    while term is not source and term.op in ("axes", "pick", "reverse", "slice"):
+        term = term.args[0]
+    return term is source
+
+
+def _restacked(term: Term) -> Term | None:
+    """The sequence that a Concat puts back together."""
+    if term.op == "axes" and (inner := _restacked(term.args[0])):
+        return views.axes(inner, term.attrs["layout"])
+    axis = term.attrs.get("axis", 0)
+    if term.op != "concat" or any(part.shape[axis].constant != 1 for part in term.args):
+        return None
+    others = [place for place in range(len(term.shape)) if place != axis]
+    rolled = roll([views.axes(part, others) for part in term.args])
+    return rolled and views.move_axis(rolled, 0, axis)
+
+
+def _final_state(term: Term) -> Term | None:
+    """The last of all states needs none of the others."""
+    if term.op != "pick" or term.args[0].op != "states" or term.attrs["axis"] != 1:
+        return None
+    states, position = term.args[0], term.attrs["position"]
+    is_last = position.constant == 0 if states.attrs["reverse"] else position in (states.shape[1] - 1, Integer(-1))
+    return final_of(states) if is_last else None

@@ -1,0 +1,1 @@
+"""Walks, builds and edits OpenVINO's nodes. Nothing here knows what a term or a cell is."""

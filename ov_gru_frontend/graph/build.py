@@ -1,0 +1,40 @@
+"""Shorthands for the small nodes that every builder needs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+BEYOND_ANY_SIZE = 2**30  # and still an i32, which the CPU device makes of every integer
+
+
+def integers(values: int | Sequence[int]) -> ov.Output:
+    return ops.constant(np.array(values, np.int64)).output(0)
+
+
+def scalar_like(value: float, like: ov.Output) -> ov.Output:
+    return ops.constant(np.array(value), like.get_element_type()).output(0)
+
+
+def squeeze(value: ov.Output, *axes: int) -> ov.Output:
+    return ops.squeeze(value, integers(axes)).output(0) if axes else value
+
+
+def unsqueeze(value: ov.Output, *axes: int) -> ov.Output:
+    return ops.unsqueeze(value, integers(axes)).output(0) if axes else value
+
+
+def dimension(value: ov.Output, axis: int) -> ov.Dimension:
+    shape = value.get_partial_shape()
+    return shape[axis] if shape.rank.is_static else ov.Dimension()
+
+
+def size_of(value: ov.Output, axis: int) -> ov.Output:
+    """As a vector of one element."""
+    return ops.gather(ops.shape_of(value), integers([axis]), integers(0)).output(0)
+
+
+def zeros_for(x: ov.Output, *sizes: int) -> ov.Output:
+    """[N, *sizes], with the rows and the type of x."""
+    return ops.broadcast(scalar_like(0, x), ops.concat([size_of(x, 0), integers(sizes)], 0)).output(0)

@@ -1,0 +1,10 @@
+"""The groups of OpenVINO's operations that several passes tell apart."""
+
+LOOPS = frozenset({"Loop", "TensorIterator"})
+SEQUENCES = frozenset({"GRUSequence", "LSTMSequence", "RNNSequence"})
+
+# These move the elements of their first operand, and compute nothing.
+RESHAPES = frozenset({"Reshape", "Squeeze", "Transpose", "Unsqueeze"})
+SLICES = frozenset({"Slice", "StridedSlice"})
+REVERSALS = frozenset({"Reverse", "ReverseSequence"})
+LAYOUT = RESHAPES | SLICES

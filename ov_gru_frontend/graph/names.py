@@ -1,0 +1,24 @@
+"""The names of nodes, as users and NNCF see them."""
+
+import re
+
+import openvino as ov
+
+# NNCF reads no other mark from a model: it leaves alone a node whose name holds that of its own smoothing nodes.
+_NOT_QUANTISED = "/not_quantised_like_nncf_smooth_quant"
+
+
+def keep_from_quantisation(node: ov.Node) -> None:
+    node.set_friendly_name(plain_name(node) + _NOT_QUANTISED)
+
+
+def plain_name(node: ov.Node) -> str:
+    return str(node.get_friendly_name()).replace(_NOT_QUANTISED, "")
+
+
+def loop_name(loop: ov.Node) -> str:
+    """OpenVINO only numbers a TF1 loop, but its outputs keep their scope, as in `rnn/while/Exit_3:0`."""
+    name = plain_name(loop)
+    tensors = (tensor for output in loop.outputs() for tensor in output.get_names())
+    scopes = [found[1] for tensor in tensors if (found := re.fullmatch(r"(.+)/(Exit|exit/)[^/]*", tensor))]
+    return min(scopes) if scopes and re.fullmatch(r"Loop_\d+", name) else name

@@ -1,0 +1,85 @@
+"""What `fuse` did to each recurrence, or why it did not."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .cells.cell import Cell
+
+_REPORT_IT = "Please report it, with the traceback that `ov-gru inspect --verbose` prints."
+
+
+@dataclass(frozen=True)
+class Form:
+    """The sizes and the variant of a recognised GRU."""
+
+    input_size: int
+    hidden_size: int
+    reset_after: bool
+    gate_activation: str
+    candidate_activation: str
+    direction: str  # "forward" or "reverse"
+    masked: bool
+
+    @classmethod
+    def of(cls, cell: Cell, *, reverse: bool = False, masked: bool = False) -> "Form":
+        return cls(
+            cell.input_size,
+            cell.hidden_size,
+            cell.reset_after,
+            cell.gate_activation.value,
+            cell.candidate_activation.value,
+            "reverse" if reverse else "forward",
+            masked,
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One recurrence. Exactly one of `fused_into` and `reason` is set."""
+
+    name: str
+    source: str  # "loop", "unrolled", "step" or "sequence"
+    form: Form | None = None  # None where no GRU was recognised
+    fused_into: str | None = None  # the new node's operation
+    reason: str | None = None
+    gru_like: bool = True  # False for what is plainly another kind of cell, such as an LSTM or a simple RNN
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A bug in the plugin. The model is valid, but lacks what the work would have done."""
+
+    work: str
+    error: str
+    traceback: str
+
+    def __str__(self) -> str:
+        return f"a fault in ov-gru-frontend stopped it from {self.work} ({self.error}). {_REPORT_IT}"
+
+
+@dataclass(frozen=True)
+class Report:
+    recurrences: tuple[Finding, ...] = ()
+    hazards: tuple[str, ...] = ()  # where OpenVINO may give a wrong number, and there is no cure
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def fused(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.recurrences if finding.fused_into)
+
+    @property
+    def refused(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.recurrences if not finding.fused_into)
+
+    def lines(self) -> Iterator[str]:
+        """One line for all that was fused, then one for each refusal, hazard and fault."""
+        counts = Counter(finding.fused_into for finding in self.fused)
+        parts = [f"{count} GRU{'s' * (count != 1)} into {operation}" for operation, count in counts.items()]
+        yield f"fused {', '.join(parts)}" if parts else "fused nothing"
+        for finding in self.refused:
+            yield f"{finding.name!r} is not fused: {finding.reason}"
+        yield from (f"warning: {problem}" for problem in (*self.hazards, *self.faults))
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())

@@ -1,0 +1,148 @@
+"""Respells the single operations that the CPU device gets wrong. Each cure returns the hazards that it has left."""
+
+from functools import partial
+
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..graph.bodies import nodes_of_kind, sources_of
+from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze
+from ..graph.editing import insert_after, set_apart
+from ..graph.kinds import LAYOUT
+from ..graph.names import plain_name
+from ..graph.uses import users_of, uses_of
+from ..terms.arithmetic import ELEMENTWISE
+from ..terms.emit import Emitter
+from ..terms.evaluate import static_elements, uniform
+from ..terms.lift import Lifter, static_shape
+
+_REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
+_MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
+
+
+def gather_by_rows(graph: ov.Model) -> list[str]:
+    """Gather with `batch_dims` crashes, or takes wrong rows, at a static batch of 1. A reshape may yet bring that."""
+    hazards, lift = [], Lifter()
+    for node in nodes_of_kind(graph, "Gather"):
+        if batch := node.get_attributes().get("batch_dims"):
+            data, indices, axis = map(lift, node.input_values())
+            if data.rank is None or indices.rank is None or not (axes := static_elements(axis)):
+                hazards.append(
+                    f"{plain_name(node)!r} gathers by rows from a tensor of unknown rank, which the CPU device gets "
+                    "wrong at a static batch of 1. Give the model's inputs their shapes (--input)."
+                )
+                continue
+            batch += indices.rank * (batch < 0)
+            node.output(0).replace(_gather_nd(node, batch, axes[0] % data.rank, data.rank, indices.rank - batch))
+    return hazards
+
+
+def _gather_nd(node: ov.Node, batch: int, axis: int, rank: int, index_rank: int) -> ov.Output:
+    data, indices = node.input_values()[:2]
+    size = ops.gather(ops.shape_of(data, indices.get_element_type()), integers(axis), integers(0))
+    indices = ops.unsqueeze(ops.floor_mod(indices, size), integers(-1))  # GatherND does not check its bounds
+    if axis == batch:
+        return ops.gather_nd(data, indices, batch).output(0)
+    axis_first = ops.transpose(data, integers([*range(batch), axis, *range(batch, axis), *range(axis + 1, rank)]))
+    looked_up, skipped = range(batch, batch + index_rank), range(batch + index_rank, axis + index_rank)
+    order = [*range(batch), *skipped, *looked_up, *range(axis + index_rank, rank - 1 + index_rank)]
+    return ops.transpose(ops.gather_nd(axis_first, indices, batch), integers(order)).output(0)
+
+
+def index_by_gather(graph: ov.Model) -> list[str]:
+    """`table[t]` as a StridedSlice of static shapes fails as it runs. On one thread that silently gives garbage."""
+    emit = Emitter(lift := Lifter())
+    for node in nodes_of_kind(graph, "StridedSlice"):
+        output, (data, begin, *_) = node.output(0), node.input_values()
+        is_static = data.get_partial_shape().is_static and output.get_partial_shape().is_static
+        if is_static and any(node.get_attributes()["shrink_axis_mask"]) and not lift(begin).is_constant:
+            term = lift(output)
+            if term.op != "StridedSlice" and any(symbol.static is None for symbol in lift(begin).symbols()):
+                if lift.sources.get(term) == output:
+                    del lift.sources[term]
+                emit.rewire(output, emit(term), term)
+    return []
+
+
+def spell_out_ellipses(graph: ov.Model) -> list[str]:
+    """`x[..., a:b]` gives garbage or crashes where the device has put the channels last, as it does in bf16."""
+    for node in nodes_of_kind(graph, "StridedSlice"):
+        masks, rank = node.get_attributes(), node.get_input_partial_shape(0).rank
+        keeps_axes = not any(masks["new_axis_mask"]) and not any(masks["shrink_axis_mask"])
+        is_known = rank.is_static and node.get_input_partial_shape(1).is_static and node.get_input_size() == 4
+        if any(masks["ellipsis_mask"]) and keeps_axes and is_known and rank.get_length() > 2:
+            node.output(0).replace(_without_ellipsis(node, rank.get_length()))
+    return []
+
+
+def _without_ellipsis(node: ov.Node, rank: int) -> ov.Output:
+    masks, (data, *bounds), count = node.get_attributes(), node.input_values(), node.get_input_shape(1)[0]
+    ellipsis = masks["ellipsis_mask"].index(1)
+    places = [*range(ellipsis), *[count] * (rank - count + 1), *range(ellipsis + 1, count)]  # `count` is a whole axis
+    begin, end, strides = (
+        ops.gather(ops.concat([bound, ops.constant([1], bound.get_element_type())], 0), integers(places), integers(0))
+        for bound in bounds
+    )
+    flags = ([int(at == count or masks[name][at:][:1] == [1]) for at in places] for name in ("begin_mask", "end_mask"))
+    return ops.strided_slice(data, begin, end, strides, *flags).output(0)
+
+
+def hold_branch_results(graph: ov.Model) -> list[str]:
+    """In a request that is the largest yet, the memory of an If's dynamic result is given away before it is read.
+
+    The device does hold it for an operation whose shape depends on values, such as a Slice to an end that is computed.
+    """
+    live = set(graph.get_ops())
+    for node in nodes_of_kind(graph, "If"):
+        for output in node.outputs():
+            if None in (static_shape(output) or []) and not _is_held(output, live):
+                insert_after(output, partial(_held, condition=node.input_value(0)))
+    return []
+
+
+def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
+    def holds(node: ov.Node) -> bool:
+        kind = node.get_type_name()
+        if kind in ("Reshape", "Unsqueeze"):
+            return _is_held(node.output(0), live)
+        return kind in ("Result", "ShapeOf") or (kind == "Slice" and sources_of(node)[2].get_type_name() == "Select")
+
+    return all(map(holds, users_of(value) & live))
+
+
+def _held(value: ov.Output, condition: ov.Output) -> ov.Output:
+    """Along an axis of its own, so that no size becomes less well known."""
+    end = ops.select(condition, integers([BEYOND_ANY_SIZE]), integers([BEYOND_ANY_SIZE + 1]))
+    return squeeze(ops.slice(unsqueeze(value, 0), integers([0]), end, integers([1]), integers([0])).output(0), 0)
+
+
+def separate_reductions(graph: ov.Model) -> list[str]:
+    """A reduction of three axes absorbs the scale or shift that follows it, and then applies it to the wrong elements.
+
+    Measured: a vector after reducing floats along the first or last axis, any number after reducing integers along the
+    second.
+    """
+    live, lift = {node for node in graph.get_ops() if node.get_type_name() != "ShapeOf"}, Lifter()
+    for node in nodes_of_kind(graph, *_REDUCTIONS):
+        if node.get_input_partial_shape(0).rank == 3 and _would_absorb(node, live, lift):
+            insert_after(node.output(0), set_apart)
+    return []
+
+
+def _would_absorb(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:
+    is_real = node.get_element_type().is_real()
+    if is_real and static_elements(lift(node.input_value(1))) in ([1], [-2]):
+        return False
+    while len(uses := [use for use in uses_of(node.output(0)) if use.node in live]) == 1:
+        before, (node, operand) = lift(node.output(0)), uses[0]
+        kind, others = node.get_type_name(), [lift(source) for source in node.input_values()]
+        del others[operand]
+        if kind in _MAY_VANISH and operand == 0:
+            continue
+        if not is_real and kind in ("Add", "Divide", "Multiply", "Negative", "Subtract"):
+            return True
+        if kind not in ELEMENTWISE | {"PRelu"} or not all(other.is_constant for other in others):
+            break
+        if any(uniform(other) is None for other in others):  # unless it widens the result, as a layer norm's scale does
+            return before.static_shape[-1:] != (1,) or lift(node.output(0)).static_shape[-1:] == (1,)
+    return False

@@ -1,0 +1,74 @@
+"""Hides near misses from OpenVINO's own fusion of GRU cells.
+
+That fusion goes by the kinds of operations alone:
+
+    a, b = split(f([x, h] · W));   y = (· - a|b) * g([·, a|b * ·] · V) + a|b * ·
+
+It checks none of the operands written as dots, nor which half is which. It does not match a VariadicSplit.
+"""
+
+from collections.abc import Iterator
+
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..graph.bodies import nodes_of_kind
+from ..graph.build import integers
+from ..graph.uses import users_of
+from ..terms.evaluate import static_elements, uniform
+from ..terms.lift import Lifter
+from ..terms.term import Term
+
+_ACTIVATIONS = ("Relu", "Sigmoid", "Tanh")
+
+
+def hide_false_cells(graph: ov.Model) -> list[str]:
+    lift = Lifter()
+    for split in nodes_of_kind(graph, "Split"):
+        gates = lift(split.input_value(0)) if split.get_output_size() == 2 else None
+        if gates and gates.ranked and (joined := _joined_operands(gates)) and not _is_a_gru(split, joined, lift):
+            axis = static_elements(lift(split.input_value(1)))
+            if axis and (size := gates.static_shape[axis[0]]):
+                halves = ops.variadic_split(*split.input_values(), integers([size // 2, -1]))
+                for old, new in zip(split.outputs(), halves.outputs(), strict=True):
+                    old.replace(new)
+    return []
+
+
+def _joined_operands(layer: Term) -> tuple[Term, ...] | None:
+    """(a, b) of f([a, b] · W + bias)."""
+    if layer.op not in _ACTIVATIONS:
+        return None
+    total = layer.args[0]
+    for product in (total, *(total.args if total.op in ("Add", "Subtract") else ())):
+        if product.op == "dot" and product.args[0].op == "concat" and len(product.args[0].args) == 2:
+            return product.args[0].args
+    return None
+
+
+def _is_a_gru(split: ov.Node, joined: tuple[Term, ...], lift: Lifter) -> bool:
+    """Whether every dot is what the fusion takes it for."""
+    x, h = joined
+    for update, reset in (split.outputs(), split.outputs()[::-1]):
+        z, r = lift(update), lift(reset)
+        for blend in (
+            lift(add.output(0)) for product in _users(update, "Multiply") for add in _users(product.output(0), "Add")
+        ):
+            for kept, fresh in (blend.args, blend.args[::-1]) if blend.op == "Add" else ():
+                if _is_product(kept, z, h) and fresh.op == "Multiply":
+                    return any(_is_candidate(a, b, x, h, z, r) for a, b in (fresh.args, fresh.args[::-1]))
+    return False
+
+
+def _is_candidate(share: Term, candidate: Term, x: Term, h: Term, z: Term, r: Term) -> bool:
+    operands = _joined_operands(candidate)
+    is_rest = share.op == "Subtract" and uniform(share.args[0]) == 1 and share.args[1] is z
+    return is_rest and operands is not None and operands[0] is x and _is_product(operands[1], r, h)
+
+
+def _is_product(term: Term, a: Term, b: Term) -> bool:
+    return term.op == "Multiply" and set(term.args) == {a, b}
+
+
+def _users(value: ov.Output, kind: str) -> Iterator[ov.Node]:
+    return (node for node in users_of(value) if node.get_type_name() == kind)

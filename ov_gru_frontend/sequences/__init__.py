@@ -1,0 +1,1 @@
+"""OpenVINO's sequence operations, spelled so that the CPU device gets them right."""

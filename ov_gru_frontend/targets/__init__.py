@@ -1,0 +1,1 @@
+"""Turns planned recurrences into nodes. `table.py` lists the targets."""

@@ -1,0 +1,175 @@
+"""Terms: immutable, shared descriptions of tensor values.
+
+Equal terms are one object, so `is` compares what two tensors compute. An operation with a capitalised name is
+OpenVINO's own. The lower-case ones are the normal forms of `views` and `arithmetic`, and these leaves:
+
+    constant   an array
+    integers   a scalar or short vector of `Integer`s, such as a shape
+    variable   what changes between a loop's iterations
+    opaque     an output that cannot be recomputed: an input, a random number, a loop, a type that numpy lacks
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+NUMPY_TYPES: dict[str, np.dtype[Any]] = {
+    "boolean": np.dtype(bool),
+    **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
+    **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+}
+INDEX_TYPES = frozenset({"i32", "i64"})
+FLOAT_TYPES = frozenset({"f16", "f32", "f64"})
+
+
+class Symbol(NamedTuple):
+    """One dimension of a term or, with no axis, the value of a scalar term."""
+
+    term: "Term"
+    axis: int | None = None
+    static: int | None = None  # its value under today's input shapes, which `Model.reshape` may change
+
+
+@dataclass(frozen=True, slots=True)
+class Integer:
+    offset: int = 0
+    factors: frozenset[tuple[Symbol, int]] = frozenset()
+
+    @classmethod
+    def of(cls, symbol: Symbol) -> "Integer":
+        return cls(0, frozenset({(symbol, 1)}))
+
+    def __add__(self, other: "Integer | int") -> "Integer":
+        if isinstance(other, int):
+            return Integer(self.offset + other, self.factors)
+        factors = Counter(dict(self.factors))
+        factors.update(dict(other.factors))
+        return Integer(self.offset + other.offset, frozenset(item for item in factors.items() if item[1]))
+
+    def __mul__(self, scale: int) -> "Integer":
+        factors = frozenset((symbol, factor * scale) for symbol, factor in self.factors if scale)
+        return Integer(self.offset * scale, factors)
+
+    def __neg__(self) -> "Integer":
+        return self * -1
+
+    def __sub__(self, other: "Integer | int") -> "Integer":
+        return self + -other
+
+    @property
+    def constant(self) -> int | None:
+        """The value, if it is the same for all inputs and input shapes."""
+        return None if self.factors else self.offset
+
+    @property
+    def static(self) -> int | None:
+        """The value, if today's input shapes fix it."""
+        total = self.offset
+        for symbol, factor in self.factors:
+            if symbol.static is None:
+                return None
+            total += symbol.static * factor
+        return total
+
+    @property
+    def summands(self) -> list[tuple[Symbol, int]]:
+        """The factors in a repeatable order."""
+        return sorted(self.factors, key=lambda item: (item[0].term.serial, item[0].axis or 0))
+
+    @property
+    def scalar(self) -> "Term | None":
+        """The term whose value this is, if it is nothing more."""
+        if self.offset or len(self.factors) != 1:
+            return None
+        ((symbol, factor),) = self.factors
+        return symbol.term if factor == 1 and symbol.axis is None else None
+
+    @property
+    def varying(self) -> bool:
+        return any(symbol.term.varying for symbol, _ in self.factors)
+
+    @property
+    def never_negative(self) -> bool:
+        return self.offset >= 0 and all(symbol.axis is not None and factor > 0 for symbol, factor in self.factors)
+
+    def equals(self, other: "Integer") -> bool:
+        """Whether the two are provably equal under today's input shapes."""
+        return self == other or (self - other).static == 0
+
+    def split(self, variable: "Term") -> tuple[int, "Integer"]:
+        """(slope, rest) such that self = slope · variable + rest."""
+        symbol = Symbol(variable)
+        slope = dict(self.factors).get(symbol, 0)
+        return slope, self - Integer.of(symbol) * slope
+
+
+ZERO = Integer(0)
+ONE = Integer(1)
+Dimensions = Sequence[Integer | int | None]  # an int or None asks for a new symbol with that static value
+
+
+class Term:
+    __slots__ = (
+        "args",
+        "array",
+        "attrs",
+        "dtype",
+        "is_constant",
+        "op",
+        "ranked",
+        "reads",
+        "serial",
+        "shape",
+        "varying",
+    )
+    _serials = itertools.count()
+
+    def __init__(
+        self, op: str, args: Sequence["Term"], dtype: str, shape: Dimensions | None, attrs: Mapping[str, Any]
+    ) -> None:
+        self.op, self.args, self.dtype, self.attrs = op, tuple(args), dtype, attrs
+        self.serial = next(self._serials)  # greater than that of anything it depends on
+        self.ranked = shape is not None
+        self.shape = tuple(
+            size if isinstance(size, Integer) else Integer.of(Symbol(self, axis, size))
+            for axis, size in enumerate(shape or ())
+        )
+        symbols = list(self.symbols())
+        self.array: Array | None = None  # the value of a constant term, once evaluated
+        self.is_constant: bool = bool(args) and not symbols and all(arg.is_constant for arg in args)
+        # Whether the value or the shape may change between iterations, and the variables whose values it needs.
+        self.varying: bool = any(arg.varying for arg in args) or any(symbol.term.varying for symbol in symbols)
+        self.reads: frozenset[Term] = frozenset().union(*(operand.reads for operand in self.operands()))
+
+    def __repr__(self) -> str:
+        return f"{self.op}#{self.serial}:{self.dtype}{list(self.static_shape) if self.ranked else ''}"
+
+    @property
+    def rank(self) -> int | None:
+        return len(self.shape) if self.ranked else None
+
+    @property
+    def static_shape(self) -> tuple[int | None, ...]:
+        return tuple(size.static for size in self.shape)
+
+    def symbols(self) -> Iterator[Symbol]:
+        """Those in its attributes."""
+        for attribute in self.attrs.values():
+            for item in attribute if isinstance(attribute, tuple) else (attribute,):
+                if isinstance(item, Integer):
+                    yield from (symbol for symbol, _ in item.factors)
+
+    def operands(self) -> list["Term"]:
+        """The terms whose values it needs."""
+        return [*self.args, *(symbol.term for symbol in self.symbols() if symbol.axis is None)]
+
+    def ingredients(self) -> list["Term"]:
+        """The terms whose values or shapes it needs."""
+        return [*self.args, *(symbol.term for symbol in self.symbols())]

@@ -1,4 +1,0 @@
-"""A small symbolic IR over OpenVINO graphs. Nothing here knows what a GRU is.
-
-`lift` reads nodes into terms, `views` and `arithmetic` keep terms in a normal form, `emit` writes them back.
-"""

@@ -1,1 +1,0 @@
-"""From any format to an `ov.Model`, cut and frozen as asked, and not yet fused."""

@@ -1,1 +1,0 @@
-"""Turns descriptions into nodes."""

@@ -1,1 +1,0 @@
-"""Finds GRUs by what they compute. Read-only: the result is a description or a Refusal."""

@@ -1,1 +1,0 @@
-"""Changes the model. New nodes are built beside it first, so a refusal leaves it exactly as it was."""

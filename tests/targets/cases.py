@@ -1,0 +1,112 @@
+"""GRUs described by hand, the models that a target builds from them, and their results in f64."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from ov_gru_frontend import extension_path
+from ov_gru_frontend.cells.cell import Activation, Cell, Gate, Recurrence
+from ov_gru_frontend.targets.table import TARGETS
+
+FUNCTIONS = {
+    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(x / 2),
+    "tanh": np.tanh,
+    "relu": lambda x: np.maximum(x, 0),
+    "hard_sigmoid": lambda x: np.clip(0.2 * x + 0.5, 0, 1),
+    "linear": lambda x: x,
+}
+
+
+@cache
+def core():
+    core = ov.Core()
+    core.add_extension(extension_path())
+    return core
+
+
+def compiled(model, **config):
+    return core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", **config})
+
+
+def reloaded(model, folder, compress_to_fp16=False):
+    ov.save_model(model, folder / "model.xml", compress_to_fp16)
+    return core().read_model(folder / "model.xml")
+
+
+def operations(model):
+    return Counter(node.get_type_name() for node in model.get_ops())
+
+
+def runtime_layers(compiled_model):
+    return Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled_model.get_runtime_model().get_ops())
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    assert len(actual) == len(expected)
+    for index, wanted in enumerate(expected):
+        assert actual[index].shape == wanted.shape
+        np.testing.assert_allclose(actual[index], wanted, rtol=tolerance, atol=tolerance)
+
+
+@dataclass(frozen=True)
+class Case:
+    hidden: int = 11
+    width: int = 6
+    reset_after: bool = True
+    reverse: bool = False
+    masked: bool = False
+    fed_state: bool = True
+    gates: str = "sigmoid"
+    candidate: str = "tanh"
+    scale: float = 1  # of the weights
+
+    @cached_property
+    def cell(self):
+        random = np.random.default_rng([self.hidden, self.width])
+
+        def weights(*shape):
+            return (random.uniform(-1, 1, shape) * self.scale / np.sqrt(shape[-1])).astype(np.float32)
+
+        size = self.hidden
+        gates = [Gate(weights(size, self.width), weights(size, size), weights(size)) for _ in range(3)]
+        recurrent_bias = weights(size) if self.reset_after else None
+        return Cell(*gates, recurrent_bias, Activation(self.gates), Activation(self.candidate))
+
+    def model(self, target, batch=-1, steps=-1, dtype=np.float32):
+        x = ops.parameter([batch, steps, self.width], dtype, name="x")
+        state = ops.parameter([batch, self.hidden], dtype, name="state") if self.fed_state else None
+        mask = ops.parameter([batch, steps], bool, name="mask") if self.masked else None
+        ports = [node and node.output(0) for node in (x, state, mask)]
+        states = TARGETS[target].sequence(Recurrence("gru", self.cell, *ports, self.reverse))
+        return ov.Model([states.every_step, states.final], [node for node in (x, state, mask) if node])
+
+    def inputs(self, batch=3, steps=7, seed=0):
+        """A mask has holes, an empty last row, and NaN behind it."""
+        random = np.random.default_rng(seed)
+        inputs = {"x": random.standard_normal((batch, steps, self.width), np.float32)}
+        if self.fed_state:
+            inputs["state"] = random.uniform(-1, 1, (batch, self.hidden)).astype(np.float32)
+        if self.masked:
+            inputs["mask"] = random.random((batch, steps)) < 0.7
+            inputs["mask"][max(batch - 1, 1) :] = False
+            inputs["x"][~inputs["mask"]] = np.nan
+        return inputs
+
+    def expected(self, inputs):
+        x = inputs["x"].astype(np.float64)
+        batch, steps, _ = x.shape
+        state = inputs.get("state", np.zeros((batch, self.hidden))).astype(np.float64)
+        mask = inputs.get("mask", np.ones((batch, steps), bool))
+        f, g = FUNCTIONS[self.gates], FUNCTIONS[self.candidate]
+        pz, pr, pc = (x @ gate.input_weights.T + gate.bias for gate in self.cell.gates)
+        rz, rr, rc = (gate.recurrent_weights.T.astype(np.float64) for gate in self.cell.gates)
+        every_step = np.empty((batch, steps, self.hidden))
+        for t in range(steps)[:: -1 if self.reverse else 1]:
+            z, r = f(pz[:, t] + state @ rz), f(pr[:, t] + state @ rr)
+            c = g(pc[:, t] + (r * (state @ rc + self.cell.recurrent_bias) if self.reset_after else (r * state) @ rc))
+            every_step[:, t] = state = np.where(mask[:, t, None], z * state + (1 - z) * c, state)
+        return every_step, state

@@ -1,0 +1,124 @@
+"""What every target must get right."""
+
+import itertools
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+from cases import Case, assert_close, compiled, operations, reloaded, runtime_layers
+
+from ov_gru_frontend.errors import Refusal
+from ov_gru_frontend.targets.table import TARGETS
+
+OPERATION = {"standard": "GRUSequence", "kernel": "GRUKernel"}
+FLAGS = ("reset_after", "reverse", "masked", "fed_state")
+FORMS = [
+    pytest.param(Case(**dict(zip(FLAGS, values, strict=True))), id="+".join(itertools.compress(FLAGS, values)))
+    for values in itertools.product([False, True], repeat=len(FLAGS))
+]
+
+each_target = pytest.mark.parametrize("target", OPERATION)
+
+
+@each_target
+@pytest.mark.parametrize("case", FORMS)
+def test_dynamic_shapes(target, case, tmp_path):
+    model = reloaded(case.model(target), tmp_path)
+    assert operations(model)[OPERATION[target]] == 1
+    request = compiled(model).create_infer_request()
+    for batch, steps in [(3, 7), (1, 2), (5, 0), (4, 1), (3, 7)]:
+        inputs = case.inputs(batch, steps, seed=steps)
+        assert_close(request.infer(inputs), case.expected(inputs))
+
+
+@each_target
+@pytest.mark.parametrize("case", FORMS)
+@pytest.mark.parametrize(("batch", "steps"), [(3, 7), (2, 1), (1, 7)])
+def test_static_shapes(target, case, batch, steps):
+    model, inputs = case.model(target, batch, steps), case.inputs(batch, steps)
+    assert [list(port.shape) for port in model.outputs] == [[batch, steps, case.hidden], [batch, case.hidden]]
+    assert_close(compiled(model)(inputs), case.expected(inputs))
+
+
+def test_a_static_shape_without_steps_gives_the_initial_state_or_an_error():
+    case = Case()
+    inputs = case.inputs(2, 0)
+    assert_close(compiled(case.model("kernel", 2, 0))(inputs), case.expected(inputs))
+    with pytest.raises(RuntimeError, match="GRU"):
+        compiled(case.model("standard", 2, 0))
+
+
+@each_target
+def test_a_static_model_can_be_reshaped(target, tmp_path):
+    case = Case(fed_state=False)
+    model, inputs = reloaded(case.model(target, 2, 5), tmp_path), case.inputs(3, 7)
+    model.reshape([3, 7, case.width])
+    assert_close(compiled(model)(inputs), case.expected(inputs))
+
+
+@each_target
+@pytest.mark.parametrize("reset_after", [False, True])
+def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, reset_after, tmp_path):
+    case = Case(masked=True, reset_after=reset_after)
+    inputs = case.inputs()
+    inputs["state"] *= 1e30
+    final = compiled(reloaded(case.model(target), tmp_path, compress_to_fp16=True))(inputs)[1]
+    np.testing.assert_array_equal(final[-1], inputs["state"][-1])
+
+
+@each_target
+@pytest.mark.parametrize("reset_after", [False, True])
+def test_one_step(target, reset_after):
+    case = Case(reset_after=reset_after)
+    x, state = ops.parameter([-1, case.width], name="x"), ops.parameter([-1, case.hidden], name="state")
+    states = TARGETS[target].step(case.cell, x.output(0), state.output(0))
+    inputs = case.inputs(steps=1)
+    actual = compiled(ov.Model([states.every_step, states.final], [x, state]))([inputs["x"][:, 0], inputs["state"]])
+    assert_close(actual, case.expected(inputs))
+
+
+@each_target
+def test_f16_models_stay_f16(target):
+    case = Case(masked=True)
+    inputs = {name: value if name == "mask" else value.astype(np.float16) for name, value in case.inputs().items()}
+    actual = compiled(case.model(target, dtype=np.float16))(inputs)
+    assert actual[0].dtype == actual[1].dtype == np.float16
+    assert_close(actual, case.expected(inputs), tolerance=2e-3)
+
+
+@pytest.mark.parametrize("case", FORMS)
+@pytest.mark.parametrize(("batch", "steps"), [(-1, -1), (3, 7), (-1, 7), (3, -1)])
+def test_the_standard_target_runs_on_the_native_primitive(case, batch, steps):
+    layers = runtime_layers(compiled(case.model("standard", batch, steps)))
+    assert (layers["RNNSeq"], layers["TensorIterator"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [Case(gates="relu", scale=0.3), Case(gates="relu", scale=0.3, masked=True), Case(candidate="relu", masked=True)],
+)
+def test_the_standard_target_with_relu(case):
+    inputs = case.inputs()
+    assert_close(compiled(case.model("standard"))(inputs), case.expected(inputs))
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        (Case(gates="hard_sigmoid"), "no hard_sigmoid activation"),
+        (Case(candidate="linear"), "no linear activation"),
+    ],
+)
+def test_the_standard_target_refuses_what_it_cannot_express(case, reason):
+    with pytest.raises(Refusal, match=f"{reason}.*--target kernel"):
+        TARGETS["standard"].check(case.cell)
+
+
+@each_target
+def test_the_steps_of_one_cell_share_its_weights(target):
+    case = Case()
+    x, state = (ops.parameter([1, size]).output(0) for size in (case.width, case.hidden))
+    port = {"standard": 3, "kernel": 1}[target]
+    first, second = (TARGETS[target].step(case.cell, x, state).node.input_value(port).get_node() for _ in range(2))
+    assert np.shares_memory(first.get_data(), second.get_data())
