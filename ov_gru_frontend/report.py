@@ -3,32 +3,37 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from .cells.cell import Cell
+from .cells.gru import GRU
+from .cells.recurrence import Recurrence
 
 _REPORT_IT = "Please report it, with the traceback that `ov-gru inspect --verbose` prints."
 
 
 @dataclass(frozen=True)
 class Form:
-    """The sizes and the variant of a recognised GRU."""
+    """The sizes and the variant of a recognised cell."""
 
     input_size: int
     hidden_size: int
-    reset_after: bool
-    gate_activation: str
+    reset_after: bool  # False for a cell that has no reset gate
+    gate_activation: str  # "none" for a cell that has no gates
     candidate_activation: str
     direction: str  # "forward" or "reverse"
     masked: bool
 
     @classmethod
     def of(cls, cell: Cell, *, reverse: bool = False, masked: bool = False) -> "Form":
+        names = [activation.value for activation in cell.activations]
+        gates, candidate = names[:2] if len(names) > 1 else ("none", *names)
         return cls(
             cell.input_size,
             cell.hidden_size,
-            cell.reset_after,
-            cell.gate_activation.value,
-            cell.candidate_activation.value,
+            isinstance(cell, GRU) and cell.reset_after,
+            gates,
+            candidate,
             "reverse" if reverse else "forward",
             masked,
         )
@@ -40,10 +45,19 @@ class Finding:
 
     name: str
     source: str  # "loop", "unrolled", "step" or "sequence"
-    form: Form | None = None  # None where no GRU was recognised
+    form: Form | None = None  # None where no cell was recognised
     fused_into: str | None = None  # the new node's operation
     reason: str | None = None
     gru_like: bool = True  # False for what is plainly another kind of cell, such as an LSTM or a simple RNN
+    kind: str | None = None  # the family that was recognised: "GRU", "AUGRU", "LSTM" or "RNN"
+
+    @classmethod
+    def of(
+        cls, recurrence: Recurrence[Any], source: str, *, fused_into: str | None = None, reason: str | None = None
+    ) -> "Finding":
+        cell = recurrence.cell
+        form = Form.of(cell, reverse=recurrence.reverse, masked=recurrence.mask is not None)
+        return cls(recurrence.name, source, form, fused_into, reason, cell.is_gru, cell.kind)
 
 
 @dataclass(frozen=True)
@@ -74,8 +88,8 @@ class Report:
 
     def lines(self) -> Iterator[str]:
         """One line for all that was fused, then one for each refusal, hazard and fault."""
-        counts = Counter(finding.fused_into for finding in self.fused)
-        parts = [f"{count} GRU{'s' * (count != 1)} into {operation}" for operation, count in counts.items()]
+        counts = Counter((finding.kind, finding.fused_into) for finding in self.fused)
+        parts = [f"{count} {kind}{'s' * (count != 1)} into {operation}" for (kind, operation), count in counts.items()]
         yield f"fused {', '.join(parts)}" if parts else "fused nothing"
         for finding in self.refused:
             yield f"{finding.name!r} is not fused: {finding.reason}"

@@ -105,6 +105,9 @@ class Affine:
     def without(self, *atoms: Atom) -> "Affine":
         return Affine({atom: block for atom, block in self.blocks.items() if atom not in atoms}, self.bias)
 
+    def is_only(self, atom: Atom) -> bool:
+        return self.blocks.keys() <= {atom}
+
     def matrix(self, atom: Atom) -> Floats:
         return _dense(self.blocks.get(atom, _nothing(len(self))), atom)
 
@@ -135,7 +138,7 @@ class Affine:
         for atom, block in self.blocks.items():
             twin = other.blocks[atom]
             if isinstance(block, Selection) and isinstance(twin, Selection):
-                if not (close(block.scale, twin.scale) and _same_sources(block, twin)):
+                if not (close(block.scale, twin.scale) and same_sources(block, twin)):
                     return False
             elif not close(_dense(block, atom), _dense(twin, atom)):
                 return False
@@ -169,7 +172,7 @@ def _is_zero(block: Block) -> bool:
     return not (block.scale if isinstance(block, Selection) else block).any()
 
 
-def _same_sources(a: Selection, b: Selection) -> bool:
+def same_sources(a: Selection, b: Selection) -> bool:
     return bool(((a.source == b.source) | (a.scale == 0) | (b.scale == 0)).all())
 
 
@@ -182,7 +185,7 @@ def _dense(block: Block, atom: Atom) -> Floats:
 
 
 def _sum(a: Block, b: Block, atom: Atom) -> Block:
-    if isinstance(a, Selection) and isinstance(b, Selection) and _same_sources(a, b):
+    if isinstance(a, Selection) and isinstance(b, Selection) and same_sources(a, b):
         return Selection(np.where(a.scale != 0, a.source, b.source), a.scale + b.scale)
     return _dense(a, atom) + _dense(b, atom)
 

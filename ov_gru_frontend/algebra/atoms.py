@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from ..terms.functions import Fn
 from ..terms.term import Term
 from .affine import Affine, Atom
 
@@ -14,7 +15,7 @@ class State(Atom):
 
 @dataclass(frozen=True, eq=False)
 class Input(Atom):
-    """A tensor that does not depend on the state."""
+    """A tensor that depends on no state."""
 
     term: Term
     batch: int | None  # its batch axis; None where all rows share it
@@ -22,7 +23,7 @@ class Input(Atom):
 
 @dataclass(frozen=True, eq=False)
 class Squashed(Atom):
-    function: str  # "Sigmoid", "Tanh" or "Clamp", which covers relu and the hard sigmoids
+    function: Fn  # SIGMOID, TANH, EXP or CLAMP, which covers relu and the hard sigmoids
     argument: Affine
     low: float = -math.inf
     high: float = math.inf

@@ -1,9 +1,10 @@
-"""Reasons that several parts give, and words for an operation that has no place in a GRU."""
+"""Words for an operation that has no place in a cell, and other reasons that several parts give."""
 
-from ..errors import OtherCell, Refusal
+from ..errors import Refusal
+from ..terms.operations import Opaque
 from ..terms.term import Term
 
-_NORMALISATION = "the cell normalises its values (layer normalisation), which GRUSequence cannot do"
+_NORMALISATION = "the cell normalises its values (layer normalisation), which no sequence operation can do"
 _ATTENTION = "the cell weighs its inputs by its own state (attention), so they cannot be computed ahead of the steps"
 _BY_OPERATION = {
     **dict.fromkeys(
@@ -12,7 +13,7 @@ _BY_OPERATION = {
     **dict.fromkeys(("Softmax", "LogSoftmax"), _ATTENTION),
     "Select": "a condition chooses between values of the step (zoneout, a reset to a start, a leaky relu), so the "
     "state is not held row by row as under a mask",
-    "if": "the cell branches at run time; if that is on a training flag, freeze the flag (--freeze NAME=false)",
+    "choose": "the cell branches at run time; if that is on a training flag, freeze the flag (--freeze NAME=false)",
     "Convert": "the cell changes its number type between steps; convert the model in one precision",
 }
 _NEARBY = 4
@@ -21,18 +22,19 @@ _NEARBY = 4
 def unexpected(term: Term, weights: Term | None = None) -> Refusal:
     """`weights` is the operand of a matrix product that should have been constant."""
     culprits = _near(term)
-    if any(culprit.attrs.get("kind") in ("RandomUniform", "Multinomial") for culprit in culprits):
+    if any(isinstance(culprit.op, Opaque) and culprit.op.is_random for culprit in culprits):
         return random_numbers()
     if weights is not None and not weights.varying:
         return Refusal("the weights are not constant; freeze them (--freeze NAME=VALUE)")
     for culprit in culprits if weights is None else _near(weights):
-        if culprit.op in _BY_OPERATION and (
-            culprit is term or _BY_OPERATION[culprit.op] in (_NORMALISATION, _ATTENTION)
-        ):
-            return Refusal(_BY_OPERATION[culprit.op])
-    if weights is not None:
-        return Refusal("the weights change from step to step")
-    return Refusal(f"the state passes through {term.attrs.get('kind', term.op)}, which is no part of a GRU")
+        reason = _BY_OPERATION.get(culprit.op.name)
+        if reason and (culprit is term or reason in (_NORMALISATION, _ATTENTION)):
+            return Refusal(reason)
+    return foreign(term.op.name) if weights is None else Refusal("the weights change from step to step")
+
+
+def foreign(operation: str) -> Refusal:
+    return Refusal(f"the state passes through {operation}, which is no part of a cell that can be fused")
 
 
 def random_numbers() -> Refusal:
@@ -49,12 +51,3 @@ def _near(term: Term) -> list[Term]:
         layer = [arg for parent in layer for arg in parent.args]
         found = found + layer
     return found
-
-
-def coupled(holds_a_gru: bool) -> Refusal:
-    """For carried values that read each other."""
-    if holds_a_gru:
-        return Refusal(
-            "the GRU's output is fed back as its input (a decoder, or attention), so steps cannot be batched"
-        )
-    return OtherCell("it carries states that depend on each other, as an LSTM's two do")

@@ -1,96 +1,136 @@
-"""The terms that stand for a recognised GRU.
-
-states   [N, T, H], the state after each step; its operands are x, then the initial state and the mask if any
-final    [N, H], the state after the last
-step     [N, H], from x [N, I] and a state
-"""
+"""The terms that stand for a recognised recurrence."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..algebra.atoms import Input
-from ..report import Form
+from ..cells.recurrence import Recurrence
 from ..terms import views
 from ..terms.arithmetic import common_size, elementwise
 from ..terms.evaluate import uniform
+from ..terms.functions import Fn
+from ..terms.operations import (
+    Broadcast,
+    Native,
+)
 from ..terms.pool import constant, make
 from ..terms.reversal import Flip, cancelled, prefix_lengths, reversal
-from ..terms.term import ONE, Integer, Term
+from ..terms.term import ONE, Integer, Operation, Term
 from .step import Step
 
 _WHOLE = Flip(1)
 
 
-class Run(NamedTuple):
-    """A cell's results, in the order of the steps as they were written."""
+@dataclass(frozen=True)
+class Run(Operation):
+    """[N, T, H]: the first state after each step. Its operands are the recurrence's."""
 
-    recurrence: Term
-    states: Term  # [N, T, H]
-    live_states: Term  # as `states` where the mask is true, and cheaper elsewhere
+    recurrence: Recurrence[Term]
+    folds = False
+
+
+@dataclass(frozen=True)
+class Final(Operation):
+    """[N, H]: one of a Run's states after the last step."""
+
+    state: int
+    arities = (1,)
+
+
+@dataclass(frozen=True)
+class History(Operation):
+    """[N, T, H]: another of a Run's states after each step. No target gives that, so it must stay unused."""
+
+    state: int
+    arities = (1,)
+
+
+class Values(NamedTuple):
+    """Of one state, in the order of the steps as they were written."""
+
+    every_step: Term  # [N, T, H]
+    live_steps: Term  # as `every_step` where the mask is true, and cheaper elsewhere
     final: Term  # [N, H]
 
 
 def run(
-    name: str, step: Step, inputs: Sequence[Term], initial: Term, mask: Term | None, rows: Sequence[Integer] = ()
-) -> Run:
-    """`inputs` holds the values of each of the step's inputs, and `mask` those of its rows, with time in front.
+    name: str,
+    step: Step,
+    inputs: Sequence[Term],
+    initial: Sequence[Term],
+    mask: Term | None,
+    rows: Sequence[Integer] = (),
+) -> tuple[Term, list[Values]]:
+    """The Run, and the values of each state.
 
-    `rows` are further batch sizes that the step broadcasts to.
+    `inputs` holds the values of each of the step's inputs, and `mask` those of its rows, with time in front. `rows` are
+    further batch sizes that the step broadcasts to.
     """
-    parts = [as_rows(values, source, leading=1) for values, source in zip(inputs, step.inputs, strict=True)]
-    start = state_as_rows(initial, step)
     if mask is not None:
         mask = None if uniform(mask) == 1 else views.axes(mask, [1 if mask.rank == 2 else None, 0])
-    batch, broadcasts = _batch_of([*parts, start], step, [*(mask.shape[:1] if mask else ()), *rows])
-    x = views.concat([_with_batch(part, batch, broadcasts) for part in parts], 2)
+    parts = [as_rows(values, source, leading=1) for values, source in zip(inputs, step.inputs, strict=True)]
+    recurrence, batch = _on_one_batch(name, step, parts, initial, [*(mask.shape[:1] if mask else ()), *rows])
+    x, per_step = recurrence.x, recurrence.per_step
 
     lengths = mask and prefix_lengths(mask, 1, 0)
     flip = None
     for candidate in (_WHOLE, Flip(1, 0, lengths)) if lengths else (_WHOLE,):  # a reversed x is a run in reverse
         if (original := cancelled(x, candidate)) and original is not x:
             flip, x, mask = candidate, original, mask and reversal(mask, candidate)
+            per_step = {label: reversal(values, candidate) for label, values in per_step.items()}
             break
 
     mask = mask and _with_batch(mask, batch, True)
-    state = None if uniform(start) == 0 else _with_batch(start, batch, broadcasts)
-    hidden = Integer(step.cell.hidden_size)
-    states = make(
-        "states",
-        [operand for operand in (x, state, mask) if operand],
-        x.dtype,
-        [batch, x.shape[1], hidden],
-        name=name,
-        cell=step.cell,
-        reverse=flip is not None,
-        started=state is not None,
-        masked=mask is not None,
-    )
-    states.is_constant = False
-    final = final_of(states)
-    live = reversal(states, flip) if flip else states
-    if flip and flip.lengths and mask:  # the padding lies behind the steps, where a forward run has finished
-        return Run(states, elementwise("Select", views.expand(mask, 2), live, views.expand(final, 1)), live, final)
-    return Run(states, live, live, final)
+    starts = tuple(start if start and uniform(start) != 0 else None for start in recurrence.starts)
+    result = _run_of(Recurrence(name, step.cell, x, starts, mask, flip is not None, per_step), batch, x.shape[1])
+
+    def values(state: int) -> Values:
+        history, final = (
+            make(History(state), [result], x.dtype, result.shape) if state else result,
+            final_of(result, state),
+        )
+        live = reversal(history, flip) if flip else history
+        if flip and flip.lengths and mask:  # the padding lies behind the steps, where a forward run has finished
+            return Values(elementwise(Fn.SELECT, views.expand(mask, 2), live, views.expand(final, 1)), live, final)
+        return Values(live, live, final)
+
+    return result, [values(state) for state in range(len(starts))]
 
 
-def single(name: str, step: Step, inputs: Sequence[Term], state: Term) -> Term:
-    parts = [as_rows(term, source) for term, source in zip(inputs, step.inputs, strict=True)]
-    start = state_as_rows(state, step)
-    batch, broadcasts = _batch_of([*parts, start], step)
-    *parts, start = (_with_batch(operand, batch, broadcasts) for operand in (*parts, start))
-    x = views.concat(parts, 1)
-    shape = [batch, Integer(step.cell.hidden_size)]
-    result = make("step", [x, start], x.dtype, shape, name=name, cell=step.cell, reverse=False, masked=False)
-    result.is_constant = False
-    return result
+def single(name: str, step: Step, states: Sequence[Term]) -> Term:
+    """The Run of one step."""
+    parts = [as_rows(source.term, source) for source in step.inputs]
+    recurrence, batch = _on_one_batch(name, step, parts, states, ())
+    return _run_of(replace(recurrence, is_one_step=True), batch, ONE)
 
 
-def final_of(states: Term) -> Term:
-    return make("final", [states], states.dtype, states.shape[::2])
+def final_of(result: Term, state: int) -> Term:
+    return make(Final(state), [result], result.dtype, result.shape[::2])
 
 
-def form_of(states: Term) -> Form:
-    return Form.of(states.attrs["cell"], reverse=states.attrs["reverse"], masked=states.attrs["masked"])
+def recurrence_of(result: Term) -> Recurrence[Term]:
+    assert isinstance(result.op, Run)
+    return result.op.recurrence
+
+
+def _run_of(recurrence: Recurrence[Term], batch: Integer, steps: Integer) -> Term:
+    shape = [batch, steps, Integer(recurrence.cell.hidden_size)]
+    return make(Run(recurrence), recurrence.operands(), recurrence.x.dtype, shape)
+
+
+def _on_one_batch(
+    name: str, step: Step, inputs: Sequence[Term], states: Sequence[Term], rows: Sequence[Integer]
+) -> tuple[Recurrence[Term], Integer]:
+    first, *others = (state_as_rows(state, step) for state in states)
+    batch, broadcasts = _batch_of([*inputs, first], step, [*rows, *(state.shape[0] for state in others)])
+    *parts, first = (_with_batch(operand, batch, broadcasts) for operand in (*inputs, first))
+    starts = first, *(_with_batch(state, batch, True) for state in others)
+    count = len(parts) - len(step.cell.per_step)
+    x = views.concat(parts[:count], len(parts[0].shape) - 1)
+    return Recurrence(
+        name, step.cell, x, starts, per_step=dict(zip(step.cell.per_step, parts[count:], strict=True))
+    ), batch
 
 
 def as_rows(values: Term, source: Input, *, leading: int = 0) -> Term:
@@ -103,7 +143,7 @@ def as_rows(values: Term, source: Input, *, leading: int = 0) -> Term:
         return rows
     # The native primitive needs a static width, which OpenVINO sees only in a constant pattern.
     shape, pattern = (*rows.shape[: 1 + leading], Integer(source.width)), constant([*[0] * (1 + leading), source.width])
-    return make("Reshape", [rows, pattern], rows.dtype, shape, special_zero=True)
+    return make(Native.of("Reshape", special_zero=True), [rows, pattern], rows.dtype, shape)
 
 
 def state_as_rows(state: Term, step: Step) -> Term:
@@ -121,7 +161,7 @@ def _batch_of(operands: Sequence[Term], step: Step, others: Sequence[Integer] = 
     """The batch size, and whether an operand with an open one may have to be broadcast to it."""
 
     def is_shared(operand: Term) -> tuple[bool, bool, bool]:
-        return operand.shape[0].static == 1, operand.shape[0] == ONE, operand.op == "broadcast"
+        return operand.shape[0].static == 1, operand.shape[0] == ONE, isinstance(operand.op, Broadcast)
 
     sizes = [operand.shape[0] for operand in sorted(operands, key=is_shared)]
     batch = common_size([*(sizes if step.broadcasts else sizes[:1]), *others])
@@ -129,6 +169,6 @@ def _batch_of(operands: Sequence[Term], step: Step, others: Sequence[Integer] = 
 
 
 def _with_batch(term: Term, batch: Integer, may_be_one: bool) -> Term:
-    """GRUSequence does not broadcast, and the CPU device gives empty results for batches that differ."""
+    """A sequence operation does not broadcast, and the CPU device gives empty results for batches that differ."""
     size = term.shape[0].static
     return views.broadcast(term, [batch, *term.shape[1:]]) if size == 1 or (size is None and may_be_one) else term

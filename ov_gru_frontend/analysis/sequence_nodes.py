@@ -1,14 +1,14 @@
-"""Reads a GRUSequence that is already in a model."""
+"""Reads a sequence operation that is already in a model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import openvino as ov
 
-from ..algebra.affine import Floats
-from ..cells.cell import Activation, Cell, Gate
+from ..algebra.activations import Activation
+from ..cells.cell import Cell
+from ..cells.table import BY_SEQUENCE_OPERATION
 from ..errors import Refusal
 from ..graph.build import squeeze
 from ..graph.uses import users_of
@@ -22,7 +22,7 @@ _TOWARDS_THE_MASK = frozenset({"CumSum", "Maximum", "Reshape", "ScatterElementsU
 
 
 class Masked(NamedTuple):
-    """A GRUSequence as the standard target masks it."""
+    """A node as the standard target masks it."""
 
     x: ov.Output  # [N, T, I], with its steps in their own places
     keep: ov.Output  # boolean [N, T]
@@ -30,11 +30,9 @@ class Masked(NamedTuple):
     final: list[ov.Output]  # [N, H] each
 
 
-@dataclass(frozen=True, eq=False)
-class GRUSequence:
-    directions: tuple[tuple[Cell, bool], ...]  # and whether each runs in reverse
-    x: ov.Output  # [N, T, I]
-    initial_state: ov.Output | None  # [N, D, H]; None is zeros
+class SequenceNode(NamedTuple):
+    directions: list[tuple[Cell, bool]]  # and whether each runs in reverse
+    starts: list[ov.Output | None]  # [N, D, H] for each state; None is zeros
     lengths: ov.Output | None  # [N]; None where no row is cut short
     mask: Masked | None
 
@@ -43,37 +41,38 @@ class GRUSequence:
         return self.lengths is not None or self.mask is not None
 
 
-def read_sequence(node: ov.Node, lift: Lifter) -> GRUSequence:
-    x, initial_state, lengths, *weights = node.input_values()
-    attributes = node.get_attributes()
+def read_sequence(node: ov.Node, lift: Lifter) -> SequenceNode:
+    operation, attributes = node.get_type_name(), node.get_attributes()
+    family, (_, *starts, lengths), weights = (
+        BY_SEQUENCE_OPERATION[operation],
+        node.input_values()[:-3],
+        node.input_values()[-3:],
+    )
     if attributes["clip"]:
-        raise Refusal(f"it stays a GRUSequence, as it clips its gates to ±{attributes['clip']:g}")
-    known = {activation.value: activation for activation in Activation}
-    if len(names := attributes["activations"][:2]) != 2 or not known.keys() >= set(names):
-        raise Refusal(f"it stays a GRUSequence, as its activations are unknown: {', '.join(names)}")
+        raise Refusal(f"it stays a {operation}, as it clips its gates to ±{attributes['clip']:g}")
+    known, names = {activation.value: activation for activation in Activation}, attributes["activations"]
+    if not known.keys() >= set(names) or len(names) < family.activation_count:
+        raise Refusal(f"it stays a {operation}, as its activations are unknown: {', '.join(names)}")
     if not all(lift(source).is_constant for source in weights):
-        raise Refusal("it stays a GRUSequence, as its weights are not constant; freeze them")
+        raise Refusal(f"it stays a {operation}, as its weights are not constant; freeze them")
 
-    f, g = (known[name] for name in names)
-    w, r, b = (value(lift(source)).astype(np.float32) for source in weights)
-    cells = [_cell(*direction, f, g) for direction in zip(w, r, b, strict=True)]
-    return GRUSequence(
-        tuple(zip(cells, _REVERSED[attributes["direction"]], strict=True)),
-        x,
-        None if uniform(lift(initial_state)) == 0 else initial_state,
-        None if are_full(lift(lengths), lift(node.input_value(0))) else lengths,
+    activations = tuple(known[name] for name in names[: family.activation_count])
+    arrays = (value(lift(source)).astype(np.float32, copy=False) for source in weights)
+    cells = [family.unpacked(w, r, b, activations) for w, r, b in zip(*arrays, strict=True)]
+    return SequenceNode(
+        list(zip(cells, _REVERSED[attributes["direction"]], strict=True)),
+        [None if uniform(lift(start)) == 0 else start for start in starts],
+        lengths if has_real_lengths(node, lift) else None,
         read_mask(node, lift),
     )
 
 
-def _cell(w: Floats, r: Floats, b: Floats, f: Activation, g: Activation) -> Cell:
-    biases = b.reshape(-1, r.shape[1])
-    update, reset, candidate = map(Gate, np.split(w, 3), np.split(r, 3), biases)
-    return Cell(update, reset, candidate, biases[3] if len(biases) == 4 else None, f, g)
+def has_real_lengths(node: ov.Node, lift: Lifter) -> bool:
+    return not are_full(lift(node.input_values()[-4]), lift(node.input_value(0)))
 
 
 def read_mask(node: ov.Node, lift: Lifter) -> Masked | None:
-    """Sees through what lower/live_steps.py has built around the node, by building the same again."""
+    """Sees through what sequences/live_steps.py has built around the node, by building the same again."""
     direction, gathered = node.get_attributes()["direction"], node.input_value(0).get_node()
     if gathered.get_type_name() != "GatherND" or direction == "bidirectional":
         return None
@@ -83,7 +82,7 @@ def read_mask(node: ov.Node, lift: Lifter) -> Masked | None:
     if source.get_type_name() != "Convert" or source.get_input_element_type(0) != ov.Type.boolean:
         return None
     x, keep = gathered.input_value(0), source.input_value(0)
-    if lift(keep).rank != 2 or not are_full(lift(node.input_value(2)), lift(node.input_value(0))):
+    if lift(keep).rank != 2 or has_real_lengths(node, lift):
         return None
     live = LiveSteps(keep, reverse=direction == "reverse")
     every_step, final = map(lift, live.states(node.input_value(1), squeeze(node.output(0), 1)))

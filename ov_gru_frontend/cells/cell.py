@@ -1,68 +1,113 @@
-"""What a GRU computes, apart from how it was spelled and from what it will become.
+"""What a cell computes, apart from how it was spelled and from what it will become. Each family is a subclass."""
 
-z  = f(x·Wzᵀ + h·Rzᵀ + bz)                       update gate
-r  = f(x·Wrᵀ + h·Rrᵀ + br)                       reset gate
-c  = g(x·Wcᵀ + (r * h)·Rcᵀ + bc)                 candidate, reset before the product
-c  = g(x·Wcᵀ + r * (h·Rcᵀ + recurrent_bias) + bc)    or after it
-h' = z * h + (1 - z) * c
-"""
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self
 
-import enum
-from dataclasses import dataclass
+import numpy as np
 
-import openvino as ov
-
-from ..algebra.affine import Floats
-
-
-class Activation(enum.Enum):
-    SIGMOID = "sigmoid"
-    TANH = "tanh"
-    RELU = "relu"
-    HARD_SIGMOID = "hard_sigmoid"  # clip(0.2·x + 0.5, 0, 1); any other slope is folded into the weights
-    LINEAR = "linear"
+from ..algebra.activations import Activation
+from ..algebra.affine import Affine, Floats
+from ..algebra.atoms import Input, State
+from ..errors import Refusal
+from ..terms.rules import Attributes
+from ..terms.term import Term
 
 
-@dataclass(frozen=True, eq=False)
-class Gate:
+class Gate(NamedTuple):
+    """x·Wᵀ + h·Rᵀ + b"""
+
     input_weights: Floats  # [H, I]
     recurrent_weights: Floats  # [H, H]
     bias: Floats  # [H]
 
 
+class Match(NamedTuple):
+    cell: "Cell"
+    x: tuple[Input, ...]  # side by side
+    per_step: tuple[Input, ...] = ()  # as the family names them
+
+
+class Transition(NamedTuple):
+    """A step's states, in the family's order."""
+
+    new: tuple[Term, ...]
+    old: tuple[Term, ...]
+
+
 @dataclass(frozen=True, eq=False)
-class Cell:
-    update: Gate
-    reset: Gate
-    candidate: Gate
-    recurrent_bias: Floats | None  # [H] where the reset gate applies after the product, else None
-    gate_activation: Activation
-    candidate_activation: Activation
+class Cell(ABC):
+    gates: tuple[Gate, ...]  # in OpenVINO's order, as are the activations
+    activations: tuple[Activation, ...]
 
-    @property
-    def gates(self) -> tuple[Gate, Gate, Gate]:
-        return self.update, self.reset, self.candidate
+    kind: ClassVar[str]  # as reports have it
+    noun: ClassVar[str]  # as reasons have it
+    activation_count: ClassVar[int]
+    is_gru: ClassVar[bool] = False
+    states: ClassVar[tuple[str, ...]] = ("h",)  # the gates read the first, which is also each step's output
+    per_step: ClassVar[tuple[str, ...]] = ()  # operands besides x
+    sequence_operation: ClassVar[str | None] = None
+    cell_operation: ClassVar[str | None] = None
+    is_known_by_one_step: ClassVar[bool] = True  # rather than looking like any other layer
 
-    @property
-    def reset_after(self) -> bool:
-        return self.recurrent_bias is not None
+    @classmethod
+    @abstractmethod
+    def match(cls, new: Sequence[Affine], old: Sequence[State]) -> Match | None:
+        """From the forms of the new states. None for another family; raises Refusal for a near miss."""
+
+    @classmethod
+    @abstractmethod
+    def guess_states(cls, output: Term) -> Iterator[Transition]:
+        """In an unrolled graph, what the states may be if `output` is the new value of the first. Best first."""
+
+    @classmethod
+    @abstractmethod
+    def spell_out(cls, args: Sequence[Term], attrs: Attributes) -> Term | list[Term] | None:
+        """The rule that reads `cell_operation` as terms, so that nothing else needs to know it."""
+
+    @classmethod
+    def unpacked(cls, w: Floats, r: Floats, b: Floats, activations: tuple[Activation, ...]) -> Self:
+        """The inverse of `packed`."""
+        count = len(r) // r.shape[1]
+        return cls(tuple(map(Gate, *(np.split(array, count) for array in (w, r, b)))), activations)
+
+    def packed(self) -> list[Floats]:
+        """W, R and B of OpenVINO's operations."""
+        return [np.concatenate(arrays) for arrays in zip(*self.gates, strict=True)]
+
+    def attributes(self) -> dict[str, Any]:
+        """Those of OpenVINO's operations."""
+        return {"hidden_size": self.hidden_size, "activations": [activation.value for activation in self.activations]}
+
+    def equals(self, other: "Cell") -> bool:
+        def same(a: Any, b: Any) -> bool:
+            return len(a) == len(b) and all(map(same, a, b)) if isinstance(a, tuple) else np.array_equal(a, b)
+
+        names = (field.name for field in fields(self))
+        return type(self) is type(other) and all(same(getattr(self, name), getattr(other, name)) for name in names)
 
     @property
     def input_size(self) -> int:
-        return int(self.update.input_weights.shape[1])
+        return int(self.gates[0].input_weights.shape[1])
 
     @property
     def hidden_size(self) -> int:
-        return len(self.update.bias)
+        return len(self.gates[0].bias)
 
 
-@dataclass(frozen=True, eq=False)
-class Recurrence:
-    """A cell run over a sequence."""
-
-    name: str
-    cell: Cell
-    x: ov.Output  # [N, T, I]; T may be 0 at run time, and masked steps may hold NaN
-    initial_state: ov.Output | None  # [N, H]; None is zeros
-    mask: ov.Output | None  # boolean [N, T]; where it is false the state is held
-    reverse: bool  # runs from the last step to the first; states stay aligned with x
+def read_gates(arguments: Sequence[Affine], state: State) -> tuple[tuple[Gate, ...], tuple[Input, ...]]:
+    """The weights behind the arguments of a cell's activations, and the parts of x."""
+    atoms = dict.fromkeys(atom for argument in arguments for atom in argument.blocks if atom is not state)
+    inputs = tuple(atom for atom in atoms if isinstance(atom, Input))
+    if len(inputs) < len(atoms):
+        raise Refusal("what an activation takes is not an affine function of the input and the state")
+    if not inputs:
+        raise Refusal("the cell has no input but its own state")
+    gates = tuple(
+        Gate(np.hstack([argument.matrix(atom) for atom in inputs]), argument.matrix(state), argument.bias)
+        for argument in arguments
+    )
+    if not all(np.isfinite(array).all() for gate in gates for array in gate):
+        raise Refusal("the weights hold NaN or infinity")
+    return gates, inputs

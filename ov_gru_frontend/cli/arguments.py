@@ -72,10 +72,10 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--freeze", action=_Freeze, metavar="NAME=VALUE", help="make an input a constant; may be repeated")
     add("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
     add("--target", choices=list(TARGETS), default="standard", help="kernel is faster, but needs the plugin to run")
-    add("--stateful", action="store_true", help="keep each GRU's state from one call to the next")
+    add("--stateful", action="store_true", help="keep each recurrence's state from one call to the next")
     add("--allow_code", action="store_true", help="run code that a Keras file holds, such as Lambda layers")
     add("--json", action="store_true", help="print the result as JSON")
-    add("--verbose", action="store_true", help="show each step, the libraries' logs, and tracebacks")
+    add("--verbose", action="store_true", help="show each stage, refused steps, the libraries' logs, and tracebacks")
 
 
 def _add_device(parser: argparse.ArgumentParser) -> None:

@@ -23,8 +23,11 @@ class _Progress(logging.Handler):
         self._step = self._shown = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._step = plain(record.getMessage())
-        self.draw()
+        if record.levelno == logging.DEBUG:  # details, such as a step that was refused
+            print(*map(plain, record.getMessage().split("\n")), sep="\n    ", file=self._stream, flush=True)
+        else:
+            self._step = plain(record.getMessage())
+            self.draw()
 
     def draw(self) -> None:
         elapsed = time.monotonic() - self._start
@@ -50,7 +53,7 @@ def showing_progress(stream: TextIO, *, verbose: bool) -> Iterator[None]:
     ticker, log = threading.Thread(target=tick), logging.getLogger("ov_gru_frontend")
     level = log.level
     log.addHandler(progress)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
     ticker.start()
     try:
         yield

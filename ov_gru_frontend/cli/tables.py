@@ -58,7 +58,9 @@ def _model(result: Inspection | Conversion) -> Iterator[list[str]]:
     ports = [("input", port) for port in result.inputs] + [("output", port) for port in result.outputs]
     yield _table(("Port", "Name", "Type", "Shape"), ((side, port.name, port.type, port.shape) for side, port in ports))
     if result.recurrences:
-        yield _table(("Recurrence", "From", "Input", "Hidden", "Form", "Becomes"), map(_row, result.recurrences))
+        yield _table(
+            ("Recurrence", "Cell", "From", "Input", "Hidden", "Form", "Becomes"), map(_row, result.recurrences)
+        )
     yield _summary(result)
     yield [f"Note: {warning}" for warning in result.warnings]
 
@@ -70,13 +72,14 @@ def _summary(result: Inspection | Conversion | Benchmark) -> list[str]:
 
 def _row(finding: Finding) -> tuple[object, ...]:
     form = finding.form
-    sizes = (form.input_size, form.hidden_size, _variant(form)) if form else ("-", "-", "-")
-    return finding.name, finding.source, *sizes, finding.fused_into or "not fused"
+    sizes = (form.input_size, form.hidden_size, _variant(form, "GRU" in str(finding.kind))) if form else ("-", "-", "-")
+    return finding.name, finding.kind or "-", finding.source, *sizes, finding.fused_into or "not fused"
 
 
-def _variant(form: Form) -> str:
-    reset = "reset after" if form.reset_after else "reset before"
-    return f"{form.direction}, {reset}, {form.gate_activation}/{form.candidate_activation}" + ", masked" * form.masked
+def _variant(form: Form, has_reset: bool) -> str:
+    reset = ["reset after" if form.reset_after else "reset before"] * has_reset
+    activations = f"{form.gate_activation}/{form.candidate_activation}".removeprefix("none/")
+    return ", ".join([form.direction, *reset, activations, *["masked"] * form.masked])
 
 
 def _shapes(sample: dict[str, list[int]]) -> str:

@@ -1,26 +1,39 @@
-"""Replaces a loop by the sequences that it computes."""
+"""Replaces a loop by the recurrences that it computes."""
+
+import logging
+from dataclasses import replace
 
 import openvino as ov
 
-from ..analysis.loop.solve import recognise_loop
-from ..analysis.runs import form_of
-from ..errors import OtherCell, Refusal
+from ..analysis.loop.reading import LoopReading
+from ..analysis.runs import recurrence_of
+from ..errors import Refusal
 from ..graph.names import loop_name
 from ..report import Finding
-from .splicer import Splicer
+from ..terms.limits import watching_limits
+from .splicer import Declined, Splicer
+
+_log = logging.getLogger(__name__)
 
 
-def fuse_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]:
-    """One finding for each GRU in the loop, or a single one that says why it stays."""
-    name, form = loop_name(loop), None
+def raise_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]:
+    """One finding for each cell in the loop, or a single one that says why it stays."""
+    name, context, reading, solved = loop_name(loop), splicer.context, None, None
     try:
-        with splicer.log.refusing(name):
-            recurrences, outputs = recognise_loop(name, loop, splicer.lift)
-            for recurrence in recurrences:
-                form = form_of(recurrence)
-                splicer.check(recurrence)
-            splicer.splice(outputs)
+        with watching_limits() as limits, context.log.refusing(name):
+            reading = LoopReading(loop, splicer.lift)
+            solved = reading.solve(name)
+            splicer.check(solved.outputs.values())
+            splicer.splice(solved.outputs)
     except Refusal as refusal:
-        gru_like = form is not None or (gated and not isinstance(refusal, OtherCell))
-        return [Finding(name, "loop", form, reason=str(refusal), gru_like=gru_like)]
-    return [splicer.finding(recurrence, "loop") for recurrence in recurrences if recurrence in splicer.lowered]
+        reason = "; ".join([str(refusal), *(str(limit) for limit in limits if limit.may_refuse and not solved)])
+        _log.debug("%r is not fused: %s\n%s", name, reason, reading or "Its step could not be read.")
+        if solved is None:
+            return [Finding(name, "loop", reason=reason, gru_like=reading.holds_a_gru() if reading else gated)]
+        recurrences = [recurrence_of(run) for run in solved.runs]
+        culprit = refusal.recurrence if isinstance(refusal, Declined) else recurrences[-1]
+        finding = Finding.of(culprit, "loop", reason=reason)
+        return [replace(finding, name=name, gru_like=any(found.cell.is_gru for found in recurrences))]
+    for run in (runs := [run for run in solved.runs if run in splicer.raised]):
+        splicer.raised[run].repeats_outputs = solved.repeats_outputs
+    return [Finding.of(found, "loop", fused_into=context.operation_for(found)) for found in map(recurrence_of, runs)]

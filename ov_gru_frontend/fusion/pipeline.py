@@ -1,12 +1,16 @@
-"""Finds every recurrence in a model and rewrites those that are GRUs."""
+"""The order of the work on a model: find and raise every recurrence, plan, lower, safeguard."""
+
+import logging
+from collections.abc import Callable
 
 import openvino as ov
 
 from ..analysis.loop.screening import is_gated, is_recurrent, operations_on_state
-from ..graph.bodies import all_nodes
+from ..graph.bodies import all_graphs, all_nodes
 from ..graph.editing import keeping_output_names
 from ..graph.kinds import LOOPS, SEQUENCES
 from ..graph.uses import leaving_no_garbage
+from ..openvino_glue.library import check_release
 from ..report import Fault, Finding, Report
 from ..safeguards import safeguard
 from ..safeguards.loop_starts import restore_starts
@@ -16,31 +20,42 @@ from ..targets.table import find_target
 from ..targets.target import Target
 from ..terms.bindings import branches, loop_body
 from ..terms.lift import Bindings, Lifter
+from ..terms.limits import watching_limits
 from ..terms.pool import term_pool
-from .bidirectional import merge_directions
-from .chains import fuse_steps
+from .chains import raise_steps
 from .faults import FaultLog
-from .loops import fuse_loop
-from .sequence_nodes import lower_sequences
-from .splicer import Splicer
+from .loops import raise_loop
+from .plan import Planned, plan
+from .sequence_nodes import raise_sequences
+from .splicer import Context, Splicer
 from .tidy import tidy
+
+StateGiver = Callable[[ov.Model], None]  # gets the model while each recurrence in it is a RecurrenceNode
+_log = logging.getLogger(__name__)
 
 
 def fuse(model: ov.Model, *, target: str = "standard") -> Report:
-    """Rewrites the GRUs of `model` in place. A model in which nothing is understood stays exactly as it was."""
+    """Rewrites the recurrences of `model` in place. A model in which nothing is understood stays exactly as it was."""
     return fuse_with(model, find_target(target), converting=False)
 
 
 @leaving_no_garbage()
-def fuse_with(model: ov.Model, target: Target, *, converting: bool = True) -> Report:
-    """A conversion is safeguarded even if it has no GRU."""
+def fuse_with(
+    model: ov.Model, target: Target, *, converting: bool = True, give_state: StateGiver | None = None
+) -> Report:
+    """A conversion is safeguarded even if it has no recurrence."""
+    check_release()
     log, findings, hazards = FaultLog(), list[Finding](), list[str]()
     with log.undoing(model, "restoring the starts of loops"):
         restore_starts(model)
         hazards = forgotten_starts(model)
-    changed = False
-    with log.undoing(model, "fusing"):
-        findings, changed = _fuse_model(model, target, log)
+    changed, context = False, Context(target, log, raises_masked_nodes=give_state is not None)
+    try:
+        with log.undoing(model, "fusing"):
+            findings, changed = _fuse(model, context, give_state)
+    finally:
+        for node in context.nodes:
+            node.discard()
     if converting or changed:
         with log.undoing(model, "safeguarding the model"):
             hazards += safeguard(model)
@@ -56,43 +71,54 @@ def after_optimising(model: ov.Model) -> tuple[Fault, ...]:
     return tuple(log.faults)
 
 
-def _fuse_model(model: ov.Model, target: Target, log: FaultLog) -> tuple[list[Finding], bool]:
+def _fuse(model: ov.Model, context: Context, give_state: StateGiver | None) -> tuple[list[Finding], bool]:
     """Also tells whether the model has changed."""
     before = set(all_nodes(model))
-    with term_pool(), keeping_output_names(model):
-        findings = _fuse_graph(model, target, {}, log, with_steps=True)
+    with term_pool(), keeping_output_names(model), watching_limits() as limits:
+        findings = _raise_all(model, context, {}, with_steps=True)
+        if give_state:
+            give_state(model)
+        _lower([planned for graph in all_graphs(model) for planned in plan(graph)], context.target)
+    for limit in limits:
+        _log.debug("%s", limit)
     after = set(all_nodes(model))
     shield(node for node in after if node not in before or node.get_type_name() in SEQUENCES)
     return findings, after != before
 
 
-def _fuse_graph(
-    model: ov.Model, target: Target, constants: Bindings, log: FaultLog, *, with_steps: bool
-) -> list[Finding]:
-    findings = lower_sequences(model, target, Lifter(constants))
-    findings += _fuse_loops(model, Splicer(Lifter(constants), target, log))
+def _raise_all(graph: ov.Model, context: Context, constants: Bindings, *, with_steps: bool) -> list[Finding]:
+    findings = raise_sequences(graph, context, Lifter(constants))
+    findings += _raise_loops(graph, Splicer(constants, context))
     if with_steps:
-        findings += fuse_steps(model, target, constants, log)
+        findings += raise_steps(graph, constants, context)
     lift = Lifter(constants)
-    for node in model.get_ordered_ops():
+    for node in graph.get_ordered_ops():
         if node.get_type_name() == "If":
             for body, bindings in branches(node, lift):
-                findings += _fuse_graph(body, target, bindings, log, with_steps=with_steps)
+                findings += _raise_all(body, context, bindings, with_steps=with_steps)
     return findings
 
 
-def _fuse_loops(model: ov.Model, splicer: Splicer) -> list[Finding]:
+def _raise_loops(graph: ov.Model, splicer: Splicer) -> list[Finding]:
     findings = []
-    for node in model.get_ordered_ops():
+    for node in graph.get_ordered_ops():
         if node.get_type_name() not in LOOPS:
             tidy(node, splicer)
             continue
         operations = operations_on_state(node)
-        own = fuse_loop(node, splicer, gated=is_gated(operations)) if is_recurrent(operations) else []
+        own = raise_loop(node, splicer, gated=is_gated(operations)) if is_recurrent(operations) else []
         findings += own
         if not any(finding.fused_into for finding in own):
             # The steps of a recurrence that was refused stay as they are, too.
             body, bindings = loop_body(node, splicer.lift)
-            findings += _fuse_graph(body, splicer.target, bindings, splicer.log, with_steps=not own)
-    merge_directions(splicer.lowered)
+            findings += _raise_all(body, splicer.context, bindings, with_steps=not own)
     return findings
+
+
+def _lower(planned: list[Planned], target: Target) -> None:
+    """Builds all before it replaces any, as one group's operands may be another's outputs."""
+    built = [pair for nodes, group in planned for pair in zip(nodes, target.lower(group), strict=True)]
+    for node, (lowered, every_step, finals) in reversed(built):  # so that a pair's node has the forward one's name
+        lowered.set_friendly_name(f"{node.recurrence.name}/{lowered.get_type_name()}")
+        for old, new in zip(node.outputs(), (every_step, *finals), strict=False):
+            old.replace(new)

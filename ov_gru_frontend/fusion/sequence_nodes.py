@@ -1,84 +1,64 @@
-"""Lowers the GRUSequences that a model came with, one direction at a time.
+"""Raises the sequence operations that a model came with, where the target would not build them so."""
 
-Real lengths become a mask. GRUSequence gives 0 where a mask holds the state: past a row's length, and as the final
-state of a row of length 0.
-"""
-
-from collections.abc import Sequence
+from dataclasses import replace
 
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..analysis.sequence_nodes import GRUSequence, read_sequence
-from ..cells.cell import Recurrence
+from ..analysis.sequence_nodes import SequenceNode, read_sequence
+from ..cells.recurrence import Recurrence
+from ..cells.table import BY_SEQUENCE_OPERATION
 from ..errors import Refusal
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import integers, scalar_like, squeeze, unsqueeze
+from ..graph.build import integers, squeeze
 from ..graph.names import plain_name
 from ..report import Finding, Form
-from ..targets.target import States, Target
+from ..sequences.lengths import as_mask, replace_outputs
 from ..terms.lift import Lifter
+from .splicer import Context
 
 
-def lower_sequences(model: ov.Model, target: Target, lift: Lifter) -> list[Finding]:
-    """Reports each direction, also where the target keeps the node."""
-    nodes = nodes_of_kind(model, "GRUSequence")
-    return [finding for node in nodes for finding in _lower(node, target, lift)]
+def raise_sequences(graph: ov.Model, context: Context, lift: Lifter) -> list[Finding]:
+    """Reports each direction, also where the node stays."""
+    nodes = nodes_of_kind(graph, *BY_SEQUENCE_OPERATION)
+    return [finding for node in nodes for finding in _raise_if_needed(node, context, lift)]
 
 
-def _lower(node: ov.Node, target: Target, lift: Lifter) -> list[Finding]:
-    name, into = plain_name(node), "GRUSequence"
+def _raise_if_needed(node: ov.Node, context: Context, lift: Lifter) -> list[Finding]:
+    family = BY_SEQUENCE_OPERATION[node.get_type_name()]
+    into = context.target.operation(family, one_step=False)
+    finding = Finding(plain_name(node), "sequence", fused_into=into, gru_like=family.is_gru, kind=family.kind)
     try:
         sequence = read_sequence(node, lift)
-        if not target.keeps_sequences:
-            into = replace_sequence(node, sequence, target)
+        if into != node.get_type_name() or (sequence.masked and context.raises_masked_nodes):
+            _raise(node, sequence, context)
     except Refusal as refusal:
-        if target.keeps_sequences:
-            return [Finding(name, "sequence", fused_into=into)]
-        return [Finding(name, "sequence", reason=str(refusal))]
+        return [finding if into == node.get_type_name() else replace(finding, fused_into=None, reason=str(refusal))]
     forms = (Form.of(cell, reverse=reverse, masked=sequence.masked) for cell, reverse in sequence.directions)
-    return [Finding(name, "sequence", form, fused_into=into) for form in forms]
+    return [replace(finding, form=form) for form in forms]
 
 
-def replace_sequence(node: ov.Node, sequence: GRUSequence, target: Target) -> str:
-    """Returns the new nodes' operation."""
-    for cell, _ in sequence.directions:
-        target.check(cell)
-    x, mask = (sequence.mask.x, sequence.mask.keep) if sequence.mask else (sequence.x, None)
+def _raise(node: ov.Node, sequence: SequenceNode, context: Context) -> None:
+    x, mask = (sequence.mask.x, sequence.mask.keep) if sequence.mask else (node.input_value(0), None)
     if sequence.lengths is not None:
-        lengths = unsqueeze(ops.convert(sequence.lengths, ov.Type.i64).output(0), 1)
-        steps = ops.gather(ops.shape_of(x), integers(1), integers(0))
-        mask = within = ops.less(ops.range(integers(0), steps, integers(1), "i64"), lengths).output(0)
+        mask = as_mask(sequence.lengths, x)
 
-    lowered: list[States] = []
+    def of_direction(start: ov.Output | None, index: int) -> ov.Output | None:
+        if start is None or len(sequence.directions) == 1:
+            return None if start is None else squeeze(start, 1)
+        return ops.gather(start, integers(index), integers(1)).output(0)
+
+    recurrences = []
     for index, (cell, reverse) in enumerate(sequence.directions):
         name = f"{plain_name(node)}/{'reverse' if reverse else 'forward'}"
-        lowered.append(target.sequence(Recurrence(name, cell, x, _initial(sequence, index), mask, reverse)))
-        lowered[-1].node.set_friendly_name(name)
+        starts = tuple(of_direction(start, index) for start in sequence.starts)
+        recurrences.append(Recurrence(name, cell, x, starts, mask, reverse))
+        context.target.check(recurrences[-1], all_finals=True)
 
-    if sequence.mask:
-        for olds, new in ((sequence.mask.every_step, lowered[0].every_step), (sequence.mask.final, lowered[0].final)):
-            for old in olds:
-                old.replace(new)
-        return str(lowered[0].node.get_type_name())
-    every_step, final = _stack([states.every_step for states in lowered]), _stack([states.final for states in lowered])
-    if sequence.lengths is not None:
-        zero = scalar_like(0, final)
-        every_step = ops.select(unsqueeze(within, 1, 3), every_step, zero).output(0)
-        final = ops.select(unsqueeze(ops.greater(lengths, integers(0)).output(0), 2), final, zero).output(0)
-    node.output(0).replace(every_step)
-    node.output(1).replace(final)
-    return str(lowered[0].node.get_type_name())
-
-
-def _initial(sequence: GRUSequence, index: int) -> ov.Output | None:
-    if sequence.initial_state is None:
-        return None
-    if len(sequence.directions) == 1:
-        return squeeze(sequence.initial_state, 1)
-    return ops.gather(sequence.initial_state, integers(index), integers(1)).output(0)
-
-
-def _stack(directions: Sequence[ov.Output]) -> ov.Output:
-    parts = [unsqueeze(direction, 1) for direction in directions]
-    return parts[0] if len(parts) == 1 else ops.concat(parts, 1).output(0)
+    outputs = [context.new_node(recurrence).outputs() for recurrence in recurrences]
+    if sequence.mask is None:
+        replace_outputs(node, outputs, mask)
+        return
+    for olds, new in zip((sequence.mask.every_step, sequence.mask.final), outputs[0], strict=False):
+        for old in olds:
+            old.replace(new)

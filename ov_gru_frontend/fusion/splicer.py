@@ -1,63 +1,89 @@
-"""Lowers recognised GRUs with a target and splices them into one graph."""
+"""Puts the recurrences that were found into one graph, each as a RecurrenceNode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import openvino as ov
 
-from ..analysis.runs import form_of
-from ..cells.cell import Recurrence
-from ..report import Finding
-from ..targets.target import States, Target
+from ..analysis.runs import Final, History, Run, recurrence_of
+from ..cells.recurrence import Recurrence
+from ..cells.table import RULES_WITH_CELLS
+from ..errors import Refusal
+from ..targets.target import Target
 from ..terms.emit import Emitter
-from ..terms.lift import Lifter
+from ..terms.lift import Bindings, Lifter
 from ..terms.term import Term
 from .faults import FaultLog
+from .raised import RecurrenceNode
+
+
+class Declined(Refusal):
+    """A recurrence was recognised, and the target cannot give what is needed of it."""
+
+    def __init__(self, reason: str, recurrence: Recurrence[Term]) -> None:
+        super().__init__(reason)
+        self.recurrence = recurrence
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the work on all the graphs of one model shares."""
+
+    target: Target
+    log: FaultLog
+    raises_masked_nodes: bool  # even those that the target would keep
+    nodes: list[RecurrenceNode] = field(default_factory=list)  # all that were made, also those that went unused
+
+    def new_node(self, recurrence: Recurrence[ov.Output]) -> RecurrenceNode:
+        self.nodes.append(RecurrenceNode(recurrence))
+        return self.nodes[-1]
+
+    def operation_for(self, recurrence: Recurrence[Term]) -> str | None:
+        return self.target.operation(type(recurrence.cell), one_step=recurrence.is_one_step)
 
 
 class Splicer(Emitter):
-    def __init__(self, lifter: Lifter, target: Target, log: FaultLog) -> None:
-        super().__init__(lifter)
-        self.target, self.log = target, log
-        self.lowered: dict[Term, States] = {}
+    def __init__(self, constants: Bindings, context: Context) -> None:
+        super().__init__(Lifter(constants, RULES_WITH_CELLS))
+        self.context, self._constants = context, constants
+        self.raised: dict[Term, RecurrenceNode] = {}  # by their Run
         self.fresh: set[ov.Output] = set()  # outputs that a splice has put in
 
-    def afresh(self, lifter: Lifter) -> "Splicer":
+    def afresh(self) -> "Splicer":
         """One that reads the graph anew, and knows only where the recurrences are."""
-        splicer = Splicer(lifter, self.target, self.log)
-        splicer.lowered, splicer.fresh = self.lowered, self.fresh
-        for recurrence, states in self.lowered.items():
-            if recurrence.op == "states":
-                lifter.note(states.every_step, recurrence)
+        splicer = Splicer(self._constants, self.context)
+        splicer.raised, splicer.fresh = self.raised, self.fresh
+        for run, node in self.raised.items():
+            splicer.lift.note(node.output(0), run)
         return splicer
 
-    def build(self, term: Term, inputs: Sequence[ov.Output]) -> ov.Output:
-        attrs = term.attrs
-        if term.op == "final":
-            return self.lowered[term.args[0]].final
-        if term.op == "step":
-            states = self.target.step(attrs["cell"], *inputs)
-        elif term.op == "states":
-            x, *optional = inputs
-            initial, mask = optional[0] if attrs["started"] else None, optional[-1] if attrs["masked"] else None
-            states = self.target.sequence(Recurrence(attrs["name"], attrs["cell"], x, initial, mask, attrs["reverse"]))
-        else:
-            return super().build(term, inputs)
-        states.node.set_friendly_name(f"{attrs['name']}/{states.node.get_type_name()}")
-        self.lowered[term] = states
-        return states.final if term.op == "step" else states.every_step
+    def check(self, terms: Iterable[Term]) -> None:
+        """Raises Declined unless the target can give all that the terms need of their recurrences."""
+        for term in self.unbuilt(*terms):
+            op = term.op
+            if not isinstance(op, Run | Final | History):
+                continue
+            recurrence = op.recurrence if isinstance(op, Run) else recurrence_of(term.args[0])
+            if isinstance(op, History):
+                cell = recurrence.cell
+                reason = f"it is {cell.noun} whose state {cell.states[op.state]} is used at every step"
+                raise Declined(f"{reason}, and {cell.sequence_operation} gives only the last", recurrence)
+            try:
+                self.context.target.check(recurrence, all_finals=isinstance(op, Final) and op.state > 0)
+            except Refusal as refusal:
+                raise Declined(str(refusal), recurrence) from None
 
-    def check(self, recurrence: Term) -> None:
-        self.target.check(recurrence.attrs["cell"])
+    def build(self, term: Term, inputs: Sequence[ov.Output]) -> ov.Output:
+        match term.op:
+            case Run(recurrence):
+                self.raised[term] = self.context.new_node(recurrence.on(inputs))
+                return self.raised[term].output(0)
+            case Final(state):
+                return self.raised[term.args[0]].finals[state]
+        return super().build(term, inputs)
 
     def splice(self, replacements: Mapping[ov.Output, Term]) -> None:
         """Replaces all of the outputs, or raises Refusal and replaces none."""
         built = {old: self(term) for old, term in replacements.items()}
         for old, new in built.items():
-            self.replace(old, new, replacements[old])
-
-    def replace(self, old: ov.Output, new: ov.Output, term: Term) -> None:
-        self.fresh.add(self.rewire(old, new, term))
-
-    def finding(self, recurrence: Term, source: str) -> Finding:
-        into = self.lowered[recurrence].node.get_type_name()
-        return Finding(recurrence.attrs["name"], source, form_of(recurrence), fused_into=into)
+            self.fresh.add(self.rewire(old, new, replacements[old]))

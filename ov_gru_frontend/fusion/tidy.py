@@ -4,11 +4,20 @@ from contextlib import suppress
 
 import openvino as ov
 
-from ..analysis.runs import final_of
+from ..analysis.runs import Run, final_of, recurrence_of
 from ..errors import Refusal
 from ..graph.kinds import LAYOUT, REVERSALS
 from ..terms import views
-from ..terms.arithmetic import ELEMENTWISE
+from ..terms.functions import ELEMENTWISE
+from ..terms.operations import (
+    Axes,
+    Concat,
+    Opaque,
+    Pick,
+    Reshape,
+    Reverse,
+    Slice,
+)
 from ..terms.stacking import roll
 from ..terms.term import Integer, Term
 from .splicer import Splicer
@@ -23,7 +32,7 @@ def tidy(node: ov.Node, splicer: Splicer) -> None:
         node.input_values()[:1] if op in _VIEWS else node.input_values() if op in ELEMENTWISE or op == "Concat" else []
     )
     if not splicer.fresh.isdisjoint(data):
-        with suppress(Refusal), splicer.log.refusing(node.get_friendly_name()):  # untidy is still right
+        with suppress(Refusal), splicer.context.log.refusing(node.get_friendly_name()):  # untidy is still right
             if term := _simpler(node, splicer):
                 splicer.splice({node.output(0): term})
             elif op in _VIEWS:
@@ -35,7 +44,10 @@ def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:
     written = splicer.lift(output)
     term = _restacked(written) or _final_state(written) or written
     if term is written and sources.get(term) == output:
-        if not (term.op == "axes" or (op in _VIEWS and term.op not in (op, "reshape", "opaque"))):
+        if not (
+            isinstance(term.op, Axes)
+            or (op in _VIEWS and term.native != op and not isinstance(term.op, Reshape | Opaque))
+        ):
             return None
         if _is_a_view_of(term, splicer.lift(node.input_value(0))):  # nothing has cancelled
             return None
@@ -44,18 +56,18 @@ def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:
 
 
 def _is_a_view_of(term: Term, source: Term) -> bool:
-    while term is not source and term.op in ("axes", "pick", "reverse", "slice"):
+    while term is not source and isinstance(term.op, Axes | Pick | Reverse | Slice):
         term = term.args[0]
     return term is source
 
 
 def _restacked(term: Term) -> Term | None:
     """The sequence that a Concat puts back together."""
-    if term.op == "axes" and (inner := _restacked(term.args[0])):
-        return views.axes(inner, term.attrs["layout"])
-    axis = term.attrs.get("axis", 0)
-    if term.op != "concat" or any(part.shape[axis].constant != 1 for part in term.args):
+    if isinstance(term.op, Axes) and (inner := _restacked(term.args[0])):
+        return views.axes(inner, term.op.layout)
+    if not isinstance(term.op, Concat) or any(part.shape[term.op.axis].constant != 1 for part in term.args):
         return None
+    axis = term.op.axis
     others = [place for place in range(len(term.shape)) if place != axis]
     rolled = roll([views.axes(part, others) for part in term.args])
     return rolled and views.move_axis(rolled, 0, axis)
@@ -63,8 +75,10 @@ def _restacked(term: Term) -> Term | None:
 
 def _final_state(term: Term) -> Term | None:
     """The last of all states needs none of the others."""
-    if term.op != "pick" or term.args[0].op != "states" or term.attrs["axis"] != 1:
+    if not isinstance(term.op, Pick) or not isinstance(term.args[0].op, Run) or term.op.axis != 1:
         return None
-    states, position = term.args[0], term.attrs["position"]
-    is_last = position.constant == 0 if states.attrs["reverse"] else position in (states.shape[1] - 1, Integer(-1))
-    return final_of(states) if is_last else None
+    states, position = term.args[0], term.op.position
+    is_last = (
+        position.constant == 0 if recurrence_of(states).reverse else position in (states.shape[1] - 1, Integer(-1))
+    )
+    return final_of(states, 0) if is_last else None

@@ -8,17 +8,23 @@ Item = TypeVar("Item", bound=Hashable)
 
 def post_order(root: Item, children: Callable[[Item], Iterable[Item]]) -> Iterator[Item]:
     """All that `root` reaches, each once and after its children. Graphs are too deep for recursion."""
-    seen, stack = {root}, [(root, iter(children(root)))]
-    while stack:
-        item, remaining = stack[-1]
-        for child in remaining:
+    return post_order_of_all([root], children)
+
+
+def post_order_of_all(roots: Iterable[Item], children: Callable[[Item], Iterable[Item]]) -> Iterator[Item]:
+    seen: set[Item] = set()
+    path, unvisited = list[Item](), [iter(roots)]
+    while unvisited:
+        for child in unvisited[-1]:
             if child not in seen:
                 seen.add(child)
-                stack.append((child, iter(children(child))))
+                path.append(child)
+                unvisited.append(iter(children(child)))
                 break
         else:
-            stack.pop()
-            yield item
+            unvisited.pop()
+            if path:
+                yield path.pop()
 
 
 def reachable(roots: Iterable[Item], children: Callable[[Item], Iterable[Item]]) -> set[Item]:

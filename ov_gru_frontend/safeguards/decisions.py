@@ -19,8 +19,8 @@ from ..graph.editing import tied
 from ..graph.kinds import LAYOUT, SEQUENCES
 from ..graph.walk import reachable
 from ..openvino_glue.marks import keep_precision
-from ..terms.arithmetic import COMPARISONS, ELEMENTWISE
 from ..terms.evaluate import value
+from ..terms.functions import COMPARISONS, ELEMENTWISE
 from ..terms.lift import Lifter
 from .quantisation import shield
 

@@ -11,9 +11,9 @@ from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT
 from ..graph.names import plain_name
 from ..graph.uses import users_of, uses_of
-from ..terms.arithmetic import ELEMENTWISE
 from ..terms.emit import Emitter
 from ..terms.evaluate import static_elements, uniform
+from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, static_shape
 
 _REDUCTIONS = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
@@ -57,7 +57,7 @@ def index_by_gather(graph: ov.Model) -> list[str]:
         is_static = data.get_partial_shape().is_static and output.get_partial_shape().is_static
         if is_static and any(node.get_attributes()["shrink_axis_mask"]) and not lift(begin).is_constant:
             term = lift(output)
-            if term.op != "StridedSlice" and any(symbol.static is None for symbol in lift(begin).symbols()):
+            if term.native != "StridedSlice" and any(symbol.static is None for symbol in lift(begin).symbols):
                 if lift.sources.get(term) == output:
                     del lift.sources[term]
                 emit.rewire(output, emit(term), term)

@@ -16,10 +16,15 @@ from ..graph.bodies import nodes_of_kind
 from ..graph.build import integers
 from ..graph.uses import users_of
 from ..terms.evaluate import static_elements, uniform
+from ..terms.functions import Fn
 from ..terms.lift import Lifter
+from ..terms.operations import (
+    Concat,
+    Dot,
+)
 from ..terms.term import Term
 
-_ACTIVATIONS = ("Relu", "Sigmoid", "Tanh")
+_ACTIVATIONS = (Fn.RELU, Fn.SIGMOID, Fn.TANH)
 
 
 def hide_false_cells(graph: ov.Model) -> list[str]:
@@ -37,11 +42,11 @@ def hide_false_cells(graph: ov.Model) -> list[str]:
 
 def _joined_operands(layer: Term) -> tuple[Term, ...] | None:
     """(a, b) of f([a, b] · W + bias)."""
-    if layer.op not in _ACTIVATIONS:
+    if layer.fn not in _ACTIVATIONS:
         return None
     total = layer.args[0]
-    for product in (total, *(total.args if total.op in ("Add", "Subtract") else ())):
-        if product.op == "dot" and product.args[0].op == "concat" and len(product.args[0].args) == 2:
+    for product in (total, *(total.args if total.fn in (Fn.ADD, Fn.SUBTRACT) else ())):
+        if isinstance(product.op, Dot) and isinstance(product.args[0].op, Concat) and len(product.args[0].args) == 2:
             return product.args[0].args
     return None
 
@@ -54,20 +59,20 @@ def _is_a_gru(split: ov.Node, joined: tuple[Term, ...], lift: Lifter) -> bool:
         for blend in (
             lift(add.output(0)) for product in _users(update, "Multiply") for add in _users(product.output(0), "Add")
         ):
-            for kept, fresh in (blend.args, blend.args[::-1]) if blend.op == "Add" else ():
-                if _is_product(kept, z, h) and fresh.op == "Multiply":
+            for kept, fresh in (blend.args, blend.args[::-1]) if blend.fn is Fn.ADD else ():
+                if _is_product(kept, z, h) and fresh.fn is Fn.MULTIPLY:
                     return any(_is_candidate(a, b, x, h, z, r) for a, b in (fresh.args, fresh.args[::-1]))
     return False
 
 
 def _is_candidate(share: Term, candidate: Term, x: Term, h: Term, z: Term, r: Term) -> bool:
     operands = _joined_operands(candidate)
-    is_rest = share.op == "Subtract" and uniform(share.args[0]) == 1 and share.args[1] is z
+    is_rest = share.fn is Fn.SUBTRACT and uniform(share.args[0]) == 1 and share.args[1] is z
     return is_rest and operands is not None and operands[0] is x and _is_product(operands[1], r, h)
 
 
 def _is_product(term: Term, a: Term, b: Term) -> bool:
-    return term.op == "Multiply" and set(term.args) == {a, b}
+    return term.fn is Fn.MULTIPLY and set(term.args) == {a, b}
 
 
 def _users(value: ov.Output, kind: str) -> Iterator[ov.Node]:

@@ -9,7 +9,7 @@ import openvino as ov
 
 from ..graph.kinds import SEQUENCES
 from ..graph.names import keep_from_quantisation
-from ..terms.arithmetic import ELEMENTWISE
+from ..terms.functions import ELEMENTWISE
 
 _QUANTISED = SEQUENCES | ELEMENTWISE - {"Convert", "Select"} | {"Convolution", "MatMul", "MVN", "ReduceMean"}
 

@@ -10,6 +10,9 @@ import openvino.opset13 as ops
 
 from ..graph.build import integers, scalar_like, size_of, squeeze, unsqueeze
 from ..terms.evaluate import elements, uniform
+from ..terms.operations import (
+    Broadcast,
+)
 from ..terms.term import Term
 
 
@@ -18,7 +21,7 @@ def are_full(lengths: Term, x: Term) -> bool:
         return False
     if (length := uniform(lengths)) is not None:
         return length == x.shape[1].static
-    values = elements(lengths.args[0] if lengths.op == "broadcast" else lengths)
+    values = elements(lengths.args[0] if isinstance(lengths.op, Broadcast) else lengths)
     return values is not None and all(item.equals(x.shape[1]) for item in values)
 
 

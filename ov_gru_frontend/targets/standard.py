@@ -1,123 +1,82 @@
-"""The standard target: GRUSequence and GRUCell, which any OpenVINO runs without the plugin.
+"""The standard target: OpenVINO's own sequence and cell operations, which run without the plugin."""
 
-GRUSequence's own `sequence_lengths` is of no use for masks. Under dynamic shapes the CPU device ignores it, under
-static ones it leaves the native primitive, and a length of 0 loses the initial state. So lengths are always full,
-and live_steps.py does the masking.
-"""
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import openvino as ov
-import openvino.opset13 as ops
 
+from ..algebra.activations import Activation
 from ..algebra.affine import Floats
-from ..cells.cell import Activation, Cell, Recurrence
+from ..cells.cell import Cell
+from ..cells.recurrence import Recurrence
 from ..errors import Refusal
-from ..graph.build import dimension, integers, scalar_like, squeeze, unsqueeze
-from ..sequences.live_steps import LiveSteps
-from .target import States
+from ..graph.build import unsqueeze, zeros_for
+from ..openvino_glue.nodes import create_node
+from ..sequences import build
+from ..sequences.build import HOLD, Layer, Results
+from .target import Group
 from .weights import constants
 
-ACTIVATIONS = {Activation.SIGMOID, Activation.TANH, Activation.RELU}
-_KERNEL_HINT = 'target="kernel" (--target kernel) runs it'
+_ACTIVATIONS = {Activation.SIGMOID, Activation.TANH, Activation.RELU}
+_KERNEL_HINT = '; target="kernel" (--target kernel) runs it'
 
 
 class StandardTarget:
-    keeps_sequences = True
+    def operation(self, family: type[Cell], *, one_step: bool) -> str | None:
+        return family.cell_operation if one_step else family.sequence_operation
 
-    def check(self, cell: Cell) -> None:
-        for activation in (cell.gate_activation, cell.candidate_activation):
-            if activation not in ACTIVATIONS:
-                raise Refusal(f"it is a GRU, but GRUSequence has no {activation.value} activation; {_KERNEL_HINT}")
+    def check(self, recurrence: Recurrence[Any], *, all_finals: bool) -> None:
+        cell, operation = recurrence.cell, recurrence.cell.sequence_operation
+        if operation is None:
+            raise Refusal(f"it is {cell.noun}, for which OpenVINO has no standard operation")
+        for activation in cell.activations:
+            if activation not in _ACTIVATIONS:
+                hint = _KERNEL_HINT * cell.is_gru
+                raise Refusal(f"it is {cell.noun}, but {operation} has no {activation.value} activation{hint}")
+        if _must_hold(recurrence, all_finals) and not _can_hold(cell):
+            raise Refusal(
+                f"it is {cell.noun} whose last cell state is used, and {operation} can keep that through masked "
+                "steps only with sigmoid gates and a bounded output"
+            )
 
-    def sequence(self, recurrence: Recurrence) -> States:
-        x = recurrence.x
-        if recurrence.initial_state is None:
-            shape = ops.concat([_size(x, 0), integers([1, recurrence.cell.hidden_size])], 0)
-            initial = ops.broadcast(scalar_like(0, x), shape).output(0)
-        else:
-            initial = unsqueeze(recurrence.initial_state, 1)
-        if recurrence.mask is not None:
-            live = LiveSteps(recurrence.mask, reverse=recurrence.reverse)
-            node, run, _ = _run(recurrence, live.gathered(x), initial)
-            return States(node, *live.states(initial, run))
-        node, run, final = _run(recurrence, x, initial)
-        if dimension(x, 1).get_min_length() == 0:  # with no steps the CPU device leaves the final state unwritten
-            start = scalar_like(0, x) if recurrence.initial_state is None else recurrence.initial_state
-            final = ops.select(ops.greater(_size(x, 1), integers(0)), final, start).output(0)
-        return States(node, run, final)
-
-    def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
-        node = ops.gru_cell(
-            x,
-            state,
-            *constants(cell, _for_cell, x),
-            cell.hidden_size,
-            activations=_activations(cell),
-            linear_before_reset=cell.reset_after,
-        )
-        return States(node, unsqueeze(node.output(0), 1), node.output(0))
+    def lower(self, group: Group) -> Sequence[Results]:
+        first, *others = group.directions
+        cell, x = first.cell, first.x
+        if first.is_one_step:
+            return [_one_step(first)]
+        weights = constants([direction.cell for direction in group.directions], _for_sequence, x)
+        layer = Layer(str(cell.sequence_operation), cell.attributes(), weights)
+        if others:
+            return build.both_ways(layer, x, first.starts, others[0].starts)
+        if first.mask is None:
+            return [build.one_way(layer, x, first.starts, reverse=first.reverse)]
+        holding = _must_hold(first, group.all_finals)
+        return [build.masked(layer, x, first.starts, first.mask, reverse=first.reverse, holding=holding)]
 
 
-def _run(recurrence: Recurrence, x: ov.Output, initial: ov.Output) -> States:
-    """With no regard to the mask, and with any final state where there are no steps."""
-    cell, empty_axes = recurrence.cell, _axes_that_must_not_be_empty(recurrence.cell, x)
-    sizes = {axis: _size(x, axis) for axis in empty_axes}
-    x, initial = _filled(x, empty_axes), _filled(initial, [axis for axis in empty_axes if axis == 0])
-    node = ops.gru_sequence(
-        x,
-        initial,
-        ops.broadcast(_size(x, 1), _size(x, 0)),  # the CPU device takes only this exact spelling for full lengths
-        *constants(cell, _for_sequence, x),
-        cell.hidden_size,
-        "reverse" if recurrence.reverse else "forward",
-        activations=_activations(cell),
-        linear_before_reset=cell.reset_after,
+def _one_step(recurrence: Recurrence[ov.Output]) -> Results:
+    cell, x = recurrence.cell, recurrence.x
+    states = [zeros_for(x, cell.hidden_size) if start is None else start for start in recurrence.starts]
+    node = create_node(str(cell.cell_operation), [x, *states, *constants([cell], _for_cell, x)], cell.attributes())
+    return Results(node, unsqueeze(node.output(0), 1), node.outputs())
+
+
+def _must_hold(recurrence: Recurrence[Any], all_finals: bool) -> bool:
+    return all_finals and recurrence.mask is not None and len(recurrence.starts) > 1
+
+
+def _can_hold(cell: Cell) -> bool:
+    """Whether HOLD saturates the gates, whatever the state adds."""
+    reach = max(float((np.abs(gate.recurrent_weights).sum(axis=1) + np.abs(gate.bias)).max()) for gate in cell.gates)
+    return (
+        cell.activations[0] is Activation.SIGMOID and cell.activations[-1] is not Activation.RELU and reach < HOLD / 2
     )
-    every_step, final = (squeeze(output, 1) for output in node.outputs())
-    for axis, size in sizes.items():
-        bounds = integers([0]), size, integers([1]), integers([axis])
-        every_step, final = (
-            ops.slice(every_step, *bounds).output(0),
-            final if axis else ops.slice(final, *bounds).output(0),
-        )
-    return States(node, every_step, final)
-
-
-def _axes_that_must_not_be_empty(cell: Cell, x: ov.Output) -> list[int]:
-    """The CPU device's native primitive copes with no steps or no rows. Its loop for other cells does not."""
-    if (cell.gate_activation, cell.candidate_activation) == (Activation.SIGMOID, Activation.TANH):
-        return []
-    return [axis for axis in (0, 1) if dimension(x, axis).get_min_length() == 0]
-
-
-def _filled(x: ov.Output, axes: list[int]) -> ov.Output:
-    """With one position of zeros along those of the axes that are empty."""
-    for axis in axes:
-        missing = ops.convert(ops.equal(_size(x, axis), integers(0)), "i64")
-        shape = ops.concat([missing if place == axis else _size(x, place) for place in range(3)], 0)
-        x = ops.concat([x, ops.broadcast(scalar_like(0, x), shape)], axis).output(0)
-    return x
-
-
-def _size(x: ov.Output, axis: int) -> ov.Node:
-    return ops.gather(ops.shape_of(x), integers([axis]), integers(0))
 
 
 def _for_cell(cell: Cell) -> list[Floats]:
-    """W, R and B in OpenVINO's gate order, which is the description's."""
-    biases = [gate.bias for gate in cell.gates]
-    if cell.recurrent_bias is not None:
-        biases.append(cell.recurrent_bias)
-    return [
-        np.concatenate([gate.input_weights for gate in cell.gates]),
-        np.concatenate([gate.recurrent_weights for gate in cell.gates]),
-        np.concatenate(biases),
-    ]
+    return cell.packed()
 
 
 def _for_sequence(cell: Cell) -> list[Floats]:
-    return [weights[np.newaxis] for weights in _for_cell(cell)]
-
-
-def _activations(cell: Cell) -> list[str]:
-    return [cell.gate_activation.value, cell.candidate_activation.value]
+    return [weights[np.newaxis] for weights in cell.packed()]

@@ -1,27 +1,30 @@
 """What a target must be able to build."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import openvino as ov
 
-from ..cells.cell import Cell, Recurrence
+from ..cells.cell import Cell
+from ..cells.recurrence import Recurrence
+from ..sequences.build import Results
 
 
-class States(NamedTuple):
-    node: ov.Node  # the one that does the recurrence
-    every_step: ov.Output  # [N, T, H]; a masked step repeats the state before it
-    final: ov.Output  # [N, H]; the initial state where there are no steps
+class Group(NamedTuple):
+    """Recurrences that the plan lets a target build as one."""
+
+    directions: Sequence[Recurrence[ov.Output]]  # one; or forward and reverse, of one form, over one x, with no mask
+    all_finals: bool = True  # whether a final state besides the first is used
 
 
 class Target(Protocol):
-    """Builds new nodes beside the model. It owns gate order and layout, and changes nothing that exists."""
+    """Builds new nodes beside the model. It owns their layout, and changes nothing that exists."""
 
-    keeps_sequences: bool  # whether a GRUSequence that the model came with stays
+    def operation(self, family: type[Cell], *, one_step: bool) -> str | None:
+        """What it makes of the family. A node of that kind that the model came with stays."""
 
-    def check(self, cell: Cell) -> None:
-        """Raises Refusal for what the target cannot express exactly."""
+    def check(self, recurrence: Recurrence[Any], *, all_finals: bool) -> None:
+        """Raises Refusal for what it cannot express exactly."""
 
-    def sequence(self, recurrence: Recurrence) -> States: ...
-
-    def step(self, cell: Cell, x: ov.Output, state: ov.Output) -> States:
-        """One step from x [N, I] and state [N, H]."""
+    def lower(self, group: Group) -> Sequence[Results]:
+        """The results of each direction."""

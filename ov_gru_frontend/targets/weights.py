@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 from openvino.op import Constant
@@ -16,12 +17,14 @@ Layout = Callable[[Cell], Sequence[Floats]]
 _tensors: WeakKeyDictionary[Cell, dict[tuple[Layout, str], list[ov.Tensor]]] = WeakKeyDictionary()
 
 
-def constants(cell: Cell, layout: Layout, like: ov.Output) -> list[ov.Output]:
-    """New nodes for the arrays that `layout` makes of the cell, with the element type of `like`."""
+def constants(cells: Sequence[Cell], layout: Layout, like: ov.Output) -> list[ov.Output]:
+    """New nodes for the arrays that `layout` makes of the cells, joined, with the element type of `like`."""
     element_type = like.get_element_type()
-    known, key = _tensors.setdefault(cell, {}), (layout, element_type.get_type_name())
+    known = _tensors.setdefault(cells[0], {}) if len(cells) == 1 else {}
+    key = layout, element_type.get_type_name()
     if key not in known:
-        known[key] = [_tensor(array, element_type) for array in layout(cell)]
+        columns = zip(*map(layout, cells), strict=True)
+        known[key] = [_tensor(np.concatenate(parts) if parts[1:] else parts[0], element_type) for parts in columns]
     return [Constant(tensor, shared_memory=True).output(0) for tensor in known[key]]
 
 

@@ -1,41 +1,44 @@
 """Terms that compute, built in normal form.
 
-    dot     a contraction as in `numpy.tensordot`: MatMul and Einsum
-    if      one of two tensors, by a scalar
-    range   0, 1, … up to a length
-
 Integer comparisons all become `Less` or its negation, with a scalar on the left; between scalars, `0 < margin`.
 Dropout that keeps everything vanishes.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 from .evaluate import elements, integers, scalar, uniform, value
+from .functions import COMPARISONS, Fn
+from .operations import (
+    Axes,
+    Broadcast,
+    Choose,
+    Concat,
+    Dot,
+    Elementwise,
+    Native,
+    Opaque,
+    Range,
+    Slice,
+)
 from .pool import constant, make
 from .term import INDEX_TYPES, ONE, ZERO, Dimensions, Integer, Term
 from .views import axes, broadcast, shared_permutation, with_rank, without_integer_casts
 
-COMPARISONS = frozenset({"Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual"})
-ELEMENTWISE = COMPARISONS | {
-    *("Abs", "Add", "Ceiling", "Clamp", "Convert", "Cos", "Divide", "Elu", "Erf", "Exp", "Floor", "FloorMod", "Gelu"),
-    *("HardSigmoid", "HSigmoid", "HSwish", "IsFinite", "IsInf", "IsNaN", "Log", "LogicalAnd", "LogicalNot"),
-    *("LogicalOr", "LogicalXor", "Maximum", "Minimum", "Mish", "Mod", "Multiply", "Negative", "Power", "Relu", "Round"),
-    *("Select", "Selu", "Sigmoid", "Sign", "Sin", "SoftPlus", "SoftSign", "Sqrt", "SquaredDifference", "Subtract"),
-    *("Swish", "Tanh"),
-}
-_PREDICATES = COMPARISONS | {"IsFinite", "IsInf", "IsNaN"}
+_PREDICATES = COMPARISONS | {Fn.IS_FINITE, Fn.IS_INF, Fn.IS_NAN}
 
 
-def elementwise(op: str, *args: Term, **attrs: Any) -> Term:
-    dtype = "boolean" if op in _PREDICATES else attrs.get("destination_type", args[-1].dtype)
+def elementwise(function: Fn | Elementwise, *args: Term) -> Term:
+    op = function if isinstance(function, Elementwise) else Elementwise(function)
+    fn = op.fn
+    dtype = "boolean" if fn in _PREDICATES else op.attribute("destination_type") or args[-1].dtype
     if not all(arg.ranked for arg in args):
-        return make(op, args, dtype, None, **attrs)
-    if op == "Select" and (opposite := _without_negation(args[0])):
+        return make(op, args, dtype, None)
+    if fn is Fn.SELECT and (opposite := _without_negation(args[0])):
         return elementwise(op, opposite, args[2], args[1])
     shape = broadcast_shape(*args)
-    simpler = _on_integers(op, args, dtype) or _logic(op, args) or _keeping_all(op, args) or _neutral(op, args, dtype)
+    simpler = _on_integers(fn, args, dtype) or _logic(fn, args) or _keeping_all(fn, args) or _neutral(fn, args, dtype)
     if simpler:
         if simpler.shape == tuple(shape) or _covers(simpler, shape):
             return simpler
@@ -43,19 +46,19 @@ def elementwise(op: str, *args: Term, **attrs: Any) -> Term:
             return broadcast(simpler, [size for size in shape if isinstance(size, Integer)])
     tensors = [arg for arg in args if any(size != ONE for size in arg.shape)]
     if tensors and (layout := shared_permutation(tensors)) and len(layout) == len(shape):
-        return axes(elementwise(op, *(arg.args[0] if arg in tensors else arg for arg in args), **attrs), layout)
-    return make(op, args, dtype, shape, **attrs)
+        return axes(elementwise(op, *(arg.args[0] if arg in tensors else arg for arg in args)), layout)
+    return make(op, args, dtype, shape)
 
 
 def opened(term: Term) -> Term:
     """With its transpose moved to its operands, out of the normal form: OpenVINO leaves one anywhere in a step."""
     layout = shared_permutation([term])
     inner = term.args[0] if layout else term
-    if not layout or not (inner.op in ELEMENTWISE or inner.op in ("concat", "slice")):
+    if not layout or not isinstance(inner.op, Elementwise | Concat | Slice):
         return term
     args = [axes(with_rank(arg, len(layout)), layout) if arg.shape else arg for arg in inner.args]
-    axis = {} if inner.op in ELEMENTWISE else {"axis": layout.index(inner.attrs["axis"])}
-    return make(inner.op, args, term.dtype, term.shape, **{**inner.attrs, **axis})
+    op = inner.op if isinstance(inner.op, Elementwise) else replace(inner.op, axis=layout.index(inner.op.axis))
+    return make(op, args, term.dtype, term.shape)
 
 
 def broadcast_shape(*args: Term) -> Dimensions:
@@ -76,7 +79,7 @@ def common_size(sizes: Sequence[Integer]) -> Integer:
 
     def of_two(a: Integer, b: Integer) -> Integer:
         operands = broadcast(constant(False), [a]), integers([b])
-        return make("Broadcast", operands, "boolean", [None], mode="bidirectional", opset="opset3").shape[0]
+        return make(Native.of("Broadcast", "opset3", mode="bidirectional"), operands, "boolean", [None]).shape[0]
 
     wide = [size for size in sizes if size.static != 1] or sorted(sizes, key=lambda size: size == ONE)
     return next((size for size in wide if size.static is not None), None) or reduce(of_two, dict.fromkeys(wide))
@@ -87,9 +90,9 @@ def _covers(term: Term, shape: Dimensions) -> bool:
     return term.rank == len(shape) and all(isinstance(size, Integer) and size.equals(own) for own, size in pairs)
 
 
-def _on_integers(op: str, args: Sequence[Term], dtype: str) -> Term | None:
+def _on_integers(fn: Fn, args: Sequence[Term], dtype: str) -> Term | None:
     """Shape and counter arithmetic."""
-    choice = op == "Select" and args[0].is_constant and dtype in INDEX_TYPES and args[0].rank in (0, 1)
+    choice = fn is Fn.SELECT and args[0].is_constant and dtype in INDEX_TYPES and args[0].rank in (0, 1)
     columns = [elements(arg) for arg in args[choice:]]
     if dtype not in INDEX_TYPES or not all(columns) or all(arg.is_constant for arg in args):
         return None
@@ -97,92 +100,92 @@ def _on_integers(op: str, args: Sequence[Term], dtype: str) -> Term | None:
         columns.insert(0, tuple(Integer(int(flag)) for flag in value(args[0]).flat))
     results = []
     for index in range(max(len(column or ()) for column in columns)):
-        result = _integer_operation(op, [column[index % len(column)] for column in columns if column])
+        result = _integer_operation(fn, [column[index % len(column)] for column in columns if column])
         if result is None:
             return None
         results.append(result)
     return integers(results if any(arg.shape for arg in args) else results[0], dtype)
 
 
-def _integer_operation(op: str, operands: Sequence[Integer]) -> Integer | None:
-    match op, operands:
-        case "Convert", [a]:
+def _integer_operation(fn: Fn, operands: Sequence[Integer]) -> Integer | None:
+    match fn, operands:
+        case Fn.CONVERT, [a]:
             return a
-        case "Negative", [a]:
+        case Fn.NEGATIVE, [a]:
             return -a
-        case "Add", [a, b]:
+        case Fn.ADD, [a, b]:
             return a + b
-        case "Subtract", [a, b]:
+        case Fn.SUBTRACT, [a, b]:
             return a - b
-        case "Multiply", [a, b] if not (a.factors and b.factors):
+        case Fn.MULTIPLY, [a, b] if not (a.factors and b.factors):
             return a * b.offset if a.factors else b * a.offset
-        case "Minimum" | "Maximum", [a, b]:
-            return extreme(op, a, b)
-        case "Select", [flag, a, b]:
+        case Fn.MINIMUM | Fn.MAXIMUM, [a, b]:
+            return extreme(fn, a, b)
+        case Fn.SELECT, [flag, a, b]:
             return a if flag.offset else b
     return None
 
 
-def extreme(op: str, *candidates: Integer) -> Integer:
-    """Their "Minimum" or "Maximum"."""
+def extreme(fn: Fn, *candidates: Integer) -> Integer:
+    """Their minimum or their maximum."""
 
     def of_two(a: Integer, b: Integer) -> Integer:
         for low, high in ((a, b), (b, a)):
             if never_exceeds(low, high):
-                return low if op == "Minimum" else high
+                return low if fn is Fn.MINIMUM else high
         args = sorted(map(integers, (a, b)), key=lambda term: term.serial)
-        return scalar(make(op, args, "i64", ())) or ZERO
+        return scalar(make(Elementwise(fn), args, "i64", ())) or ZERO
 
     return reduce(of_two, candidates)
 
 
 def never_exceeds(low: Integer, high: Integer) -> bool:
     greatest = high.scalar
-    floors = map(scalar, greatest.args) if greatest and greatest.op == "Maximum" else ()
+    floors = map(scalar, greatest.args) if greatest and greatest.fn is Fn.MAXIMUM else ()
     return (high - low).never_negative or any(floor and never_exceeds(low, floor) for floor in floors)
 
 
 def positive(margin: Integer) -> Term:
     if (margin - 1).never_negative or (-margin).never_negative:
         return constant((margin - 1).never_negative)
-    return make("Less", [integers(ZERO), integers(margin)], "boolean", ())
+    return make(Elementwise(Fn.LESS), [integers(ZERO), integers(margin)], "boolean", ())
 
 
 def margin_of(condition: Term) -> Integer | None:
     """The inverse of `positive`."""
-    is_margin = condition.op == "Less" and condition.rank == 0 and condition.args[0] is integers(ZERO)
+    is_margin = condition.fn is Fn.LESS and condition.rank == 0 and condition.args[0] is integers(ZERO)
     return scalar(condition.args[1]) if is_margin else None
 
 
 def negate(condition: Term) -> Term:
-    return elementwise("LogicalNot", condition)
+    return elementwise(Fn.NOT, condition)
 
 
 def _without_negation(condition: Term) -> Term | None:
-    if condition.op == "axes" and condition.args[0].op == "LogicalNot":
-        return axes(condition.args[0].args[0], condition.attrs["layout"])
-    return condition.args[0] if condition.op == "LogicalNot" else None
+    if isinstance(condition.op, Axes) and condition.args[0].fn is Fn.NOT:
+        return axes(condition.args[0].args[0], condition.op.layout)
+    return condition.args[0] if condition.fn is Fn.NOT else None
 
 
-def _logic(op: str, args: Sequence[Term]) -> Term | None:
-    if op == "LogicalNot":
+def _logic(fn: Fn, args: Sequence[Term]) -> Term | None:
+    if fn is Fn.NOT:
         margin = margin_of(args[0])
         return positive(-margin + 1) if margin else _without_negation(args[0])
-    if op in ("LogicalAnd", "LogicalOr") and args[0] is args[1]:
+    if fn in (Fn.AND, Fn.OR) and args[0] is args[1]:
         return args[0]
-    if op == "LogicalOr" and all(arg.op == "LogicalNot" and arg.args[0].op == "Less" for arg in args):
+    if fn is Fn.OR and all(arg.fn is Fn.NOT and arg.args[0].fn is Fn.LESS for arg in args):
         (first, lengths), (second, same) = (arg.args[0].args for arg in args)  # two ways of being past the end
         if lengths is same and (a := scalar(first)) and (b := scalar(second)) and (b - a).never_negative:
             return args[1]
-    if op == "Select":
+    if fn is Fn.SELECT:
         flag = True if args[1] is args[2] else uniform(args[0])
         return None if flag is None else args[1 if flag else 2]
-    if op not in COMPARISONS - {"Equal", "NotEqual"} or args[0].dtype not in INDEX_TYPES:
+    if fn not in COMPARISONS - {Fn.EQUAL, Fn.NOT_EQUAL} or args[0].dtype not in INDEX_TYPES:
         return None
-    return _comparison(op, *(args if op in ("Less", "GreaterEqual") else args[::-1]))
+    return _comparison(fn, *(args if fn in (Fn.LESS, Fn.GREATER_EQUAL) else args[::-1]))
 
 
-def _comparison(op: str, a: Term, b: Term) -> Term:
+def _comparison(fn: Fn, a: Term, b: Term) -> Term:
     low, high = scalar(a), scalar(b)
     if low is not None and high is not None and a.rank == b.rank == 0:
         less = positive(high - low)
@@ -191,20 +194,20 @@ def _comparison(op: str, a: Term, b: Term) -> Term:
     elif high is not None and len(b.shape) <= len(a.shape) and (low is None or not b.shape):
         less = negate(below(high - 1, a))
     else:
-        less = make("Less", [a, b], "boolean", broadcast_shape(a, b))
-    return less if op in ("Less", "Greater") else negate(less)
+        less = make(Elementwise(Fn.LESS), [a, b], "boolean", broadcast_shape(a, b))
+    return less if fn in (Fn.LESS, Fn.GREATER) else negate(less)
 
 
 def below(position: Integer, lengths: Term) -> Term:
     lengths = without_integer_casts(lengths)
-    return make("Less", [integers(position, lengths.dtype), lengths], "boolean", lengths.shape)
+    return make(Elementwise(Fn.LESS), [integers(position, lengths.dtype), lengths], "boolean", lengths.shape)
 
 
-def _keeping_all(op: str, args: Sequence[Term]) -> Term | None:
+def _keeping_all(fn: Fn, args: Sequence[Term]) -> Term | None:
     """Dropout's two spellings: `noise >= rate` and `floor(keep + noise)`."""
-    if op == "GreaterEqual" and _is_unit_noise(args[0]) and uniform(args[1], up_to=1) == 0:
+    if fn is Fn.GREATER_EQUAL and _is_unit_noise(args[0]) and uniform(args[1], up_to=1) == 0:
         return constant(True)
-    if op == "Floor" and args[0].op == "Add":
+    if fn is Fn.FLOOR and args[0].fn is Fn.ADD:
         for noise, keep in (args[0].args, args[0].args[::-1]):
             if _is_unit_noise(noise) and uniform(keep, up_to=1) == 1:
                 return constant(1, noise.dtype)
@@ -212,67 +215,68 @@ def _keeping_all(op: str, args: Sequence[Term]) -> Term | None:
 
 
 def _is_unit_noise(term: Term) -> bool:
-    return term.attrs.get("kind") == "RandomUniform" and [uniform(limit) for limit in term.args[1:]] == [0, 1]
+    return term.op == Opaque("RandomUniform") and [uniform(limit) for limit in term.args[1:]] == [0, 1]
 
 
-def _neutral(op: str, args: Sequence[Term], dtype: str) -> Term | None:
-    if op == "Convert":
+def _neutral(fn: Fn, args: Sequence[Term], dtype: str) -> Term | None:
+    if fn is Fn.CONVERT:
         source = args[0]
         if source.dtype == dtype:
             return source
-        return convert(source.args[0], dtype) if source.op == "broadcast" else None
-    if op == "Maximum" and args[0] is args[1]:
+        return convert(source.args[0], dtype) if isinstance(source.op, Broadcast) else None
+    if fn is Fn.MAXIMUM and args[0] is args[1]:
         return args[0]
-    if op in ("Multiply", "Divide", "Add", "Subtract"):
-        for x, other in (args, args[::-1]) if op in ("Multiply", "Add") else (args,):
+    if fn in (Fn.MULTIPLY, Fn.DIVIDE, Fn.ADD, Fn.SUBTRACT):
+        for x, other in (args, args[::-1]) if fn in (Fn.MULTIPLY, Fn.ADD) else (args,):
             # A tensor of zeros stays in sight: it may be an initial state.
-            neutral = 1 if op in ("Multiply", "Divide") else 0 if other.rank == 0 else None
+            neutral = 1 if fn in (Fn.MULTIPLY, Fn.DIVIDE) else 0 if other.rank == 0 else None
             if neutral is not None and uniform(other, up_to=1) == neutral:
                 return x
     return None
 
 
 def convert(x: Term, dtype: str) -> Term:
-    return elementwise("Convert", x, destination_type=dtype)
+    return elementwise(Elementwise.of(Fn.CONVERT, destination_type=dtype), x)
 
 
 def dot(a: Term, b: Term, a_axes: Sequence[int], b_axes: Sequence[int]) -> Term:
     shape = [size for x, gone in ((a, a_axes), (b, b_axes)) for axis, size in enumerate(x.shape) if axis not in gone]
-    return make("dot", [a, b], a.dtype, shape, axes=(tuple(a_axes), tuple(b_axes)))
+    return make(Dot(tuple(a_axes), tuple(b_axes)), [a, b], a.dtype, shape)
 
 
 def choose(condition: Term, then: Term, otherwise: Term) -> Term:
     if then is otherwise:
         return then
-    if condition.op == "LogicalNot":
+    if condition.fn is Fn.NOT:
         return choose(condition.args[0], otherwise, then)
     if not then.ranked or then.rank != otherwise.rank:
-        return make("if", [condition, then, otherwise], then.dtype, None)
+        return make(Choose(), [condition, then, otherwise], then.dtype, None)
     shape = [a if a.equals(b) else None for a, b in zip(then.shape, otherwise.shape, strict=True)]
-    return make("if", [condition, then, otherwise], then.dtype, shape)
+    return make(Choose(), [condition, then, otherwise], then.dtype, shape)
 
 
 def gather(table: Term, indices: Term, axis: int) -> Term:
     shape = [*table.shape[:axis], *indices.shape, *table.shape[axis + 1 :]]
-    return make("Gather", [table, indices, constant(axis)], table.dtype, shape, batch_dims=0, opset="opset8", port=0)
+    return make(Native.of("Gather", "opset8", batch_dims=0), [table, indices, constant(axis)], table.dtype, shape)
 
 
 def gathered_axis(term: Term) -> int | None:
     """The inverse of `gather`."""
-    if term.op != "Gather" or term.attrs.get("batch_dims") or not term.args[0].shape or not term.args[1].ranked:
+    is_plain = isinstance(term.op, Native) and term.native == "Gather" and not term.op.attribute("batch_dims")
+    if not is_plain or not term.args[0].shape or not term.args[1].ranked:
         return None
     axis = scalar(term.args[2])
     return None if axis is None or axis.factors else axis.offset % len(term.args[0].shape)
 
 
 def count_up(length: Integer, dtype: str) -> Term:
-    return make("range", (), dtype, [length], length=length)
+    return make(Range(length), (), dtype, [length])
 
 
 def counted_length(term: Term) -> Integer | None:
     """The inverse of `count_up`, for constants too."""
     term = without_integer_casts(term)
-    if term.op == "range":
+    if isinstance(term.op, Range):
         return term.shape[0]
     if term.is_constant and term.rank == 1 and value(term).tolist() == list(range(len(value(term)))):
         return Integer(len(value(term)))

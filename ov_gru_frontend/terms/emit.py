@@ -1,6 +1,6 @@
 """Writes terms back as nodes. They stand beside the model until `rewire` splices them in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -10,9 +10,23 @@ import openvino.opset13 as ops
 from ..errors import Refusal
 from ..graph import build
 from ..graph.uses import users_of
-from ..graph.walk import post_order
+from ..graph.walk import post_order_of_all
 from .evaluate import node_for, value
 from .lift import Lifter
+from .operations import (
+    Axes,
+    Broadcast,
+    Choose,
+    Concat,
+    Dot,
+    Integers,
+    Native,
+    Pick,
+    Range,
+    Reshape,
+    Reverse,
+    Slice,
+)
 from .term import ZERO, Integer, Symbol, Term
 
 
@@ -24,13 +38,16 @@ class Emitter:
 
     def __call__(self, term: Term) -> ov.Output:
         """An output that computes `term`. What the graph already computes is not built again."""
-        for pending in post_order(term, self._missing):
-            if pending not in self._sources:
-                inputs = [] if _is_foldable(pending) else [self._sources[arg] for arg in pending.args]
-                output = self.build(pending, inputs)
-                self.lift.note(output, pending)
-                self._sources[pending] = output
+        for pending in self.unbuilt(term):
+            inputs = [] if _is_foldable(pending) else [self._sources[arg] for arg in pending.args]
+            output = self.build(pending, inputs)
+            self.lift.note(output, pending)
+            self._sources[pending] = output
         return self._sources[term]
+
+    def unbuilt(self, *roots: Term) -> Iterator[Term]:
+        """What the graph lacks to compute the roots, each after its ingredients."""
+        return (term for term in post_order_of_all(roots, self._missing) if term not in self._sources)
 
     def rewire(self, old: ov.Output, new: ov.Output, term: Term) -> ov.Output:
         """Hands the consumers and the names of `old` to `new`, which computes `term`. Returns what they got."""
@@ -48,43 +65,40 @@ class Emitter:
     def build(self, term: Term, inputs: Sequence[ov.Output]) -> ov.Output:
         if _is_foldable(term):
             return ops.constant(np.array(value(term), order="C")).output(0)
-        attrs = term.attrs
         match term.op:
-            case "opaque" | "variable":
-                raise Refusal(f"{attrs.get('kind', 'a loop variable')} cannot move out of the body that it is in")
-            case "integers":
-                vector = self._vector(attrs["values"])
-                return _as_type(vector if term.shape else build.squeeze(vector, 0), term.dtype)
-            case "range":
-                stop = build.squeeze(self._vector([attrs["length"]]), 0)
+            case Integers(values, is_scalar):
+                vector = self._vector(values)
+                return _as_type(build.squeeze(vector, 0) if is_scalar else vector, term.dtype)
+            case Range(length):
+                stop = build.squeeze(self._vector([length]), 0)
                 node = ops.range(build.integers(0), stop, build.integers(1), term.dtype)
-            case "axes":
-                return _rearranged(inputs[0], len(term.args[0].shape), attrs["layout"])
-            case "slice":
-                return self._slice(inputs[0], attrs["axis"], attrs["start"], attrs["stop"], attrs["step"])
-            case "pick":
-                position = attrs["position"]
+            case Axes(layout):
+                return _rearranged(inputs[0], len(term.args[0].shape), layout)
+            case Slice(axis, start, stop, step):
+                return self._slice(inputs[0], axis, start, stop, step)
+            case Pick(axis, position):
                 index = build.squeeze(self._vector([position]), 0) if position.factors else position.offset
-                node = ops.gather(inputs[0], index, build.integers(attrs["axis"]))
-            case "reverse" if len(inputs) == 1:
-                return self._slice(inputs[0], attrs["axis"], None, None, -1)
-            case "reverse":
-                node = ops.reverse_sequence(*inputs, attrs["rows"], attrs["axis"])
-            case "concat":
-                node = ops.concat(list(inputs), attrs["axis"])
-            case "broadcast":
-                node = ops.broadcast(inputs[0], self._vector(attrs["shape"]))
-            case "reshape":
-                node = ops.reshape(inputs[0], self._vector([size or Integer(-1) for size in attrs["shape"]]), False)
-            case "dot":
-                node = _contraction(term, *inputs)
-            case "if":
-                if [size.static for size in term.args[1].shape] != [size.static for size in term.args[2].shape]:
+                node = ops.gather(inputs[0], index, build.integers(axis))
+            case Reverse(axis, None):
+                return self._slice(inputs[0], axis, None, None, -1)
+            case Reverse(axis, rows):
+                node = ops.reverse_sequence(*inputs, rows, axis)
+            case Concat(axis):
+                node = ops.concat(list(inputs), axis)
+            case Broadcast(shape):
+                node = ops.broadcast(inputs[0], self._vector(shape))
+            case Reshape(sizes):
+                node = ops.reshape(inputs[0], self._vector([size or Integer(-1) for size in sizes]), False)
+            case Dot() as op:
+                node = _contraction(op, term.args, *inputs)
+            case Choose():
+                if term.args[1].static_shape != term.args[2].static_shape:
                     raise Refusal("the branches of an If give different shapes")
                 node = ops.select(*inputs)
+            case Native() as op:
+                return node_for(op, inputs).output(op.port)
             case _:
-                node, port = node_for(term.op, inputs, attrs)
-                return node.output(port)
+                raise Refusal(f"{term.op.name} cannot move out of the body that it is in")
         return node.output(0)
 
     def _slice(self, x: ov.Output, axis: int, start: Integer | None, stop: Integer | None, step: int) -> ov.Output:
@@ -128,7 +142,7 @@ class Emitter:
 
 
 def _is_foldable(term: Term) -> bool:
-    return term.is_constant and term.op != "broadcast" and term.op.islower()
+    return term.is_constant and not isinstance(term.op, Broadcast | Native)
 
 
 def _is_exposed(output: ov.Output) -> bool:
@@ -149,9 +163,9 @@ def _rearranged(x: ov.Output, rank: int, layout: Sequence[int | None]) -> ov.Out
     return build.unsqueeze(x, *(place for place, axis in enumerate(layout) if axis is None))
 
 
-def _contraction(term: Term, a: ov.Output, b: ov.Output) -> ov.Node:
-    a_rank, b_rank = (len(arg.shape) for arg in term.args)
-    a_axes, b_axes = term.attrs["axes"]
+def _contraction(op: Dot, args: Sequence[Term], a: ov.Output, b: ov.Output) -> ov.Node:
+    a_rank, b_rank = (len(arg.shape) for arg in args)
+    a_axes, b_axes = op.left, op.right
     if a_axes == (a_rank - 1,) and b_rank <= 2:
         return ops.matmul(a, b, False, b_axes == (1,))
     left, right = list("abcdefgh"[:a_rank]), list("ijklmnop"[:b_rank])

@@ -1,8 +1,7 @@
 """The one evaluator of constant terms. It is lazy, as models arrive unfolded and most weights are of no interest."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import openvino as ov
@@ -11,8 +10,22 @@ import openvino.opset13 as ops
 from ..errors import Refusal
 from ..graph.walk import post_order
 from ..openvino_glue.nodes import create_node
+from .functions import Fn
+from .operations import (
+    Axes,
+    Broadcast,
+    Concat,
+    Dot,
+    Elementwise,
+    Integers,
+    Native,
+    Pick,
+    Reshape,
+    Reverse,
+    Slice,
+)
 from .pool import constant, make
-from .term import INDEX_TYPES, NUMPY_TYPES, Array, Integer, Symbol, Term
+from .term import INDEX_TYPES, NUMPY_TYPES, Array, Integer, Operation, Symbol, Term
 
 _LONGEST_SHAPE = 8
 
@@ -26,57 +39,62 @@ def value(term: Term) -> Array:
 
 def apply(term: Term, inputs: Sequence[Array]) -> Array:
     """The term's operation on the given arrays."""
-    x, attrs = inputs[0], term.attrs
+    x = inputs[0]
     match term.op:
-        case "axes":
-            kept = [axis for axis in attrs["layout"] if axis is not None]
+        case Axes(layout):
+            kept = [axis for axis in layout if axis is not None]
             dropped = [axis for axis in range(x.ndim) if axis not in kept]
-            return x.transpose(kept + dropped).reshape(
-                [1 if axis is None else x.shape[axis] for axis in attrs["layout"]]
-            )
-        case "slice":
-            start, stop = (None if bound is None else bound.static for bound in (attrs["start"], attrs["stop"]))
-            return np.asarray(x[(slice(None),) * attrs["axis"] + (slice(start, stop, attrs["step"]),)])
-        case "pick" if -x.shape[attrs["axis"]] <= attrs["position"].static < x.shape[attrs["axis"]]:
-            return np.asarray(x.take(attrs["position"].static, attrs["axis"]))
-        case "reverse" if len(inputs) == 1:
-            return np.flip(x, attrs["axis"])
-        case "reverse":
-            return _run("ReverseSequence", {"seq_axis": attrs["axis"], "batch_axis": attrs["rows"]}, inputs)
-        case "concat":
-            return np.concatenate(inputs, attrs["axis"])
-        case "broadcast":
-            return np.broadcast_to(x, [size.offset for size in term.shape])
-        case "reshape":
-            return x.reshape([-1 if size is None else size.offset for size in attrs["shape"]])
-        case "dot":
-            return np.tensordot(x, inputs[1], attrs["axes"])
-        case "Convert" if term.dtype in NUMPY_TYPES:
+            return x.transpose(kept + dropped).reshape([1 if axis is None else x.shape[axis] for axis in layout])
+        case Slice(axis, start, stop, step):
+            first, end = (None if bound is None else bound.static for bound in (start, stop))
+            return np.asarray(x[(slice(None),) * axis + (slice(first, end, step),)])
+        case Pick(axis, position) if position.static is not None and -x.shape[axis] <= position.static < x.shape[axis]:
+            return np.asarray(x.take(position.static, axis))
+        case Reverse(axis, None):
+            return np.flip(x, axis)
+        case Reverse(axis, rows):
+            return _run(Native.of("ReverseSequence", seq_axis=axis, batch_axis=rows), inputs)
+        case Concat(axis):
+            return np.concatenate(inputs, axis)
+        case Broadcast(shape):
+            return np.broadcast_to(x, [size.offset for size in shape])
+        case Reshape(sizes):
+            return x.reshape([-1 if size is None else size.offset for size in sizes])
+        case Dot(left, right):
+            return np.tensordot(x, inputs[1], (left, right))
+        case Elementwise(Fn.CONVERT) if term.dtype in NUMPY_TYPES:
             return x.astype(NUMPY_TYPES[term.dtype])
-    return _run(term.op, dict(attrs), inputs)
+        case Native() as op:
+            return _run(op, inputs)
+    raise _no_value(term.op)
 
 
-def node_for(op: str, inputs: Sequence[ov.Output | ov.Node], attrs: Mapping[str, Any]) -> tuple[ov.Node, int]:
-    own = {name: item for name, item in attrs.items() if name not in ("opset", "port")}
-    return create_node(op, inputs, own, attrs.get("opset", "opset13")), attrs.get("port", 0)
-
-
-def _run(op: str, attrs: dict[str, object], inputs: Sequence[Array]) -> Array:
+def _run(op: Native, inputs: Sequence[Array]) -> Array:
     arrays = [np.array(array, order="C") for array in inputs]
     try:
-        node, port = node_for(op, [ops.constant(array, shared_memory=array.ndim > 0) for array in arrays], attrs)
+        node = node_for(op, [ops.constant(array, shared_memory=array.ndim > 0) for array in arrays])
         outputs = [ov.Tensor(out.get_element_type(), out.get_partial_shape().get_min_shape()) for out in node.outputs()]
         if node.evaluate(outputs, [node.input_value(i).get_node().get_tensor_view() for i in range(len(arrays))]):
-            return np.array(outputs[port].data)
+            return np.array(outputs[op.port].data)
     except RuntimeError:
         pass
-    raise Refusal(f"a constant behind {op} cannot be evaluated")
+    raise _no_value(op)
+
+
+def _no_value(op: Operation) -> Refusal:
+    return Refusal(f"a constant behind {op.name} cannot be evaluated")
+
+
+def node_for(op: Native, inputs: Sequence[ov.Output | ov.Node]) -> ov.Node:
+    return create_node(op.name, inputs, dict(op.attributes), op.opset)
 
 
 def uniform(term: Term, *, up_to: float = math.inf) -> float | None:
     """The one value that fills the tensor. Constants of more than `up_to` elements are not looked at."""
-    while term.op in ("broadcast", "axes", "reshape", "Broadcast", "Reshape", "Tile") or (
-        term.op in ("pick", "slice") and term.args[0].op == "broadcast"
+    while (
+        isinstance(term.op, Axes | Broadcast | Reshape)
+        or term.native in ("Broadcast", "Reshape", "Tile")
+        or (isinstance(term.op, Pick | Slice) and isinstance(term.args[0].op, Broadcast))
     ):
         term = term.args[0]
     if not term.is_constant or not term.ranked or math.prod(size or 0 for size in term.static_shape) > up_to:
@@ -87,8 +105,8 @@ def uniform(term: Term, *, up_to: float = math.inf) -> float | None:
 
 def elements(term: Term) -> tuple[Integer, ...] | None:
     """The values of an integer scalar, or of a vector as short as a shape."""
-    if term.op == "integers":
-        return tuple(term.attrs["values"])
+    if isinstance(term.op, Integers):
+        return term.op.values
     if term.dtype not in INDEX_TYPES or term.rank not in (0, 1):
         return None
     if term.is_constant and all(size is not None and size <= _LONGEST_SHAPE for size in term.static_shape):
@@ -109,7 +127,7 @@ def integers(values: Integer | Sequence[Integer], dtype: str = "i64") -> Term:
         return constant(np.array([item.offset for item in items]).astype(NUMPY_TYPES[dtype]).reshape(shape))
     if not shape and (scalar := items[0].scalar) and scalar.dtype == dtype:
         return scalar
-    return make("integers", (), dtype, [Integer(size) for size in shape], values=items, rank=len(shape))
+    return make(Integers(items, not shape), (), dtype, [Integer(size) for size in shape])
 
 
 def scalar(term: Term) -> Integer | None:

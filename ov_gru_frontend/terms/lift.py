@@ -9,18 +9,19 @@ from ..errors import Refusal
 from ..graph.bodies import branch_body
 from ..graph.kinds import LOOPS
 from ..graph.walk import post_order
-from .arithmetic import ELEMENTWISE, choose, elementwise
+from ..openvino_glue.nodes import OPSET
+from .arithmetic import choose, elementwise
 from .evaluate import elements, uniform
+from .functions import ELEMENTWISE, Fn
+from .operations import Broadcast, Elementwise, Integers, Native, Opaque, Range
 from .pool import constant, make
-from .rules import RULES
+from .rules import RULES, Rules
 from .term import NUMPY_TYPES, Dimensions, Integer, Term
 from .views import axes
 
 Binding = Callable[[], Term | None]
 Bindings = Mapping[ov.Output, Binding]
 _UNREPEATABLE = LOOPS | {"Assign", "Constant", "If", "Multinomial", "Parameter", "RandomUniform", "ReadValue"}
-# Built anew from the first tensor that has the shape, which lets go of tensors that were only measured.
-_FROM_SHAPES = frozenset({"broadcast", "integers", "range"})
 _KEEPING_SHAPE = frozenset({"BatchNormInference", "LogSoftmax", "MVN", "NormalizeL2", "PRelu", "Softmax"})
 _VERSIONED = frozenset({"Gelu"})  # the elementwise operations whose meaning depends on the opset
 
@@ -28,7 +29,8 @@ _VERSIONED = frozenset({"Gelu"})  # the elementwise operations whose meaning dep
 class Lifter:
     """The terms of one graph. `bindings` gives those of a body's parameters; unbound ones are opaque."""
 
-    def __init__(self, bindings: Bindings | None = None, *, in_loop: bool = False) -> None:
+    def __init__(self, bindings: Bindings | None = None, rules: Rules = RULES, *, in_loop: bool = False) -> None:
+        self.rules = rules
         self._bindings = bindings or {}
         self._in_loop = in_loop
         self._terms: dict[ov.Output, Term] = {}
@@ -46,7 +48,8 @@ class Lifter:
     def note(self, output: ov.Output, term: Term) -> None:
         """Takes it as given that `output` computes `term`."""
         self._terms[output] = term
-        if term.op not in _FROM_SHAPES:
+        # These are built anew from the first tensor that has the shape, which lets go of those that were only measured.
+        if not isinstance(term.op, Broadcast | Integers | Range):
             self.sources.setdefault(term, output)
 
     def redirect(self, old: ov.Output, new: ov.Output) -> None:
@@ -81,21 +84,21 @@ class Lifter:
         if attrs is None:
             return [self._opaque(output, args) for output in node.outputs()]
         if op in ELEMENTWISE and attrs.pop("auto_broadcast", "none") in ("numpy", "none"):
-            return [elementwise(op, *args, **attrs, **({"opset": opset} if op in _VERSIONED else {}))]
-        if op in RULES and all(arg.ranked for arg in args) and (terms := RULES[op](args, attrs)):
+            return [elementwise(Elementwise.of(Fn(op), opset if op in _VERSIONED else OPSET, **attrs), *args)]
+        if op in self.rules and all(arg.ranked for arg in args) and (terms := self.rules[op](args, attrs)):
             return [terms] if isinstance(terms, Term) else terms
         if op in ELEMENTWISE:
             return [self._opaque(output, args) for output in node.outputs()]
         return [
-            make(op, args, type_name(output), _shape(op, args, output), **attrs, opset=opset, port=port)
+            make(Native.of(op, opset, port, **attrs), args, type_name(output), _shape(op, args, output))
             for port, output in enumerate(node.outputs())
         ]
 
     def _opaque(self, output: ov.Output, args: Sequence[Term]) -> Term:
         op = output.get_node().get_type_name()
         shape = elements(args[0]) if op == "RandomUniform" else None
-        term = Term("opaque", args, type_name(output), shape or static_shape(output), {"kind": op})
-        term.is_constant, term.varying = False, self._in_loop and op != "Constant"
+        term = Term(Opaque(op), args, type_name(output), shape or static_shape(output))
+        term.varying = self._in_loop and op != "Constant"
         return term
 
     def _merged_branches(self, node: ov.Node, args: Sequence[Term]) -> list[Term] | None:
@@ -112,7 +115,7 @@ class Lifter:
                 parameters[port.body_parameter_index].output(0): given(args[port.input_index])
                 for port in node.get_input_descriptions(branch)
             }
-            inner = Lifter(bindings, in_loop=self._in_loop)
+            inner = Lifter(bindings, self.rules, in_loop=self._in_loop)
             ports = sorted(node.get_output_descriptions(branch), key=lambda port: port.output_index)
             results.append([inner(outputs[port.body_value_index].input_value(0)) for port in ports])
         if taken is not None:

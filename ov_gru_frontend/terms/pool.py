@@ -1,14 +1,16 @@
 """Makes terms, so that equal ones are one object."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from .term import NUMPY_TYPES, Dimensions, Integer, Term
+from ..graph.walk import post_order
+from .operations import Constant, Variable
+from .term import NUMPY_TYPES, Dimensions, Integer, Operation, Term
 
 _TYPE_NAMES = {dtype: name for name, dtype in NUMPY_TYPES.items()}
 
@@ -32,10 +34,10 @@ def term_pool() -> Iterator[None]:
             term.array = None  # terms form cycles with their symbols, and weights should not wait for the collector
 
 
-def make(op: str, args: Sequence[Term], dtype: str, shape: Dimensions | None, /, **attrs: Any) -> Term:
-    pool, key = _pool.get(), (op, tuple(args), dtype, frozenset(attrs.items()))
+def make(op: Operation, args: Sequence[Term], dtype: str, shape: Dimensions | None) -> Term:
+    pool, key = _pool.get(), (op, tuple(args), dtype)
     if key not in pool:
-        pool[key] = Term(op, args, dtype, shape, attrs)
+        pool[key] = Term(op, args, dtype, shape)
     return pool[key]
 
 
@@ -49,18 +51,28 @@ def constant(values: Any, dtype: str | None = None) -> Term:
             break
         if array.size < _FINGERPRINT_SIZE or np.array_equal(array, np.asarray(term.array)):
             return term
-    term = Term("constant", (), _TYPE_NAMES[array.dtype], [Integer(size) for size in array.shape], {})
+    term = Term(Constant(), (), _TYPE_NAMES[array.dtype], [Integer(size) for size in array.shape])
     term.array, term.is_constant = array, True
     pool[fingerprint, collisions] = term
     return term
 
 
 def variable(dtype: str, shape: Dimensions | None) -> Term:
-    term = Term("variable", (), dtype, shape, {})
+    term = Term(Variable(), (), dtype, shape)
     term.varying, term.reads = True, frozenset({term})
     return term
 
 
 def with_args(term: Term, args: Sequence[Term]) -> Term:
     """The same operation on other operands of the same shapes."""
-    return make(term.op, args, term.dtype, term.shape if term.ranked else None, **term.attrs)
+    return make(term.op, args, term.dtype, term.shape if term.ranked else None)
+
+
+def substituted(root: Term, equals: Mapping[Term, Term]) -> Term:
+    """With some operands, at any depth, exchanged for terms of the same value and shape."""
+    done, oldest = dict(equals), min((term.serial for term in equals), default=root.serial + 1)
+    for term in post_order(root, lambda parent: () if parent in done or parent.serial < oldest else parent.args):
+        if term not in done:
+            args = tuple(done.get(arg, arg) for arg in term.args)
+            done[term] = term if args == term.args else with_args(term, args)
+    return done[root]

@@ -6,11 +6,19 @@ reverse(f(reverse(a), reverse(b)))  =  f(a, b)      where f treats every positio
 from typing import NamedTuple
 
 from . import views
-from .arithmetic import ELEMENTWISE, counted_length, gathered_axis
+from .arithmetic import counted_length, gathered_axis
+from .functions import Fn
+from .limits import Limit
+from .operations import (
+    Axes,
+    Broadcast,
+    Concat,
+    Dot,
+    Elementwise,
+    Reverse,
+)
 from .pool import with_args
 from .term import ONE, Term
-
-_DEEPEST = 12
 
 
 class Flip(NamedTuple):
@@ -39,17 +47,17 @@ def reversal(x: Term, flip: Flip) -> Term:
 
 def cancelled(x: Term, flip: Flip, depth: int = 0) -> Term | None:
     """x reversed, if that takes no reversal."""
-    if not x.ranked or depth > _DEEPEST:
+    if not x.ranked:
         return None
     if flip.axis < 0 or x.shape[flip.axis] == ONE:
         return x
     if flip.lengths and prefix_lengths(x, flip.axis, flip.rows) is flip.lengths:
         return x
-    if x.op == "reverse":
-        same = (x.attrs["axis"], x.attrs.get("rows"), *x.args[1:]) == flip[: 3 if flip.lengths else 2]
+    if isinstance(x.op, Reverse):
+        same = (x.op.axis, x.op.rows, *x.args[1:]) == flip[: 3 if flip.lengths else 2]
         return x.args[0] if same else None
     inner = _flips_of_operands(x, flip)
-    if inner is None:
+    if inner is None or Limit.REVERSAL.stops(depth):
         return None
     args = []
     for arg, own in zip(x.args, inner, strict=True):
@@ -57,18 +65,19 @@ def cancelled(x: Term, flip: Flip, depth: int = 0) -> Term | None:
         if undone is None:
             return None
         args.append(undone)
-    return views.axes(args[0], x.attrs["layout"]) if x.op == "axes" else with_args(x, args)
+    return views.axes(args[0], x.op.layout) if isinstance(x.op, Axes) else with_args(x, args)
 
 
 def _flips_of_operands(x: Term, flip: Flip) -> list[Flip | None] | None:
     places = [flip.axis] if flip.rows is None else [flip.axis, flip.rows]
     if min(places) < 0 or not all(arg.ranked for arg in x.args):
         return None
-    if x.op in ELEMENTWISE or x.op == "broadcast" or (x.op == "concat" and x.attrs["axis"] not in places):
+    if isinstance(x.op, Elementwise | Broadcast) or (isinstance(x.op, Concat) and x.op.axis not in places):
         return [flip.shifted(len(arg.shape) - len(x.shape)) for arg in x.args]
-    if x.op == "axes" and None not in (inner := [x.attrs["layout"][place] for place in places]):
-        return [flip._replace(axis=inner[0], rows=inner[1] if inner[1:] else None)]
-    if x.op == "dot" and max(places) < min(x.attrs["axes"][0]):
+    if isinstance(x.op, Axes) and (axis := x.op.layout[flip.axis]) is not None:
+        rows = None if flip.rows is None else x.op.layout[flip.rows]
+        return [flip._replace(axis=axis, rows=rows)] if (rows is None) == (flip.rows is None) else None
+    if isinstance(x.op, Dot) and max(places) < min(x.op.left):
         return [flip, None]
     if gathered_axis(x) == 0 and max(places) < len(x.args[1].shape):
         return [None, flip, None]
@@ -77,7 +86,7 @@ def _flips_of_operands(x: Term, flip: Flip) -> list[Flip | None] | None:
 
 def prefix_lengths(mask: Term, axis: int, rows: int | None) -> Term | None:
     """The lengths, if `mask` is true on just the first lengths[i] positions along `axis` of row i."""
-    if mask.op != "Less" or mask.rank != 2 or {axis, rows} != {0, 1}:
+    if mask.fn is not Fn.LESS or mask.rank != 2 or {axis, rows} != {0, 1}:
         return None
     positions, lengths = (views.with_rank(arg, 2) for arg in mask.args)
     if (

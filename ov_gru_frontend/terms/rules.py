@@ -7,14 +7,16 @@ from typing import Any
 
 from ..graph.build import BEYOND_ANY_SIZE
 from . import views
-from .arithmetic import broadcast_shape, count_up, counted_length, dot, elementwise, never_exceeds
+from .arithmetic import broadcast_shape, convert, count_up, counted_length, dot, elementwise, never_exceeds
 from .evaluate import elements, integers, scalar, static_elements, uniform, value
+from .functions import Fn
 from .pool import constant
 from .reversal import Flip, reversal
 from .term import INDEX_TYPES, ONE, ZERO, Integer, Term
 
 Attributes = Mapping[str, Any]
 Rule = Callable[[Sequence[Term], Attributes], Term | list[Term] | None]
+Rules = Mapping[str, Rule]
 RULES: dict[str, Rule] = {}  # all operands have a known rank
 
 
@@ -38,7 +40,7 @@ def _identity(args: Sequence[Term], attrs: Attributes) -> Term:
 
 @_rule("ConvertLike")
 def _convert_like(args: Sequence[Term], attrs: Attributes) -> Term:
-    return elementwise("Convert", args[0], destination_type=args[1].dtype)
+    return convert(args[0], args[1].dtype)
 
 
 @_rule("PRelu")
@@ -46,8 +48,8 @@ def _leaky_relu(args: Sequence[Term], attrs: Attributes) -> Term | None:
     x, slope = args[0], uniform(args[1])
     if slope is None:
         return None
-    negative = elementwise("Less", x, constant(0, x.dtype))
-    return elementwise("Select", negative, elementwise("Multiply", x, constant(slope, x.dtype)), x)
+    negative = elementwise(Fn.LESS, x, constant(0, x.dtype))
+    return elementwise(Fn.SELECT, negative, elementwise(Fn.MULTIPLY, x, constant(slope, x.dtype)), x)
 
 
 @_rule("ShapeOf")
@@ -115,9 +117,9 @@ def _reshape(args: Sequence[Term], attrs: Attributes) -> Term | None:
 def _is_a_product(size: Integer) -> bool:
     """Of dimensions, as where leading axes are flattened."""
     term = size.scalar
-    if term is None or term.op not in ("Multiply", "ReduceProd"):
+    if term is None or term.native not in (Fn.MULTIPLY, "ReduceProd"):
         return False
-    factors = term.args if term.op == "Multiply" else term.args[:1]
+    factors = term.args if term.fn is Fn.MULTIPLY else term.args[:1]
     return all(item.never_negative for factor in factors for item in elements(factor) or [Integer(-1)])
 
 
@@ -174,7 +176,7 @@ def _split(args: Sequence[Term], attrs: Attributes) -> list[Term] | None:
 def _slice(args: Sequence[Term], attrs: Attributes) -> Term | None:
     x, starts, stops, steps = args[0], elements(args[1]), elements(args[2]), static_elements(args[3])
     axes = _axes_of(args[4], len(x.shape)) if len(args) > 4 else list(range(len(steps or ())))
-    if args[2].op == "Select" and all((uniform(stop) or 0) >= BEYOND_ANY_SIZE for stop in args[2].args[1:]):
+    if args[2].fn is Fn.SELECT and all((uniform(stop) or 0) >= BEYOND_ANY_SIZE for stop in args[2].args[1:]):
         return x if starts == (ZERO,) and steps == [1] else None
     if starts is None or stops is None or steps is None or axes is None:
         return None
@@ -280,31 +282,3 @@ def _einsum(args: Sequence[Term], attrs: Attributes) -> Term | None:
         return None
     product = dot(args[0], args[1], [left.index(label) for label in summed], [right.index(label) for label in summed])
     return views.axes(product, [kept.index(label) for label in result])
-
-
-@_rule("GRUCell")
-def _gru_cell(args: Sequence[Term], attrs: Attributes) -> Term | None:
-    """Spelled out, so that it needs no rule anywhere else."""
-    if attrs["clip"] or len(args) != 5:
-        return None
-    x, h, w, r, b = args
-    size = attrs["hidden_size"]
-    gate, squash = (name.capitalize() for name in attrs["activations"])
-
-    def part(packed: Term, index: int) -> Term:
-        return views.window(packed, 0, Integer(index * size), Integer(size))
-
-    def product(operand: Term, weights: Term, index: int) -> Term:
-        return dot(operand, part(weights, index), [1], [1])
-
-    def plus_input(recurrent: Term, index: int) -> Term:
-        return elementwise("Add", elementwise("Add", product(x, w, index), part(b, index)), recurrent)
-
-    joint = views.concat([x, h], 1), views.concat([w, r], 1)  # this keeps it known that x and h have one batch size
-    update, reset = (elementwise(gate, elementwise("Add", product(*joint, index), part(b, index))) for index in (0, 1))
-    if attrs["linear_before_reset"]:
-        recurrent = elementwise("Multiply", reset, elementwise("Add", product(h, r, 2), part(b, 3)))
-    else:
-        recurrent = product(elementwise("Multiply", reset, h), r, 2)
-    candidate = elementwise(squash, plus_input(recurrent, 2))
-    return elementwise("Add", candidate, elementwise("Multiply", update, elementwise("Subtract", h, candidate)))

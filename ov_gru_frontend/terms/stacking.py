@@ -9,12 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from . import views
-from .arithmetic import ELEMENTWISE, elementwise, gather
+from .arithmetic import elementwise, gather
 from .evaluate import uniform, value
+from .limits import Limit
+from .operations import (
+    Axes,
+    Elementwise,
+    Pick,
+)
 from .pool import constant
 from .term import FLOAT_TYPES, Integer, Term
-
-_DEEPEST = 6
 
 
 def stack(terms: Sequence[Term]) -> Term:
@@ -34,25 +38,25 @@ def roll(terms: Sequence[Term]) -> Term | None:
 def _roll(terms: Sequence[Term], depth: int) -> Term | None:
     """A term that is the same in every step gets a first axis of 1."""
     first = terms[0]
-    if not first.ranked or depth > _DEEPEST or any(term.static_shape != first.static_shape for term in terms):
+    if not first.ranked or any(term.static_shape != first.static_shape for term in terms):
         return None
     if all(term is first for term in terms):
         return views.expand(first, 0)
     if first.rank == 0 and all(term.is_constant for term in terms):
         return constant(np.stack([value(term) for term in terms]))
-    if any(term.op != first.op or len(term.args) != len(first.args) for term in terms):
+    if isinstance(first.op, Pick):
+        return _run_of_positions(terms, first.op.axis)
+    if not isinstance(first.op, Axes | Elementwise):
         return None
-    if first.op == "pick":
-        return _run_of_positions(terms)
-    if any(term.attrs != first.attrs for term in terms):
+    if any(term.op != first.op or len(term.args) != len(first.args) for term in terms) or Limit.STACK.stops(depth):
         return None
-    if first.op == "axes":
+    if isinstance(first.op, Axes):
         inner = _roll([term.args[0] for term in terms], depth + 1)
-        return inner and views.axes(inner, [0, *(None if axis is None else axis + 1 for axis in first.attrs["layout"])])
-    return _roll_elementwise(terms, depth) if first.op in ELEMENTWISE else None
+        return inner and views.axes(inner, [0, *(None if axis is None else axis + 1 for axis in first.op.layout)])
+    return _roll_elementwise(first.op, terms, depth)
 
 
-def _roll_elementwise(terms: Sequence[Term], depth: int) -> Term | None:
+def _roll_elementwise(op: Elementwise, terms: Sequence[Term], depth: int) -> Term | None:
     first, operands = terms[0], []
     rank = len(first.shape)
     for column in zip(*(term.args for term in terms), strict=True):
@@ -63,17 +67,22 @@ def _roll_elementwise(terms: Sequence[Term], depth: int) -> Term | None:
             operands.append(views.time_second(views.aligned_in_time(rolled, rank)))
         else:
             return None
-    result = views.time_second(views.with_rank(elementwise(first.op, *operands, **first.attrs), rank + 1))
+    result = views.time_second(views.with_rank(elementwise(op, *operands), rank + 1))
     return result if result.static_shape[1:] == first.static_shape else None
 
 
-def _run_of_positions(picks: Sequence[Term]) -> Term | None:
-    source, axis = picks[0].args[0], picks[0].attrs["axis"]
-    if any(
-        pick.args[0] is not source or pick.attrs["axis"] != axis or pick.attrs["position"].factors for pick in picks
-    ):
+def _run_of_positions(picks: Sequence[Term], axis: int) -> Term | None:
+    source = picks[0].args[0]
+    positions = [
+        pick.op.position.offset
+        for pick in picks
+        if isinstance(pick.op, Pick)
+        and pick.args[0] is source
+        and pick.op.axis == axis
+        and not pick.op.position.factors
+    ]
+    if len(positions) < len(picks):
         return None
-    positions = [pick.attrs["position"].offset for pick in picks]
     low, count, size = min(positions), len(picks), source.shape[axis]
     ascending = list(range(low, low + count))
     if positions not in (ascending, ascending[::-1]) or low < 0 <= ascending[-1] or (size.static or count) < count:

@@ -1,22 +1,18 @@
-"""Terms: immutable, shared descriptions of tensor values.
+"""Terms: immutable descriptions of tensor values, and the integers that their shapes are made of.
 
-Equal terms are one object, so `is` compares what two tensors compute. An operation with a capitalised name is
-OpenVINO's own. The lower-case ones are the normal forms of `views` and `arithmetic`, and these leaves:
-
-    constant   an array
-    integers   a scalar or short vector of `Integer`s, such as a shape
-    variable   what changes between a loop's iterations
-    opaque     an output that cannot be recomputed: an input, a random number, a loop, a type that numpy lacks
+`pool` makes equal terms one object, so `is` compares what two tensors compute. `operations` lists what they do.
 """
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .functions import Fn
 
 Array = NDArray[Any]
 
@@ -39,6 +35,8 @@ class Symbol(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Integer:
+    """Known as a linear expression: a dimension, a loop counter, a bound."""
+
     offset: int = 0
     factors: frozenset[tuple[Symbol, int]] = frozenset()
 
@@ -115,41 +113,60 @@ ONE = Integer(1)
 Dimensions = Sequence[Integer | int | None]  # an int or None asks for a new symbol with that static value
 
 
+@dataclass(frozen=True)
+class Operation:
+    """Its fields are its attributes."""
+
+    arities: ClassVar[tuple[int, ...] | None] = None  # the numbers of operands that it may have; None is any
+    folds: ClassVar[bool] = True  # whether it is constant if its operands are
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def native(self) -> str | None:
+        """OpenVINO's name for it, if it is one of OpenVINO's own."""
+        return None
+
+    @property
+    def fn(self) -> Fn | None:
+        """What it does to each element, if it works on them one by one."""
+        return None
+
+
 class Term:
     __slots__ = (
-        "args",
-        "array",
-        "attrs",
-        "dtype",
-        "is_constant",
-        "op",
-        "ranked",
-        "reads",
-        "serial",
-        "shape",
-        "varying",
+        *("args", "array", "dtype", "fn", "is_constant", "native", "op", "ranked", "reads", "serial", "shape"),
+        *("symbols", "varying"),
     )
     _serials = itertools.count()
 
-    def __init__(
-        self, op: str, args: Sequence["Term"], dtype: str, shape: Dimensions | None, attrs: Mapping[str, Any]
-    ) -> None:
-        self.op, self.args, self.dtype, self.attrs = op, tuple(args), dtype, attrs
+    def __init__(self, op: Operation, args: Sequence["Term"], dtype: str, shape: Dimensions | None) -> None:
+        if op.arities is not None and len(args) not in op.arities:
+            raise TypeError(f"{op} cannot take {len(args)} operands")
+        self.op, self.args, self.dtype = op, tuple(args), dtype
+        self.fn, self.native = op.fn, op.native
         self.serial = next(self._serials)  # greater than that of anything it depends on
         self.ranked = shape is not None
         self.shape = tuple(
             size if isinstance(size, Integer) else Integer.of(Symbol(self, axis, size))
             for axis, size in enumerate(shape or ())
         )
-        symbols = list(self.symbols())
+        self.symbols = symbols = tuple(_symbols_in(op))
         self.array: Array | None = None  # the value of a constant term, once evaluated
-        self.is_constant: bool = bool(args) and not symbols and all(arg.is_constant for arg in args)
+        self.is_constant: bool = op.folds and bool(args) and not symbols and all(arg.is_constant for arg in args)
         # Whether the value or the shape may change between iterations, and the variables whose values it needs.
         self.varying: bool = any(arg.varying for arg in args) or any(symbol.term.varying for symbol in symbols)
         self.reads: frozenset[Term] = frozenset().union(*(operand.reads for operand in self.operands()))
 
     def __repr__(self) -> str:
-        return f"{self.op}#{self.serial}:{self.dtype}{list(self.static_shape) if self.ranked else ''}"
+        return f"{self.op.name}#{self.serial}:{self.type}"
+
+    @property
+    def type(self) -> str:
+        sizes = ["?" if size is None else str(size) for size in self.static_shape] if self.ranked else ["..."]
+        return f"{self.dtype}[{','.join(sizes)}]"
 
     @property
     def rank(self) -> int | None:
@@ -159,17 +176,17 @@ class Term:
     def static_shape(self) -> tuple[int | None, ...]:
         return tuple(size.static for size in self.shape)
 
-    def symbols(self) -> Iterator[Symbol]:
-        """Those in its attributes."""
-        for attribute in self.attrs.values():
-            for item in attribute if isinstance(attribute, tuple) else (attribute,):
-                if isinstance(item, Integer):
-                    yield from (symbol for symbol, _ in item.factors)
-
     def operands(self) -> list["Term"]:
         """The terms whose values it needs."""
-        return [*self.args, *(symbol.term for symbol in self.symbols() if symbol.axis is None)]
+        return [*self.args, *(symbol.term for symbol in self.symbols if symbol.axis is None)]
 
     def ingredients(self) -> list["Term"]:
         """The terms whose values or shapes it needs."""
-        return [*self.args, *(symbol.term for symbol in self.symbols())]
+        return [*self.args, *(symbol.term for symbol in self.symbols)]
+
+
+def _symbols_in(op: Operation) -> Iterator[Symbol]:
+    for attribute in vars(op).values():
+        for item in attribute if isinstance(attribute, tuple) else (attribute,):
+            if isinstance(item, Integer):
+                yield from (symbol for symbol, _ in item.factors)

@@ -1,47 +1,52 @@
-"""Terms that only move data, built in normal form.
-
-    axes        Transpose, Squeeze, Unsqueeze, and a Reshape that only adds or drops dimensions of 1
-    slice       a range along one axis: Split, VariadicSplit, Slice, StridedSlice
-    pick        one position along an axis, which goes
-    reverse     a whole axis, or the first `lengths` positions of each row
-    concat, broadcast, reshape
-
-Views that undo each other cancel as they are built.
-"""
+"""Terms that only move data, built in normal form. Views that undo each other cancel as they are built."""
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 from .evaluate import elements, integers, uniform, value
+from .functions import Fn
+from .operations import (
+    Axes,
+    Broadcast,
+    Concat,
+    Constant,
+    Pick,
+    Reshape,
+    Reverse,
+    Slice,
+    Variable,
+)
 from .pool import constant, make
 from .term import ONE, ZERO, Dimensions, Integer, Term
 
-Layout = Sequence[int | None]  # for each new axis the old one, or None for a new dimension of 1
+Layout = Sequence[int | None]  # as in `Axes`
 _TO_THE_END = 2**31 - 1
 
 
 def axes(x: Term, layout: Layout) -> Term:
-    if x.op == "axes":
-        return axes(x.args[0], [None if axis is None else x.attrs["layout"][axis] for axis in layout])
+    if isinstance(x.op, Axes):
+        return axes(x.args[0], [None if axis is None else x.op.layout[axis] for axis in layout])
     if len(layout) == len(x.shape) and all(
         axis == place or (axis is None and place not in layout) for place, axis in enumerate(layout)
     ):
         return x
     if (values := elements(x)) and len(values) == 1 and len(layout) <= 1:
         return integers(values if layout else values[0], x.dtype)
-    if x.op == "constant" and None not in layout and len(layout) == len(x.shape):  # as OpenVINO may have folded it
+    if (
+        isinstance(x.op, Constant) and None not in layout and len(layout) == len(x.shape)
+    ):  # as OpenVINO may have folded it
         return constant(value(x).transpose([axis or 0 for axis in layout]))
-    if x.op == "slice" and x.attrs["axis"] not in layout and _starts_inside(x):
-        gone = x.attrs["axis"]
-        return axes(pick(x.args[0], gone, x.attrs["start"]), _without(gone, layout))
+    if isinstance(x.op, Slice) and x.op.axis not in layout and (start := _start_inside(x.op)):
+        return axes(pick(x.args[0], x.op.axis, start), _without(x.op.axis, layout))
     shape = [ONE if axis is None else x.shape[axis] for axis in layout]
-    return make("axes", [x], x.dtype, shape, layout=tuple(layout))
+    return make(Axes(tuple(layout)), [x], x.dtype, shape)
 
 
-def _starts_inside(part: Term) -> bool:
-    """Whether a slice that is not empty begins at `start`, rather than where that was clamped to."""
-    start, stop = part.attrs["start"], part.attrs["stop"]
-    return bool(part.attrs["step"] == 1 and ((start + 1).never_negative or stop == start + 1))
+def _start_inside(part: Slice) -> Integer | None:
+    """Where a slice that is not empty begins, unless that may have been clamped."""
+    start = part.start
+    return start if start and part.step == 1 and ((start + 1).never_negative or part.stop == start + 1) else None
 
 
 def _without(gone: int, layout: Layout) -> Layout:
@@ -67,7 +72,7 @@ def inverse(permutation: Sequence[int]) -> list[int]:
 
 
 def time_second(x: Term) -> Term:
-    """Swaps time, in front, with the batch behind it, and back. GRUSequence has time second."""
+    """Swaps time, in front, with the batch behind it, and back. A sequence operation has time second."""
     return move_axis(x, 0, 1) if len(x.shape) > 1 else x
 
 
@@ -89,7 +94,7 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
             return x
         if step == 1 and stop == start + 1 and _walks_along(start, size):
             return expand(pick(x, axis, start), axis)
-    if x.op == "concat" and step == 1 and start and (part := _part_between(x, axis, start, stop or size)):
+    if step == 1 and start and (part := _part_between(x, axis, start, stop or size)):
         return part
     bounds = [bound for bound in (start, stop) if bound is not None]
     fixed = slice(start.static if start else None, stop.static if stop else None, step)
@@ -102,12 +107,14 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
             length = Integer(length)
     elif step == 1 and stop == size - 1 and start == ZERO:
         stop = Integer(-1)
-    return make("slice", [x], x.dtype, _replaced(x.shape, axis, length), axis=axis, start=start, stop=stop, step=step)
+    return make(Slice(axis, start, stop, step), [x], x.dtype, _replaced(x.shape, axis, length))
 
 
 def _walks_along(position: Integer, size: Integer) -> bool:
     """Whether a loop's counter leads it up from a place in the axis, or down from the last. It never is -1 then."""
-    counters = [symbol.term for symbol, _ in position.factors if symbol.term.op == "variable" and symbol.axis is None]
+    counters = [
+        symbol.term for symbol, _ in position.factors if isinstance(symbol.term.op, Variable) and symbol.axis is None
+    ]
     stride, first = position.split(counters[0]) if len(counters) == 1 else (0, ZERO)
     return first.never_negative if stride > 0 else stride < 0 and first.equals(size - 1)
 
@@ -116,56 +123,56 @@ def window(x: Term, axis: int, start: Integer, length: Integer) -> Term:
     """`length` positions from `start`, which the caller knows to exist."""
     if start == ZERO and length == x.shape[axis]:
         return x
-    if x.op == "concat" and (part := _part_between(x, axis, start, start + length)):
+    if part := _part_between(x, axis, start, start + length):
         return part
-    if x.op == "axes" and (inner := x.attrs["layout"][axis]) is not None:
-        return axes(window(x.args[0], inner, start, length), x.attrs["layout"])
-    if x.op == "reverse" and x.attrs["axis"] == axis and start == ZERO:
+    if isinstance(x.op, Axes) and (inner := x.op.layout[axis]) is not None:
+        return axes(window(x.args[0], inner, start, length), x.op.layout)
+    if isinstance(x.op, Reverse) and x.op.axis == axis and start == ZERO:
         source, *lengths = x.args
-        if not lengths:
+        if x.op.rows is None:
             skipped = ZERO if length.equals(source.shape[axis]) else source.shape[axis] - length
             return reverse(window(source, axis, skipped, length), axis)
         if length.equals(x.shape[axis]) or all_equal(lengths[0], length):
-            return reverse_rows(window(source, axis, start, length), axis, x.attrs["rows"], lengths[0])
+            return reverse_rows(window(source, axis, start, length), axis, x.op.rows, lengths[0])
     shape = _replaced(x.shape, axis, length)
-    return make("slice", [x], x.dtype, shape, axis=axis, start=start, stop=start + length, step=1, exact=True)
+    return make(Slice(axis, start, start + length, exact=True), [x], x.dtype, shape)
 
 
 def pick(x: Term, axis: int, position: Integer) -> Term:
     values, index = elements(x), position.constant
     if values is not None and index is not None and -len(values) <= index < len(values):
         return integers(values[index], x.dtype)
-    if x.op == "axes" and (inner := x.attrs["layout"][axis]) is not None:
-        return axes(pick(x.args[0], inner, position), _without(inner, x.attrs["layout"]))
-    if x.op == "axes" and index in (0, -1):
+    if isinstance(x.op, Axes) and (inner := x.op.layout[axis]) is not None:
+        return axes(pick(x.args[0], inner, position), _without(inner, x.op.layout))
+    if isinstance(x.op, Axes) and index in (0, -1):
         return axes(x, [kept for kept in range(len(x.shape)) if kept != axis])
-    if x.op == "reverse" and len(x.args) == 1 and x.attrs["axis"] == axis:
+    if x.op == Reverse(axis):
         if position == x.shape[axis] - 1:
             return pick(x.args[0], axis, ZERO)
         if index is not None:
             return pick(x.args[0], axis, Integer(-1 - index + ((x.shape[axis].constant or 0) if index >= 0 else 0)))
-    if x.op == "broadcast":
+    if isinstance(x.op, Broadcast):
         source = with_rank(x.args[0], len(x.shape))
         part = pick(source, axis, ZERO if source.shape[axis].static == 1 else position)
         if source.shape[axis].static == 1 or source.shape[axis].equals(x.shape[axis]):
             return broadcast(part, [*x.shape[:axis], *x.shape[axis + 1 :]])
-    if x.op == "concat" and x.attrs["axis"] == axis and index is not None and (found := _part_at(x, index)):
+    if x.op == Concat(axis) and index is not None and (found := _part_at(x.args, axis, index)):
         return pick(found[0], axis, Integer(found[1]))
-    return make("pick", [x], x.dtype, [*x.shape[:axis], *x.shape[axis + 1 :]], axis=axis, position=position)
+    return make(Pick(axis, position), [x], x.dtype, [*x.shape[:axis], *x.shape[axis + 1 :]])
 
 
 def _part_between(joined: Term, axis: int, start: Integer, stop: Integer) -> Term | None:
-    offset = ZERO
-    for part in joined.args if axis == joined.attrs["axis"] else ():
-        if (offset, offset + part.shape[axis]) == (start, stop):
-            return part
-        offset += part.shape[axis]
-    return None
+    """The operands of a Concat that lie exactly between the bounds."""
+    if joined.op != Concat(axis):
+        return None
+    offsets = list(accumulate((part.shape[axis] for part in joined.args), initial=ZERO))
+    parts = joined.args[offsets.index(start) : offsets.index(stop)] if start in offsets and stop in offsets else ()
+    return concat(parts, axis) if parts else None
 
 
-def _part_at(joined: Term, index: int) -> tuple[Term, int] | None:
-    for part in joined.args if index >= 0 else ():
-        size = part.shape[joined.attrs["axis"]].constant
+def _part_at(parts: Sequence[Term], axis: int, index: int) -> tuple[Term, int] | None:
+    for part in parts if index >= 0 else ():
+        size = part.shape[axis].constant
         if size is None:
             break
         if index < size:
@@ -177,11 +184,11 @@ def _part_at(joined: Term, index: int) -> tuple[Term, int] | None:
 def reverse(x: Term, axis: int) -> Term:
     if x.shape[axis] == ONE:
         return x
-    if x.op == "axes":
-        return axes(reverse(x.args[0], x.attrs["layout"][axis]), x.attrs["layout"])
-    if x.op == "reverse" and len(x.args) == 1 and x.attrs["axis"] == axis:
+    if isinstance(x.op, Axes) and (inner := x.op.layout[axis]) is not None:
+        return axes(reverse(x.args[0], inner), x.op.layout)
+    if x.op == Reverse(axis):
         return x.args[0]
-    return make("reverse", [x], x.dtype, x.shape, axis=axis)
+    return make(Reverse(axis), [x], x.dtype, x.shape)
 
 
 def reverse_rows(x: Term, axis: int, rows: int, lengths: Term) -> Term:
@@ -189,21 +196,25 @@ def reverse_rows(x: Term, axis: int, rows: int, lengths: Term) -> Term:
     lengths = without_integer_casts(lengths)
     if all_equal(lengths, x.shape[axis]):
         return reverse(x, axis)
-    if x.op == "axes" and None not in (layout := x.attrs["layout"], layout[axis], layout[rows]):
-        return axes(reverse_rows(x.args[0], layout[axis], layout[rows], lengths), layout)
-    if x.op == "reverse" and x.args[1:] == (lengths,) and x.attrs == {"axis": axis, "rows": rows}:
+    if (
+        isinstance(x.op, Axes)
+        and (inner := x.op.layout[axis]) is not None
+        and (across := x.op.layout[rows]) is not None
+    ):
+        return axes(reverse_rows(x.args[0], inner, across, lengths), x.op.layout)
+    if x.op == Reverse(axis, rows) and x.args[1] is lengths:
         return x.args[0]
-    return make("reverse", [x, lengths], x.dtype, x.shape, axis=axis, rows=rows)
+    return make(Reverse(axis, rows), [x, lengths], x.dtype, x.shape)
 
 
 def without_integer_casts(x: Term) -> Term:
-    while x.op == "Convert" and {x.dtype, x.args[0].dtype} == {"i32", "i64"}:
+    while x.fn is Fn.CONVERT and {x.dtype, x.args[0].dtype} == {"i32", "i64"}:
         x = x.args[0]
     return x
 
 
 def all_equal(lengths: Term, size: Integer) -> bool:
-    while lengths.op == "broadcast":
+    while isinstance(lengths.op, Broadcast):
         lengths = lengths.args[0]
     if lengths.is_constant and size.constant is not None:
         return uniform(lengths) == size.constant
@@ -221,7 +232,7 @@ def concat(parts: Sequence[Term], axis: int) -> Term:
         return axes(concat([part.args[0] for part in parts], layout[axis]), layout)
     shape = [_best_known([part.shape[place] for part in parts]) for place in range(len(first.shape))]
     shape[axis] = sum((part.shape[axis] for part in parts), ZERO)
-    return make("concat", parts, first.dtype, shape, axis=axis)
+    return make(Concat(axis), parts, first.dtype, shape)
 
 
 def _best_known(equal_sizes: Sequence[Integer]) -> Integer:
@@ -230,11 +241,15 @@ def _best_known(equal_sizes: Sequence[Integer]) -> Integer:
 
 def shared_permutation(terms: Sequence[Term]) -> tuple[int, ...] | None:
     """The layout by which all of them are transposed."""
-    layout = terms[0].attrs.get("layout")
-    if layout is None or None in layout:
+    op = terms[0].op
+    if not isinstance(op, Axes) or not all(term.op == op and term.args[0].rank == len(op.layout) for term in terms):
         return None
-    alike = all(term.op == "axes" and term.attrs["layout"] == layout for term in terms)
-    return tuple(layout) if alike and all(term.args[0].rank == len(layout) for term in terms) else None
+    order = tuple(axis for axis in op.layout if axis is not None)
+    return order if order == op.layout else None
+
+
+def untransposed(term: Term) -> Term:
+    return term.args[0] if shared_permutation([term]) else term
 
 
 def broadcast(x: Term, shape: Sequence[Integer]) -> Term:
@@ -242,17 +257,17 @@ def broadcast(x: Term, shape: Sequence[Integer]) -> Term:
         return x
     if len(shape) == 1 and shape[0].constant in range(9) and len(values := elements(x) or ()) == 1:
         return integers(values * shape[0].offset, x.dtype)
-    return make("broadcast", [x.args[0] if x.op == "broadcast" else x], x.dtype, shape, shape=tuple(shape))
+    return make(Broadcast(tuple(shape)), [x.args[0] if isinstance(x.op, Broadcast) else x], x.dtype, shape)
 
 
 def reshape(x: Term, shape: Sequence[Integer | None]) -> Term:
     """One size may be None, for whatever is left."""
-    if x.op == "reshape":
+    if isinstance(x.op, Reshape):
         x = x.args[0]
     if x.ranked and (layout := _unit_layout(x.shape, shape)) is not None:
         return axes(x, layout)
     sizes = [size if size is not None else _left_over(x, shape) for size in shape]
-    return make("reshape", [x], x.dtype, sizes, shape=tuple(shape))
+    return make(Reshape(tuple(shape)), [x], x.dtype, sizes)
 
 
 def _unit_layout(old: Sequence[Integer], new: Sequence[Integer | None]) -> Layout | None:

@@ -9,11 +9,11 @@ from ov_gru_frontend.fusion import pipeline as fusion
 from ov_gru_frontend.fusion.faults import RAISE_FAULTS
 
 PLACES = {  # the function that fails, and what the model runs on then
-    "recognising": ("fusion.loops.recognise_loop", "Loop"),
+    "recognising": ("fusion.loops.LoopReading", "Loop"),
     "lowering": ("targets.standard.constants", "Loop"),
     "tidying": ("fusion.pipeline.tidy", "Loop"),
-    "after_splicing": ("fusion.pipeline.merge_directions", "Loop"),
-    "unrolled_steps": ("fusion.pipeline.fuse_steps", "Loop"),
+    "planning": ("fusion.pipeline.plan", "Loop"),
+    "unrolled_steps": ("fusion.pipeline.raise_steps", "Loop"),
     "safeguarding": ("safeguards.keep_decisions_exact", "GRUSequence"),
 }
 
@@ -63,14 +63,14 @@ def test_convert_warns_and_strict_fails(ov_gru, tmp_path, plain_pb, recurrence, 
 
 
 def test_verbose_shows_the_traceback(ov_gru, plain_pb, as_a_user, monkeypatch):
-    monkeypatch.setattr("ov_gru_frontend.fusion.loops.recognise_loop", fail)
+    monkeypatch.setattr("ov_gru_frontend.fusion.loops.LoopReading", fail)
     assert "return 1 / 0" in ov_gru("inspect {} --verbose", plain_pb).err
 
 
 def test_work_that_is_half_done_is_undone(plain_pb, as_a_user, monkeypatch):
     model = ov.convert_model(plain_pb)
     before = [(node, [port.get_names() for port in node.outputs()]) for node in model.get_ordered_ops()]
-    monkeypatch.setattr(fusion, "merge_directions", fail)
+    monkeypatch.setattr(fusion, "shield", fail)
     report = fuse(model)
     assert (report.fused, [fault.work for fault in report.faults]) == ((), ["fusing"])
     assert [(node, [port.get_names() for port in node.outputs()]) for node in model.get_ordered_ops()] == before

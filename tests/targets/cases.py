@@ -9,8 +9,12 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ov_gru_frontend import extension_path
-from ov_gru_frontend.cells.cell import Activation, Cell, Gate, Recurrence
+from ov_gru_frontend.algebra.activations import Activation
+from ov_gru_frontend.cells.cell import Gate
+from ov_gru_frontend.cells.gru import GRU
+from ov_gru_frontend.cells.recurrence import Recurrence
 from ov_gru_frontend.targets.table import TARGETS
+from ov_gru_frontend.targets.target import Group
 
 FUNCTIONS = {
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(x / 2),
@@ -74,15 +78,15 @@ class Case:
         size = self.hidden
         gates = [Gate(weights(size, self.width), weights(size, size), weights(size)) for _ in range(3)]
         recurrent_bias = weights(size) if self.reset_after else None
-        return Cell(*gates, recurrent_bias, Activation(self.gates), Activation(self.candidate))
+        return GRU(tuple(gates), (Activation(self.gates), Activation(self.candidate)), recurrent_bias)
 
     def model(self, target, batch=-1, steps=-1, dtype=np.float32):
         x = ops.parameter([batch, steps, self.width], dtype, name="x")
         state = ops.parameter([batch, self.hidden], dtype, name="state") if self.fed_state else None
         mask = ops.parameter([batch, steps], bool, name="mask") if self.masked else None
-        ports = [node and node.output(0) for node in (x, state, mask)]
-        states = TARGETS[target].sequence(Recurrence("gru", self.cell, *ports, self.reverse))
-        return ov.Model([states.every_step, states.final], [node for node in (x, state, mask) if node])
+        data, start, keep = (node and node.output(0) for node in (x, state, mask))
+        (results,) = TARGETS[target].lower(Group([Recurrence("gru", self.cell, data, (start,), keep, self.reverse)]))
+        return ov.Model([results.every_step, *results.finals], [node for node in (x, state, mask) if node])
 
     def inputs(self, batch=3, steps=7, seed=0):
         """A mask has holes, an empty last row, and NaN behind it."""

@@ -39,7 +39,7 @@ class Body:
         self.inputs = [outer(source) for source in loop.input_values()]
         self.sliced_sizes: list[Integer] = []
         self.packed: dict[Term, tuple[list[Carried], Packing]] = {}  # the parts of a result, and how they lie
-        self._loop, model = loop, loop.get_function()
+        self._loop, self._rules, model = loop, outer.rules, loop.get_function()
         self._parameters = [parameter.output(0) for parameter in model.get_parameters()]
         self._results = [result.input_value(0) for result in model.get_results()]
         self._bound: dict[ov.Output, Term] = {}
@@ -62,6 +62,11 @@ class Body:
     def condition(self) -> Term:
         """Whether another iteration follows."""
         return self._lift(self._results[self._loop.get_special_body_ports()[1]])
+
+    @property
+    def entry(self) -> Term:
+        """Whether there is a first iteration."""
+        return self.inputs[1]
 
     def used_outputs(self) -> list[LoopOutput]:
         initial = {port.body_value_index: self.inputs[port.input_index] for port in self._merged.values()}
@@ -135,7 +140,9 @@ class Body:
         return bool(closed)
 
     def _read_with(self, variables: Mapping[ov.Output, Term]) -> None:
-        self._lift = Lifter({key: given(term) for key, term in {**variables, **self._bound}.items()}, in_loop=True)
+        self._lift = Lifter(
+            {key: given(term) for key, term in {**variables, **self._bound}.items()}, self._rules, in_loop=True
+        )
 
     def _taken_apart(self, carried: Mapping[ov.Output, Carried], variables: Mapping[ov.Output, Term]) -> list[Carried]:
         """Where one tensor holds the states of several layers, each becomes a carried value of its own."""

@@ -6,6 +6,12 @@ from ...errors import Refusal
 from ...terms import views
 from ...terms.arithmetic import common_size, extreme
 from ...terms.evaluate import scalar, uniform
+from ...terms.functions import Fn
+from ...terms.operations import (
+    Broadcast,
+    Concat,
+    Native,
+)
 from ...terms.pool import constant, make
 from ...terms.term import ONE, ZERO, Integer, Term
 from .body import Body
@@ -22,18 +28,18 @@ class Write(NamedTuple):
 
 def write_of(carried: Carried, body: Body) -> Write | None:
     buffer, update = carried.variable, carried.following
-    if update.op != "ScatterUpdate" or not buffer.shape or scalar(update.args[3]) != ZERO:
+    if update.native != "ScatterUpdate" or not buffer.shape or scalar(update.args[3]) != ZERO:
         return None
     data, index, value = update.args[:3]
     position = scalar(index)
     if position is None or not value.ranked or buffer in value.reads:
         return None
     # OpenVINO learns the shape of an element from the first write, and lengthens a TensorArray of dynamic size.
-    if data.op == "concat" and data.attrs["axis"] == 0 and len(data.args) == 2 and uniform(data.args[1]) == 0:
-        if data.shape[0] != extreme("Maximum", data.args[0].shape[0], position + 1):
+    if data.op == Concat(0) and len(data.args) == 2 and uniform(data.args[1]) == 0:
+        if data.shape[0] != extreme(Fn.MAXIMUM, data.args[0].shape[0], position + 1):
             return None
         data = data.args[0]
-    if data.op == "broadcast" and any(map(data.shape[0].equals, _same_lengths(carried, body))):
+    if isinstance(data.op, Broadcast) and any(map(data.shape[0].equals, _same_lengths(carried, body))):
         data = data.args[0]
     if data is not buffer:
         return None
@@ -45,7 +51,7 @@ def write_of(carried: Carried, body: Body) -> Write | None:
 def _same_lengths(carried: Carried, body: Body) -> list[Integer]:
     """OpenVINO's optimiser takes a buffer's length from any tensor that has it."""
     length = carried.initial.shape[:1]
-    buffers = [other for other in body.carried if other.following.op == "ScatterUpdate" and other.variable.shape]
+    buffers = [other for other in body.carried if other.following.native == "ScatterUpdate" and other.variable.shape]
     return [*length, *(other.variable.shape[0] for other in buffers if other.initial.shape[:1] == length)]
 
 
@@ -61,7 +67,7 @@ def filled(write: Write, initial: Term, body: Body, vectorise: Vectoriser) -> Te
         return values
     if uniform(initial) != 0:
         raise Refusal("the loop overwrites only a part of a tensor")
-    unwritten = extreme("Maximum", ZERO, length - count)
+    unwritten = extreme(Fn.MAXIMUM, ZERO, length - count)
     return views.concat([values, views.broadcast(constant(0, values.dtype), [unwritten, *values.shape[1:]])], 0)
 
 
@@ -71,11 +77,11 @@ def accumulated(carried: Carried, vectorise: Vectoriser) -> Term | None:
     others = [arg for arg in following.args if arg is not current]
     if len(following.args) != 2 or len(others) != 1 or current in others[0].reads:
         return None
-    if following.op == "Add":
+    if following.fn is Fn.ADD:
         # The start is one more summand: OpenVINO's optimiser breaks an Add of one broadcast row and an empty batch.
         values = with_start(carried.initial, views.aligned_in_time(vectorise(others[0]), len(following.shape)))
-        return make("ReduceSum", [values, constant([0])], values.dtype, values.shape[1:], keep_dims=False)
-    if following.op != "concat" or others[0].shape[axis := following.attrs["axis"]] != ONE:
+        return make(Native.of("ReduceSum", keep_dims=False), [values, constant([0])], values.dtype, values.shape[1:])
+    if not isinstance(following.op, Concat) or others[0].shape[axis := following.op.axis] != ONE:
         return None
     values = joined(vectorise(others[0]), axis)
     parts = (

@@ -6,13 +6,19 @@ ever turns on. `raw_rnn` has all four.
 
 from dataclasses import dataclass
 
+from ...algebra.masks import length_limit
 from ...graph.walk import post_order
 from ...terms import views
 from ...terms.arithmetic import negate
 from ...terms.evaluate import integers, scalar
+from ...terms.functions import Fn
+from ...terms.operations import (
+    Integers,
+    Opaque,
+    Pick,
+)
 from ...terms.pool import with_args
 from ...terms.term import Integer, Symbol, Term
-from ..masks import length_limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +37,7 @@ def closed_form(carried: Carried, step: Term) -> Term | None:
     first, now, then = scalar(initial), scalar(current), scalar(following)
     if first and now and then and (stride := (then - now).constant) is not None:
         return integers(first + t * stride, current.dtype)
-    if following.op == "LogicalOr" and current in following.args:
+    if following.fn is Fn.OR and current in following.args:
         (flag,) = set(following.args) - {current}
         limit = length_limit(negate(flag))
         following = flag if limit and limit[0].split(step)[0] > 0 else following
@@ -48,12 +54,12 @@ def _in_iteration(term: Term, step: Term, iteration: Integer) -> Term | None:
     done = {step: integers(iteration)}
     for old in post_order(term, lambda parent: [arg for arg in parent.args if arg.varying]):
         args = [done.get(arg, arg) for arg in old.args]
-        if old.op == "integers":
-            values = [moved(value) for value in old.attrs["values"]]
+        if isinstance(old.op, Integers):
+            values = [moved(value) for value in old.op.values]
             done[old] = integers(values if old.shape else values[0], old.dtype)
-        elif old.op == "pick":
-            done[old] = views.pick(args[0], old.attrs["axis"], moved(old.attrs["position"]))
-        elif old.op == "opaque" or any(symbol.term.varying for symbol in old.symbols()):
+        elif isinstance(old.op, Pick):
+            done[old] = views.pick(args[0], old.op.axis, moved(old.op.position))
+        elif isinstance(old.op, Opaque) or any(symbol.term.varying for symbol in old.symbols):
             return None
         elif old is not step:
             done[old] = with_args(old, args) if args else old

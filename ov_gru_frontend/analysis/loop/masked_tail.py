@@ -6,10 +6,14 @@ Running them keeps the time axis whole, so shapes stay static and reversals canc
 
 from collections.abc import Sequence
 
+from ...algebra.masks import Mask, case_of, cases_of, length_limit, reduced
 from ...graph.walk import post_order
 from ...terms.evaluate import scalar, uniform, value
+from ...terms.functions import Fn
+from ...terms.operations import (
+    Pick,
+)
 from ...terms.term import ZERO, Integer, Term
-from ..masks import Mask, case_of, cases_of, length_limit, reduced
 from .body import Body, LoopOutput
 from .buffers import write_of
 from .closed_forms import Carried
@@ -36,10 +40,10 @@ def without_idle_bound(trips: Trips, body: Body, carried: Sequence[Carried], out
 def _size_of_reads(body: Body, carried: Sequence[Carried]) -> Integer | None:
     """The length of the sequences that the steps read, if they agree."""
     sizes = [
-        term.args[0].shape[term.attrs["axis"]]
+        term.args[0].shape[term.op.axis]
         for item in carried
         for term in post_order(item.following, lambda parent: [arg for arg in parent.args if arg.varying])
-        if term.op == "pick" and term.attrs["position"] == body.t
+        if isinstance(term.op, Pick) and term.op.position == body.t
     ]
     return sizes[0] if sizes and all(size.equals(sizes[0]) for size in sizes) else None
 
@@ -49,7 +53,7 @@ def _spans(bound: Integer, lengths: Term) -> bool:
     if bound.constant is not None:
         return lengths.is_constant and bool((value(lengths) <= bound.constant).all())
     term = bound.scalar
-    if term and term.op == "Maximum":
+    if term and term.fn is Fn.MAXIMUM:
         return any(_spans(scalar(arg) or ZERO, lengths) for arg in term.args)
     return term is not None and reduced(term, "ReduceMax") is lengths
 

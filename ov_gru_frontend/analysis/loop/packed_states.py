@@ -3,13 +3,16 @@
 from itertools import accumulate
 from typing import NamedTuple
 
+from ...algebra.masks import cases_of
 from ...terms import views
 from ...terms.arithmetic import elementwise
+from ...terms.functions import Fn
+from ...terms.limits import Limit
+from ...terms.operations import (
+    Concat,
+)
 from ...terms.pool import variable
 from ...terms.term import Integer, Term
-from ..masks import cases_of
-
-_DEEPEST_MASK = 3
 
 
 class Packing(NamedTuple):
@@ -28,12 +31,12 @@ class Packing(NamedTuple):
             return parts
         if whole.shape[self.axis].static == 1:  # a mask, which is broadcast along the axis
             return [whole] * len(self.sizes)
-        if depth < _DEEPEST_MASK and (layout := views.shared_permutation([whole])):
+        if layout := views.shared_permutation([whole]):
             inner = self._replace(axis=layout[self.axis]).split(whole.args[0], depth)
             return [views.axes(part, layout) for part in inner]
-        if depth < _DEEPEST_MASK and whole.op in ("Add", "Multiply", "Select", "Subtract"):
+        if whole.fn in (Fn.ADD, Fn.MULTIPLY, Fn.SELECT, Fn.SUBTRACT) and not Limit.PACKED_STATES.stops(depth + 1):
             columns = [self.split(views.with_rank(arg, len(whole.shape)), depth + 1) for arg in whole.args]
-            return [elementwise(whole.op, *args) for args in zip(*columns, strict=True)]
+            return [elementwise(whole.fn, *args) for args in zip(*columns, strict=True)]
         return self.cut(whole)
 
     def cut(self, whole: Term) -> list[Term]:
@@ -53,11 +56,13 @@ def packing_of(following: Term, current: Term) -> Packing | None:
 
 
 def _parts(joined: Term) -> tuple[int, list[Term]]:
-    """The axis and the operands of a Concat."""
-    if (layout := views.shared_permutation([joined])) and joined.args[0].op == "concat":
+    """The axis and the operands of a Concat, and of those within it."""
+    if (layout := views.shared_permutation([joined])) and isinstance(joined.args[0].op, Concat):
         axis, parts = _parts(joined.args[0])
         return layout.index(axis), [views.axes(part, layout) for part in parts]
-    return (joined.attrs["axis"], list(joined.args)) if joined.op == "concat" else (0, [])
+    if not isinstance(joined.op, Concat):
+        return 0, []
+    return joined.op.axis, [part for arg in joined.args for part in (_parts(arg)[1] if arg.op == joined.op else [arg])]
 
 
 def _sizes(parts: list[Term], axis: int) -> tuple[int, ...]:

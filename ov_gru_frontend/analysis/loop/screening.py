@@ -4,8 +4,8 @@ import openvino as ov
 
 from ...graph.bodies import branch_body, never_changes
 
-_GATES = frozenset({"Clamp", "GRUCell", "HardSigmoid", "HSigmoid", "Minimum", "Sigmoid"})
-_LAYERS = _GATES | {"Convolution", "Einsum", "LSTMCell", "MatMul", "Relu", "RNNCell", "Tanh"}
+GATES = frozenset({"Clamp", "Exp", "GRUCell", "HardSigmoid", "HSigmoid", "Minimum", "Sigmoid"})
+_LAYERS = GATES - {"Exp"} | {"Convolution", "Einsum", "LSTMCell", "MatMul", "Relu", "RNNCell", "Tanh"}
 
 
 def operations_on_state(loop: ov.Node) -> set[str]:
@@ -38,4 +38,4 @@ def is_recurrent(operations: set[str]) -> bool:
 
 
 def is_gated(operations: set[str]) -> bool:
-    return not operations.isdisjoint(_GATES)
+    return not operations.isdisjoint(GATES)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from ...algebra.masks import any_of, length_limit
 from ...errors import Refusal
 from ...terms.arithmetic import extreme, margin_of, never_exceeds
 from ...terms.evaluate import scalar, uniform
+from ...terms.functions import Fn
+from ...terms.operations import Axes, Native
 from ...terms.pool import constant, make
 from ...terms.term import ONE, ZERO, Integer, Term
-from ..masks import any_of, length_limit
 from .body import Body
 
 _DATA_DEPENDENT = "the loop's exit depends on the values that it computes, so its length is not known ahead"
@@ -21,8 +23,8 @@ class Trips:
 
     @property
     def count(self) -> Integer:
-        least = extreme("Minimum", *self.bounds)
-        return least if all(bound.never_negative for bound in self.bounds) else extreme("Maximum", ZERO, least)
+        least = extreme(Fn.MINIMUM, *self.bounds)
+        return least if all(bound.never_negative for bound in self.bounds) else extreme(Fn.MAXIMUM, ZERO, least)
 
     @property
     def never_zero(self) -> bool:
@@ -57,10 +59,12 @@ def _bounds(body: Body) -> list[Integer]:
             )
         bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
     limits = _limits(scalar(body.inputs[0]))
-    at_entry = [bound for margin in _margins(body.inputs[1], body) for bound in _flattened(margin)]
+    at_entry = [bound for margin in _margins(body.entry, body) for bound in _flattened(margin)]
     if any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry):
         raise Refusal("the loop is entered on another condition than it goes on by")
-    bounds = [bound if bound in at_entry or _is_positive(bound) else extreme("Maximum", ONE, bound) for bound in bounds]
+    bounds = [
+        bound if bound in at_entry or _is_positive(bound) else extreme(Fn.MAXIMUM, ONE, bound) for bound in bounds
+    ]
     return bounds + limits
 
 
@@ -69,7 +73,7 @@ def _limits(trip_count: Integer | None) -> list[Integer]:
     if trip_count is not None and (trip_count.never_negative or trip_count.constant == -1):
         return [trip_count] * trip_count.never_negative
     greatest = trip_count and trip_count.scalar
-    candidates = [scalar(arg) or ZERO for arg in greatest.args] if greatest and greatest.op == "Maximum" else []
+    candidates = [scalar(arg) or ZERO for arg in greatest.args] if greatest and greatest.fn is Fn.MAXIMUM else []
     if ZERO not in candidates:
         raise Refusal("the loop's trip count may be negative")
     return [candidate for candidate in candidates if candidate != ZERO]
@@ -81,7 +85,7 @@ def _margins(condition: Term, body: Body) -> list[Integer]:
     while pending:
         term = pending.pop()
         rows = any_of(term)
-        if term.op in ("LogicalAnd", "axes"):
+        if term.fn is Fn.AND or isinstance(term.op, Axes):
             pending += term.args
         elif margin := margin_of(term) or _distance(term, body):
             margins.append(margin)
@@ -96,9 +100,9 @@ def _margins(condition: Term, body: Body) -> list[Integer]:
 
 def _distance(condition: Term, body: Body) -> Integer | None:
     """What is left to go under `counter != bound`, if the counter cannot start beyond the bound."""
-    if condition.op == "LogicalNot" and condition.args[0].op == "Equal":
+    if condition.fn is Fn.NOT and condition.args[0].fn is Fn.EQUAL:
         condition = condition.args[0]
-    elif condition.op != "NotEqual":
+    elif condition.fn is not Fn.NOT_EQUAL:
         return None
     a, b = map(scalar, condition.args)
     for distance in (b - a, a - b) if a and b else ():
@@ -109,13 +113,13 @@ def _distance(condition: Term, body: Body) -> Integer | None:
 
 
 def _longest(lengths: Term) -> Integer:
-    longest = make("ReduceMax", [lengths, constant([0])], lengths.dtype, (), keep_dims=False)
+    longest = make(Native.of("ReduceMax", keep_dims=False), [lengths, constant([0])], lengths.dtype, ())
     return scalar(longest) or ZERO
 
 
 def _flattened(bound: Integer) -> list[Integer]:
     least = (bound - bound.offset).scalar
-    if least is None or least.op != "Minimum":
+    if least is None or least.fn is not Fn.MINIMUM:
         return [bound]
     return [part for arg in least.args for part in _flattened((scalar(arg) or ZERO) + bound.offset)]
 

@@ -1,25 +1,42 @@
 """Moves a loop's stateless work out of it: from a term of one step to the term of all steps at once.
 
-Results have time in front. The work itself is done with time second, as GRUSequence has it, so that the
+Results have time in front. The work itself is done with time second, as a sequence operation has it, so that the
 transposes around a batch-major model cancel.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from ...algebra.masks import Mask, length_limit, mask_of, under
 from ...algebra.obstacles import random_numbers, unknown_rank
 from ...errors import Refusal
 from ...graph.walk import post_order
 from ...terms import views
-from ...terms.arithmetic import ELEMENTWISE, convert, count_up, dot, elementwise, gather, gathered_axis
+from ...terms.arithmetic import convert, count_up, dot, elementwise, gather, gathered_axis
 from ...terms.evaluate import integers, static_elements, uniform
+from ...terms.functions import Fn
+from ...terms.operations import (
+    Axes,
+    Broadcast,
+    Choose,
+    Concat,
+    Dot,
+    Elementwise,
+    Integers,
+    Native,
+    Opaque,
+    Pick,
+    Reshape,
+    Reverse,
+    Slice,
+    Variable,
+)
 from ...terms.pool import constant, make, variable, with_args
 from ...terms.term import FLOAT_TYPES, ONE, Integer, Symbol, Term
 from ...terms.views import aligned_in_time, time_second
-from ..masks import Mask, length_limit, mask_of, under
 from .body import Body
 from .trip_count import Trips, fits
 
-_ALONG_AN_AXIS = frozenset({"LogSoftmax", "Softmax"})
+_ALONG_AN_AXIS = frozenset({"LogSoftmax", "Softmax", "TopK"})
 
 
 class Vectoriser:
@@ -62,8 +79,8 @@ class Vectoriser:
 
     def _with_substitutes(self, term: Term) -> Term:
         """Lets the live side of a masking operation use what is known under that mask."""
-        sides = {"Select": [(0, 1, True), (0, 2, False)], "Multiply": [(0, 1, True), (1, 0, True)]}
-        for flags, side, truth in sides.get(term.op, ()):
+        sides = {Fn.SELECT: [(0, 1, True), (0, 2, False)], Fn.MULTIPLY: [(0, 1, True), (1, 0, True)]}
+        for flags, side, truth in sides.get(term.fn, ()) if term.fn else ():
             mask = mask_of(term.args[flags])
             if mask and (mask := mask if truth else ~mask) in self._substitutes:
                 live = self.under(mask, term.args[side])
@@ -78,51 +95,47 @@ class Vectoriser:
         if not term.varying:
             return views.expand(term, 0)
         term = self._masked[term]
-        args, attrs = [self._known[arg] for arg in term.args], term.attrs
-        moves = not any(symbol.term.varying for symbol in term.symbols())
+        args = [self._known[arg] for arg in term.args]
+        moves = not any(symbol.term.varying for symbol in term.symbols)
         match term.op:
-            case "variable" if term is self._step:
+            case Variable() if term is self._step:
                 return count_up(self.count, "i64")
-            case "integers" if not term.shape:
-                return self._integer(attrs["values"][0], term.dtype)
-            case "axes":
-                return views.axes(args[0], [0, *(None if axis is None else axis + 1 for axis in attrs["layout"])])
-            case "pick" if moves:
-                return views.pick(args[0], attrs["axis"] + 1, attrs["position"])
-            case "pick" if not term.args[0].varying:
-                return self._read(term.args[0], attrs["axis"], attrs["position"])
-            case "slice" if moves:
-                return views.sliced(args[0], attrs["axis"] + 1, attrs["start"], attrs["stop"], attrs["step"])
-            case "reverse" if len(args) == 1:
-                return views.reverse(args[0], attrs["axis"] + 1)
-            case "reshape":
-                return views.reshape(
-                    args[0], [args[0].shape[0], *(size and self._size(size) for size in attrs["shape"])]
-                )
-            case "broadcast":
+            case Integers([value], is_scalar=True):
+                return self._integer(value, term.dtype)
+            case Axes(layout):
+                return views.axes(args[0], [0, *(None if axis is None else axis + 1 for axis in layout)])
+            case Pick(axis, position) if moves:
+                return views.pick(args[0], axis + 1, position)
+            case Pick(axis, position) if not term.args[0].varying:
+                return self._read(term.args[0], axis, position)
+            case Slice(axis, start, stop, step) if moves:
+                return views.sliced(args[0], axis + 1, start, stop, step)
+            case Reverse(axis, None):
+                return views.reverse(args[0], axis + 1)
+            case Reshape(shape):
+                return views.reshape(args[0], [args[0].shape[0], *(size and self._size(size) for size in shape)])
+            case Broadcast():
                 return self._broadcast(aligned_in_time(args[0], len(term.shape)), term)
-            case "concat":
+            case Concat(axis):
                 parts = [time_second(self._spread(arg)) for arg in args]
-                return time_second(views.concat(parts, attrs["axis"] and attrs["axis"] + 1))
-            case "dot" if not (term.args[0].varying and term.args[1].varying):
-                return _dot(term, args)
-            case "Less" if self._is_always_in_range(term):
+                return time_second(views.concat(parts, axis and axis + 1))
+            case Dot() as op if not (term.args[0].varying and term.args[1].varying):
+                return _dot(op, term.args, args)
+            case Elementwise(Fn.LESS) if self._is_always_in_range(term):
                 return self._restored(views.with_rank(constant(True), 2), term)
-            case "if" if term.args[1].static_shape == term.args[2].static_shape:
-                return self._elementwise(term, args, lambda *aligned: elementwise("Select", *aligned))
-            case op if op in ELEMENTWISE:
-                return self._elementwise(term, args, lambda *aligned: elementwise(op, *aligned, **attrs))
-            case "Gather" if not term.args[0].varying and (axis := gathered_axis(term)) is not None:
-                if axis == 0 and term.args[1].shape:
+            case Choose() if term.args[1].static_shape == term.args[2].static_shape:
+                return self._elementwise(term, args, Fn.SELECT)
+            case Elementwise() as op:
+                return self._elementwise(term, args, op)
+            case Native("Gather") if not term.args[0].varying and (along := gathered_axis(term)) is not None:
+                if along == 0 and term.args[1].shape:
                     return time_second(gather(term.args[0], time_second(args[1]), 0))
-                return views.move_axis(gather(term.args[0], args[1], axis), axis, 0)
-            case "opaque" if attrs["kind"] in ("RandomUniform", "Multinomial"):
+                return views.move_axis(gather(term.args[0], args[1], along), along, 0)
+            case Native() as op if moved := _along_axes(op, term, args):
+                return moved
+            case Opaque() as op if op.is_random:
                 raise random_numbers()
-        if moved := _along_axes(term, args):
-            return moved
-        raise Refusal(
-            f"the loop also computes {attrs.get('kind', term.op)}, which cannot be done for all steps at once"
-        )
+        raise Refusal(f"the loop also computes {term.op.name}, which cannot be done for all steps at once")
 
     def _is_always_in_range(self, rows: Term) -> bool:
         """Whether it is `t < lengths`, and every length is the number of steps."""
@@ -134,11 +147,11 @@ class Vectoriser:
         for symbol, factor in integer.summands:
             if symbol.axis is None and symbol.term.varying:
                 values = count_up(self.count, dtype) if symbol.term is self._step else self._known[symbol.term]
-                parts.append(elementwise("Multiply", convert(values, dtype), constant(factor, dtype)))
+                parts.append(elementwise(Fn.MULTIPLY, convert(values, dtype), constant(factor, dtype)))
                 rest -= Integer.of(symbol) * factor
         total = integers(self._size(rest), dtype)
         for part in parts:
-            total = elementwise("Add", part, total)
+            total = elementwise(Fn.ADD, part, total)
         return views.with_rank(total, 1)
 
     def _size(self, size: Integer) -> Integer:
@@ -172,7 +185,7 @@ class Vectoriser:
             steps = gather(sequence, self._integer(position, "i64"), axis)
         return views.move_axis(steps, axis, 0)
 
-    def _elementwise(self, term: Term, args: Sequence[Term], operation: Callable[..., Term]) -> Term:
+    def _elementwise(self, term: Term, args: Sequence[Term], function: Fn | Elementwise) -> Term:
         """A tensor of one value, such as the zeros of masked outputs, is used as a scalar."""
         rank, operands, fills = len(term.shape), [], []
         for original, values in zip(term.args, args, strict=True):
@@ -181,7 +194,7 @@ class Vectoriser:
                 fills.append(original)
             else:
                 operands.append(time_second(aligned_in_time(values, rank)))
-        result = time_second(views.with_rank(operation(*operands), rank + 1))
+        result = time_second(views.with_rank(elementwise(function, *operands), rank + 1))
         for original in fills:
             result = self._restored(result, views.with_rank(original, rank))
         return result
@@ -209,8 +222,8 @@ class Vectoriser:
         return time_second(views.broadcast(time_second(values), [*values.shape[1:2], self.count, *values.shape[2:]]))
 
 
-def _dot(term: Term, args: Sequence[Term]) -> Term:
-    (a, b), (a_axes, b_axes) = term.args, term.attrs["axes"]
+def _dot(op: Dot, in_a_step: Sequence[Term], args: Sequence[Term]) -> Term:
+    (a, b), a_axes, b_axes = in_a_step, op.left, op.right
     if b.varying:
         product = dot(a, args[1], a_axes, [axis + 1 for axis in b_axes])
         return views.move_axis(product, len(a.shape) - len(a_axes), 0)
@@ -220,22 +233,22 @@ def _dot(term: Term, args: Sequence[Term]) -> Term:
     )
 
 
-def _along_axes(term: Term, args: Sequence[Term]) -> Term | None:
+def _along_axes(op: Native, term: Term, args: Sequence[Term]) -> Term | None:
     """Operations that act along given axes of their first operand."""
     if not args or any(arg.varying for arg in term.args[1:]):
         return None
-    rank, attrs, others = len(term.args[0].shape), dict(term.attrs), term.args[1:]
-    if term.op in _ALONG_AN_AXIS:
-        attrs["axis"] = attrs["axis"] % rank + 1
-    elif term.op == "OneHot":
-        attrs["axis"] = attrs["axis"] % (rank + 1) + 1
-    elif (term.op.startswith("Reduce") or term.op == "MVN") and others and (axes := static_elements(others[0])):
+    rank, others = len(term.args[0].shape), term.args[1:]
+    if op.name in _ALONG_AN_AXIS:
+        op = op.with_attribute("axis", op.attribute("axis") % rank + 1)
+    elif op.name == "OneHot":
+        op = op.with_attribute("axis", op.attribute("axis") % (rank + 1) + 1)
+    elif (op.name.startswith("Reduce") or op.name == "MVN") and others and (axes := static_elements(others[0])):
         others = (constant([axis % rank + 1 for axis in axes]),)
     else:
         return None
     outer = dict(zip(term.args[0].shape, args[0].shape[1:], strict=True))
     kept = [outer.get(size, size.static) for size in term.shape]
-    return make(term.op, [args[0], *others], term.dtype, [args[0].shape[0], *kept], **attrs)
+    return make(op, [args[0], *others], term.dtype, [args[0].shape[0], *kept])
 
 
 def _transposed_back(values: Term, layout: tuple[int, ...]) -> Term:

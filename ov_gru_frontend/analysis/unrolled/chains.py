@@ -1,6 +1,6 @@
 """Links the steps of an unrolled graph into chains.
 
-A step continues a chain if it has the chain's cell, starts from its last state, and takes an input that can be had
+A step continues a chain if it has the chain's cell, starts from its last states, and takes an input that can be had
 before the chain runs. A step whose input is fed back from the chain starts another.
 """
 
@@ -12,25 +12,30 @@ from typing import NamedTuple
 
 import openvino as ov
 
+from ...algebra.masks import Mask, cases_of, fills
+from ...cells.cell import Cell
+from ...cells.table import FAMILIES
 from ...graph.walk import post_order
 from ...terms import views
 from ...terms.evaluate import uniform
+from ...terms.functions import ELEMENTWISE
 from ...terms.lift import Lifter
 from ...terms.term import Term
-from ..masks import Mask, cases_of, fills
 from .find_steps import StepFinder
 from .repeated_steps import Occurrence
 
-_LAST_OPERATIONS = frozenset({"Add", "GRUCell", "If", "Select", "Subtract"})
+_CELLS = frozenset(family.cell_operation for family in FAMILIES)
+_LAST_OPERATIONS = _CELLS | ELEMENTWISE - {"Convert"} | {"If"}
 
 
 class Use(NamedTuple):
-    """An output that is a step's new state, at least where the mask is true."""
+    """An output that is one of a step's new states, at least where the mask is true."""
 
     output: ov.Output
+    state: int
     mask: Mask | None
     otherwise: Term | None  # where the mask is false; None for the old state
-    layout: views.Layout  # from the state's axes to the output's
+    layout: Sequence[int]  # from the state's axes to the output's
 
 
 @dataclass(eq=False)
@@ -48,11 +53,15 @@ class Chain:
     links: list[Link] = field(default_factory=list)
     needs: set["Chain"] = field(default_factory=set)
 
+    @property
+    def cell(self) -> Cell:
+        return self.links[0].occurrence.step.cell
+
 
 def find_chains(model: ov.Model, lift: Lifter) -> list[Chain]:
     """Each after the chains that it needs."""
     nodes = model.get_ordered_ops()
-    if all(node.get_type_name() not in ("GRUCell", "If", "Multiply") for node in nodes):
+    if (_CELLS | {"Einsum", "If", "MatMul"}).isdisjoint(node.get_type_name() for node in nodes):
         return []
     linker = _Linker(lift)
     candidates = [
@@ -68,7 +77,8 @@ def find_chains(model: ov.Model, lift: Lifter) -> list[Chain]:
         linker.visit(output)
     for chain in linker.chains:
         linker.close(chain)
-    return list(TopologicalSorter({chain: chain.needs for chain in linker.chains}).static_order())
+    chains = TopologicalSorter({chain: chain.needs for chain in linker.chains}).static_order()
+    return [chain for chain in chains if len(chain.links) > 1 or chain.cell.is_known_by_one_step]
 
 
 def _used_for_their_values(nodes: Sequence[ov.Node]) -> list[ov.Node]:
@@ -83,13 +93,19 @@ def _used_for_their_values(nodes: Sequence[ov.Node]) -> list[ov.Node]:
     return kept[::-1]
 
 
+class _State(NamedTuple):
+    link: Link
+    mask: Mask | None
+    place: int  # among the cell's states
+
+
 class _Linker:
     def __init__(self, lift: Lifter) -> None:
         self.chains: list[Chain] = []
         self._lift, self._find = lift, StepFinder()
         self._readings: dict[ov.Output, list[tuple[Mask | None, Term, Term | None]]] = {}  # mask, live, held
-        self._links: dict[Term, Link] = {}  # by the new state before any mask
-        self._states: dict[Term, tuple[Link, Mask | None]] = {}  # all that a next step may start from
+        self._links: dict[Term, Link] = {}  # by each new state before any mask
+        self._states: dict[Term, _State] = {}  # all that a next step may start from
         self._upstream: dict[ov.Output, frozenset[Chain]] = {}
 
     def read(self, output: ov.Output) -> None:
@@ -101,21 +117,15 @@ class _Linker:
             self._find.outputs.add(term)
 
     def visit(self, output: ov.Output) -> None:
-        term = self._lift(output)
         for mask, live, held in self._readings[output]:
-            if occurrence := self._find(live):
-                self._use(output, term, occurrence, _layout_of(live, occurrence.new_state), mask, held)
+            if found := self._find(live):
+                occurrence, state = found
+                self._use(occurrence, Use(output, state, mask, held, _layout_of(live, occurrence.new[state])))
                 return
 
-    def _use(
-        self,
-        output: ov.Output,
-        term: Term,
-        occurrence: Occurrence,
-        layout: Sequence[int],
-        mask: Mask | None,
-        held: Term | None,
-    ) -> None:
+    def _use(self, occurrence: Occurrence, use: Use) -> None:
+        output, state, mask, held, layout = use
+
         def untransposed(item: Term) -> Term:
             return views.axes(views.with_rank(item, len(layout)), views.inverse(layout))
 
@@ -123,9 +133,9 @@ class _Linker:
         if mask and mask.axis and mask.axis + len(layout) != occurrence.step.batch:
             return
         link = self._link(occurrence, output.get_node().get_friendly_name())
-        if held is None or self._is_same_state(held, occurrence.state):
-            self._states[untransposed(term)], held = (link, mask), None
-        link.uses.append(Use(output, mask, held, layout))
+        if held is None or self._is_same_state(held, occurrence.old[state]):
+            self._states[untransposed(self._lift(output))], held = _State(link, mask, state), None
+        link.uses.append(use._replace(mask=mask, otherwise=held))
         self._upstream[output] = frozenset({link.chain}) | (self._chains_before(output) if mask else set())
 
     def close(self, chain: Chain) -> None:
@@ -140,22 +150,23 @@ class _Linker:
         return a is b or (a in self._states and self._states[a] == self._states.get(b)) or uniform(a) == 0 == uniform(b)
 
     def _link(self, occurrence: Occurrence, name: str) -> Link:
-        if occurrence.new_state in self._links:
-            return self._links[occurrence.new_state]
+        if occurrence.new[0] in self._links:
+            return self._links[occurrence.new[0]]
         needs = {chain for source in occurrence.step.inputs for chain in self._chains_behind(source.term)}
-        previous, previous_mask = self._states.get(occurrence.state, (None, None))
+        starts = [self._states.get(state) for state in occurrence.old]
+        previous, previous_mask, _ = starts[0] or (None, None, 0)
         if previous and previous_mask:
             needs |= self._chains_behind(previous_mask.rows)
-        if previous and _continues(previous, occurrence) and not _any_needs(needs, previous.chain):
+        takes_over = starts == [(previous, previous_mask, place) for place in range(len(starts))]
+        if previous and takes_over and _continues(previous, occurrence) and not _any_needs(needs, previous.chain):
             chain, previous.mask = previous.chain, previous_mask
         else:
-            self.chains.append(
-                chain := Chain(name, bool(previous and previous.occurrence.step.cell is occurrence.step.cell))
-            )
-            needs |= self._chains_behind(occurrence.state)
+            follows_on = bool(previous and previous.occurrence.step.cell is occurrence.step.cell)
+            self.chains.append(chain := Chain(name, follows_on))
+            needs = needs.union(*map(self._chains_behind, occurrence.old))
         chain.needs |= needs
         chain.links.append(link := Link(occurrence, chain))
-        self._links[occurrence.new_state] = link
+        self._links |= dict.fromkeys(occurrence.new, link)
         return link
 
     def _chains_behind(self, root: Term) -> set[Chain]:

@@ -14,6 +14,10 @@ from ...graph.walk import post_order
 from ...terms import views
 from ...terms.arithmetic import opened
 from ...terms.evaluate import apply, value
+from ...terms.operations import (
+    Opaque,
+)
+from ...terms.printer import printed
 from ...terms.term import Array, Term
 from ..step import Step
 
@@ -21,15 +25,21 @@ _FOLDING_ERROR = 1e-6  # of one product, summed in another order
 
 
 class Occurrence(NamedTuple):
-    new_state: Term
-    state: Term
+    new: tuple[Term, ...]  # the states, in the family's order
+    old: tuple[Term, ...]
     step: Step
 
+    def __str__(self) -> str:
+        names, leaves = self.step.cell.states, {*self.old, *(source.term for source in self.step.inputs)}
+        results = dict(zip([*names, *(f"{name}, next" for name in names)], [*self.old, *self.new], strict=True))
+        return printed(results, inside=lambda term: term not in leaves)
 
-def by_analogy(known: Occurrence, new_state: Term) -> Occurrence | None:
-    leaves = {known.state, *(source.term for source in known.step.inputs)}
+
+def by_analogy(known: Occurrence, output: Term) -> Occurrence | None:
+    """The step that gives `output` as the known one gives its first state."""
+    leaves = {*known.old, *(source.term for source in known.step.inputs)}
     twins: dict[Term, Term] = {}
-    folded, pending = [], [(known.new_state, new_state)]
+    folded, pending = [], [(known.new[0], output)]
     while pending:
         old, new = pending.pop()
         if old in twins:
@@ -39,10 +49,10 @@ def by_analogy(known: Occurrence, new_state: Term) -> Occurrence | None:
         twins[old] = new
         if (old.dtype, old.ranked, old.static_shape) != (new.dtype, new.ranked, new.static_shape):
             return None
-        if old in leaves or (old is new and (old.op == "opaque" or not old.args)):
+        if old in leaves or (old is new and (isinstance(old.op, Opaque) or not old.args)):
             continue
-        if (layout := views.shared_permutation([old])) and old.args[0] is known.state:
-            pending.append((known.state, views.axes(new, views.inverse(layout))))
+        if (layout := views.shared_permutation([old])) and old.args[0] in known.old:
+            pending.append((old.args[0], views.axes(new, views.inverse(layout))))
         elif new.is_constant and not old.is_constant:
             folded.append(old)
         elif (projection := projected_read(old)) and (twin := projected_read(new)):
@@ -51,30 +61,40 @@ def by_analogy(known: Occurrence, new_state: Term) -> Occurrence | None:
             pending += operands
         else:
             return None
-    if not leaves <= twins.keys() or not all(_folds_to(term, known.state, twins) for term in folded):
+    if not twins.keys() >= {*leaves, *known.new} or not all(_folds_to(term, known.old, twins) for term in folded):
         return None
     inputs = tuple(replace(source, term=twins[source.term]) for source in known.step.inputs)
-    return Occurrence(new_state, twins[known.state], replace(known.step, inputs=inputs))
+    after, before = (tuple(twins[state] for state in states) for states in (known.new, known.old))
+    return Occurrence(after, before, replace(known.step, inputs=inputs))
 
 
 def _paired(old: Term, new: Term) -> list[tuple[Term, Term]]:
     """Their operands, if they are one operation."""
-    is_alike = old.op != "opaque" and (old.op, len(old.args), old.attrs) == (new.op, len(new.args), new.attrs)
+    is_alike = not isinstance(old.op, Opaque) and old.op == new.op and len(old.args) == len(new.args)
     return list(zip(old.args, new.args, strict=True)) if is_alike else []
 
 
-def _folds_to(root: Term, state: Term, twins: dict[Term, Term]) -> bool:
-    """Whether `root`, from the twin of `state`, comes to its own twin."""
-    if not twins[state].is_constant:
-        return False
-    arrays: dict[Term, Array] = {state: value(twins[state])}
-    for term in post_order(
-        root, lambda parent: () if parent.is_constant or parent.serial <= state.serial else parent.args
-    ):
-        if term.is_constant and term is not state:
+def _folds_to(root: Term, states: tuple[Term, ...], twins: dict[Term, Term]) -> bool:
+    """Whether `root`, from the twins of the states, comes to its own twin."""
+    arrays: dict[Term, Array] = {state: value(twins[state]) for state in states if twins[state].is_constant}
+    oldest = min(state.serial for state in states)
+
+    def operands(term: Term) -> tuple[Term, ...]:
+        return () if term.is_constant or term in states or term.serial < oldest else term.args
+
+    for term in post_order(root, operands):
+        if term in arrays:
+            continue
+        if term.is_constant and term not in states:
             arrays[term] = value(term)
-        elif term is not state:
-            if term.op == "opaque" or not term.args or any(term.symbols()) or not arrays.keys() >= set(term.args):
+        else:
+            if (
+                term in states
+                or isinstance(term.op, Opaque)
+                or not term.args
+                or term.symbols
+                or not arrays.keys() >= set(term.args)
+            ):
                 return False
             arrays[term] = apply(term, [arrays[arg] for arg in term.args])
     return np.allclose(arrays[root], value(twins[root]), rtol=_FOLDING_ERROR, atol=_FOLDING_ERROR)

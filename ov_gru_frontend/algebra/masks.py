@@ -7,16 +7,26 @@ row, or every row, needs it.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..algebra.atoms import Input
 from ..terms import views
-from ..terms.arithmetic import ELEMENTWISE, elementwise, margin_of, negate
+from ..terms.arithmetic import elementwise, margin_of, negate
 from ..terms.evaluate import scalar, uniform
+from ..terms.functions import SUMS, Fn
+from ..terms.limits import Limit
+from ..terms.operations import (
+    Axes,
+    Broadcast,
+    Choose,
+    Concat,
+    Dot,
+    Elementwise,
+    Pick,
+    Reshape,
+    Reverse,
+    Slice,
+)
 from ..terms.pool import constant, make, with_args
 from ..terms.term import ONE, Integer, Term
-
-_DEEPEST = 5
-_DEEPEST_WRAPPER = 6
-_DEEPEST_CAST = 16
+from .atoms import Input
 
 
 class Mask(NamedTuple):
@@ -50,11 +60,11 @@ def mask_of(condition: Term) -> Mask | None:
     flags = _as_boolean(condition, 0)
     if flags is None or not flags.ranked:
         return None
-    if flags.op in ("broadcast", "LogicalNot"):
+    if isinstance(flags.op, Broadcast) or flags.fn is Fn.NOT:
         mask = mask_of(flags.args[0])
-        return ~mask if mask and flags.op == "LogicalNot" else mask
-    if flags.op == "axes" and (mask := mask_of(flags.args[0])):
-        layout, before = flags.attrs["layout"], len(flags.args[0].shape) + (mask.axis or 0)
+        return ~mask if mask and flags.fn is Fn.NOT else mask
+    if isinstance(flags.op, Axes) and (mask := mask_of(flags.args[0])):
+        layout, before = flags.op.layout, len(flags.args[0].shape) + (mask.axis or 0)
         if mask.axis is None or before in layout:
             return Mask(mask.rows, mask.axis and layout.index(before) - len(layout))
     wide = [axis for axis, size in enumerate(flags.shape) if size.static != 1]
@@ -65,22 +75,26 @@ def mask_of(condition: Term) -> Mask | None:
 def _as_boolean(term: Term, depth: int) -> Term | None:
     """The flags behind a tensor that provably holds only zeros and ones."""
     if term.dtype == "boolean":
-        return (term.op == "Convert" and _as_boolean(term.args[0], depth + 1)) or term
-    if depth > _DEEPEST_CAST or not term.args or not term.ranked:
+        return (term.fn is Fn.CONVERT and _as_boolean(term.args[0], depth + 1)) or term
+    if not term.args or not term.ranked or Limit.MASK_SOURCE.stops(depth):
         return None
-    if term.op == "Subtract" and uniform(term.args[0], up_to=1) == 1 and term.args[1].rank == term.rank:
+    if term.fn is Fn.SUBTRACT and uniform(term.args[0], up_to=1) == 1 and term.args[1].rank == term.rank:
         flags = _as_boolean(term.args[1], depth + 1)
         return flags and negate(flags)
-    if term.op == "Convert":
+    if term.fn is Fn.CONVERT:
         return _as_boolean(term.args[0], depth + 1)
-    if term.op == "ScatterNDUpdate" and uniform(term.args[0]) == 0 and (flags := _as_boolean(term.args[2], depth + 1)):
+    if (
+        term.native == "ScatterNDUpdate"
+        and uniform(term.args[0]) == 0
+        and (flags := _as_boolean(term.args[2], depth + 1))
+    ):
         blank = views.broadcast(constant(False), term.args[0].shape)
-        return make(term.op, [blank, term.args[1], flags], "boolean", term.shape, **term.attrs)
-    if term.op in ("axes", "broadcast", "pick", "reshape", "reverse", "slice"):
+        return make(term.op, [blank, term.args[1], flags], "boolean", term.shape)
+    if isinstance(term.op, Axes | Broadcast | Pick | Reshape | Reverse | Slice):
         flags = _as_boolean(term.args[0], depth + 1)
-        if flags and term.op == "axes":
-            return views.axes(flags, term.attrs["layout"])
-        return flags and make(term.op, [flags, *term.args[1:]], "boolean", term.shape, **term.attrs)
+        if flags and isinstance(term.op, Axes):
+            return views.axes(flags, term.op.layout)
+        return flags and make(term.op, [flags, *term.args[1:]], "boolean", term.shape)
     return None
 
 
@@ -95,6 +109,12 @@ def cases_of(term: Term, held_is: Term | None = None) -> Cases | None:
     return Cases(~mask, cases.held, cases.live) if cases.live is held_is else cases
 
 
+def unmasked(term: Term) -> tuple[Term, ...]:
+    """The term on either side of its outermost mask, or itself."""
+    cases = cases_of(term)
+    return (cases.live, cases.held) if cases else (term,)
+
+
 def fills(case: Term, term: Term) -> bool:
     """Whether a case of the term has the term's shape, rather than being broadcast to it."""
     pairs = zip(case.static_shape, term.static_shape, strict=False)
@@ -103,28 +123,28 @@ def fills(case: Term, term: Term) -> bool:
 
 def _masks_in(term: Term, depth: int) -> list[tuple[Term, Mask]]:
     """Each with the operation that applies it."""
-    if depth > _DEEPEST:
+    if Limit.MASK.stops(depth):
         return []
     if layout := views.shared_permutation([term]):
         return [(where, mask.transposed(layout)) for where, mask in _masks_in(term.args[0], depth + 1)]
-    if term.op in ("Select", "if") and (mask := mask_of(term.args[0])):
+    if _is_a_choice(term) and (mask := mask_of(term.args[0])):
         inner = term.args[1:] if mask.axis is None else ()
         return [(term, mask), *(found for arg in inner for found in _masks_in(arg, depth + 1))]
-    if term.op == "Multiply":
+    if term.fn is Fn.MULTIPLY:
         return [(term, mask) for mask in map(mask_of, term.args) if mask]
-    if term.op in ("Add", "Subtract"):
-        return [found for arg in term.args if arg.op == "Multiply" for found in _masks_in(arg, depth + 1)]
+    if term.fn in SUMS:
+        return [found for arg in term.args if arg.fn is Fn.MULTIPLY for found in _masks_in(arg, depth + 1)]
     return []
 
 
 def case_of(term: Term, mask: Mask, depth: int = 0) -> Term:
     """The term in those rows where `mask` is true, but for broadcasting."""
-    if depth > _DEEPEST:
+    if Limit.MASK.stops(depth):
         return term
     if layout := views.shared_permutation([term]):
         inner = case_of(term.args[0], mask.before_transposing(layout), depth + 1)
         return views.axes(views.with_rank(inner, len(layout)), layout)
-    if term.op in ("Select", "if"):
+    if _is_a_choice(term):
         decision = _decide(term.args[0], mask)
         if decision is not None:
             return case_of(term.args[1 if decision else 2], mask, depth + 1)
@@ -132,17 +152,21 @@ def case_of(term: Term, mask: Mask, depth: int = 0) -> Term:
             term.args[2], mask, depth + 1
         ):
             return a
-    if term.op == "Multiply":
+    if term.fn is Fn.MULTIPLY:
         for factor, other in (term.args, term.args[::-1]):
             if (decision := _decide(factor, mask)) is not None:
                 return other if decision else constant(0, term.dtype)
-    if term.op in ("Add", "Subtract"):
-        a, b = (case_of(arg, mask, depth + 1) if arg.op == "Multiply" else arg for arg in term.args)
-        if term.op == "Add" and b.op == "Subtract" and b.args[1] is a:
+    if term.fn in SUMS:
+        a, b = (case_of(arg, mask, depth + 1) if arg.fn is Fn.MULTIPLY else arg for arg in term.args)
+        if term.fn is Fn.ADD and b.fn is Fn.SUBTRACT and b.args[1] is a:
             return b.args[0]
         if (a, b) != term.args:
-            return elementwise(term.op, a, b)
+            return elementwise(term.fn, a, b)
     return term
+
+
+def _is_a_choice(term: Term) -> bool:
+    return term.fn is Fn.SELECT or isinstance(term.op, Choose)
 
 
 def _decide(condition: Term, mask: Mask) -> bool | None:
@@ -160,7 +184,7 @@ def _holds_if_any(claim: Term, rows: Term) -> bool:
     """Whether a claim about the whole batch follows from one of `rows` being true."""
     if any_of(claim) is rows:
         return True
-    margin, negated = margin_of(claim), rows.op == "LogicalNot"
+    margin, negated = margin_of(claim), rows.fn is Fn.NOT
     limit = length_limit(negate(rows) if negated else rows)
     if margin is None or limit is None:
         return False
@@ -175,20 +199,20 @@ def _holds_if_any(claim: Term, rows: Term) -> bool:
 
 def any_of(claim: Term) -> Term | None:
     """The rows, if the claim is that one of them is true."""
-    if claim.op == "LogicalNot" and (rows := reduced(claim.args[0], "ReduceLogicalAnd")):
+    if claim.fn is Fn.NOT and (rows := reduced(claim.args[0], "ReduceLogicalAnd")):
         return negate(rows)
     return reduced(claim, "ReduceLogicalOr")
 
 
-def reduced(term: Term, op: str) -> Term | None:
-    """The vector that `op` reduced to this scalar."""
-    is_match = term.op == op and term.rank == 0 and term.args[0].rank == 1
+def reduced(term: Term, operation: str) -> Term | None:
+    """The vector that `operation` reduced to this scalar."""
+    is_match = term.native == operation and term.rank == 0 and term.args[0].rank == 1
     return views.without_integer_casts(term.args[0]) if is_match else None
 
 
 def length_limit(rows: Term) -> tuple[Integer, Term] | None:
     """(position, lengths), if the rows are `position < lengths`."""
-    if rows.op != "Less" or rows.rank != 1 or rows.args[0].rank != 0:
+    if rows.fn is not Fn.LESS or rows.rank != 1 or rows.args[0].rank != 0:
         return None
     position = scalar(rows.args[0])
     return (position, rows.args[1]) if position else None
@@ -203,12 +227,12 @@ def under(mask: Mask, term: Term, substitutes: Mapping[Term, Term], depth: int =
         term = case
     if term in substitutes:
         return substitutes[term]
-    if depth > _DEEPEST_WRAPPER or term.is_constant or (term.op not in ELEMENTWISE and not substitutes):
+    if term.is_constant or not (isinstance(term.op, Elementwise) or substitutes) or Limit.WRAPPER.stops(depth):
         return term
     by_rows = term.rank == 2 and mask.axis in (-2, None)
-    if term.op in ELEMENTWISE or (by_rows and term.op in ("concat", "slice") and term.attrs["axis"] == 1):
+    if isinstance(term.op, Elementwise) or (by_rows and isinstance(term.op, Concat | Slice) and term.op.axis == 1):
         args = [under(mask, arg, substitutes, depth + 1) for arg in term.args]
-    elif by_rows and term.op == "dot" and term.attrs["axes"][0] == (1,) and term.args[0].rank == 2:
+    elif by_rows and isinstance(term.op, Dot) and term.op.left == (1,) and term.args[0].rank == 2:
         args = [under(mask, term.args[0], substitutes, depth + 1), term.args[1]]
     else:
         return term
