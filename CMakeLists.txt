@@ -23,6 +23,7 @@ add_library(ov_gru_frontend MODULE
   native/translators/growing_arrays.cpp
   native/translators/gru_block_cell.cpp
   native/translators/loop_starts.cpp
+  native/translators/lstm_block_cell.cpp
   native/translators/unsized_variable.cpp
 )
 target_compile_features(ov_gru_frontend PRIVATE cxx_std_17)

@@ -23,6 +23,7 @@ std::vector<ov::Extension::Ptr> extensions() {
     return {
         std::make_shared<ov::OpExtension<ov_gru::GRUKernel>>(),
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
+        translator("LSTMBlockCell", ov_gru::translate_lstm_block_cell),
         translator("CudnnRNN", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV2", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV3", ov_gru::translate_cudnn_rnn),

@@ -10,7 +10,6 @@
 #include <openvino/op/concat.hpp>
 #include <openvino/op/constant.hpp>
 #include <openvino/op/gru_cell.hpp>
-#include <openvino/op/matmul.hpp>
 #include <openvino/op/multiply.hpp>
 #include <openvino/op/sigmoid.hpp>
 #include <openvino/op/split.hpp>
@@ -19,6 +18,7 @@
 #include <openvino/op/transpose.hpp>
 #include <openvino/op/variadic_split.hpp>
 
+#include "translators/block_cell.hpp"
 #include "translators/translators.hpp"
 
 namespace ov_gru {
@@ -35,44 +35,24 @@ struct Gates {
     Value r, u, c;
 };
 
-// The hidden size, as far as any operand tells it.
-ov::Dimension hidden_size(const NodeContext& node, const Operands& in) {
-    ov::Dimension hidden;
-    const auto holds = [&](const char* name, const Value& operand, int64_t rank, int64_t gates) {
-        const auto shape = require_rank(node, name, operand, rank);
-        if (shape[rank - 1].is_static()) {
-            const auto width = shape[rank - 1].get_length();
-            require(node, width % gates == 0 && hidden.compatible(width / gates), "expected ", name, " to be ", gates,
-                    " x ", hidden, " wide, got shape ", shape);
-            hidden = width / gates;
-        }
-    };
-    holds("h_prev", in.h_prev, 2, 1);
-    holds("w_c", in.w_c, 2, 1);
-    holds("b_c", in.b_c, 1, 1);
-    holds("w_ru", in.w_ru, 2, 2);
-    holds("b_ru", in.b_ru, 1, 2);
+// Returns the hidden size, as far as any operand tells it.
+ov::Dimension require_shapes(const NodeContext& node, const Operands& in) {
+    const auto hidden = require_widths(node, {{"h_prev", in.h_prev, 2, 1},
+                                              {"w_c", in.w_c, 2, 1},
+                                              {"b_c", in.b_c, 1, 1},
+                                              {"w_ru", in.w_ru, 2, 2},
+                                              {"b_ru", in.b_ru, 1, 2}});
+    require_weight_rows(node, "w_ru", in.w_ru, in.x, hidden);
+    require_weight_rows(node, "w_c", in.w_c, in.x, hidden);
+    require_state_rows(node, "h_prev", in.h_prev, in.x);
     return hidden;
 }
 
-void require_rows(const NodeContext& node, const Operands& in, const ov::Dimension& hidden) {
-    const auto rows = require_rank(node, "x", in.x, 2)[1] + hidden;
-    for (const auto& [name, weights] : {std::pair{"w_ru", in.w_ru}, std::pair{"w_c", in.w_c}}) {
-        const auto shape = require_rank(node, name, weights, 2);
-        require(node, shape[0].compatible(rows), "expected ", name, " to have ", rows,
-                " rows, one for each column of x and h_prev, got shape ", shape);
-    }
-}
-
 Gates spell_out_gates(const Operands& in) {
-    const auto dense = [&](const Value& state, const Value& weights, const Value& bias) {
-        const auto joined = make_shared<v0::Concat>(ov::OutputVector{in.x, state}, 1);
-        return make_shared<v1::Add>(make_shared<v0::MatMul>(joined, weights), bias);
-    };
     const auto r_u =
-        make_shared<v1::Split>(make_shared<v0::Sigmoid>(dense(in.h_prev, in.w_ru, in.b_ru)), integer(1), 2);
+        make_shared<v1::Split>(make_shared<v0::Sigmoid>(dense(in.x, in.h_prev, in.w_ru, in.b_ru)), integer(1), 2);
     const auto reset_state = make_shared<v1::Multiply>(r_u->output(0), in.h_prev);
-    return {r_u->output(0), r_u->output(1), make_shared<v0::Tanh>(dense(reset_state, in.w_c, in.b_c))};
+    return {r_u->output(0), r_u->output(1), make_shared<v0::Tanh>(dense(in.x, reset_state, in.w_c, in.b_c))};
 }
 
 // For a hidden size that is known only at run time, which GRUCell cannot take.
@@ -101,8 +81,7 @@ NamedOutputVector translate_gru_block_cell(const NodeContext& node) {
     require_inputs(node, 6);
     const Operands in{node.get_input(0), node.get_input(1), node.get_input(2),
                       node.get_input(3), node.get_input(4), node.get_input(5)};
-    const auto hidden = hidden_size(node, in);
-    require_rows(node, in, hidden);
+    const auto hidden = require_shapes(node, in);
     const auto gates = spell_out_gates(in);
     const auto h = hidden.is_static() ? make_cell(in, hidden.get_length()) : spell_out_blend(in, gates);
     h.get_node()->set_friendly_name(node.get_name());
