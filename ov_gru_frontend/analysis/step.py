@@ -86,4 +86,6 @@ def _match_family(new: Sequence[Affine], old: Sequence[State]) -> Match:
 
 
 def _no_family(count: int) -> NoFamily:
+    if count == 1:
+        return NoFamily("the new state does not depend on the old one")
     return NoFamily(f"it carries {count} values that depend on each other in a way that no sequence operation has")

@@ -12,7 +12,7 @@ weights negated.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -38,7 +38,8 @@ class GRU(Cell):
 
     kind, noun, is_gru = "GRU", "a GRU", True
     activation_count = 2
-    sequence_operation, cell_operation = "GRUSequence", "GRUCell"
+    sequence_operation: ClassVar[str | None] = "GRUSequence"
+    cell_operation: ClassVar[str | None] = "GRUCell"
 
     @property
     def reset_after(self) -> bool:

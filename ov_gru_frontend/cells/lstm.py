@@ -37,8 +37,10 @@ class LSTM(Cell):
     def match(cls, new: Sequence[Affine], old: Sequence[State]) -> Match | None:
         (new_h, new_c), (h, c) = new, old
         memory, output = _memory(unclipped(new_c) or new_c, c), _output(_unprojected(new_h) or new_h, new_c)
-        if memory is None or output is None:
+        if output is None:
             return None
+        if memory is None:
+            raise Refusal("it is like an LSTM, but its new cell state is not f·c + i·g")
         if _unprojected(new_h):
             raise _inexpressible("projects its output")
         if unclipped(new_c):

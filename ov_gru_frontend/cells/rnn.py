@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..algebra.activations import require_activation
 from ..algebra.affine import Affine, Selection
-from ..algebra.atoms import State
+from ..algebra.atoms import Input, State
 from ..algebra.masks import unmasked
 from ..algebra.neighbours import is_gating, weighted_by, within_layer
 from ..errors import Refusal
@@ -28,8 +28,10 @@ class RNN(Cell):
     is_known_by_one_step = False
 
     @classmethod
-    def match(cls, new: Sequence[Affine], old: Sequence[State]) -> Match:
+    def match(cls, new: Sequence[Affine], old: Sequence[State]) -> Match | None:
         g, argument = require_activation(new[0], "the cell has no gates, and its new state is leaky, scaled or clipped")
+        if all(isinstance(atom, Input) for atom in argument.blocks):
+            return None
         if isinstance(argument.blocks.get(old[0]), Selection):
             raise Refusal(
                 "each element of the state acts only on itself (an IndRNN, or a running average), "

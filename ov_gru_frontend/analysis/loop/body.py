@@ -13,9 +13,10 @@ from ...graph.uses import uses_of
 from ...terms import views
 from ...terms.evaluate import integers, scalar
 from ...terms.lift import Lifter, given, static_shape, type_name
-from ...terms.pool import variable
-from ...terms.term import INDEX_TYPES, Integer, Symbol, Term
+from ...terms.pool import substituted, variable
+from ...terms.term import INDEX_TYPES, ZERO, Integer, Symbol, Term
 from .closed_forms import Carried, closed_form
+from .finished_rows import ends_of, finished_at
 from .packed_states import Packing, packing_of
 
 
@@ -43,6 +44,7 @@ class Body:
         self._parameters = [parameter.output(0) for parameter in model.get_parameters()]
         self._results = [result.input_value(0) for result in model.get_results()]
         self._bound: dict[ov.Output, Term] = {}
+        self._ends: dict[ov.Output, Term] = {}  # of the flags that tell which rows have finished
         self._merged = {}
         for port in loop.get_input_descriptions():
             parameter, value = self._parameters[port.body_parameter_index], self.inputs[port.input_index]
@@ -66,7 +68,8 @@ class Body:
     @property
     def entry(self) -> Term:
         """Whether there is a first iteration."""
-        return self.inputs[1]
+        starts = {self._initial(parameter): finished_at(ZERO, ends) for parameter, ends in self._ends.items()}
+        return substituted(self.inputs[1], starts)
 
     def used_outputs(self) -> list[LoopOutput]:
         initial = {port.body_value_index: self.inputs[port.input_index] for port in self._merged.values()}
@@ -124,25 +127,32 @@ class Body:
     ) -> dict[ov.Output, Carried]:
         self._read_with(variables)
         return {
-            parameter: Carried(term, self.inputs[self._merged[parameter].input_index], self._following(parameter))
+            parameter: Carried(term, self._initial(parameter), self._following(parameter))
             for parameter, term in variables.items()
             if types is None or term.dtype in types
         }
+
+    def _initial(self, parameter: ov.Output) -> Term:
+        return self.inputs[int(self._merged[parameter].input_index)]
 
     def _following(self, parameter: ov.Output) -> Term:
         return self._lift(self._results[self._merged[parameter].body_value_index])
 
     def _bind_closed_forms(self, carried: Mapping[ov.Output, Carried], variables: dict[ov.Output, Term]) -> bool:
         closed = {parameter: form for parameter, value in carried.items() if (form := closed_form(value, self.step))}
+        for parameter, value in carried.items():
+            if parameter not in closed and (ends := ends_of(value, self.step)):
+                self._ends[parameter], closed[parameter] = ends, finished_at(self.t, ends)
         self._bound |= closed
         for parameter in closed:
             del variables[parameter]
         return bool(closed)
 
     def _read_with(self, variables: Mapping[ov.Output, Term]) -> None:
-        self._lift = Lifter(
-            {key: given(term) for key, term in {**variables, **self._bound}.items()}, self._rules, in_loop=True
-        )
+        bindings = {parameter: given(term) for parameter, term in {**variables, **self._bound}.items()}
+        self._lift = Lifter(bindings, self._rules, in_loop=True)
+        for parameter, ends in self._ends.items():
+            self._lift.note(self._results[self._merged[parameter].body_value_index], finished_at(self.t + 1, ends))
 
     def _taken_apart(self, carried: Mapping[ov.Output, Carried], variables: Mapping[ov.Output, Term]) -> list[Carried]:
         """Where one tensor holds the states of several layers, each becomes a carried value of its own."""

@@ -102,6 +102,10 @@ class Vectoriser:
                 return count_up(self.count, "i64")
             case Integers([value], is_scalar=True):
                 return self._integer(value, term.dtype)
+            case Integers(values) if values:
+                return views.concat(
+                    [views.expand(self._spread(self._integer(value, term.dtype)), 1) for value in values], 1
+                )
             case Axes(layout):
                 return views.axes(args[0], [0, *(None if axis is None else axis + 1 for axis in layout)])
             case Pick(axis, position) if moves:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from ...algebra.masks import unmasked
-from ...cells.cell import Transition
+from ...cells.cell import Cell, Transition
 from ...cells.table import FAMILIES
 from ...errors import Refusal
 from ...graph.walk import post_order
@@ -51,19 +51,24 @@ class StepFinder:
         for before in unmasked(found.old[0]):
             known = self._found.get(untransposed(before))
             is_sure = known and known[0].step.cell is found.step.cell and not known[0].old[0].is_constant
-            if not is_sure and (earlier := by_analogy(found, before)):
+            if not is_sure and not before.is_constant and (earlier := by_analogy(found, before)):
                 yield earlier
 
     def _find(self, output: Term) -> Occurrence | None:
         if output.dtype not in FLOAT_TYPES or not output.shape:
             return None
-        guesses = dict.fromkeys(guess for family in FAMILIES for guess in family.guess_states(output))
-        for transition in map(_on_plain_states, guesses):
+        guesses: dict[Transition, tuple[type[Cell], ...]] = {}  # with the families that made each
+        for family in FAMILIES:
+            for guess in map(_on_plain_states, family.guess_states(output)):
+                guesses[guess] = (*guesses.get(guess, ()), family)
+        for transition, families in guesses.items():
             for earlier in self._recent:
                 if (alike := by_analogy(earlier, transition.new[0])) and (alike.new, alike.old) == transition:
                     return alike
             step = _match(transition, self.outputs) or _match(transition, _fed_back(transition))
-            if step is None or (transition.old[0].is_constant and not step.cell.gates[0].recurrent_weights.any()):
+            if step is None or not isinstance(step.cell, families):
+                continue
+            if transition.old[0].is_constant and not step.cell.gates[0].recurrent_weights.any():
                 continue  # with its weights folded away, a first step is known only by the second
             cells = (earlier.step.cell for earlier in self._recent)
             step = replace(step, cell=next((cell for cell in cells if cell.equals(step.cell)), step.cell))

@@ -17,6 +17,7 @@ from ...terms.evaluate import apply, value
 from ...terms.operations import (
     Opaque,
 )
+from ...terms.pool import constant
 from ...terms.printer import printed
 from ...terms.term import Array, Term
 from ..step import Step
@@ -61,6 +62,9 @@ def by_analogy(known: Occurrence, output: Term) -> Occurrence | None:
             pending += operands
         else:
             return None
+    for state in known.old:  # one that only the weights met is gone, and is most likely to have been zeros
+        if state not in twins and None not in state.static_shape:
+            twins[state] = constant(np.zeros([size or 0 for size in state.static_shape]), state.dtype)
     if not twins.keys() >= {*leaves, *known.new} or not all(_folds_to(term, known.old, twins) for term in folded):
         return None
     inputs = tuple(replace(source, term=twins[source.term]) for source in known.step.inputs)

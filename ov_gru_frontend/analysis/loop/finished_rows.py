@@ -1,0 +1,56 @@
+"""A flag for each row that turns on when the step number reaches the row's length, as a decoder's `finished` does.
+
+    finished' = finished | (t + k >= lengths)      so      finished = t >= ends
+
+A row that starts finished ends at 0. Any other takes its first step, whatever its length. The loop's bound and its
+masks are then those of a loop over lengths.
+"""
+
+from functools import reduce
+
+from ...algebra.masks import length_limit
+from ...graph.walk import post_order
+from ...terms import views
+from ...terms.arithmetic import below, convert, elementwise, margin_of, negate
+from ...terms.evaluate import integers, uniform
+from ...terms.functions import Fn
+from ...terms.pool import constant
+from ...terms.term import Integer, Term
+from .closed_forms import Carried
+
+
+def ends_of(carried: Carried, step: Term) -> Term | None:
+    """The step at which each row has finished, if the carried value is such a flag."""
+    current, initial = carried.variable, carried.initial
+    if current.dtype != "boolean" or not current.rank == initial.rank == carried.following.rank == 1:
+        return None
+    parts = post_order(carried.following, lambda term: term.args if term.fn is Fn.OR else ())
+    flags = [term for term in parts if term.fn is not Fn.OR]
+    ends = [_end(flag, step) for flag in flags if flag is not current]
+    known = [end for end in ends if end]
+    if not known or len(known) < len(ends) or not (current in flags or _stays_on(initial, known)):
+        return None
+    first = reduce(lambda a, b: elementwise(Fn.MINIMUM, a, b), (convert(end, "i32") for end in known))
+    return elementwise(Fn.SELECT, initial, constant(0, "i32"), elementwise(Fn.MAXIMUM, first, constant(1, "i32")))
+
+
+def finished_at(position: Integer, ends: Term) -> Term:
+    return negate(below(position, ends))
+
+
+def _end(flag: Term, step: Term) -> Term | None:
+    """The first step that finds the flag set by the step before."""
+    if margin := margin_of(flag):  # one for all rows, such as a greatest number of steps
+        slope, rest = margin.split(step)
+        return integers(-rest + 2) if slope == 1 and not rest.varying else None
+    position, lengths = length_limit(negate(flag)) or (Integer(), flag)
+    slope, lead = position.split(step)
+    if slope != 1 or lead.varying or lengths.varying:
+        return None
+    return elementwise(Fn.ADD, lengths, integers(-lead + 1, lengths.dtype))
+
+
+def _stays_on(initial: Term, ends: list[Term]) -> bool:
+    """Whether the first step sets the flag of every row that starts finished."""
+    pairs = (initial.args, initial.args[::-1]) if initial.fn is Fn.EQUAL else ()
+    return uniform(initial) == 0 or any(uniform(a) == 0 and views.without_integer_casts(b) in ends for a, b in pairs)
