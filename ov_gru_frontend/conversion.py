@@ -4,28 +4,24 @@ import logging
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, Unpack
 
 import openvino as ov
-from numpy.typing import ArrayLike
 
 from .errors import Error
-from .formats.ir import cut
 from .formats.selection import Selection
-from .formats.source import GraphSource, Source
+from .formats.source import Request, Source, Translation, Untranslatable
 from .formats.table import open_model
-from .formats.tensorflow.boundary import reaching, resolve
-from .formats.tensorflow.suggested_cuts import as_flags, suggest
-from .formats.tensorflow.translation import Translation, Untranslatable, translate
 from .fusion.faults import FaultLog
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
 from .openvino_glue.interception import Note
 from .openvino_glue.ovc_steps import optimise
+from .options import Options, showing_options, with_defaults
 from .report import Report
 from .safeguards.loop_starts import restore_starts
 from .streaming.recurrences import fuse_for_streaming
@@ -36,17 +32,8 @@ from .targets.target import Target
 _log = logging.getLogger(__name__)
 
 
-def convert_model(
-    model: Any,
-    *,
-    input: Any = None,
-    output: str | Sequence[str] | None = None,
-    freeze: Mapping[str, ArrayLike] | None = None,
-    target: str = "standard",
-    stateful: bool = False,
-    signature: str | None = None,
-    allow_code: bool = False,
-) -> ov.Model:
+@showing_options
+def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
     """Converts a TensorFlow model and fuses its GRUs. Raises `Error` for what the caller can cure.
 
     Args:
@@ -60,16 +47,7 @@ def convert_model(
         signature: Which of a SavedModel's signatures to convert.
         allow_code: Whether code in a Keras file, such as a Lambda layer, may run.
     """
-    with open_job(
-        model,
-        input=input,
-        output=output,
-        freeze=freeze,
-        target=target,
-        stateful=stateful,
-        signature=signature,
-        allow_code=allow_code,
-    ) as job:
+    with open_job(model, **options) as job:
         fused = job.fuse()
     summary, *problems = fused.report.lines()
     _log.info("%s", summary)
@@ -78,18 +56,6 @@ def convert_model(
     for line in fused.warnings:
         warnings.warn(line, stacklevel=2)
     return fused.model
-
-
-class Options(TypedDict, total=False):
-    """The keyword arguments of `convert_model`, which every command takes too."""
-
-    input: Any
-    output: str | Sequence[str] | None
-    freeze: Mapping[str, ArrayLike] | None
-    target: str
-    stateful: bool
-    signature: str | None
-    allow_code: bool
 
 
 class Fused(NamedTuple):
@@ -103,16 +69,12 @@ class Job:
     """An opened model and what was asked of it. Each method gives a fresh `ov.Model`."""
 
     source: Source
-    selection: Selection
     target: Target
     stateful: bool
     scratch: Path
 
     def translate(self, *, plugin: bool = True) -> Translation:
-        if not isinstance(self.source, GraphSource):
-            return Translation(cut(self.source, self.selection), {}, [])
-        _log.info("translating the graph")
-        return translate(self.source, resolve(self.source, self.selection), _complete, plugin=plugin)
+        return self.source.translate(_complete, plugin=plugin)
 
     def fuse(self) -> Fused:
         translation = self.translate()
@@ -121,36 +83,27 @@ class Job:
         model = optimised(translation.model)
         return Fused(model, replace(report, faults=report.faults + after_optimising(model)), translation.warnings)
 
-    def suggest(self) -> Selection | None:
+    def suggest(self) -> Source | None:
         _log.info("looking for places to cut")
-        return suggest(self.source, self.selection) if isinstance(self.source, GraphSource) else None
+        return self.source.suggest()
 
 
 @contextmanager
-def open_job(
-    model: Any,
-    *,
-    input: Any = None,
-    output: str | Sequence[str] | None = None,
-    freeze: Mapping[str, ArrayLike] | None = None,
-    target: str = "standard",
-    stateful: bool = False,
-    signature: str | None = None,
-    allow_code: bool = False,
-) -> Iterator[Job]:
+def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
     """Every Error raised within names the model."""
-    selection, lowering = Selection.of(input, output, freeze), find_target(target)
+    options = with_defaults(options)
+    selection = Selection.of(options["input"], options["output"], options["freeze"])
+    target = find_target(options["target"])
     with naming(model), tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
         _log.info("reading the model")
-        source = open_model(model, selection, Path(scratch), signature=signature, allow_code=allow_code)
-        if isinstance(source, GraphSource):
-            source = reaching(source, selection)
-        job = Job(source, selection, lowering, stateful, Path(scratch))
+        source = open_model(model, Request(selection, Path(scratch), options["signature"], options["allow_code"]))
+        job = Job(source, target, options["stateful"], Path(scratch))
         try:
             yield job
         except Untranslatable as error:
-            cuts = job.suggest()
-            cure = f"Cut it off with {as_flags(cuts)}" if cuts else "Cut that part off with --input or --output."
+            part = job.suggest()
+            flags = part and part.selection.as_flags()
+            cure = f"Cut it off with {flags}" if flags else "Cut that part off with --input or --output."
             raise Error(f"{str(error).rstrip('.')}. {cure}") from None
 
 

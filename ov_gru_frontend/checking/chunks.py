@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .running import Arrays, Runner
+from ..formats.source import Arrays
+from .running import Runner
 
 
 def run_in_chunks(runner: Runner, sample: Arrays, lengths: set[str]) -> Arrays | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .running import Arrays
+from ..formats.source import Arrays
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import openvino as ov
 from numpy.typing import NDArray
 
 from ..errors import Error
+from ..formats.source import Arrays
 from ..openvino_glue.library import core_with_plugin
 from ..openvino_glue.messages import cause
 from .ports import name_of
 
-Arrays = dict[str, NDArray[Any]]
 PRECISIONS = ("f32", "f16", "bf16", "default")
 _HINT = "INFERENCE_PRECISION_HINT"
 

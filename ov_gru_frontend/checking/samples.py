@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import Error
 from ..formats.selection import unknown_name
+from ..formats.source import Arrays
 from .ports import name_of
 from .roles import Kind, Role, role_of
-from .running import Arrays
 
 Data = str | os.PathLike[str] | Mapping[str, ArrayLike]
 _CURE = "Give the sizes with --input, or the inputs themselves with --data."

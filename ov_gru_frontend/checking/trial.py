@@ -1,4 +1,4 @@
-"""Runs one model in TensorFlow and in OpenVINO, and finds the cause of a difference by trying variants."""
+"""Runs one model in its own framework and in OpenVINO, and finds the cause of a difference by trying variants."""
 
 import logging
 from contextlib import closing
@@ -11,17 +11,14 @@ from ..conversion import Job, optimised
 from ..errors import Error
 from ..formats.ir import read_ir
 from ..formats.saving import write_draft
-from ..formats.source import GraphSource
-from ..formats.tensorflow.boundary import tensor_behind
-from ..formats.tensorflow.translation import Translation
+from ..formats.source import Arrays, CannotRun, Reference, Rejected
 from ..streaming.variables import STREAM_PREFIX
 from .chunks import run_in_chunks
 from .comparison import Difference, compare, worst
 from .number_types import count_quantisers, has_f16_weights, narrowest_arithmetic
 from .ports import name_of
-from .reference import CannotRun, Reference, Rejected
 from .roles import Kind, role_of
-from .running import Arrays, InferenceFailed, Runner
+from .running import InferenceFailed, Runner
 from .samples import given_sample, seeded_samples
 from .verdict import TOLERANCES, Settings, Verification
 
@@ -32,17 +29,15 @@ _SPREAD = 4  # between the errors of two IRs that round the same weights, folded
 _log = logging.getLogger(__name__)
 
 
-def run_trial(job: Job, source: GraphSource, candidate: ov.Model | None, settings: Settings) -> Verification:
+def run_trial(job: Job, candidate: ov.Model | None, settings: Settings) -> Verification:
+    framework = job.source.require_reference()
     translation = job.translate()
-    inputs = {
-        name_of(port): (tensor_behind(source, name_of(port), source.inputs), port.get_element_type().to_dtype())
-        for port in translation.model.inputs
-    }
-    outputs = {name: tensor_behind(source, name, source.outputs) for name in map(name_of, translation.model.outputs)}
-    _log.info("running TensorFlow")
+    inputs = {name_of(port): port.get_element_type().to_dtype() for port in translation.model.inputs}
+    outputs = [name_of(port) for port in translation.model.outputs]
+    _log.info("running %s", framework)
     try:
-        with closing(Reference(source, inputs, outputs, translation.frozen)) as reference:
-            trial = _Trial(job, translation, reference, settings)
+        with closing(job.source.reference(inputs, outputs, translation.frozen)) as reference:
+            trial = _Trial(job, translation.model, framework, reference, settings)
             return trial.judge(job.fuse().model if candidate is None else candidate)
     except CannotRun as error:
         tolerance = settings.tolerance or TOLERANCES["f32"]
@@ -50,8 +45,9 @@ def run_trial(job: Job, source: GraphSource, candidate: ov.Model | None, setting
 
 
 class _Trial:
-    def __init__(self, job: Job, translation: Translation, reference: Reference, settings: Settings) -> None:
-        self._job, self._unfused, self._reference, self._settings = job, translation.model, reference, settings
+    def __init__(self, job: Job, unfused: ov.Model, framework: str, reference: Reference, settings: Settings) -> None:
+        self._job, self._unfused, self._reference, self._settings = job, unfused, reference, settings
+        self._framework = framework
         self._lengths = {name_of(port) for port in self._unfused.inputs if role_of(port).kind is Kind.LENGTHS}
         if settings.data is None:
             self._samples = seeded_samples(self._unfused, _SIZES, settings.seed, self._problem, extra=_FOR_THE_IDS)
@@ -70,14 +66,14 @@ class _Trial:
             results = self._reference(sample)
         except Rejected as error:
             return str(error)
-        return None if _says_something([results]) else "TensorFlow gives only NaN"
+        return None if _says_something([results]) else f"{self._framework} gives only NaN"
 
     def judge(self, model: ov.Model) -> Verification:
         device, tolerance = self._settings.device, self._tolerance
         notes: list[str] = []
         shapes = tuple({name: list(value.shape) for name, value in sample.items()} for sample in self._samples)
         if not _says_something(self._expected):
-            note = "TensorFlow gives no finite number for these inputs, so there is nothing to compare."
+            note = f"{self._framework} gives no finite number for these inputs, so there is nothing to compare."
             return Verification("unverified", device, self._settings.precision, tolerance, shapes, notes=(note,))
         _log.info("running OpenVINO")
         runner = Runner(model, device, self._settings.precision)
@@ -172,7 +168,7 @@ class _Trial:
     def _explain_conversion(self) -> str:
         again = [self._reference(self._samples[0])]
         if not self._unfused.get_sinks() and worst(compare(self._expected[:1], again)) > self._tolerance:
-            return "TensorFlow's own results vary from call to call. If dropout is active, --freeze its switch."
+            return f"{self._framework}'s own results vary from call to call. If dropout is active, --freeze its switch."
         if self._error_of(optimised(self._job.translate().model)) > self._tolerance:
             return "The model is also wrong without fusion, so the cause lies in OpenVINO's own conversion or runtime."
         return "The model is right without fusion, so this is a bug in ov-gru-frontend. Please report it."
@@ -183,5 +179,5 @@ def _says_something(results: list[Arrays]) -> bool:
 
 
 def _streams(runner: Runner) -> list[Any]:
-    """The states that `stateful=True` added, and TensorFlow's model lacks."""
+    """The states that `stateful=True` added, and the reference lacks."""
     return [state for state in runner.request.query_state() if state.name.startswith(STREAM_PREFIX)]

@@ -10,6 +10,7 @@ from typing import Any
 import openvino as ov
 
 from ..checking.running import PRECISIONS
+from ..formats.table import READABLE
 from ..targets.table import TARGETS
 
 _EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input, 3 TensorFlow cannot verify, 4 internal error"
@@ -66,7 +67,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a .pb, .pbtxt, .meta, .h5 or .keras file, a SavedModel, or IR")
+    add("model", metavar="MODEL", help=READABLE)
     add("--input", type=_inputs, metavar="NAME[SHAPE],...", help="inputs and shapes; an inner tensor cuts the graph")
     add("--output", type=_names, metavar="NAME,...", help="outputs; an inner tensor cuts the graph")
     add("--freeze", action=_Freeze, metavar="NAME=VALUE", help="make an input a constant; may be repeated")

@@ -8,11 +8,13 @@ from typing import Any, Unpack
 
 from ..checking.comparison import compare, worst
 from ..checking.ports import name_of
-from ..checking.running import Arrays, InferenceFailed, Runner, check_device
+from ..checking.running import InferenceFailed, Runner, check_device
 from ..checking.samples import Data, given_sample, seeded_samples
 from ..checking.verdict import TOLERANCES
-from ..conversion import Job, Options, open_job, optimised
+from ..conversion import Job, open_job, optimised
 from ..errors import Error
+from ..formats.source import Arrays
+from ..options import Options, showing_options
 from ..report import Fault, Finding
 
 _SIZE = (1, 100)  # batch and steps, where they are dynamic
@@ -43,6 +45,7 @@ class Benchmark:
     faults: tuple[Fault, ...] = ()
 
 
+@showing_options
 def benchmark(
     model: Any,
     *,

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ..checking.ports import Port, describe_ports
+from ..checking.trial import run_trial
 from ..checking.verdict import Settings, Verification
-from ..conversion import Options, open_job
+from ..conversion import open_job
 from ..errors import Error
 from ..formats.ir import read_ir
 from ..formats.saving import destination, publish, write_draft
+from ..options import Options, showing_options
 from ..report import Fault, Finding, Report
-from .verification import require_reference, verify_job
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class CheckFailed(Error):
         self.conversion = conversion
 
 
+@showing_options
 def convert(
     model: Any,
     output_model: str | os.PathLike[str] | None = None,
@@ -54,8 +56,7 @@ def convert(
     """
     xml = destination(output_model, model)
     with open_job(model, **options) as job:
-        if verify:
-            require_reference(job)
+        framework = job.source.require_reference() if verify else None
         converted, report, warnings = job.fuse()
         ports = describe_ports(converted.inputs), describe_ports(converted.outputs)
         result = Conversion(None, *ports, report.recurrences, tuple(warnings), None, report.hazards, report.faults)
@@ -64,10 +65,10 @@ def convert(
         _log.info("saving")
         draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
         if verify:
-            verification = verify_job(job, read_ir(draft), Settings())
+            verification = run_trial(job, read_ir(draft), Settings())
             result = replace(result, verification=verification)
             if not verification.passed:
-                what = "does not match TensorFlow" if verification.verdict == "mismatch" else "cannot be verified"
+                what = f"does not match {framework}" if verification.verdict == "mismatch" else "cannot be verified"
                 raise CheckFailed(f"the IR {what}, so nothing was written.", result)
         publish(draft, xml)
     return replace(result, ir=xml)

@@ -9,12 +9,9 @@ import openvino as ov
 
 from ..checking.ports import Port, describe_ports, name_of
 from ..checking.roles import Kind, role_of
-from ..conversion import Options, open_job
+from ..conversion import open_job
 from ..errors import Error
-from ..formats.source import GraphSource
-from ..formats.tensorflow.boundary import reaching
-from ..formats.tensorflow.likely_ends import FEEDERS
-from ..formats.tensorflow.suggested_cuts import as_flags
+from ..options import Options, showing_options
 from ..report import Fault, Finding
 
 
@@ -30,28 +27,28 @@ class Inspection:
     faults: tuple[Fault, ...] = ()
 
 
+@showing_options
 def inspect(model: Any, **options: Unpack[Options]) -> Inspection:
     """Converts `model` in memory and describes the result. `options` are those of `convert_model`."""
     with open_job(model, **options) as job:
-        obstacle = cuts = None
+        obstacle = job.source.obstacle()
         try:
             fused = job.fuse()
         except Error as error:
-            obstacle, cuts = str(error), job.suggest()
-            if cuts is None:
+            obstacle, part = str(error), job.suggest()
+            if part is None:
                 raise
         else:
-            if isinstance(job.source, GraphSource) and job.source.outline.with_op(*FEEDERS) and (cuts := job.suggest()):
-                obstacle = "it reads from an iterator or a queue, which OpenVINO does not have."
-        if cuts and isinstance(job.source, GraphSource):
-            fused = dataclasses.replace(job, source=reaching(job.source, cuts), selection=cuts).fuse()
+            part = job.suggest() if obstacle else None
+        if part:
+            fused = dataclasses.replace(job, source=part).fuse()
     return Inspection(
         describe_ports(fused.model.inputs),
         describe_ports(fused.model.outputs),
         fused.report.recurrences,
         (*fused.warnings, *(_switch_advice(port) for port in fused.model.inputs if _is_switch(port))),
-        obstacle,
-        as_flags(cuts) if cuts else None,
+        obstacle if part else None,
+        part.selection.as_flags() if part else None,
         fused.report.hazards,
         fused.report.faults,
     )

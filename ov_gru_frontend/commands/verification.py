@@ -8,15 +8,15 @@ import openvino as ov
 
 from ..checking.ports import name_of
 from ..checking.samples import Data
+from ..checking.trial import run_trial
 from ..checking.verdict import Settings, Verification
-from ..conversion import Job, Options, naming, open_job
+from ..conversion import naming, open_job
 from ..errors import Error
-from ..formats.detect import Format, detect
-from ..formats.extras import require
-from ..formats.ir import read_ir
-from ..formats.source import GraphSource
+from ..formats.ir import is_ir, read_ir
+from ..options import Options, showing_options
 
 
+@showing_options
 def verify(
     model: Any,
     ir: str | os.PathLike[str] | ov.Model | None = None,
@@ -40,27 +40,13 @@ def verify(
         options["input"] = inputs if options.get("input") is None else options["input"]
         options["output"] = options.get("output") or [name_of(port) for port in candidate.outputs]
     with open_job(model, **options) as job:
-        return verify_job(job, candidate, settings)
+        return run_trial(job, candidate, settings)
 
 
 def _read_ir(ir: str | os.PathLike[str] | ov.Model) -> ov.Model:
     if isinstance(ir, ov.Model):
         return ir
     with naming(ir):
-        if detect(Path(ir)) is not Format.IR:
+        if not is_ir(Path(ir)):
             raise Error("this is not IR. Give the TensorFlow model first, and the .xml file second.")
         return read_ir(Path(ir))
-
-
-def require_reference(job: Job) -> GraphSource:
-    if not isinstance(job.source, GraphSource):
-        raise Error("verifying needs the TensorFlow model, and this is IR. Run `ov-gru verify MODEL IR`.")
-    require("tensorflow", "verifying")
-    return job.source
-
-
-def verify_job(job: Job, candidate: ov.Model | None, settings: Settings) -> Verification:
-    source = require_reference(job)
-    from ..checking.trial import run_trial
-
-    return run_trial(job, source, candidate, settings)

@@ -1,16 +1,43 @@
-"""Opens IR, and cuts and freezes a model that is already OpenVINO's."""
+"""Opens IR, and OpenVINO's models in memory."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import openvino as ov
-import openvino.opset13 as ops
 
 from ..errors import Error
-from ..graph.uses import redirect, users_of, uses_of
 from ..openvino_glue.library import core_with_plugin
 from ..openvino_glue.messages import cause
-from .detect import read_head
-from .selection import Selection, frozen_value, unknown_name
+from .cutting import cut
+from .files import read_head
+from .source import Completion, Format, Request, Source, Translation
+
+
+@dataclass(frozen=True)
+class ModelSource(Source):
+    model: ov.Model
+
+    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+        return Translation(cut(self.model, self.selection))
+
+    def require_reference(self) -> NoReturn:
+        raise Error("verifying needs the TensorFlow model, and this is IR. Run `ov-gru verify MODEL IR`.")
+
+    def reference(self, inputs: object, outputs: object, frozen: object) -> NoReturn:
+        self.require_reference()
+
+
+def _open(path: Path, request: Request) -> Source:
+    request.refuse_signature()
+    return ModelSource(request.selection, read_ir(path))
+
+
+IR = Format(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<net\b", _open)
+
+
+def is_ir(path: Path) -> bool:
+    return IR.recognises(read_head(path))
 
 
 def read_ir(path: Path) -> ov.Model:
@@ -25,51 +52,3 @@ def read_ir(path: Path) -> ov.Model:
         return core_with_plugin().read_model(text, weights.read_bytes() if has_weights else b"")
     except (RuntimeError, UnicodeDecodeError) as error:
         raise Error(f"the IR is truncated or damaged ({cause(error)}). Convert or copy it again.") from None
-
-
-def cut(original: ov.Model, selection: Selection) -> ov.Model:
-    """A copy of the chosen part."""
-    model = original.clone()
-    if not selection.names and not selection.inputs:
-        return model
-    tensors = {name: out for node in model.get_ordered_ops() for out in node.outputs() for name in out.get_names()}
-    tensors |= {name: result.input_value(0) for result in model.get_results() for name in result.output(0).get_names()}
-
-    def find(name: str) -> ov.Output:
-        for spelling in (name, f"{name}:0"):
-            if spelling in tensors:
-                return tensors[spelling]
-        raise unknown_name("tensor", name, tensors)
-
-    results = [_result(find(name), name) for name in dict.fromkeys(selection.outputs)] or model.get_results()
-    frozen = [find(name) for name in selection.freeze]
-    for old, (name, value) in zip(frozen, selection.freeze.items(), strict=True):
-        _rewire(old, ops.constant(frozen_value(name, value, old.get_element_type(), old.get_partial_shape())))
-    parameters = []
-    own = [port.get_any_name() for port in model.inputs if port not in frozen]
-    for name, item in selection.named_inputs(own).items():
-        old = find(name)
-        shape = old.get_partial_shape() if item.shape is None else item.shape
-        parameters.append(ops.parameter(shape, old.get_element_type() if item.type is None else item.type, name))
-        parameters[-1].output(0).get_tensor().set_names({name, *old.get_names()})
-        _rewire(old, parameters[-1] if item.type is None else ops.convert(parameters[-1], old.get_element_type()))
-    try:
-        part = ov.Model(results, model.get_sinks(), [*parameters, *model.get_parameters()], model.get_friendly_name())
-        part.validate_nodes_and_infer_types()
-    except RuntimeError as error:
-        raise Error(f"the given inputs do not fit the model: {cause(error)}") from None
-    live = set(part.get_ops())
-    for parameter in part.get_parameters():
-        if live.isdisjoint(users_of(parameter.output(0))):
-            part.remove_parameter(parameter)
-    return part
-
-
-def _result(value: ov.Output, name: str) -> ov.Node:
-    result = ops.result(value)
-    result.get_output_tensor(0).set_names({name, *value.get_names()})
-    return result
-
-
-def _rewire(old: ov.Output, new: ov.Node) -> None:
-    redirect(uses_of(old), new.output(0))

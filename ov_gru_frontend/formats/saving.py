@@ -13,7 +13,7 @@ import openvino as ov
 
 from ..errors import Error
 from ..openvino_glue.messages import cause
-from .detect import Format, detect
+from .ir import is_ir
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -41,7 +41,7 @@ def destination(output_model: str | os.PathLike[str] | None, model: object) -> P
 def _is_original(file: Path, model: object) -> bool:
     """Endings say nothing about formats, so a graph may well be called model.bin."""
     is_same = isinstance(model, str | os.PathLike) and Path(model).exists() and file.samefile(model)
-    return is_same and detect(file) is not Format.IR
+    return is_same and not is_ir(file)
 
 
 def _default_name(model: object) -> str:

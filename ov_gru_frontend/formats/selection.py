@@ -1,6 +1,7 @@
 """The part of a model that the user asked for: `input`, `output` and `freeze`."""
 
 import difflib
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,6 +46,12 @@ class Selection:
     @property
     def names(self) -> list[str]:
         return [*(item.name for item in self.inputs if item.name is not None), *self.outputs, *self.freeze]
+
+    def as_flags(self) -> str:
+        """Its cuts, for a command line."""
+        inputs = [f"{item.name}{item.shape if item.shape is not None else ''}" for item in self.inputs]
+        flags = {"--input": inputs, "--output": self.outputs}
+        return " ".join(f"{flag} {shlex.quote(','.join(names))}" for flag, names in flags.items() if names)
 
     def named_inputs(self, own_inputs: Iterable[str]) -> dict[str, Input]:
         """The inputs by name. Those without one take the names of `own_inputs`, in order."""

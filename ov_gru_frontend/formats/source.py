@@ -1,26 +1,103 @@
-"""A model of any format, reduced to one of the two things that OpenVINO reads."""
+"""What the rest of the package asks of a format."""
 
-from collections.abc import Callable, Mapping
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import openvino as ov
+from numpy.typing import DTypeLike, NDArray
 
-from .tensorflow.outline import Outline
+from ..errors import Error
+from ..openvino_glue.interception import Note
+from .selection import Selection
+
+Arrays = dict[str, NDArray[Any]]
+
+# Gets the model while the extension library's markers are still in it, and returns warnings.
+Completion = Callable[[ov.Model, Note], list[str]]
+
+
+class Untranslatable(Error):
+    """The model holds operations that OpenVINO cannot convert."""
+
+    def __init__(self, message: str, operations: frozenset[str] = frozenset()) -> None:
+        super().__init__(message)
+        self.operations = operations
+
+
+class CannotRun(Error):
+    """The reference cannot run this model here, whatever the inputs."""
+
+
+class Rejected(Error):
+    """The reference does not accept these inputs."""
 
 
 @dataclass(frozen=True)
-class GraphSource:
-    """A TensorFlow graph."""
-
-    path: Path  # a GraphDef, or the folder of a SavedModel that has one MetaGraph and no signature
-    outline: Outline
-    inputs: Mapping[str, str] = field(default_factory=dict)  # from the names that users know to the graph's tensors
-    outputs: Mapping[str, str] = field(default_factory=dict)
-    layers: Mapping[str, str] = field(default_factory=dict)  # Keras layers that were asked for, to their outputs
-    captured_variables: tuple[str, ...] = ()  # constants that stand where TensorFlow wants a resource
-    initialisers: tuple[str, ...] = ()  # nodes that TensorFlow runs as it loads a SavedModel
-    inlined: Callable[[], "GraphSource"] | None = None  # the same graph with its functions' tensors laid open
+class Translation:
+    model: ov.Model
+    frozen: Arrays = field(default_factory=dict)  # by tensor
+    warnings: list[str] = field(default_factory=list)
 
 
-Source = GraphSource | ov.Model
+class Reference(Protocol):
+    """A model in its own framework, which `verify` takes to be right."""
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        """Raises CannotRun or Rejected."""
+
+    def reset_state(self, sample: Arrays) -> None:
+        """Zeroes what a call changes."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    """The chosen part of an opened model."""
+
+    selection: Selection
+
+    @abstractmethod
+    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+        """A fresh model, not yet fused. Without `plugin`, it is stock OpenVINO's."""
+
+    def obstacle(self) -> str | None:
+        """Why the model had better be cut, even if it translates."""
+        return None
+
+    def suggest(self) -> "Source | None":
+        """The same model, with cuts that were tried and that translate."""
+        return None
+
+    @abstractmethod
+    def require_reference(self) -> str:
+        """The name of the framework that runs the reference. Raises Error if there is none, or if it is missing."""
+
+    @abstractmethod
+    def reference(self, inputs: Mapping[str, DTypeLike], outputs: Iterable[str], frozen: Arrays) -> Reference:
+        """For the ports and the frozen values of a translation. Raises CannotRun."""
+
+
+@dataclass(frozen=True)
+class Request:
+    selection: Selection
+    scratch: Path  # lasts as long as the source is used
+    signature: str | None
+    allow_code: bool
+
+    def refuse_signature(self) -> None:
+        if self.signature is not None:
+            raise Error("only a SavedModel has signatures. Leave out --signature.")
+
+
+@dataclass(frozen=True)
+class Format:
+    head: bytes  # a pattern for the file's first bytes
+    open: Callable[[Path, Request], Source | None]  # None: the rest of the file is of another format
+
+    def recognises(self, head: bytes) -> bool:
+        return re.match(self.head, head, re.DOTALL) is not None

@@ -1,58 +1,74 @@
-"""Opens a model of any format."""
+"""The formats, and how a model finds its own. A file's content decides, never its name."""
 
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import openvino as ov
 
 from ..errors import Error
-from .detect import Format, detect, locate, truncated
-from .ir import read_ir
-from .keras import files as keras_files
-from .selection import Selection
-from .source import Source
-from .tensorflow import graph_files
-from .tensorflow.protobuf import Malformed
+from .files import check_size, read_head
+from .ir import IR, ModelSource
+from .keras.files import KERAS_ARCHIVE, KERAS_HDF5
+from .locating import locate
+from .source import Format, Request, Source
+from .tensorflow.graph_files import BINARY_GRAPH, TEXT_GRAPH
+from .tensorflow.parsing import PROTOBUF_LIMIT
+
+READABLE = "a .pb, .pbtxt, .meta, .h5 or .keras file, a SavedModel, or IR"
 
 
-def open_model(model: Any, selection: Selection, scratch: Path, *, signature: str | None, allow_code: bool) -> Source:
-    """The source may refer to files in `scratch`."""
-    if isinstance(model, ov.Model):
-        return model
+def _refused(head: bytes, what: str) -> Format:
+    def refuse(path: Path, request: Request) -> NoReturn:
+        raise Error(f"the file is {what}.")
+
+    return Format(head, refuse)
+
+
+FORMATS = (  # the first that opens a file has it
+    KERAS_HDF5,
+    KERAS_ARCHIVE,
+    IR,
+    TEXT_GRAPH,
+    BINARY_GRAPH,
+    _refused(rb"....TFL3", "a TensorFlow Lite model. Give the TensorFlow model that it was made from"),
+    _refused(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", "an archive. Unpack it first"),
+    _refused(rb"(?i)\s*<(!doctype html|html)", "a web page. Download the raw file instead"),
+    _refused(rb"\s*\{", "JSON, which holds no weights. Give the whole model, as `model.save` writes it"),
+    _refused(rb"\x80[\x02-\x05]", "a Python pickle, which is never opened. Save the model with `model.save`"),
+    _refused(
+        rb"\s*saved_model_schema_version",
+        "a SavedModel in text form, which OpenVINO cannot read. Save it in binary form",
+    ),
+)
+
+
+def open_model(model: Any, request: Request) -> Source:
     if not isinstance(model, str | os.PathLike):
-        return _open_object(model, selection, scratch, signature)
+        return _open_object(model, request)
     try:
-        path = locate(Path(model).expanduser())
-        found = detect(path)
-        if signature is not None and found not in (Format.SAVED_MODEL, Format.META_GRAPH):
-            raise Error("only a SavedModel has signatures. Leave out --signature.")
-        match found:
-            case Format.GRAPH:
-                return graph_files.open_graph(path, scratch)
-            case Format.TEXT_GRAPH:
-                return graph_files.open_text_graph(path, scratch)
-            case Format.META_GRAPH:
-                return graph_files.open_checkpoint(path, scratch, signature)
-            case Format.SAVED_MODEL:
-                return graph_files.open_saved_model(path, scratch, signature)
-            case Format.IR:
-                return read_ir(path)
-            case Format.KERAS_HDF5:
-                return _open_object(keras_files.load_hdf5(path, scratch, allow_code=allow_code), selection, scratch)
-            case Format.KERAS_ZIP:
-                return _open_object(keras_files.load_archive(path, scratch, allow_code=allow_code), selection, scratch)
-    except Malformed:
-        raise truncated() from None
+        return _open_file(locate(Path(model).expanduser()), request)
     except OSError as error:
         raise Error(f"cannot use {error.filename or 'it'} ({error.strerror}). Check permissions and space.") from None
 
 
-def _open_object(model: Any, selection: Selection, scratch: Path, signature: str | None = None) -> Source:
-    if "tensorflow" in sys.modules:  # else this is none of its objects
-        from .objects import open_object
+def _open_file(path: Path, request: Request) -> Source:
+    head = read_head(path)
+    for candidate in FORMATS:
+        if candidate.recognises(head) and (source := candidate.open(path, request)):
+            return source
+    check_size(path.stat().st_size, PROTOBUF_LIMIT, "the file")
+    raise Error(f"the file is damaged, or is not a TensorFlow model. Give {READABLE}.")
 
-        if source := open_object(model, selection, scratch, signature):
+
+def _open_object(model: Any, request: Request) -> Source:
+    if isinstance(model, ov.Model):
+        return ModelSource(request.selection, model)
+    if "tensorflow" in sys.modules:  # else this is none of its objects, nor of Keras's
+        from .keras.tracing import open_keras
+        from .tensorflow.objects import open_object
+
+        if source := open_keras(model, request) or open_object(model, request):
             return source
     raise Error("that is not a model. Give a path, a Keras model, a tf.function, a GraphDef or an ov.Model.")

@@ -4,7 +4,8 @@ from importlib.metadata import version
 
 
 def dynamic_metadata(field: str, settings: object = None) -> list[str]:
-    return ["numpy", f"openvino=={version('openvino')}"]
+    # Every TensorFlow from 2.16 on accepts some protobuf in this range, and sets its own upper bound.
+    return ["numpy", f"openvino=={version('openvino')}", "protobuf>=4.25"]
 
 
 def dynamic_wheel(field: str, settings: object = None) -> bool:

@@ -11,12 +11,15 @@ import shutil
 import warnings
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...errors import Error
-from ..detect import GIB, check_size, truncated
 from ..extras import require, summary
+from ..files import GIB, check_size, truncated
+from ..source import Format, Request, Source
 from . import config as keras_config
 
 _FILE_LIMIT = 8 * GIB  # the 2 GiB of weights that a graph can hold, and an optimiser's state
@@ -25,7 +28,15 @@ _BEFORE_MASKS_WERE_DROPPED = re.compile(r"3\.(\d|1[0-5])\.")
 _log = logging.getLogger(__name__)
 
 
-def load_hdf5(path: Path, scratch: Path, *, allow_code: bool) -> Any:
+def _open(load: Callable[[Path, Path, bool], Any], path: Path, request: Request) -> Source | None:
+    request.refuse_signature()
+    model = load(path, request.scratch, request.allow_code)
+    from .tracing import open_keras  # it imports TensorFlow, which `load` has asked for
+
+    return open_keras(model, request)
+
+
+def _load_hdf5(path: Path, scratch: Path, allow_code: bool) -> Any:
     check_size(path.stat().st_size, _FILE_LIMIT, "the file")
     h5py, copy = require("h5py", _PURPOSE), scratch / "model.h5"
     try:
@@ -44,7 +55,7 @@ def load_hdf5(path: Path, scratch: Path, *, allow_code: bool) -> Any:
     return _load(copy, version, allow_code)
 
 
-def load_archive(path: Path, scratch: Path, *, allow_code: bool) -> Any:
+def _load_archive(path: Path, scratch: Path, allow_code: bool) -> Any:
     copy = scratch / "model.keras"
     try:
         with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w") as prepared:
@@ -59,6 +70,10 @@ def load_archive(path: Path, scratch: Path, *, allow_code: bool) -> Any:
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError):
         raise truncated() from None
     return _load(copy, version, allow_code)
+
+
+KERAS_HDF5 = Format(rb"\x89HDF\r\n\x1a\n", partial(_open, _load_hdf5))
+KERAS_ARCHIVE = Format(rb"PK\x03\x04", partial(_open, _load_archive))
 
 
 def _text(attribute: bytes | str) -> str:

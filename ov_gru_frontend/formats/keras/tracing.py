@@ -12,21 +12,24 @@ import tensorflow as tf
 from ...errors import Error
 from ..extras import summary
 from ..selection import Input, Selection
-from ..source import GraphSource
+from ..source import Request, Source
 from ..tensorflow.functions import stage_function, tensor_spec
+from ..tensorflow.graph_source import GraphSource
+from ..tensorflow.staging import StagedGraph
 from .time_distributed import steps_as_rows
 
 _log = logging.getLogger(__name__)
 
 
-def keras_of(model: Any) -> Any:
-    """The Keras package that `model` belongs to, if any."""
-    packages = [sys.modules[name] for name in ("tf_keras", "keras") if name in sys.modules]
-    return next((keras for keras in packages if isinstance(model, keras.layers.Layer)), None)
+def open_keras(model: Any, request: Request) -> Source | None:
+    """None for what belongs to neither generation of Keras."""
+    for keras in (sys.modules[name] for name in ("tf_keras", "keras") if name in sys.modules):
+        if isinstance(model, keras.layers.Layer):
+            return GraphSource.of(_stage(keras, model, request.selection, request.scratch), request.selection)
+    return None
 
 
-def open_keras(model: Any, selection: Selection, scratch: Path) -> GraphSource:
-    keras = keras_of(model)
+def _stage(keras: Any, model: Any, selection: Selection, scratch: Path) -> StagedGraph:
     if (backend := keras.backend.backend()) != "tensorflow":
         raise Error(f"Keras runs on its {backend} backend. Set KERAS_BACKEND=tensorflow.")
     _log.info("tracing the Keras model")
@@ -52,9 +55,9 @@ def open_keras(model: Any, selection: Selection, scratch: Path) -> GraphSource:
             function = tf.function(infer, autograph=not own_names).get_concrete_function(*specs.values())
     except Exception as error:  # whatever a layer raises
         raise Error(f"TensorFlow cannot trace it ({summary(error)}). Check the input shapes.") from None
-    source = stage_function(function, scratch, list(specs), outputs)
+    staged = stage_function(function, scratch, list(specs), outputs)
     inner = [tensor.op.inputs[0].name for tensor in function.outputs[len(outputs) :]]
-    return dataclasses.replace(source, layers=dict(zip(layers, inner, strict=True)))
+    return dataclasses.replace(staged, layers=dict(zip(layers, inner, strict=True)))
 
 
 def _exposing(keras: Any, model: Any, layers: list[Any]) -> Any:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from ...errors import Error
 from ..selection import Selection, unknown_name
-from ..source import GraphSource
 from .likely_ends import is_for_training, likely_outputs, terminal_tensors
 from .outline import CALLS, producer, with_port
+from .staging import StagedGraph
 
 
 @dataclass(frozen=True)
@@ -34,71 +34,71 @@ class Boundary:
         return [*(port.tensor for port in self.inputs), *self.frozen]
 
 
-def reaching(source: GraphSource, selection: Selection) -> GraphSource:
-    """The source, with its functions inlined if the selection names a tensor that is not in plain sight."""
-    signature = {**source.inputs, **source.outputs}
-    unknown = [name for name in selection.names if _find_tensor(source, name, signature) is None]
-    if not unknown or source.inlined is None or not source.outline.with_op(*CALLS):
-        return source
+def reaching(staged: StagedGraph, selection: Selection) -> StagedGraph:
+    """The graph, with its functions inlined if the selection names a tensor that is not in plain sight."""
+    signature = {**staged.inputs, **staged.outputs}
+    unknown = [name for name in selection.names if _find_tensor(staged, name, signature) is None]
+    if not unknown or staged.inlined is None or not staged.outline.with_op(*CALLS):
+        return staged
     try:
-        return source.inlined()
+        return staged.inlined()
     except Error as error:
-        raise Error(f"{_unknown_tensor(source, unknown[0], signature)} To search further, {error}") from None
+        raise Error(f"{_unknown_tensor(staged, unknown[0], signature)} To search further, {error}") from None
 
 
-def tensor_behind(source: GraphSource, name: str, signature: Mapping[str, str]) -> str:
-    tensor = _find_tensor(source, name, signature)
+def tensor_behind(staged: StagedGraph, name: str, signature: Mapping[str, str]) -> str:
+    tensor = _find_tensor(staged, name, signature)
     if tensor is None:
-        raise _unknown_tensor(source, name, signature)
+        raise _unknown_tensor(staged, name, signature)
     return tensor
 
 
-def _find_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) -> str | None:
-    if name in signature or name in source.layers:
-        return signature.get(name) or source.layers[name]
-    if producer(name) in source.outline.nodes:
+def _find_tensor(staged: StagedGraph, name: str, signature: Mapping[str, str]) -> str | None:
+    if name in signature or name in staged.layers:
+        return signature.get(name) or staged.layers[name]
+    if producer(name) in staged.outline.nodes:
         return with_port(name)
     # Inlining puts the names of the calls in front of the names that the model's author gave.
-    nested = [node for node in source.outline.nodes if node.endswith(f"PartitionedCall/{producer(name)}")]
+    nested = [node for node in staged.outline.nodes if node.endswith(f"PartitionedCall/{producer(name)}")]
     return with_port(name).replace(producer(name), nested[0], 1) if len(nested) == 1 else None
 
 
-def _unknown_tensor(source: GraphSource, name: str, signature: Mapping[str, str]) -> Error:
-    return unknown_name("tensor", name, [*signature, *(f"{node}:0" for node in source.outline.nodes)])
+def _unknown_tensor(staged: StagedGraph, name: str, signature: Mapping[str, str]) -> Error:
+    return unknown_name("tensor", name, [*signature, *(f"{node}:0" for node in staged.outline.nodes)])
 
 
-def resolve(source: GraphSource, selection: Selection) -> Boundary:
-    outline = source.outline
+def resolve(staged: StagedGraph, selection: Selection) -> Boundary:
+    outline = staged.outline
 
     def port(name: str, signature: Mapping[str, str]) -> tuple[str, str, set[str]]:
-        tensor = tensor_behind(source, name, signature)
-        if name in signature or name in source.layers:
+        tensor = tensor_behind(staged, name, signature)
+        if name in signature or name in staged.layers:
             return tensor, name, {name}
         return tensor, name, {name, with_port(name), *(known for known, same in signature.items() if same == tensor)}
 
-    frozen = {port(name, source.inputs)[0]: value for name, value in selection.freeze.items()}
-    own = source.inputs or {f"{node.name}:0": f"{node.name}:0" for node in outline.with_op("Placeholder")}
+    frozen = {port(name, staged.inputs)[0]: value for name, value in selection.freeze.items()}
+    own = staged.inputs or {f"{node.name}:0": f"{node.name}:0" for node in outline.with_op("Placeholder")}
     described = selection.named_inputs(name for name, tensor in own.items() if tensor not in frozen)
-    inputs = [Port(*port(name, source.inputs), item.shape, item.type) for name, item in described.items()]
+    inputs = [Port(*port(name, staged.inputs), item.shape, item.type) for name, item in described.items()]
     fed = [*(item.tensor for item in inputs), *frozen]
     if repeated := [tensor for tensor in fed if fed.count(tensor) > 1]:
         raise Error(f"{repeated[0]!r} is named twice among the inputs and frozen inputs. Name it once.")
 
     cuts = [item.tensor for item in inputs if outline.nodes[producer(item.tensor)].op != "Placeholder"]
     if not cuts:  # a signature may feed any tensor, such as a placeholder that has a default
-        inputs += [Port(*port(name, source.inputs)) for name, tensor in source.inputs.items() if tensor not in fed]
-    names = selection.outputs or tuple(source.outputs) or _default_outputs(source, cuts)
-    outputs = [Port(*port(name, source.outputs)) for name in dict.fromkeys(names)]
+        inputs += [Port(*port(name, staged.inputs)) for name, tensor in staged.inputs.items() if tensor not in fed]
+    names = selection.outputs or tuple(staged.outputs) or _default_outputs(staged, cuts)
+    outputs = [Port(*port(name, staged.outputs)) for name in dict.fromkeys(names)]
     return Boundary(tuple(inputs), tuple(outputs), frozen, is_cut=bool(cuts or selection.outputs))
 
 
-def _default_outputs(source: GraphSource, cuts: list[str]) -> list[str]:
-    if not cuts and not source.path.is_dir():
+def _default_outputs(staged: StagedGraph, cuts: list[str]) -> list[str]:
+    if not cuts and not staged.path.is_dir():
         return []
-    if is_for_training(source.outline):
-        guesses = ", ".join(likely_outputs(source.outline)) or "none found"
+    if is_for_training(staged.outline):
+        guesses = ", ".join(likely_outputs(staged.outline)) or "none found"
         raise Error(f"it is a training graph. Name its outputs with --output (candidates: {guesses}).")
-    tensors = terminal_tensors(source.outline, cuts)
+    tensors = terminal_tensors(staged.outline, cuts)
     if not tensors:
         raise Error("it has no signature, and nothing that depends on an input. Name its outputs with --output.")
     return tensors

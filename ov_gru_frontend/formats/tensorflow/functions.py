@@ -1,9 +1,9 @@
-"""Writes TensorFlow's in-memory functions and graphs out as GraphDefs, which OpenVINO reads natively."""
+"""Writes TensorFlow's in-memory functions out as GraphDefs, which OpenVINO reads natively."""
 
 import dataclasses
 import logging
-import tempfile
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,11 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from ...errors import Error
-from ..detect import PROTOBUF_LIMIT, check_size
 from ..extras import summary
+from ..files import check_size
 from ..selection import Input, Selection
-from ..source import GraphSource
-from .graph_files import open_graph
+from .parsing import PROTOBUF_LIMIT
+from .staging import StagedGraph, stage_graph_def
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def tensor_spec(item: Input) -> Any:
     return tf.TensorSpec(shape, tf.float32 if item.type is None else item.type.to_dtype(), item.name)
 
 
-def open_function(function: Any, selection: Selection, scratch: Path) -> GraphSource:
+def stage_callable(function: Any, selection: Selection, scratch: Path) -> StagedGraph:
     if not isinstance(function, tf.types.experimental.ConcreteFunction):
         function = _trace(function, selection)
     arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
@@ -52,7 +52,7 @@ def _trace(function: Any, selection: Selection) -> Any:
         ) from None
 
 
-def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> GraphSource:
+def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> StagedGraph:
     """Captured variables become constants. OpenVINO reads those as it would a variable, even inside functions."""
     variables = {id(variable.handle): variable for variable in function.variables}
     values = {}
@@ -75,30 +75,21 @@ def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: lis
         inputs={name: tensor.name for name, tensor in zip(inputs, function.inputs, strict=False)},
         outputs={name: tensor.name for name, tensor in zip(outputs, function.outputs, strict=False)},
         captured_variables=tuple(name for name, value in values.items() if isinstance(value, tf.Variable)),
-        inlined=lambda: _inline(function, scratch, inputs, outputs),
+        inlined=cache(lambda: _inline(function, scratch, inputs, outputs)),
     )
 
 
-def stage_graph_def(graph_def: Any, scratch: Path) -> GraphSource:
-    if not graph_def.node:
-        raise Error("the graph is empty. Build or import the model into it first.")
-    check_size(graph_def.ByteSize(), PROTOBUF_LIMIT, "the graph")
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    (folder / "written.pb").write_bytes(graph_def.SerializeToString())
-    return open_graph(folder / "written.pb", folder)
-
-
-def inline_saved_model(folder: Path, signature: str, scratch: Path) -> GraphSource:
+def inline_saved_model(folder: Path, signature: str, scratch: Path) -> StagedGraph:
     try:
         loaded = tf.saved_model.load(str(folder))  # owns the variables
         function = loaded.signatures[signature]
     except Exception as error:
         raise Error(f"TensorFlow cannot load it to cut inside its functions ({summary(error)}).") from None
-    source = open_function(function, Selection(), scratch)
-    return _inline(function, scratch, list(source.inputs), list(source.outputs))
+    staged = stage_callable(function, Selection(), scratch)
+    return _inline(function, scratch, list(staged.inputs), list(staged.outputs))
 
 
-def _inline(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> GraphSource:
+def _inline(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> StagedGraph:
     _log.info("inlining functions")
     try:
         flat = convert_variables_to_constants_v2(function, lower_control_flow=False, aggressive_inlining=True)

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from . import schema
 from .outline import Node, Outline, producer
-from .protobuf import follow
 
 # OpenVINO makes inputs of some of these, under names that nobody would guess.
 FEEDERS = (
@@ -103,5 +101,4 @@ def _ends_loop(outline: Outline, node: Node) -> bool:
 
 
 def _is_scalar(node: Node) -> bool:
-    shape = node.attribute("shape")
-    return shape is not None and not follow(shape, schema.SHAPE, schema.DIM)
+    return "shape" in node.attributes and not node.attribute("shape").shape.dim

@@ -2,20 +2,34 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import openvino as ov
 
 from ...errors import Error
 from ...graph.walk import reachable
-from . import schema
-from .protobuf import Message, follow, string
+from .schema import DATA_TYPES, AttrValue
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _TYPE_ATTRIBUTES = ("output_types", "component_types", "Tout", "out_type", "DstT", "dtype", "T")  # most telling first
 _SHAPE_ATTRIBUTES = ("_output_shapes", "output_shapes")
+_ELEMENT_TYPES = {
+    DATA_TYPES["DT_FLOAT"]: ov.Type.f32,
+    DATA_TYPES["DT_DOUBLE"]: ov.Type.f64,
+    DATA_TYPES["DT_HALF"]: ov.Type.f16,
+    DATA_TYPES["DT_BFLOAT16"]: ov.Type.bf16,
+    DATA_TYPES["DT_UINT8"]: ov.Type.u8,
+    DATA_TYPES["DT_INT8"]: ov.Type.i8,
+    DATA_TYPES["DT_INT16"]: ov.Type.i16,
+    DATA_TYPES["DT_INT32"]: ov.Type.i32,
+    DATA_TYPES["DT_INT64"]: ov.Type.i64,
+    DATA_TYPES["DT_BOOL"]: ov.Type.boolean,
+    DATA_TYPES["DT_STRING"]: ov.Type.string,
+}
+_NOT_WEIGHTS = (DATA_TYPES["DT_INVALID"], DATA_TYPES["DT_BOOL"])  # no tensor, or a flag
 
 
 def split_tensor_name(tensor: str) -> tuple[str, int]:
@@ -37,26 +51,34 @@ class Node:
     op: str
     inputs: tuple[str, ...]  # tensors, each with its port
     controls: tuple[str, ...]  # nodes that must run first
-    definition: Message
+    attributes: Mapping[str, bytes]  # serialised: any part of a message would keep the whole graph in memory
 
-    def attribute(self, name: str) -> Message | None:
-        for entry in self.definition.messages(schema.ATTR):
-            if string(entry, schema.KEY) == name:
-                return next(iter(entry.messages(schema.VALUE)), None)
-        return None
+    @classmethod
+    def of(cls, node_def: Any) -> "Node":
+        return cls(
+            node_def.name,
+            node_def.op,
+            tuple(with_port(name) for name in node_def.input if not name.startswith("^")),
+            tuple(name[1:] for name in node_def.input if name.startswith("^")),
+            {
+                name: value.SerializeToString()
+                for name, value in node_def.attr.items()
+                if value.tensor.dtype in _NOT_WEIGHTS
+            },
+        )
+
+    def attribute(self, name: str) -> Any:
+        """An AttrValue, which is empty if the node has none of that name or if it holds weights."""
+        return AttrValue.FromString(self.attributes.get(name, b""))
 
 
 class Outline:
-    def __init__(self, graph_def: Message) -> None:
+    def __init__(self, graph_def: Any) -> None:
         self.nodes: dict[str, Node] = {}
         self.consumers: dict[str, list[Node]] = defaultdict(list)  # by the producing node's name
-        for definition in graph_def.messages(schema.NODES):
-            edges = definition.strings(schema.INPUT)
-            inputs = tuple(with_port(name) for name in edges if not name.startswith("^"))
-            controls = tuple(name[1:] for name in edges if name.startswith("^"))
-            node = Node(string(definition, schema.NAME), string(definition, schema.OP), inputs, controls, definition)
+        for node in map(Node.of, graph_def.node):
             self.nodes[node.name] = node
-            for tensor in inputs:
+            for tensor in node.inputs:
                 self.consumers[producer(tensor)].append(node)
         if missing := self.consumers.keys() - self.nodes.keys():
             raise Error(f"the graph is incomplete: it lacks the node {min(missing)!r}. Copy or export it again.")
@@ -79,22 +101,19 @@ class Outline:
 
     def declared_type(self, tensor: str) -> ov.Type | None:
         name, port = split_tensor_name(tensor)
-        for attribute in _TYPE_ATTRIBUTES:
-            if value := self.nodes[name].attribute(attribute):
-                listed = [type_ for items in value.messages(schema.LIST) for type_ in items.scalars(schema.TYPE)]
-                for type_ in listed[port : port + 1] or value.scalars(schema.TYPE):
-                    return schema.ELEMENT_TYPES.get(type_)
+        for value in map(self.nodes[name].attribute, _TYPE_ATTRIBUTES):
+            if declared := value.list.type[port] if port < len(value.list.type) else value.type:
+                return _ELEMENT_TYPES.get(declared)
         return None
 
     def declared_shape(self, tensor: str) -> ov.PartialShape:
         name, port = split_tensor_name(tensor)
         node = self.nodes[name]
-        own = node.attribute("shape") if node.op.startswith("Placeholder") else None
-        declared = follow(own, schema.SHAPE) if own else []
-        for value in filter(None, map(node.attribute, _SHAPE_ATTRIBUTES)):
-            declared += follow(value, schema.LIST, schema.SHAPE)[port : port + 1]
+        own = node.attribute("shape")
+        declared = [own.shape] if node.op.startswith("Placeholder") and own.HasField("shape") else []
+        for value in map(node.attribute, _SHAPE_ATTRIBUTES):
+            declared += value.list.shape[port : port + 1]
         for shape in declared:
-            if not shape.scalars(schema.UNKNOWN_RANK):
-                sizes = [dim.scalars(schema.SIZE) or [0] for dim in shape.messages(schema.DIM)]
-                return ov.PartialShape([max(int(size[0]), -1) for size in sizes])
+            if not shape.unknown_rank:
+                return ov.PartialShape([max(dim.size, -1) for dim in shape.dim])
         return ov.PartialShape.dynamic()

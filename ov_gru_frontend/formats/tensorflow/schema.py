@@ -1,38 +1,131 @@
-"""The few fields of TensorFlow's file formats that the loader reads."""
+"""TensorFlow's file formats as protobuf classes, so that neither TensorFlow nor protoc is needed.
 
-import openvino as ov
+In binary form, a field that is not listed survives reading and writing. In text form it could only be dropped, and a
+misspelt `tensor_content` would turn weights into zeros. So a GraphDef, which may be text, is listed in full.
+"""
 
-from .protobuf import Field
+from typing import Any
 
-# SavedModel and MetaGraphDef
-SCHEMA_VERSION = Field(1, "saved_model_schema_version")
-META_GRAPHS = Field(2, "meta_graphs")
-META_INFO, TAGS = Field(1, "meta_info_def"), Field(4, "tags")
-GRAPH_DEF = Field(2, "graph_def")
-SIGNATURES = Field(5, "signature_def")
-SIGNATURE_INPUTS, SIGNATURE_OUTPUTS = Field(1, "inputs"), Field(2, "outputs")
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-# GraphDef and NodeDef
-NODES = Field(1, "node")
-NAME, OP, INPUT, ATTR = Field(1, "name"), Field(2, "op"), Field(3, "input"), Field(5, "attr")
+# Each field is "number name type". [T] is a list, and {K:V} a map.
+_MESSAGES = {
+    "SavedModel": "2 meta_graphs [MetaGraphDef]",
+    "MetaGraphDef": "1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 5 signature_def {string:SignatureDef}",
+    "MetaInfoDef": "4 tags [string]",
+    "SignatureDef": "1 inputs {string:TensorInfo}, 2 outputs {string:TensorInfo}",
+    "TensorInfo": "1 name string",
+    # Nodes
+    "GraphDef": """1 node [NodeDef], 2 library FunctionDefLibrary, 3 version int32, 4 versions VersionDef,
+        5 debug_info GraphDebugInfo""",
+    "VersionDef": "1 producer int32, 2 min_consumer int32, 3 bad_consumers [int32]",
+    "NodeDef": """1 name string, 2 op string, 3 input [string], 4 device string, 5 attr {string:AttrValue},
+        6 experimental_debug_info ExperimentalDebugInfo, 7 experimental_type FullTypeDef""",
+    "AttrValue": """1 list ListValue, 2 s bytes, 3 i int64, 4 f float, 5 b bool, 6 type DataType,
+        7 shape TensorShapeProto, 8 tensor TensorProto, 9 placeholder string, 10 func NameAttrList""",
+    "ListValue": """2 s [bytes], 3 i [int64], 4 f [float], 5 b [bool], 6 type [DataType], 7 shape [TensorShapeProto],
+        8 tensor [TensorProto], 9 func [NameAttrList]""",
+    "NameAttrList": "1 name string, 2 attr {string:AttrValue}",
+    # Tensors
+    "TensorShapeProto": "2 dim [Dim], 3 unknown_rank bool",
+    "Dim": "1 size int64, 2 name string",
+    "TensorProto": """1 dtype DataType, 2 tensor_shape TensorShapeProto, 3 version_number int32, 4 tensor_content bytes,
+        5 float_val [float], 6 double_val [double], 7 int_val [int32], 8 string_val [bytes], 9 scomplex_val [float],
+        10 int64_val [int64], 11 bool_val [bool], 12 dcomplex_val [double], 13 half_val [int32],
+        14 resource_handle_val [ResourceHandleProto], 15 variant_val [VariantTensorDataProto],
+        16 uint32_val [uint32], 17 uint64_val [uint64], 18 float8_val bytes""",
+    "ResourceHandleProto": """1 device string, 2 container string, 3 name string, 4 hash_code uint64,
+        5 maybe_type_name string, 6 dtypes_and_shapes [DtypeAndShape]""",
+    "DtypeAndShape": "1 dtype DataType, 2 shape TensorShapeProto",
+    "VariantTensorDataProto": "1 type_name string, 2 metadata bytes, 3 tensors [TensorProto]",
+    # Functions
+    "FunctionDefLibrary": """1 function [FunctionDef], 2 gradient [GradientDef],
+        3 registered_gradients [RegisteredGradient]""",
+    "FunctionDef": """1 signature OpDef, 3 node_def [NodeDef], 4 ret {string:string}, 5 attr {string:AttrValue},
+        6 control_ret {string:string}, 7 arg_attr {uint32:ArgAttrs}, 8 resource_arg_unique_id {uint32:uint32}""",
+    "ArgAttrs": "1 attr {string:AttrValue}",
+    "OpDef": """1 name string, 2 input_arg [ArgDef], 3 output_arg [ArgDef], 4 attr [AttrDef], 5 summary string,
+        6 description string, 8 deprecation OpDeprecation, 16 is_aggregate bool, 17 is_stateful bool,
+        18 is_commutative bool, 19 allows_uninitialized_input bool, 20 control_output [string],
+        21 is_distributed_communication bool""",
+    "ArgDef": """1 name string, 2 description string, 3 type DataType, 4 type_attr string, 5 number_attr string,
+        6 type_list_attr string, 7 handle_data [DtypeAndShape], 16 is_ref bool,
+        17 experimental_full_type FullTypeDef""",
+    "AttrDef": """1 name string, 2 type string, 3 default_value AttrValue, 4 description string, 5 has_minimum bool,
+        6 minimum int64, 7 allowed_values AttrValue""",
+    "OpDeprecation": "1 version int32, 2 explanation string",
+    "GradientDef": "1 function_name string, 2 gradient_func string",
+    "RegisteredGradient": "1 gradient_func string, 2 registered_op_type string",
+    # Annotations. Paths and source code are bytes, as they need not be UTF-8.
+    "FullTypeDef": "1 type_id FullTypeId, 2 args [FullTypeDef], 3 s string, 4 i int64",
+    "ExperimentalDebugInfo": "1 original_node_names [string], 2 original_func_names [string]",
+    "GraphDebugInfo": """1 files [bytes], 2 traces {string:StackTrace}, 4 frames_by_id {fixed64:FileLineCol},
+        5 name_to_trace_id {string:fixed64}, 6 traces_by_id {fixed64:StackTrace}""",
+    "StackTrace": "1 file_line_cols [FileLineCol], 2 frame_id [fixed64]",
+    "FileLineCol": "1 file_index int32, 2 line int32, 3 col int32, 4 func bytes, 5 code bytes",
+}
+_UNIONS = ("AttrValue",)  # which field is set counts, even if to zero
 
-# Map entries, AttrValue and TensorShapeProto
-KEY, VALUE = Field(1, "key"), Field(2, "value")
-LIST, TYPE, SHAPE = Field(1, "list"), Field(6, "type"), Field(7, "shape")
-TENSOR, BOOLS = Field(8, "tensor"), Field(11, "bool_val")
-DIM, SIZE, UNKNOWN_RANK = Field(2, "dim"), Field(1, "size"), Field(3, "unknown_rank")
+_DATA_TYPES = """FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16 QINT16
+    QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2 FLOAT8_E4M3FN FLOAT8_E4M3FNUZ
+    FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 FLOAT4_E2M1FN"""
+# Names count up from each key.
+_ENUMS = {
+    "DataType": ("DT", {0: "INVALID", 1: _DATA_TYPES, 101: " ".join(f"{name}_REF" for name in _DATA_TYPES.split())}),
+    "FullTypeId": (
+        "TFT",
+        {
+            0: "UNSET VAR ANY PRODUCT NAMED",
+            20: "FOR_EACH",
+            100: "CALLABLE",
+            200: "BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 HALF FLOAT DOUBLE",
+            212: "COMPLEX64 COMPLEX128 STRING BFLOAT16",
+            1000: "TENSOR ARRAY OPTIONAL LITERAL ENCODED SHAPE_TENSOR",
+            10102: "DATASET RAGGED ITERATOR",
+            10202: "MUTEX_LOCK LEGACY_VARIANT",
+        },
+    ),
+}
 
-_DATA_TYPES = [
-    (1, "DT_FLOAT", ov.Type.f32),
-    (2, "DT_DOUBLE", ov.Type.f64),
-    (3, "DT_INT32", ov.Type.i32),
-    (4, "DT_UINT8", ov.Type.u8),
-    (5, "DT_INT16", ov.Type.i16),
-    (6, "DT_INT8", ov.Type.i8),
-    (7, "DT_STRING", ov.Type.string),
-    (9, "DT_INT64", ov.Type.i64),
-    (10, "DT_BOOL", ov.Type.boolean),
-    (14, "DT_BFLOAT16", ov.Type.bf16),
-    (19, "DT_HALF", ov.Type.f16),
-]
-ELEMENT_TYPES: dict[int | str, ov.Type] = {key: type_ for number, name, type_ in _DATA_TYPES for key in (number, name)}
+
+def _describe_file() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="tensorflow.proto", syntax="proto3")
+    for name, (prefix, runs) in _ENUMS.items():
+        values = file.enum_type.add(name=name).value
+        for first, names in runs.items():
+            for number, value in enumerate(names.split(), first):
+                values.add(name=f"{prefix}_{value}", number=number)
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for digits, field_name, kind in map(str.split, fields.split(",")):
+            _add_field(message, int(digits), field_name, kind)
+        if name in _UNIONS:
+            message.oneof_decl.add(name="value")
+            for field in message.field:
+                field.oneof_index = 0
+    return file
+
+
+def _add_field(message: Any, number: int, name: str, kind: str) -> None:
+    field, item = message.field.add(name=name, number=number), kind.strip("[]{}")
+    field.label = field.LABEL_OPTIONAL if item == kind else field.LABEL_REPEATED
+    if ":" in item:
+        entry = message.nested_type.add(name=f"{name.title().replace('_', '')}Entry", options={"map_entry": True})
+        key, value = item.split(":")
+        _add_field(entry, 1, "key", key)
+        _add_field(entry, 2, "value", value)
+        field.type, field.type_name = field.TYPE_MESSAGE, f".{message.name}.{entry.name}"
+    elif item.islower():
+        field.type = getattr(field, f"TYPE_{item.upper()}")
+    else:
+        field.type, field.type_name = field.TYPE_ENUM if item in _ENUMS else field.TYPE_MESSAGE, f".{item}"
+
+
+_POOL = descriptor_pool.DescriptorPool()  # not the default one, which TensorFlow fills
+_POOL.Add(_describe_file())
+
+SavedModel, MetaGraphDef, GraphDef, NodeDef, AttrValue = (
+    message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
+    for name in ("SavedModel", "MetaGraphDef", "GraphDef", "NodeDef", "AttrValue")
+)
+DATA_TYPES: dict[str, int] = {value.name: value.number for value in _POOL.FindEnumTypeByName("DataType").values}

@@ -2,55 +2,32 @@
 
 import contextlib
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import openvino as ov
-from numpy.typing import NDArray
 from openvino.frontend import FrontEnd, FrontEndManager, InputModel
 
 from ...errors import Error
 from ...graph.uses import uses_of
-from ...openvino_glue.interception import Note, finishing_with
+from ...openvino_glue.interception import finishing_with
 from ...openvino_glue.library import extension_path
-from ...openvino_glue.messages import cause
+from ...openvino_glue.messages import cause, read_failure
 from ..selection import frozen_value
-from ..source import GraphSource
+from ..source import Completion, Translation, Untranslatable
 from .boundary import Boundary, Port
 from .branches import with_known_branches
 from .outline import VARIABLES, producer
-
-_DAMAGED_VARIABLES = re.compile("entry bounds|Cannot find requested variable|bundle entry|data size isn't equal")
-
-
-# Gets the model while the extension library's markers are still in it, and returns warnings.
-Completion = Callable[[ov.Model, Note], list[str]]
-
-
-class Untranslatable(Error):
-    """The graph holds operations that OpenVINO cannot convert."""
-
-    def __init__(self, message: str, operations: frozenset[str] = frozenset()) -> None:
-        super().__init__(message)
-        self.operations = operations
-
-
-@dataclass(frozen=True)
-class Translation:
-    model: ov.Model
-    frozen: dict[str, NDArray[Any]]  # by tensor
-    warnings: list[str]
+from .staging import StagedGraph
 
 
 def translate(
-    source: GraphSource, boundary: Boundary, complete: Completion = lambda *_: [], *, plugin: bool = True
+    staged: StagedGraph, boundary: Boundary, complete: Completion = lambda *_: [], *, plugin: bool = True
 ) -> Translation:
     """Without `plugin`, the result is stock OpenVINO's."""
-    _check_variables(source, boundary)
-    found = describe(source, boundary.fed)
+    _check_variables(staged, boundary)
+    found = describe(staged, boundary.fed)
     frozen = {tensor: frozen_value(tensor, value, *found[tensor]) for tensor, value in boundary.frozen.items()}
-    frontend, graph = _load(with_known_branches(source, frozen, boundary.fed), plugin=plugin)
+    frontend, graph = _load(with_known_branches(staged, frozen, boundary.fed), plugin=plugin)
     place = graph.get_place_by_tensor_name
     if boundary.outputs:
         graph.override_all_outputs([place(port.tensor) for port in boundary.outputs])
@@ -66,8 +43,9 @@ def translate(
         graph.set_tensor_value(place(tensor), value)
 
     warnings: list[str] = []
+    finishing = finishing_with(lambda model, notes: warnings.extend(complete(model, notes)))
     try:
-        with finishing_with(lambda model, notes: warnings.extend(complete(model, notes))):
+        with finishing if plugin else contextlib.nullcontext():
             model = frontend.convert(graph)
     except Error:
         raise
@@ -76,25 +54,25 @@ def translate(
     lost = _lost_outputs(model, boundary)
     warnings += [f"the output {port.name!r} is a constant, and OpenVINO leaves those out" for port in lost]
     boundary = replace(boundary, outputs=tuple(port for port in boundary.outputs if port not in lost))
-    _check_cuts(model, source, boundary)
-    _name_ports(model, source, boundary)
+    _check_cuts(model, staged, boundary)
+    _name_ports(model, staged, boundary)
     return Translation(model, frozen, warnings)
 
 
-def describe(source: GraphSource, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:
+def describe(staged: StagedGraph, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:
     """Types and shapes: as OpenVINO infers them, else as the graph declares them."""
     described = {}
     for tensor in tensors:
         element_type, shape = ov.Type.dynamic, ov.PartialShape.dynamic()
-        if source.outline.nodes[producer(tensor)].op != "Placeholder":
-            frontend, graph = _load(source)
+        if staged.outline.nodes[producer(tensor)].op != "Placeholder":
+            frontend, graph = _load(staged)
             with contextlib.suppress(Exception):  # what stands in front of a cut need not be convertible
                 graph.override_all_outputs([graph.get_place_by_tensor_name(tensor)])
                 output = frontend.convert_partially(graph).output(0)
                 element_type, shape = output.get_element_type(), output.get_partial_shape()
         described[tensor] = (
-            element_type if element_type.is_static() else source.outline.declared_type(tensor) or ov.Type.f32,
-            _unbounded(shape) if shape.rank.is_static else source.outline.declared_shape(tensor),
+            element_type if element_type.is_static() else staged.outline.declared_type(tensor) or ov.Type.f32,
+            _unbounded(shape) if shape.rank.is_static else staged.outline.declared_shape(tensor),
         )
     return described
 
@@ -103,23 +81,23 @@ def _unbounded(shape: ov.PartialShape) -> ov.PartialShape:
     return ov.PartialShape([size if size.is_static else ov.Dimension() for size in shape])
 
 
-def _load(source: GraphSource, *, plugin: bool = True) -> tuple[FrontEnd, InputModel]:
+def _load(staged: StagedGraph, *, plugin: bool = True) -> tuple[FrontEnd, InputModel]:
     frontend = FrontEndManager().load_by_framework("tf")
     if plugin:
         frontend.add_extension(str(extension_path()))
     try:
-        return frontend, frontend.load(str(source.path), False)  # unmapped: the model outlives the scratch folder
+        return frontend, frontend.load(str(staged.path), False)  # unmapped: the model outlives the scratch folder
     except Exception as error:
-        if _DAMAGED_VARIABLES.search(str(error)):
+        if read_failure(error).has_damaged_variables:
             raise _explain(error) from None
         raise Error(f"OpenVINO cannot read it ({cause(error)}). Copy or export the model again.") from None
 
 
-def _check_variables(source: GraphSource, boundary: Boundary) -> None:
+def _check_variables(staged: StagedGraph, boundary: Boundary) -> None:
     """OpenVINO would turn a variable that has no value into one more input."""
-    outline = source.outline
+    outline = staged.outline
     variables = outline.with_op(*VARIABLES)
-    if source.path.is_dir() or not variables:
+    if staged.path.is_dir() or not variables:
         return
     outputs = [port.tensor for port in boundary.outputs] or [f"{name}:0" for name in outline.nodes]
     needed = outline.upstream(outputs, boundary.fed)
@@ -142,21 +120,21 @@ def _lost_outputs(model: ov.Model, boundary: Boundary) -> list[Port]:
     return [port for port in boundary.outputs if port.tensor not in names]
 
 
-def _check_cuts(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:
+def _check_cuts(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> None:
     """OpenVINO takes any port number: an input then feeds nothing, and an output is the node's first."""
-    consumed = {tensor for node in source.outline.nodes.values() for tensor in node.inputs}
+    consumed = {tensor for node in staged.outline.nodes.values() for tensor in node.inputs}
     for tensor in boundary.fed:
         if tensor not in consumed and not tensor.endswith(":0"):
             raise Error(f"nothing in the graph reads {tensor!r}. Check the number after the colon.")
     for result, port in zip(model.get_results(), boundary.outputs, strict=False):
         names, first = result.input_value(0).get_names(), f"{producer(port.tensor)}:0"
-        if first in names and port.tensor not in names and port.tensor not in (*consumed, *source.outputs.values()):
+        if first in names and port.tensor not in names and port.tensor not in (*consumed, *staged.outputs.values()):
             raise Error(f"there is no tensor {port.tensor!r}. Did you mean {first!r}?")
 
 
-def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> None:
+def _name_ports(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> None:
     """Gives inputs and outputs the names that the user knows, and drops what was cut off."""
-    ports = {tensor: Port(tensor, name, {name}) for name, tensor in source.inputs.items()}
+    ports = {tensor: Port(tensor, name, {name}) for name, tensor in staged.inputs.items()}
     ports |= {port.tensor: port for port in boundary.inputs}
     for parameter in model.get_parameters():
         output = parameter.output(0)
@@ -180,16 +158,12 @@ def _name_ports(model: ov.Model, source: GraphSource, boundary: Boundary) -> Non
 
 
 def _explain(error: Exception) -> Error:
-    text = str(error)
-    if _DAMAGED_VARIABLES.search(text):
+    failure = read_failure(error)
+    if failure.has_damaged_variables:
         return Error("its variables are truncated, or belong to another model. Copy or export the model again.")
-    unknown = re.search(r"No conversion rule found for operations: (.*)", text)
-    failed = re.search(r"Conversion is failed for: (.*)", text)
-    operations = frozenset(name.strip() for match in (unknown, failed) if match for name in match[1].split(","))
-    if unknown:
-        return Untranslatable(f"OpenVINO has no translation for {unknown[1].strip()}.", operations)
-    if own := re.search(
-        r"^(?:Cudnn|GRUBlock|Var)\w+ '.*': .*", text, re.MULTILINE
-    ):  # the plugin's refusals hold their cure
-        return Error(own[0])
+    operations = frozenset((*failure.unknown_operations, *failure.failed_operations))
+    if failure.unknown_operations:
+        return Untranslatable(f"OpenVINO has no translation for {', '.join(failure.unknown_operations)}.", operations)
+    if failure.own_refusal:
+        return Error(failure.own_refusal)
     return Untranslatable(f"OpenVINO cannot convert it: {cause(error)}", operations)

@@ -5,35 +5,25 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from google.protobuf import text_format
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from ..errors import Error
-from ..formats.extras import summary
-from ..formats.source import GraphSource
-from ..formats.tensorflow.outline import producer, with_port
-from .running import Arrays
+from ..extras import summary
+from ..source import Arrays, CannotRun, Rejected
+from .outline import producer, with_port
+from .staging import StagedGraph
 
 _LASTING_ERRORS = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError, tf.errors.UnimplementedError)
 _TABLE_INITIALISERS = ("InitializeTableV2", "LookupTableImportV2")
 
 
-class CannotRun(Error):
-    """TensorFlow cannot run this model here, whatever the inputs."""
-
-
-class Rejected(Error):
-    """TensorFlow does not accept these inputs."""
-
-
-class Reference:
+class SessionReference:
     def __init__(
-        self, source: GraphSource, inputs: Mapping[str, tuple[str, Any]], outputs: Mapping[str, str], frozen: Arrays
+        self, staged: StagedGraph, inputs: Mapping[str, tuple[str, Any]], outputs: Mapping[str, str], frozen: Arrays
     ) -> None:
         """`inputs` maps names to a tensor and its NumPy type, and `outputs` maps names to tensors."""
-        graph_def, saver = _read(source)
-        captured = _restore_resources(graph_def, source.captured_variables)
-        tables = [*source.initialisers, *(node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS)]
+        graph_def, saver = _read(staged)
+        captured = _restore_resources(graph_def, staged.captured_variables)
+        tables = [*staged.initialisers, *(node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS)]
         roots = [*outputs.values(), *tables, *([saver.restore_op_name] if saver.restore_op_name else [])]
         _prune(graph_def, roots, fed={*(tensor for tensor, _ in inputs.values()), *frozen})
         graph = tf.Graph()
@@ -51,7 +41,7 @@ class Reference:
             # A graph that was not pruned also ends in its loops' lists and variables, which cannot be fetched.
             self._outputs = {name: tensor for name, tensor in tensors.items() if tensor.dtype.is_numpy_compatible}
             if saver.restore_op_name:
-                weights = str(source.path / "variables" / "variables")
+                weights = str(staged.path / "variables" / "variables")
                 self._session.run(saver.restore_op_name, {saver.filename_tensor_name: weights})
             self._session.run(tables)
             self._write({op: captured[op.name] for op in self._variables() if op.name in captured})
@@ -93,19 +83,14 @@ class Reference:
         self._session.run(writes, {slots[op]: value for op, value in values.items()})
 
 
-def _read(source: GraphSource) -> tuple[Any, Any]:
+def _read(staged: StagedGraph) -> tuple[Any, Any]:
     """The GraphDef, and the SaverDef that restores its variables."""
-    if source.path.is_dir():
-        meta_graph = SavedModel.FromString((source.path / "saved_model.pb").read_bytes()).meta_graphs[0]
-        if not any((source.path / "variables").iterdir()):
+    if staged.path.is_dir():
+        meta_graph = SavedModel.FromString((staged.path / "saved_model.pb").read_bytes()).meta_graphs[0]
+        if not any((staged.path / "variables").iterdir()):
             meta_graph.ClearField("saver_def")
         return meta_graph.graph_def, meta_graph.saver_def
-    graph_def = tf.compat.v1.GraphDef()
-    if source.path.suffix == ".pbtxt":
-        text_format.Parse(source.path.read_text(), graph_def)
-    else:
-        graph_def.ParseFromString(source.path.read_bytes())
-    return graph_def, tf.compat.v1.train.SaverDef()
+    return tf.compat.v1.GraphDef.FromString(staged.path.read_bytes()), tf.compat.v1.train.SaverDef()
 
 
 def _restore_resources(graph_def: Any, names: tuple[str, ...]) -> Arrays:

@@ -1,0 +1,75 @@
+"""Lays a TensorFlow model of any kind out in a scratch folder, in one of two forms.
+
+OpenVINO goes by a file's ending, keeps only what a signature names, rejects newer fields in text, and logs protobuf
+errors while it probes a .meta file. So it is given a binary GraphDef under a plain name, or a SavedModel with one
+MetaGraph and no signature. Weights are linked where they can be, and no parsed message outlives the staging.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...errors import Error
+from ..files import check_size
+from .outline import Outline
+from .parsing import PROTOBUF_LIMIT
+from .schema import GraphDef, SavedModel
+
+_GRAPH, _SAVED_MODEL, _VARIABLES = "graph.pb", "saved_model.pb", "variables"
+
+
+@dataclass(frozen=True)
+class StagedGraph:
+    path: Path  # the GraphDef, or the SavedModel's folder
+    outline: Outline
+    inputs: Mapping[str, str] = field(default_factory=dict)  # from the names that users know to the graph's tensors
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    layers: Mapping[str, str] = field(default_factory=dict)  # Keras layers that were asked for, to their outputs
+    captured_variables: tuple[str, ...] = ()  # constants that stand where TensorFlow wants a resource
+    initialisers: tuple[str, ...] = ()  # nodes that TensorFlow runs as it loads a SavedModel
+    inlined: Callable[[], "StagedGraph"] | None = None  # the same graph with its functions' tensors laid open
+
+
+def link_graph_def(path: Path, outline: Outline, scratch: Path) -> StagedGraph:
+    (staged := _new_folder(scratch) / _GRAPH).symlink_to(path.resolve())
+    return StagedGraph(staged, outline)
+
+
+def stage_graph_def(graph_def: Any, scratch: Path) -> StagedGraph:
+    if not graph_def.node:
+        raise Error("the graph is empty. Build or import the model into it first.")
+    check_size(graph_def.ByteSize(), PROTOBUF_LIMIT, "the graph")
+    (staged := _new_folder(scratch) / _GRAPH).write_bytes(graph_def.SerializeToString())
+    return StagedGraph(staged, Outline(graph_def))
+
+
+def stage_meta_graph(meta_graph: Any, outline: Outline, weights: Iterable[Path], scratch: Path) -> StagedGraph:
+    """`weights` are a checkpoint's index and shards."""
+    folder, saved_model = _new_folder(scratch), SavedModel(meta_graphs=[meta_graph])
+    saved_model.meta_graphs[0].ClearField("signature_def")
+    (folder / _SAVED_MODEL).write_bytes(saved_model.SerializeToString())
+    (folder / _VARIABLES).mkdir()
+    for part in weights:
+        (folder / _VARIABLES / f"variables{part.suffix}").symlink_to(part.resolve())
+    return StagedGraph(folder, outline)
+
+
+def with_nodes_appended(graph: StagedGraph, node_defs: Iterable[Any]) -> StagedGraph:
+    """The outline stays as it was."""
+    folder = _new_folder(graph.path.parent)
+    if graph.path.is_dir():
+        saved_model = SavedModel.FromString((graph.path / _SAVED_MODEL).read_bytes())
+        saved_model.meta_graphs[0].graph_def.node.extend(node_defs)
+        (folder / _SAVED_MODEL).write_bytes(saved_model.SerializeToString())
+        (folder / _VARIABLES).symlink_to(graph.path / _VARIABLES)
+        return replace(graph, path=folder)
+    graph_def = GraphDef.FromString(graph.path.read_bytes())
+    graph_def.node.extend(node_defs)
+    (folder / _GRAPH).write_bytes(graph_def.SerializeToString())
+    return replace(graph, path=folder / _GRAPH)
+
+
+def _new_folder(scratch: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch))

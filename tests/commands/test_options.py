@@ -1,0 +1,32 @@
+"""Every function that converts takes the same keywords."""
+
+import inspect
+
+import pytest
+
+import ov_gru_frontend
+
+FUNCTIONS = ("convert_model", "convert", "inspect", "verify", "benchmark")
+DEFAULTS = {
+    "input": None,
+    "output": None,
+    "freeze": None,
+    "target": "standard",
+    "stateful": False,
+    "signature": None,
+    "allow_code": False,
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_the_signature_shows_them(name):
+    parameters = inspect.signature(getattr(ov_gru_frontend, name)).parameters.values()
+    assert (
+        DEFAULTS.items() <= {item.name: item.default for item in parameters if item.kind is item.KEYWORD_ONLY}.items()
+    )
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_an_unknown_keyword_is_a_type_error(name):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'inputs'"):
+        getattr(ov_gru_frontend, name)("model.pb", inputs="x")
