@@ -5,6 +5,7 @@ errors while it probes a .meta file. So it is given a binary GraphDef under a pl
 MetaGraph and no signature. Weights are linked where they can be, and no parsed message outlives the staging.
 """
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -65,9 +66,9 @@ def with_nodes_appended(graph: StagedGraph, node_defs: Iterable[Any]) -> StagedG
         (folder / _SAVED_MODEL).write_bytes(saved_model.SerializeToString())
         (folder / _VARIABLES).symlink_to(graph.path / _VARIABLES)
         return replace(graph, path=folder)
-    graph_def = GraphDef.FromString(graph.path.read_bytes())
-    graph_def.node.extend(node_defs)
-    (folder / _GRAPH).write_bytes(graph_def.SerializeToString())
+    shutil.copyfile(graph.path, folder / _GRAPH)
+    with (folder / _GRAPH).open("ab") as file:  # protobuf merges messages in a row, so the weights need not be parsed
+        file.write(GraphDef(node=node_defs).SerializeToString())
     return replace(graph, path=folder / _GRAPH)
 
 
