@@ -15,7 +15,7 @@ namespace {
 namespace tf = ov::frontend::tensorflow;
 
 thread_local unsigned notes = 0;
-thread_local bool keeping_markers = false;
+thread_local bool watched = false;
 thread_local ov::NodeVector markers;
 
 constexpr auto kMarkerName = "ov_gru/state_write";  // mirrored in streaming/stateful_layers.py
@@ -58,9 +58,9 @@ void mark(const ov::Output<ov::Node>& old, const ov::Output<ov::Node>& updated) 
 
 }  // namespace
 
-tf::CreatorFunctionNamedAndIndexed noting(const std::string& op_type, Note note) {
-    return [note, translate = stock_translator(op_type)](const tf::NodeContext& node) {
-        notes |= note;
+tf::CreatorFunctionNamedAndIndexed noting(tf::CreatorFunctionNamedAndIndexed translate) {
+    return [translate = std::move(translate)](const tf::NodeContext& node) {
+        notes |= kPluginLoaded;
         return translate(node);
     };
 }
@@ -69,7 +69,7 @@ tf::CreatorFunctionNamedAndIndexed noting_state() {
     return [translate = stock_translator("AssignVariableOp")](const tf::NodeContext& node) {
         if (node.get_input_size() >= 2 && is_recurrent(node.get_input(0), node.get_input(1))) {
             notes |= kStateWritten;
-            if (keeping_markers) {
+            if (watched) {
                 mark(node.get_input(0), node.get_input(1));
             }
         }
@@ -77,12 +77,16 @@ tf::CreatorFunctionNamedAndIndexed noting_state() {
     };
 }
 
-unsigned take_notes(bool keep_markers) {
-    keeping_markers = keep_markers;
-    if (!keep_markers) {
-        markers.clear();
-    }
-    return std::exchange(notes, 0);
+bool is_watched() {
+    return watched;
 }
 
 }  // namespace ov_gru
+
+unsigned ov_gru_take_notes(bool watching) {
+    ov_gru::watched = watching;
+    if (!watching) {
+        ov_gru::markers.clear();
+    }
+    return std::exchange(ov_gru::notes, 0);
+}

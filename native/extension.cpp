@@ -7,6 +7,7 @@
 #include "conversion_notes.hpp"
 #include "kernel/gru_kernel.hpp"
 #include "python_host.hpp"
+#include "stock_translator.hpp"
 #include "translators/translators.hpp"
 
 namespace {
@@ -15,7 +16,7 @@ using ov::frontend::tensorflow::ConversionExtension;
 using ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed;
 
 ov::Extension::Ptr translator(const std::string& op_type, const CreatorFunctionNamedAndIndexed& translate) {
-    return std::make_shared<ConversionExtension>(op_type, translate);
+    return std::make_shared<ConversionExtension>(op_type, ov_gru::noting(translate));
 }
 
 std::vector<ov::Extension::Ptr> extensions() {
@@ -41,9 +42,10 @@ std::vector<ov::Extension::Ptr> extensions() {
         translator("While", ov_gru::while_translator("While")),
         translator("StatelessWhile", ov_gru::while_translator("StatelessWhile")),
         translator("Exit", ov_gru::exit_translator()),
-        // Every graph with a recurrence holds one of these two, so they tell that a conversion has the plugin.
-        translator("Const", ov_gru::noting("Const", ov_gru::kPluginLoaded)),
-        translator("MatMul", ov_gru::noting("MatMul", ov_gru::kPluginLoaded)),
+        // Every graph with a recurrence holds one of these two or of the above, and each tells that a conversion has
+        // the plugin.
+        translator("Const", ov_gru::stock_translator("Const")),
+        translator("MatMul", ov_gru::stock_translator("MatMul")),
         translator("AssignVariableOp", ov_gru::noting_state()),
     };
 }

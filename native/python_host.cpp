@@ -18,13 +18,19 @@ Signature* cpython(const char* name) {
 
 // Runs in a namespace of its own, to leave the host's __main__ as it was.
 std::string install_script() {
-    const auto address = std::to_string(reinterpret_cast<std::uintptr_t>(&take_notes));
+    const auto address = std::to_string(reinterpret_cast<std::uintptr_t>(&ov_gru_take_notes));
     return R"py(exec("""
 try:
     from ov_gru_frontend.hook import install
-except ImportError as error:
-    import sys
-    print(f"ov-gru: GRU loops stay loops: this Python cannot import the plugin ({error})", file=sys.stderr)
+except Exception as error:
+    import sys, traceback
+    callers = {frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(sys._getframe())}
+    if "openvino.tools.ovc" in callers:  # a Core needs no Python
+        print(
+            f"ov-gru: warning: no fusion and no safeguards: this Python cannot import the plugin ({error}). "
+            "Install ov-gru-frontend beside OpenVINO.",
+            file=sys.stderr,
+        )
 else:
     install(take_notes)
 """, {"take_notes": )py" +

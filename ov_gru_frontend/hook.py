@@ -8,7 +8,7 @@ import openvino as ov
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
 from .openvino_glue import interception
-from .openvino_glue.interception import Note
+from .openvino_glue.interception import Hook, Note
 from .targets.table import TARGETS
 
 _STATE_WARNING = (
@@ -18,13 +18,13 @@ _STATE_WARNING = (
 
 
 def install(take_notes_address: int) -> None:
-    interception.install(take_notes_address, _fuse_and_tell, _safeguard_and_tell)
+    interception.install(take_notes_address, Hook(_fuse_and_tell, _safeguard_and_tell, _warn))
 
 
 def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
     _tell(fuse_with(model, TARGETS["standard"]).lines())
     if Note.STATE_WRITTEN in notes:
-        _tell([f"warning: {_STATE_WARNING}"])
+        _warn(_STATE_WARNING)
 
 
 def _safeguard_and_tell(model: ov.Model) -> None:
@@ -32,6 +32,10 @@ def _safeguard_and_tell(model: ov.Model) -> None:
     _tell(f"warning: {fault}" for fault in after_optimising(model))
 
 
+def _warn(problem: str) -> None:
+    _tell([f"warning: {problem}"])
+
+
 def _tell(lines: Iterable[str]) -> None:
     for line in lines:
-        print(f"ov-gru: {line}", file=sys.stderr)
+        sys.stderr.write(f"ov-gru: {line}\n")  # in one piece, as threads may convert at once

@@ -1,23 +1,27 @@
 """Gets hold of a model between the steps of `ov.convert_model`, which has no extension point there.
 
 Once `install` has run, `FrontEnd.convert` asks the extension library, after each conversion, whether that conversion
-had the plugin, and hands the model on only if so. The step that follows, the optimiser, is wrapped too.
+had the plugin, and hands the model on only if so. The step that follows, the optimiser, is wrapped too. A conversion
+that goes round either wrapper, or lacks the name that it would wrap, ends in a warning.
 """
 
 import ctypes
 import enum
 import functools
+import pkgutil
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import openvino as ov
-from openvino.frontend import FrontEnd
 
-from .library import check_release
+from ..errors import Error
+from .bypasses import await_step, running_conversion, step_came
+from .library import check_release, extension_path
 
 
 class Note(enum.IntFlag):
@@ -30,70 +34,116 @@ class Note(enum.IntFlag):
 Finisher = Callable[[ov.Model, Note], None]
 
 
+@dataclass(frozen=True)
+class Hook:
+    translated: Finisher
+    optimised: Callable[[ov.Model], None]
+    warn: Callable[[str], None]
+
+
+_NOTHING_DONE = "no fusion and no safeguards"
+_CURE = "Convert with `ov-gru convert` or `ov_gru_frontend.convert_model`, and please report it."
+
 _finisher: ContextVar[Finisher] = ContextVar("finisher")
-
-
 _finished: ContextVar[Callable[[], ov.Model | None]] = ContextVar("finished", default=lambda: None)
-
-
 _note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
-
-
 _installing = threading.Lock()
+
+
+def install(take_notes_address: int, hook: Hook) -> None:
+    """To be called each time that the library is loaded, on the thread that loads it."""
+    try:
+        check_release()
+    except Error as error:
+        if running_conversion():  # a Core needs no hook
+            hook.warn(f"{_NOTHING_DONE}: {error}")
+        return
+    with _installing:
+        if not _note_takers:
+            _wrap("openvino.frontend:FrontEnd", "convert", _finishing, hook)
+            _wrap("openvino._offline_transformations", "apply_moc_transformations", _following, hook)
+        _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
+    await_step(lambda: hook.warn(f"{_NOTHING_DONE}: {_bypassed('translating')}. {_CURE}"))
 
 
 @contextmanager
 def finishing_with(finisher: Finisher) -> Iterator[None]:
-    """Hands this thread's freshly translated models to `finisher`, in place of the one that was installed."""
-    token = _finisher.set(finisher)
+    """Hands this thread's freshly translated models to `finisher`, in place of the one that was installed.
+
+    Raises Error if the plugin's translators have run, and the block ends well, but `finisher` has had no model.
+    """
+    called = False
+
+    def finish(model: ov.Model, notes: Note) -> None:
+        nonlocal called
+        called = True
+        finisher(model, notes)
+
+    _take_own_notes()  # drops what Core.read_model left
+    token = _finisher.set(finish)
     try:
         yield
     finally:
         _finisher.reset(token)
+    if _take_own_notes() and not called:
+        raise Error(
+            f"{_bypassed('translating')}, so it could be wrong. "
+            "Use an OpenVINO release that the plugin has been run with, and please report it."
+        )
 
 
-def install(take_notes_address: int, translated: Finisher, optimised: Callable[[ov.Model], None]) -> None:
-    check_release()
-    import openvino._offline_transformations as passes
-
-    with _installing:
-        if not _note_takers:
-            FrontEnd.convert = _finishing(FrontEnd.convert, translated)
-            passes.apply_moc_transformations = _following(passes.apply_moc_transformations, optimised)
-        _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
+def _bypassed(step: str) -> str:
+    return f"OpenVINO {ov.get_version().partition('-')[0]} did not hand the model to the plugin after {step} it"
 
 
-def _take_notes(*, keep_markers: bool) -> Note:
+def _wrap(place: str, name: str, wrapper: Callable[[Any, Hook], object], hook: Hook) -> None:
+    with suppress(ImportError, AttributeError):  # a conversion will miss the step, and say so
+        owner = pkgutil.resolve_name(place)
+        setattr(owner, name, wrapper(getattr(owner, name), hook))
+
+
+def _take_own_notes() -> Note:
+    """Needs no `install`, which may be what has failed."""
+    return Note(ctypes.CDLL(str(extension_path())).ov_gru_take_notes(ctypes.c_bool(False)))
+
+
+def _take_notes(*, watching: bool) -> Note:
     notes = 0
     for take in tuple(_note_takers.values()):
-        notes |= take(keep_markers)
+        notes |= take(watching)
     return Note(notes)
 
 
-def _finishing(convert: Callable[..., ov.Model], default: Finisher) -> Callable[..., ov.Model]:
+def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov.Model]:
+    def missed_optimiser() -> None:
+        hook.warn(f"safeguards are missing, so numbers could be wrong: {_bypassed('optimising')}. {_CURE}")
+
     @functools.wraps(convert)
-    def convert_and_finish(self: FrontEnd, model: object) -> ov.Model:
-        _take_notes(keep_markers=True)  # drops what Core.read_model left
+    def convert_and_finish(*args: Any, **kwargs: Any) -> ov.Model:
+        step_came()
+        _take_notes(watching=True)  # drops what Core.read_model left
         try:
-            converted = convert(self, model)
-            notes = _take_notes(keep_markers=True)
+            converted = convert(*args, **kwargs)
+            notes = _take_notes(watching=True)
             if notes and converted is not None:
-                _finisher.get(default)(converted, notes)
+                _finisher.get(hook.translated)(converted, notes)
                 _finished.set(weakref.ref(converted))
+                await_step(missed_optimiser)
             return converted
         finally:
-            _take_notes(keep_markers=False)
+            _take_notes(watching=False)
 
     return convert_and_finish
 
 
-def _following(optimise: Callable[..., None], follow: Callable[[ov.Model], None]) -> Callable[..., None]:
+def _following(optimise: Callable[..., None], hook: Hook) -> Callable[..., None]:
     """`ovc` optimises the model after the frontend has returned it. Only one that had the plugin is touched."""
 
     @functools.wraps(optimise)
     def optimise_and_follow(model: ov.Model, *args: Any, **kwargs: Any) -> None:
         optimise(model, *args, **kwargs)
         if _finished.get()() is model:
-            follow(model)
+            step_came()
+            hook.optimised(model)
 
     return optimise_and_follow
