@@ -7,7 +7,7 @@ import openvino as ov
 
 from ..errors import Refusal
 from ..graph.bodies import branch_body
-from ..graph.kinds import LOOPS
+from ..graph.kinds import LOOPS, SEQUENCES
 from ..graph.walk import post_order
 from .arithmetic import ELEMENTWISE, choose, elementwise
 from .evaluate import elements, uniform
@@ -21,7 +21,9 @@ Bindings = Mapping[ov.Output, Binding]
 _UNREPEATABLE = LOOPS | {"Assign", "Constant", "If", "Multinomial", "Parameter", "RandomUniform", "ReadValue"}
 # Built anew from the first tensor that has the shape, which lets go of tensors that were only measured.
 _FROM_SHAPES = frozenset({"broadcast", "integers", "range"})
-_KEEPING_SHAPE = frozenset({"BatchNormInference", "LogSoftmax", "MVN", "NormalizeL2", "PRelu", "Softmax"})
+_KEEPING_SHAPE = frozenset(
+    {"BatchNormInference", "CumSum", "LogSoftmax", "MVN", "NormalizeL2", "PRelu", "ScatterElementsUpdate", "Softmax"}
+)
 _VERSIONED = frozenset({"Gelu"})  # the elementwise operations whose meaning depends on the opset
 
 
@@ -144,12 +146,18 @@ def _attributes(node: ov.Node) -> dict[str, Any] | None:
 
 
 def _shape(op: str, args: Sequence[Term], output: ov.Output) -> Dimensions | None:
-    """Follows batch and time through embeddings, normalisations and the reduction behind a mask."""
+    """Follows batch and time through embeddings, normalisations, sequences, and what makes and applies a mask."""
     static = static_shape(output)
     if static is None or not all(arg.ranked for arg in args):
         return static
     if op in _KEEPING_SHAPE:
         return args[0].shape
+    if op == "GatherND" and output.get_node().get_type_info().version_id != "opset5":  # which merges the batch's axes
+        rows, looked_up = output.get_node().get_attributes()["batch_dims"], args[1].shape[:-1]
+        return [*args[0].shape[:rows], *looked_up[rows:], *static[len(looked_up) :]]
+    if op in SEQUENCES:
+        batch, steps, _ = args[0].shape
+        return [batch, static[1], steps, static[3]] if output.get_index() == 0 else [batch, *static[1:]]
     attrs = output.get_node().get_attributes() if op == "Gather" or op.startswith("Reduce") else {}
     places = [item.static for item in elements(args[-1]) or ()] if attrs else []
     if not places or None in places or attrs.get("batch_dims") or not args[0].shape:
