@@ -16,7 +16,6 @@ add_library(ov_gru_frontend MODULE
   native/translators/cudnn/full_lengths.cpp
   native/translators/cudnn/layout.cpp
   native/translators/cudnn/operands.cpp
-  native/translators/cudnn/padding.cpp
   native/translators/cudnn/params.cpp
   native/translators/cudnn/rnn.cpp
   native/translators/cudnn/sequence.cpp

@@ -12,7 +12,7 @@ from ..cells.cell import Activation, Cell, Gate
 from ..errors import Refusal
 from ..graph.build import squeeze
 from ..graph.uses import users_of
-from ..sequences.lengths import are_full
+from ..sequences.lengths import are_full, clip_of
 from ..sequences.live_steps import LiveSteps
 from ..terms.evaluate import uniform, value
 from ..terms.lift import Lifter
@@ -46,8 +46,8 @@ class GRUSequence:
 def read_sequence(node: ov.Node, lift: Lifter) -> GRUSequence:
     x, initial_state, lengths, *weights = node.input_values()
     attributes = node.get_attributes()
-    if attributes["clip"]:
-        raise Refusal(f"it stays a GRUSequence, as it clips its gates to ±{attributes['clip']:g}")
+    if clip := clip_of(node):
+        raise Refusal(f"it stays a GRUSequence, as it clips its gates to ±{clip:g}")
     known = {activation.value: activation for activation in Activation}
     if len(names := attributes["activations"][:2]) != 2 or not known.keys() >= set(names):
         raise Refusal(f"it stays a GRUSequence, as its activations are unknown: {', '.join(names)}")

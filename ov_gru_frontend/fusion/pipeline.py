@@ -12,6 +12,7 @@ from ..safeguards import safeguard
 from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
+from ..safeguards.real_lengths import mask_real_lengths
 from ..targets.table import find_target
 from ..targets.target import Target
 from ..terms.bindings import branches, loop_body
@@ -41,6 +42,8 @@ def fuse_with(model: ov.Model, target: Target, *, converting: bool = True) -> Re
     changed = False
     with log.undoing(model, "fusing"):
         findings, changed = _fuse_model(model, target, log)
+    with log.undoing(model, "masking real lengths"):
+        changed |= mask_real_lengths(model)
     if converting or changed:
         with log.undoing(model, "safeguarding the model"):
             hazards += safeguard(model)

@@ -40,6 +40,17 @@ class Layer:
         activations = list(self.attributes["activations"])
         return not self.attributes.get("clip") and activations == _ON_THE_PRIMITIVE.get(self.operation, activations)
 
+    @property
+    def can_hold(self) -> bool:
+        """Whether a large input makes an LSTM keep its c: the gates can saturate, and h is too small to stop them."""
+        gates, _, output = self.attributes["activations"]
+        return not self.attributes.get("clip") and gates == "sigmoid" and output in ("sigmoid", "tanh")
+
+    def halves(self) -> list["Layer"]:
+        """The two directions of a bidirectional layer."""
+        parts = (ops.variadic_split(weights, integers(0), integers([1, 1])).outputs() for weights in self.weights)
+        return [replace(self, weights=own) for own in zip(*parts, strict=True)]
+
 
 class Results(NamedTuple):
     """Of one direction."""
@@ -58,7 +69,7 @@ def both_ways(layer: Layer, x: ov.Output, forward: Starts, backward: Starts) -> 
 
 
 def masked(layer: Layer, x: ov.Output, starts: Starts, mask: ov.Output, *, reverse: bool, holding: bool) -> Results:
-    """`mask` is boolean [N, T]. An LSTM's c is among the finals only if `holding`, which takes an h within ±1."""
+    """`mask` is boolean [N, T]. An LSTM's c is among the finals only if `holding`, for which the layer `can_hold`."""
     live, initial = LiveSteps(mask, reverse=reverse), _initial(layer, x, [starts])
     x = live.gathered(x)
     if holding:

@@ -10,7 +10,27 @@ import openvino.opset13 as ops
 
 from ..graph.build import integers, scalar_like, size_of, squeeze, unsqueeze
 from ..terms.evaluate import elements, uniform
+from ..terms.lift import Lifter
 from ..terms.term import Term
+
+# The cuDNN translator gives a node with real lengths the largest float as its clip. That keeps the CPU device off its
+# primitive, so the node is right even in a host without Python. Saving may round the number.
+_IDLE_CLIP = 3.4e38
+
+
+def _has_idle_clip(node: ov.Node) -> bool:
+    return bool(node.get_attributes()["clip"] >= _IDLE_CLIP)
+
+
+def clip_of(node: ov.Node) -> float:
+    """0 where it clips nothing."""
+    return 0.0 if _has_idle_clip(node) else float(node.get_attributes()["clip"])
+
+
+def has_real_lengths(node: ov.Node, lift: Lifter) -> bool:
+    """Whether they may cut a row short."""
+    x, *_, lengths = node.input_values()[:-3]
+    return _has_idle_clip(node) or not are_full(lift(lengths), lift(x))
 
 
 def are_full(lengths: Term, x: Term) -> bool:

@@ -18,6 +18,7 @@ from ..graph.names import loop_name, plain_name
 from ..graph.uses import leaving_no_garbage, users_of
 from ..graph.walk import post_order
 from ..report import Report
+from ..sequences.lengths import has_real_lengths
 from ..targets.standard import StandardTarget
 from ..targets.target import States, Target
 from ..terms.lift import Lifter
@@ -106,6 +107,8 @@ class _StreamingTarget:
     def adopt(self, node: ov.Node) -> None:
         name = plain_name(node)
         _require_forward(name, node.input_value(0), node.get_attributes()["direction"] != "forward")
+        if has_real_lengths(node, Lifter()):
+            raise _refusal(name, "it has lengths of its own, and a row with no steps in a chunk would lose its state")
         if any(map(_is_lookup_by_length, _consumers(node.output(0)))):
             raise _refusal(name, "it runs on through the padding of its rows, which would spoil the state")
         for index in range(1, 1 + _SEQUENCES[node.get_type_name()]):

@@ -13,6 +13,8 @@ from common.tf_layer_test_class import CommonTFLayerTest
 from models.cudnn import MODES, Network, convert, graph_of
 from tensorflow.python.ops import control_flow_util
 
+import ov_gru_frontend
+
 RAGGED = [(5, 7, [7, 1, 0, 4, 6]), (2, 3, [2, 1])]  # batch, steps, lengths
 FULL = [(5, 7), (1, 1)]
 GRID = list(itertools.product(MODES, [1, 3], [1, 2]))
@@ -25,6 +27,12 @@ def batch_major(tensors):
         name: value.swapaxes(0, 1) if name in ("x:0", "y:0") else value.reshape(value.shape[1::-1] + value.shape[2:])
         for name, value in tensors.items()
     }
+
+
+def runtime_layers(compiled):
+    """How many native primitives and how many loops the device runs."""
+    found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
+    return found["RNNSeq"], found["TensorIterator"]
 
 
 class TestCudnnRNN(CommonTFLayerTest):
@@ -91,6 +99,29 @@ class TestCudnnRNN(CommonTFLayerTest):
 
         graph = graph_of(net.build, net.inputs(lengths=bool(lengths)))
         self.check(graph, net.structure(bool(lengths)), feeds=[net.feed(3, 0, lengths)], reference=reference)
+
+    @pytest.mark.parametrize("mode", MODES)
+    def test_no_rows(self, mode):
+        net = Network(self.rng, mode, directions=2)
+        empty, ragged = net.feed(0, 3, []), net.feed(*RAGGED[0])
+        nothing = {"y:0": np.zeros((3, 0, 12), np.float32), **{f"{s}:0": empty[f"{s}0:0"] for s in net.state_names}}
+        self.check(
+            graph_of(net.build, net.inputs(lengths=True)),
+            net.structure(padded=True),
+            feeds=[empty, ragged, empty],
+            reference=lambda feed: nothing if feed is empty else net.reference(feed),
+        )
+
+    @pytest.mark.parametrize("mode", ["gru", "lstm"])
+    def test_fed_weights_and_lengths(self, mode):
+        net = Network(self.rng, mode, directions=2)
+        self.check(
+            graph_of(net.build, net.inputs(lengths=True) | {"params": (np.float32, net.buffer.shape)}),
+            {f"{mode.upper()}Sequence": 2},
+            feeds=[net.feed(*run) | {"params:0": net.buffer} for run in RAGGED],
+            reference=net.reference,
+            targets=["standard"],
+        )
 
     @pytest.mark.parametrize(("mode", "layers", "directions"), [("gru", 1, 1), ("gru", 3, 1), ("lstm", 2, 2)])
     def test_batch_major(self, mode, layers, directions):
@@ -214,6 +245,19 @@ class TestCudnnRNN(CommonTFLayerTest):
         )
 
 
+class TestCudnnRNNWithoutTheHook(TestCudnnRNN):
+    """`Core.read_model`, as in a host that has no Python: the translators alone must give the right numbers."""
+
+    def _test(self, framework_model, ref_net, **options):
+        super()._test(framework_model, None, **options | {"targets": ["standard"]})
+
+    def _convert(self, source, target, output=None):
+        core = ov.Core()
+        core.add_extension(str(ov_gru_frontend.extension_path()))
+        model = core.read_model(source)
+        return ov.Model([model.output(name).node for name in output], model.get_parameters()) if output else model
+
+
 @pytest.mark.parametrize("padded", [False, True], ids=["full", "ragged"])
 @pytest.mark.parametrize("mode", MODES)
 def test_every_mode_runs_on_the_native_primitive(mode, padded, rng, tmp_path):
@@ -221,8 +265,7 @@ def test_every_mode_runs_on_the_native_primitive(mode, padded, rng, tmp_path):
     compiled = settings.plain_core().compile_model(
         convert(graph_of(net.build, net.inputs(lengths=padded)), tmp_path), "CPU"
     )
-    found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
-    assert (found["RNNSeq"], found["TensorIterator"]) == (4, 0)
+    assert runtime_layers(compiled) == (4, 0)
 
 
 @pytest.mark.parametrize("shape", [(5, 7), (5, None), (None, 7)])
@@ -239,6 +282,37 @@ def test_shapes_are_tensorflows(mode, padded, shape, rng, tmp_path):
     assert {name: model.output(f"{name}:0").partial_shape for name in "yhc"} == {
         name: ov.PartialShape(sizes) for name, sizes in expected.items()
     }
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_fuse_brings_a_model_that_a_core_has_read_onto_the_primitive(mode, rng, tmp_path):
+    net, core = Network(rng, mode, layers=2, directions=2), ov.Core()
+    core.add_extension(str(ov_gru_frontend.extension_path()))
+    source = tf.io.write_graph(graph_of(net.build, net.inputs(lengths=True)), str(tmp_path), "model.pb", as_text=False)
+    ov.save_model(core.read_model(source), tmp_path / "model.xml", compress_to_fp16=False)
+    ov_gru_frontend.fuse(model := core.read_model(tmp_path / "model.xml"))
+    compiled, feed = core.compile_model(model, "CPU", settings.device_config("CPU", "FP32")), net.feed(*RAGGED[0])
+    assert runtime_layers(compiled) == (4, 0)
+    for name, expected in net.reference(feed).items():
+        np.testing.assert_allclose(compiled(feed)[name], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["full", "ragged"])
+@pytest.mark.parametrize("mode", MODES)
+def test_converted_ir_is_left_alone(mode, padded, rng, tmp_path):
+    net = Network(rng, mode, layers=3, directions=2)
+    model = convert(graph_of(net.build, net.inputs(lengths=padded)), tmp_path)
+    before = model.get_ordered_ops()
+    ov_gru_frontend.fuse(model)
+    assert model.get_ordered_ops() == before
+
+
+@pytest.mark.parametrize("mode", ["gru", "lstm"])
+def test_lengths_are_not_streamed(mode, rng, tmp_path):
+    net = Network(rng, mode)
+    source = tf.io.write_graph(graph_of(net.build, net.inputs(lengths=True)), str(tmp_path), "model.pb", as_text=False)
+    with pytest.raises(ov_gru_frontend.Error, match="'rnn/layer_0' cannot be streamed, as it has lengths of its own"):
+        ov_gru_frontend.convert_model(source, stateful=True)
 
 
 def test_a_static_model_can_be_reshaped(rng, tmp_path):

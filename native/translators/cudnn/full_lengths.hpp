@@ -1,7 +1,7 @@
 // Tells sequence lengths that cut no row short.
 //
 // Keras and tf.contrib give CudnnRNNV3 `tf.fill([N], tf.shape(x)[time_axis])` when there is no mask. Such a node
-// needs none of the work in padding.hpp.
+// needs no masking, and runs on the native primitive in any host.
 
 #pragma once
 

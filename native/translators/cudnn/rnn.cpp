@@ -7,11 +7,10 @@
 #include <openvino/op/convert.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/transpose.hpp>
-#include <optional>
 
 #include "translators/cudnn/full_lengths.hpp"
 #include "translators/cudnn/operands.hpp"
-#include "translators/cudnn/padding.hpp"
+#include "translators/cudnn/sequence.hpp"
 #include "translators/translators.hpp"
 #include "translators/unsized_variable.hpp"
 
@@ -56,20 +55,15 @@ Value from_rows(const Value& state, const Layout& layout, bool time_major) {
 LayerResult run_layers(const std::string& name, const Layout& layout, const ov::OutputVector& parts,
                        const Operands& in) {
     auto y = in.time_major ? swap_leading_axes(in.x) : in.x;
-    std::optional<Padding> padding;
-    if (in.lengths && !are_full_lengths(*in.lengths, in.x, in.time_axis())) {
-        padding.emplace(*in.lengths, y);
-    }
+    const bool padded = in.lengths && !are_full_lengths(*in.lengths, in.x, in.time_axis());
+    const auto lengths = padded ? clamp_lengths(*in.lengths, y) : Value();
     auto states =
         split(in.initial.map([&](const Value& it) { return to_rows(it, layout, in.time_major); }), layout.layers);
     for (int64_t index = 0; index < layout.layers; ++index) {
         const auto layer = make_layer(name, layout, parts, index);
-        const auto result = padding ? padding->run(layer, y, states[index]) : run(layer, y, states[index]);
+        const auto result = padded ? run(layer, y, states[index], lengths) : run(layer, y, states[index]);
         y = result.y;
         states[index] = result.state;
-    }
-    if (padding) {
-        y = padding->clear(y);
     }
     return {in.time_major ? swap_leading_axes(y) : y,
             join(states).map([&](const Value& it) { return from_rows(it, layout, in.time_major); })};

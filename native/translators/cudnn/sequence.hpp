@@ -1,4 +1,4 @@
-// One cuDNN layer as a GRUSequence, LSTMSequence or RNNSequence that runs every row to its end.
+// One cuDNN layer as a GRUSequence, LSTMSequence or RNNSequence.
 
 #pragma once
 
@@ -40,16 +40,19 @@ struct LayerResult {
 // Picks layer number `index` from the parts of the buffer.
 Layer make_layer(const std::string& name, const Layout& layout, const ov::OutputVector& parts, int64_t index);
 
-// `x` is [N, T, I].
+// Runs every row of `x`, which is [N, T, I], to its end.
 LayerResult run(const Layer& layer, const Value& x, const State& initial);
+
+// Runs each row for its length. Later steps give 0, and a row with no steps keeps its initial state.
+LayerResult run(const Layer& layer, const Value& x, const State& initial, const Value& lengths);
+
+// To 0..T, as `run` needs them.
+Value clamp_lengths(const Value& lengths, const Value& x);
 
 // Joins states along their second axis.
 State join(const std::vector<State>& states);
 
 // Cuts a state into equal parts along its second axis.
 std::vector<State> split(const State& state, size_t count);
-
-// `state` where `has_steps` is true, else `initial`.
-State state_or_initial(const Value& has_steps, const State& state, const State& initial);
 
 }  // namespace ov_gru::cudnn

@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 import tensorflow as tf
 import tf_keras
-from common.structure import BIDIRECTIONAL, FORWARD, Structure
+from common.structure import BIDIRECTIONAL, FORWARD, REVERSE, Structure
 
 import ov_gru_frontend
 
@@ -129,8 +129,8 @@ class Network:
         return {f"{name}:0": value.astype(self.dtype) for name, value in results.items()}
 
     def structure(self, padded=False, native=True):
-        """With padding, each direction is a forward node of its own."""
-        one_layer = [FORWARD] * self.directions if padded or self.directions == 1 else [BIDIRECTIONAL]
+        """With padding, each direction is a node of its own."""
+        one_layer = [FORWARD, REVERSE][: self.directions] if padded or self.directions == 1 else [BIDIRECTIONAL]
         nodes = one_layer * self.layers
         if self.mode == "gru":
             return Structure(nodes, native=native)
