@@ -12,7 +12,7 @@ from ..cells.table import BY_SEQUENCE_OPERATION
 from ..errors import Refusal
 from ..graph.build import squeeze
 from ..graph.uses import users_of
-from ..sequences.lengths import are_full
+from ..sequences.lengths import clip_of, has_real_lengths
 from ..sequences.live_steps import LiveSteps
 from ..terms.evaluate import uniform, value
 from ..terms.lift import Lifter
@@ -43,32 +43,24 @@ class SequenceNode(NamedTuple):
 
 def read_sequence(node: ov.Node, lift: Lifter) -> SequenceNode:
     operation, attributes = node.get_type_name(), node.get_attributes()
-    family, (_, *starts, lengths), weights = (
-        BY_SEQUENCE_OPERATION[operation],
-        node.input_values()[:-3],
-        node.input_values()[-3:],
-    )
-    if attributes["clip"]:
-        raise Refusal(f"it stays a {operation}, as it clips its gates to ±{attributes['clip']:g}")
+    family, (_, *starts, lengths, w, r, b) = BY_SEQUENCE_OPERATION[operation], node.input_values()
+    if clip := clip_of(node):
+        raise Refusal(f"it stays as it is, as it clips its gates to ±{clip:g}")
     known, names = {activation.value: activation for activation in Activation}, attributes["activations"]
     if not known.keys() >= set(names) or len(names) < family.activation_count:
-        raise Refusal(f"it stays a {operation}, as its activations are unknown: {', '.join(names)}")
-    if not all(lift(source).is_constant for source in weights):
-        raise Refusal(f"it stays a {operation}, as its weights are not constant; freeze them")
+        raise Refusal(f"it stays as it is, as its activations are unknown: {', '.join(names)}")
+    if not all(lift(source).is_constant for source in (w, r, b)):
+        raise Refusal("it stays as it is, as its weights are not constant; freeze them")
 
     activations = tuple(known[name] for name in names[: family.activation_count])
-    arrays = (value(lift(source)).astype(np.float32, copy=False) for source in weights)
-    cells = [family.unpacked(w, r, b, activations) for w, r, b in zip(*arrays, strict=True)]
+    arrays = (value(lift(source)).astype(np.float32, copy=False) for source in (w, r, b))
+    cells = [family.unpacked(*direction, activations=activations) for direction in zip(*arrays, strict=True)]
     return SequenceNode(
         list(zip(cells, _REVERSED[attributes["direction"]], strict=True)),
         [None if uniform(lift(start)) == 0 else start for start in starts],
         lengths if has_real_lengths(node, lift) else None,
         read_mask(node, lift),
     )
-
-
-def has_real_lengths(node: ov.Node, lift: Lifter) -> bool:
-    return not are_full(lift(node.input_values()[-4]), lift(node.input_value(0)))
 
 
 def read_mask(node: ov.Node, lift: Lifter) -> Masked | None:

@@ -16,6 +16,7 @@ from ..safeguards import safeguard
 from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
+from ..safeguards.real_lengths import mask_real_lengths
 from ..targets.table import find_target
 from ..targets.target import Target
 from ..terms.bindings import branches, loop_body
@@ -56,6 +57,8 @@ def fuse_with(
     finally:
         for node in context.nodes:
             node.discard()
+    with log.undoing(model, "masking real lengths"):
+        changed |= mask_real_lengths(model)
     if converting or changed:
         with log.undoing(model, "safeguarding the model"):
             hazards += safeguard(model)

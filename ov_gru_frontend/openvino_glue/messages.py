@@ -10,7 +10,7 @@ _NOISE = re.compile(
     "|-- Conversion is failed|To facilitate"
 )
 _DAMAGED_VARIABLES = re.compile("entry bounds|Cannot find requested variable|bundle entry|data size isn't equal")
-_OWN_REFUSAL = re.compile(r"^(?:Cudnn|GRUBlock|Var)\w+ '.*': .*", re.MULTILINE)
+_OWN_REFUSAL = re.compile(r"^(?:Cudnn|GRUBlock|LSTMBlock|Var)\w+ '.*': .*", re.MULTILINE)
 
 
 class Failure(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import openvino as ov
 
-from ..analysis.sequence_nodes import has_real_lengths, read_mask
+from ..analysis.sequence_nodes import read_mask
 from ..errors import Error, Refusal
 from ..fusion.pipeline import fuse_with
 from ..fusion.raised import RecurrenceNode
@@ -14,10 +14,11 @@ from ..graph.kinds import LOOPS, RESHAPES, REVERSALS, SEQUENCES
 from ..graph.names import loop_name, plain_name
 from ..graph.uses import leaving_no_garbage, users_of
 from ..report import Report
+from ..sequences.lengths import has_real_lengths
 from ..targets.target import Target
 from ..terms.functions import Fn
 from ..terms.lift import Lifter
-from ..terms.operations import Axes, Concat, Elementwise, Native, Reshape, Reverse, Slice
+from ..terms.operations import Axes, Broadcast, Concat, Elementwise, Native, Reshape, Reverse, Slice
 from ..terms.pool import term_pool
 from ..terms.term import Term
 from .variables import STREAM_PREFIX, State, is_state
@@ -57,7 +58,8 @@ def _adopt(model: ov.Model, node: ov.Node, lift: Lifter) -> None:
     if any(map(_is_lookup_by_length, _consumers(node.output(0)))):
         raise _refusal(name, "it runs on through the padding of its rows, which would spoil the state")
     if has_real_lengths(node, lift):
-        if any(map(users_of, finals)):
+        are_alike = isinstance(lift(node.input_values()[-4]).op, Broadcast)  # as full ones are, after the optimiser
+        if not are_alike and any(map(users_of, finals)):
             raise _refusal(name, "it has lengths, and would lose a row's last state in a chunk of only padding")
         return
     for index, final in enumerate(finals, 1):

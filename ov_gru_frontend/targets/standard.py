@@ -67,11 +67,8 @@ def _must_hold(recurrence: Recurrence[Any], all_finals: bool) -> bool:
 
 
 def _can_hold(cell: Cell) -> bool:
-    """Whether HOLD saturates the gates, whatever the state adds."""
-    reach = max(float((np.abs(gate.recurrent_weights).sum(axis=1) + np.abs(gate.bias)).max()) for gate in cell.gates)
-    return (
-        cell.activations[0] is Activation.SIGMOID and cell.activations[-1] is not Activation.RELU and reach < HOLD / 2
-    )
+    _, r, b = cell.packed()
+    return build.can_hold(cell.attributes()) and bool((np.abs(r).sum(axis=1) + np.abs(b) < HOLD / 2).all())
 
 
 def _for_cell(cell: Cell) -> list[Floats]:
