@@ -1,0 +1,58 @@
+"""The GRU with an attentional update gate, as recommenders use it. A score for each row and step scales the gate.
+
+    u  = (scale · score + shift) * z
+    h' = u * h + (1 - u) * c        where it scales the share of the old state
+    h' = (1 - u) * h + u * c        or that of the candidate
+
+z and c are the GRU's. Here z is the gate that the score scales, whichever share that is.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ..algebra.affine import Affine
+from ..algebra.atoms import Input, State
+from ..algebra.factoring import factorings, unblend
+from .cell import Match
+from .gru import GRU
+
+
+@dataclass(frozen=True, eq=False)
+class AUGRU(GRU):
+    scales_candidate: bool = False
+    scale: float = 1
+    shift: float = 0
+
+    kind, noun = "AUGRU", "an AUGRU (a GRU whose update gate is scaled by a score, or by a mask that is not boolean)"
+    per_step = ("score",)
+    sequence_operation, cell_operation = None, None
+
+    @classmethod
+    def match(cls, new: Sequence[Affine], old: Sequence[State]) -> Match | None:
+        for weight, z, c, scales_candidate in _weighted_blends(new[0], old[0]):
+            score = next(iter(weight.blocks), None)
+            if isinstance(score, Input) and score.width == 1 and weight.is_only(score):
+                scales, shifts = set(weight.matrix(score).flat), set(weight.bias.flat)
+                if len(scales) == len(shifts) == 1:
+                    cell, x = cls.of_blend(z, c, old[0])
+                    scale, shift = float(scales.pop()), float(shifts.pop())
+                    return Match(
+                        replace(cell, scales_candidate=scales_candidate, scale=scale, shift=shift), x, (score,)
+                    )
+        return None
+
+
+def _weighted_blends(new: Affine, state: State) -> Iterator[tuple[Affine, Affine, Affine, bool]]:
+    """What may be the weight, with z, c, and whether the two scale the candidate."""
+    if blend := unblend(new, state):
+        for share, scales_candidate in ((blend[0], False), (blend[0] * -1 + 1, True)):
+            for a, b, rest in factorings(share):
+                if not rest.blocks and not rest.bias.any():
+                    yield b, a, blend[1], scales_candidate
+        return
+    for weight, weighted, rest in factorings(new):  # h + weight * (z * (c - h)), and its mirror image
+        if blend := unblend(weighted + rest, state):
+            if rest.matches(Affine.of(state)):
+                yield weight, blend[0] * -1 + 1, blend[1], True
+            elif rest.matches(blend[1]):
+                yield weight, *blend, False
