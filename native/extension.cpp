@@ -41,6 +41,7 @@ std::vector<ov::Extension::Ptr> extensions() {
         translator("TensorArrayWriteV3", ov_gru::array_write_translator("TensorArrayWriteV3")),
         translator("While", ov_gru::while_translator("While")),
         translator("StatelessWhile", ov_gru::while_translator("StatelessWhile")),
+        translator("Switch", ov_gru::switch_translator()),
         translator("Exit", ov_gru::exit_translator()),
         // Every graph with a recurrence holds one of these two or of the above, and each tells that a conversion has
         // the plugin.

@@ -29,4 +29,7 @@ Translator array_write_translator(const std::string& op_type);
 Translator while_translator(const std::string& op_type);
 Translator exit_translator();
 
+// OpenVINO's own translator, which also keeps the variables that only a TF1 loop's condition reads.
+Translator switch_translator();
+
 }  // namespace ov_gru

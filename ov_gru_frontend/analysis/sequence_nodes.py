@@ -53,8 +53,8 @@ def read_sequence(node: ov.Node, lift: Lifter) -> SequenceNode:
         raise Refusal("it stays as it is, as its weights are not constant; freeze them")
 
     activations = tuple(known[name] for name in names[: family.activation_count])
-    arrays = (value(lift(source)).astype(np.float32, copy=False) for source in (w, r, b))
-    cells = [family.unpacked(*direction, activations=activations) for direction in zip(*arrays, strict=True)]
+    ws, rs, bs = (value(lift(source)).astype(np.float32, copy=False) for source in (w, r, b))
+    cells = [family.unpacked(*weights, activations) for weights in zip(ws, rs, bs, strict=True)]
     return SequenceNode(
         list(zip(cells, _REVERSED[attributes["direction"]], strict=True)),
         [None if uniform(lift(start)) == 0 else start for start in starts],

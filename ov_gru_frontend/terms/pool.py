@@ -1,14 +1,13 @@
 """Makes terms, so that equal ones are one object."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from ..graph.walk import post_order
 from .operations import Constant, Variable
 from .term import NUMPY_TYPES, Dimensions, Integer, Operation, Term
 
@@ -66,13 +65,3 @@ def variable(dtype: str, shape: Dimensions | None) -> Term:
 def with_args(term: Term, args: Sequence[Term]) -> Term:
     """The same operation on other operands of the same shapes."""
     return make(term.op, args, term.dtype, term.shape if term.ranked else None)
-
-
-def substituted(root: Term, equals: Mapping[Term, Term]) -> Term:
-    """With some operands, at any depth, exchanged for terms of the same value and shape."""
-    done, oldest = dict(equals), min((term.serial for term in equals), default=root.serial + 1)
-    for term in post_order(root, lambda parent: () if parent in done or parent.serial < oldest else parent.args):
-        if term not in done:
-            args = tuple(done.get(arg, arg) for arg in term.args)
-            done[term] = term if args == term.args else with_args(term, args)
-    return done[root]

@@ -1,6 +1,7 @@
 """The ways to run a workload. Each takes it and its saved graph, and returns a Runner, or None if it cannot run it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,12 @@ def _converted(route):
     return engine
 
 
-def _stacked(workload):
-    return map(np.stack, zip(*workload.weights, strict=True))
+def _stacked(workload, lstm_order):
+    """With the directions in front. `lstm_order` is the engine's order of the gates i, f, c and o."""
+    arrays = map(np.stack, zip(*workload.weights, strict=True))
+    if workload.cell != "LSTM":
+        return arrays
+    return (np.concatenate([np.split(array, 4, 1)["ifco".index(gate)] for gate in lstm_order], 1) for array in arrays)
 
 
 def _direction(workload):
@@ -53,7 +58,7 @@ def _side_by_side(sequence):
 def bare_sequence(workload, path):
     if workload.variant in ("masked", "hard_sigmoid"):
         return None
-    w, r, input_bias, recurrent_bias = _stacked(workload)
+    w, r, input_bias, recurrent_bias = _stacked(workload, "fico")
     hidden, directions, streaming = workload.hidden, len(w), workload.variant == "streaming"
     b = input_bias + recurrent_bias
     if workload.reset_after:
@@ -61,7 +66,12 @@ def bare_sequence(workload, path):
     x, state = ops.parameter([-1, -1, workload.width]), ops.parameter([-1, directions, hidden])
     batch, steps = (ops.gather(ops.shape_of(x), [axis], 0) for axis in (0, 1))
     lengths, direction = ops.broadcast(steps, batch), _direction(workload)
-    node = ops.gru_sequence(x, state, lengths, w, r, b, hidden, direction, linear_before_reset=workload.reset_after)
+    build = {
+        "GRU": partial(ops.gru_sequence, x, state, linear_before_reset=workload.reset_after),
+        "LSTM": partial(ops.lstm_sequence, x, state, state),
+        "RNN": partial(ops.rnn_sequence, x, state),
+    }
+    node = build[workload.cell](lengths, w, r, b, hidden, direction)
     zeros = np.zeros((workload.batch, directions, hidden), np.float32)
     inputs = {0: workload.inputs["x"], 1: workload.inputs["state"][:, None] if streaming else zeros}
     call = _request(ov.Model([node.output(int(streaming))], [x, state]), inputs)
@@ -69,19 +79,21 @@ def bare_sequence(workload, path):
 
 
 def onnx_runtime(workload, path):
-    w, r, *biases = _stacked(workload)
+    w, r, *biases = _stacked(workload, "iofc")
     streaming = workload.variant == "streaming"
     inputs = {**workload.inputs, "x": np.ascontiguousarray(workload.inputs["x"].swapaxes(0, 1))}
     if streaming:
         inputs["state"] = inputs["state"][None]
-    attributes = {"direction": _direction(workload), "linear_before_reset": int(workload.reset_after)}
+    attributes = {"direction": _direction(workload), "hidden_size": workload.hidden}
+    if workload.reset_after:
+        attributes["linear_before_reset"] = 1
     if workload.variant == "hard_sigmoid":
         attributes |= {"activations": ["HardSigmoid", "Tanh"], "activation_alpha": [0.2], "activation_beta": [0.5]}
     optional = [name if name in inputs else "" for name in ("lengths", "state")]
     outputs = ["", "y"] if streaming else ["y"]
     make = onnx.helper
     graph = make.make_graph(
-        [make.make_node("GRU", ["x", "w", "r", "b", *optional], outputs, hidden_size=workload.hidden, **attributes)],
+        [make.make_node(workload.cell, ["x", "w", "r", "b", *optional], outputs, **attributes)],
         "gru",
         [
             make.make_tensor_value_info(name, make.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim)

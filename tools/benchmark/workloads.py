@@ -1,4 +1,4 @@
-"""The GRUs that are measured: their sizes, their seeded weights and inputs, and their TensorFlow graphs."""
+"""The layers that are measured: their sizes, their seeded weights and inputs, and their TensorFlow graphs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,14 +9,16 @@ import tensorflow as tf
 import tf_keras
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+GATES = {"GRU": 3, "LSTM": 4, "RNN": 1}
+
 
 class Weights(NamedTuple):
-    """One direction's, in the gate order z, r, c."""
+    """One direction's, in Keras's order of its G gates."""
 
-    input: np.ndarray  # [3H, I]
-    recurrent: np.ndarray  # [3H, H]
-    input_bias: np.ndarray  # [3H]
-    recurrent_bias: np.ndarray  # [3H]; zeros in the TF1 form
+    input: np.ndarray  # [G·H, I]
+    recurrent: np.ndarray  # [G·H, H]
+    input_bias: np.ndarray  # [G·H]
+    recurrent_bias: np.ndarray  # [G·H]; zeros but in Keras's GRU
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Workload:
     width: int
     hidden: int
     form: str  # "TF1" applies the reset gate before the product, "Keras" after it
-    variant: str = ""  # or "masked", "bidirectional", "hard_sigmoid" or "streaming"
+    variant: str = ""  # or "masked", "bidirectional", "hard_sigmoid", "streaming", or another cell: "LSTM" or "RNN"
 
     def __str__(self):
         return f"{self.batch},{self.steps},{self.width},{self.hidden} {self.form} {self.variant}".strip()
@@ -39,11 +41,15 @@ class Workload:
 
     @property
     def reset_after(self):
-        return self.form == "Keras"
+        return self.form == "Keras" and self.cell == "GRU"
+
+    @property
+    def cell(self):
+        return self.variant if self.variant in GATES else "GRU"
 
     @cached_property
     def weights(self):
-        random, gates = np.random.default_rng(0), 3 * self.hidden
+        random, gates = np.random.default_rng(0), GATES[self.cell] * self.hidden
 
         def draw(*shape):
             return (random.uniform(-1, 1, shape) / np.sqrt(shape[-1])).astype(np.float32)
@@ -89,16 +95,17 @@ def _tf1_graph(workload, specs):
 
 
 def _keras_graph(workload, specs):
-    layer = tf_keras.layers.GRU(
+    layer = getattr(tf_keras.layers, workload.cell.replace("RNN", "SimpleRNN"))(
         workload.hidden,
         return_sequences="state" not in specs,
         zero_output_for_mask="lengths" in specs,
-        recurrent_activation="hard_sigmoid" if workload.variant == "hard_sigmoid" else "sigmoid",
+        **{"recurrent_activation": "hard_sigmoid"} if workload.variant == "hard_sigmoid" else {},
     )
     if workload.variant == "bidirectional":
         layer = tf_keras.layers.Bidirectional(layer)
     layer.build(specs["x"].shape)
-    layer.set_weights([array for w in workload.weights for array in (w.input.T, w.recurrent.T, np.stack(w[2:]))])
+    biases = np.stack if workload.reset_after else sum
+    layer.set_weights([array for w in workload.weights for array in (w.input.T, w.recurrent.T, biases(w[2:]))])
 
     @tf.function(autograph=False)
     def call(x, lengths=None, state=None):
@@ -122,4 +129,5 @@ WORKLOADS = [
     Workload(*SHAPES[1], "Keras", "hard_sigmoid"),
     Workload(1, 1, 64, 128, "TF1", "streaming"),
     Workload(1, 1, 256, 512, "Keras", "streaming"),
+    *(Workload(*shape, "Keras", cell) for cell in ("LSTM", "RNN") for shape in (SHAPES[0], SHAPES[3])),
 ]

@@ -13,8 +13,8 @@ from ...graph.uses import uses_of
 from ...terms import views
 from ...terms.evaluate import integers, scalar
 from ...terms.lift import Lifter, given, static_shape, type_name
-from ...terms.pool import substituted, variable
-from ...terms.term import INDEX_TYPES, ZERO, Integer, Symbol, Term
+from ...terms.pool import variable
+from ...terms.term import INDEX_TYPES, Integer, Symbol, Term
 from .closed_forms import Carried, closed_form
 from .finished_rows import ends_of, finished_at
 from .packed_states import Packing, packing_of
@@ -64,12 +64,6 @@ class Body:
     def condition(self) -> Term:
         """Whether another iteration follows."""
         return self._lift(self._results[self._loop.get_special_body_ports()[1]])
-
-    @property
-    def entry(self) -> Term:
-        """Whether there is a first iteration."""
-        starts = {self._initial(parameter): finished_at(ZERO, ends) for parameter, ends in self._ends.items()}
-        return substituted(self.inputs[1], starts)
 
     def used_outputs(self) -> list[LoopOutput]:
         initial = {port.body_value_index: self.inputs[port.input_index] for port in self._merged.values()}

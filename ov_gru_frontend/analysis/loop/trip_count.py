@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from ...algebra.masks import any_of, length_limit
+from ...algebra.obstacles import unknown_rank
 from ...errors import Refusal
-from ...terms.arithmetic import extreme, margin_of, never_exceeds
+from ...graph.build import BEYOND_ANY_SIZE
+from ...terms import views
+from ...terms.arithmetic import elementwise, extreme, margin_of, never_exceeds
 from ...terms.evaluate import scalar, uniform
 from ...terms.functions import Fn
 from ...terms.operations import Axes, Native
@@ -59,13 +62,30 @@ def _bounds(body: Body) -> list[Integer]:
             )
         bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
     limits = _limits(scalar(body.inputs[0]))
-    at_entry = [bound for margin in _margins(body.entry, body) for bound in _flattened(margin)]
-    if any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry):
-        raise Refusal("the loop is entered on another condition than it goes on by")
+    at_entry = _entry_bounds(body)
+    if at_entry is None or any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry):
+        if not bounds + limits:
+            return []
+        at_entry, limits = [], [*limits, _none_unless(body.inputs[1])]
     bounds = [
         bound if bound in at_entry or _is_positive(bound) else extreme(Fn.MAXIMUM, ONE, bound) for bound in bounds
     ]
     return bounds + limits
+
+
+def _entry_bounds(body: Body) -> list[Integer] | None:
+    """Those that are all positive just if the loop is entered."""
+    try:
+        return [bound for margin in _margins(body.inputs[1], body) for bound in _flattened(margin)]
+    except Refusal:
+        return None
+
+
+def _none_unless(entered: Term) -> Integer:
+    """The bound of a loop that is entered on another condition than it goes on by."""
+    if not entered.ranked:
+        raise unknown_rank()
+    return scalar(elementwise(Fn.SELECT, views.axes(entered, []), constant(BEYOND_ANY_SIZE), constant(0))) or ZERO
 
 
 def _limits(trip_count: Integer | None) -> list[Integer]:
