@@ -58,3 +58,27 @@ def test_a_wheel_built_from_the_sdist_works_on_its_own(tmp_path):
     )
     assert f"'openvino=={RELEASE}'" in requirements
     assert convert_and_compare(tmp_path, programs) == [["1", "0"], ["0", "1"]]
+
+
+def test_python_in_the_checkout_finds_the_installed_library(tmp_path):
+    shutil.copytree(ROOT / "ov_gru_frontend", tmp_path / "ov_gru_frontend", ignore=shutil.ignore_patterns("lib"))
+    script = "import ov_gru_frontend as g; print(g.__file__, g.extension_path().is_file())"
+    assert run(sys.executable, "-c", script, cwd=tmp_path) == f"{tmp_path / 'ov_gru_frontend' / '__init__.py'} True\n"
+
+
+def test_the_version_check_speaks_before_a_private_name_is_missed():
+    script = """
+import sys, openvino as ov, openvino.opset6, openvino.opset13
+ov.get_version = lambda: "2099.1.0-123-abc"
+sys.modules |= dict.fromkeys(
+    ["openvino._offline_transformations", "openvino.tools.ovc.cli_parser", "openvino.utils.node_factory"]
+)
+import ov_gru_frontend as g
+for call in (lambda: g.convert_model(sys.argv[1]), lambda: g.fuse(ov.Core().read_model(sys.argv[1]))):
+    try:
+        call()
+    except g.Error as error:
+        print(error)
+"""
+    lines = run(sys.executable, "-c", script, ROOT / "examples" / "keyword_spotter.pb").splitlines()
+    assert ["OpenVINO 2099.1.0 is installed" in line for line in lines] == [True, True]

@@ -13,8 +13,11 @@ from dataclasses import dataclass, replace
 from ..algebra.affine import Affine
 from ..algebra.atoms import Input, State
 from ..algebra.factoring import factorings, unblend
-from .cell import Match
-from .gru import GRU
+from ..algebra.neighbours import products_in
+from ..terms.functions import SUMS, Fn
+from ..terms.term import Term
+from .cell import Match, Transition
+from .gru import GRU, states_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,13 @@ class AUGRU(GRU):
                         replace(cell, scales_candidate=scales_candidate, scale=scale, shift=shift), x, (score,)
                     )
         return None
+
+    @classmethod
+    def guess_states(cls, output: Term) -> Iterator[Transition]:
+        """For h + score * (z * (c - h)). The GRU's guesses find the other spellings."""
+        for weighted, _ in products_in(output) if output.fn in SUMS else ():
+            for guess in states_in(weighted) if weighted.fn is Fn.MULTIPLY else ():
+                yield Transition((output,), (guess,))
 
 
 def _weighted_blends(new: Affine, state: State) -> Iterator[tuple[Affine, Affine, Affine, bool]]:

@@ -75,11 +75,7 @@ class GRU(Cell):
 
     @classmethod
     def guess_states(cls, output: Term) -> Iterator[Transition]:
-        """The state is one of the blend's factors, and the other factor, the gate, depends on it."""
-        for factor, gate in products_in(output) if output.fn in SUMS else ():
-            for state in (factor, *(factor.args if factor.fn in SUMS else ())):
-                if state.rank == output.rank and is_computed_from(gate, state):
-                    yield Transition((output,), (state,))
+        return (Transition((output,), (state,)) for state in (states_in(output) if output.fn in SUMS else ()))
 
     @classmethod
     def spell_out(cls, args: Sequence[Term], attrs: Attributes) -> Term | None:
@@ -105,6 +101,14 @@ class GRU(Cell):
 
     def attributes(self) -> dict[str, Any]:
         return {**super().attributes(), "linear_before_reset": self.reset_after}
+
+
+def states_in(blend: Term) -> Iterator[Term]:
+    """The state is one of the blend's factors, and the other factor, the gate, depends on it."""
+    for factor, gate in products_in(blend):
+        for state in (factor, *(factor.args if factor.fn in SUMS else ())):
+            if state.rank == blend.rank and is_computed_from(gate, state):
+                yield state
 
 
 def _unreset(argument: Affine, state: State) -> tuple[Affine, Affine, Floats | None]:

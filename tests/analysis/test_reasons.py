@@ -29,9 +29,21 @@ def attended(xs, h):
     return tf.reduce_sum(xs * weights[..., None], 0)
 
 
-def lstm(x, h, c):
-    c = tf.sigmoid(x @ W[0] + h @ R[0]) * c + tf.tanh(x @ W[1] + h @ R[1])
-    return tf.sigmoid(x @ W[2] + h @ R[2]) * tf.tanh(c), c
+def lstm(x, h, c, *, memory=lambda f, c, i, g: f * c + i * g, peep=0.0, output=tf.identity):
+    i, f, g = (x @ W[index] + h @ R[index] for index in range(3))
+    c = memory(tf.sigmoid(f), c, tf.sigmoid(i), tf.tanh(g))
+    return output(tf.sigmoid(f - g + peep * c) * tf.tanh(c)), c
+
+
+def repeatedly(function, value, count=60):
+    for _ in range(count):
+        value = function(value)
+    return value
+
+
+def masked(s, cast):
+    keep = cast(tf.cast(s.x[:, :1] > 0, tf.float32))
+    return keep * gru(s.x, s.h) + (1 - keep) * s.h
 
 
 def highway(x, h):
@@ -61,9 +73,26 @@ STEPS_AND_REASONS = {
     "hard_sigmoid": (lambda s: gru(s.x, s.h, gate=lambda a: tf.nn.relu6(a + 3) / 6), "no hard_sigmoid"),
     "linear_gates": (lambda s: gru(s.x, s.h, gate=tf.identity), "no linear"),
     "highway": (lambda s: highway(s.x, s.h), "no reset gate"),
-    "lstm": (lambda s: lstm(s.x, s.h, s.other), "LSTM"),
-    "indrnn": (lambda s: tf.nn.relu(s.x @ W[0] + s.h * R[0, 0]), "IndRNN"),
+    "long_step": (lambda s: gru(s.x, s.h, before_tanh=lambda a: repeatedly(tf.negative, a)), "limit of 48 operations"),
+    "far_mask": (
+        lambda s: masked(s, lambda keep: repeatedly(lambda a: tf.cast(tf.cast(a, tf.int32), tf.float32), keep, 9)),
+        "make it boolean; the search for the booleans behind a mask stopped at its limit",
+    ),
 }
+OTHER_CELLS = {
+    "peepholes": (lambda s: lstm(s.x, s.h, s.other, peep=R[0, 0]), "an LSTM that has peepholes"),
+    "projection": (lambda s: lstm(s.x, s.h, s.other, output=lambda h: h @ R[0]), "an LSTM that projects"),
+    "clipped_memory": (
+        lambda s: lstm(s.x, s.h, s.other, memory=lambda f, c, i, g: tf.clip_by_value(f * c + i * g, -50, 50)),
+        "an LSTM that clips",
+    ),
+    "no_input_gate": (lambda s: lstm(s.x, s.h, s.other, memory=lambda f, c, i, g: f * c + g), "is not f·c + i·g"),
+    "normalised_lstm": (lambda s: lstm(s.x, s.h, s.other, output=normalised), "normalis"),
+    "two_states": (lambda s: (tf.sigmoid(s.other * s.h), s.other * tf.tanh(s.h @ R[0])), "carries 2 values"),
+    "indrnn": (lambda s: tf.nn.relu(s.x @ W[0] + s.h * R[0, 0]), "IndRNN"),
+    "leaky_rnn": (lambda s: 0.9 * s.h + 0.1 * tf.sigmoid(s.x @ W[0] + s.h @ R[0]), "leaky"),
+}
+STEPS_AND_REASONS |= OTHER_CELLS
 
 
 class Loop:
@@ -99,8 +128,19 @@ def test_reason(name):
     step, reason = STEPS_AND_REASONS[name]
     finding = refusal(Loop(step).model)
     assert reason in finding.reason
-    assert finding.gru_like == (name not in ("lstm", "indrnn"))
+    assert finding.gru_like == (name not in OTHER_CELLS)
+    assert ("LSTM" in finding.reason) == (name in ("peepholes", "projection", "clipped_memory", "no_input_gate"))
     assert (finding.form is not None) == (name in ("hard_sigmoid", "linear_gates"))
+
+
+def test_the_plain_lstm_is_fused():
+    (finding,) = ov_gru_frontend.fuse(Loop(lambda s: lstm(s.x, s.h, s.other)).model).fused
+    assert (finding.kind, finding.fused_into, finding.gru_like) == ("LSTM", "LSTMSequence", False)
+
+
+def test_an_lstm_is_no_gru_whatever_keeps_it_a_loop():
+    loop = Loop(lambda s: lstm(s.x, s.h, s.other), goes_on=lambda h: tf.reduce_max(h) < 0.9)
+    assert not refusal(loop.model).gru_like
 
 
 def test_exit_that_depends_on_the_state():

@@ -99,7 +99,7 @@ def test_activations_are_accurate_over_all_magnitudes(instruction_set, name):
 @each_reset_mode
 def test_ten_thousand_steps(instruction_set, reset_after):
     case = Case(20, reset_after=reset_after, scale=1.5)
-    case.cell.update.bias[:10] += np.arange(10)  # some units remember for thousands of steps
+    case.cell.gates[0].bias[:10] += np.arange(10)  # some units remember for thousands of steps
     inputs = case.inputs(1, 10_000)
     assert_close(run(case, inputs), case.expected(inputs), tolerance=1e-4)
 
