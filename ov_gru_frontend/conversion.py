@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 @showing_options
 def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
-    """Converts a TensorFlow model and fuses its GRUs. Raises `Error` for what the caller can cure.
+    """Converts a TensorFlow model and fuses its recurrences. Raises `Error` for what the caller can cure.
 
     Args:
         model: The path of a .pb, .pbtxt, .meta, .h5 or .keras file, a SavedModel or IR; or a Keras model,
@@ -43,7 +43,7 @@ def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
         output: Names of outputs. A tensor inside the graph cuts it there.
         freeze: Inputs to replace by constants, with their values.
         target: "standard", or "kernel" for the plugin's own CPU operation.
-        stateful: Whether every GRU keeps its state from one call to the next.
+        stateful: Whether every recurrence keeps its state from one call to the next.
         signature: Which of a SavedModel's signatures to convert.
         allow_code: Whether code in a Keras file, such as a Lambda layer, may run.
     """

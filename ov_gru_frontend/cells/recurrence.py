@@ -21,6 +21,9 @@ class Recurrence(Generic[Value]):
     per_step: Mapping[str, Value] = field(default_factory=dict)  # laid out as x, under the family's names
     is_one_step: bool = False  # then x has no axis T, and the caller feeds the states
 
+    def __str__(self) -> str:
+        return f"{self.cell.kind} {self.name!r}" + " in reverse" * self.reverse
+
     def operands(self) -> list[Value]:
         return [value for value in (self.x, *self.starts, self.mask, *self.per_step.values()) if value is not None]
 

@@ -145,7 +145,9 @@ class _Trial:
             return notes or [f"The CPU matches, so the error comes from {self._settings.device}."], rounding
         failing = [difference.name for difference in differences if difference.scaled_error > self._tolerance]
         if all(name.endswith(_CHUNKED) for name in failing):
-            return ["Whole sequences match, but chunks do not: something other than a GRU looks across steps."], []
+            return [
+                "Whole sequences match, but chunks do not: something other than a recurrence looks across steps."
+            ], []
         fresh = self._job.fuse().model
         fresh_error = self._error_of(fresh)
         if fresh_error > self._tolerance:
