@@ -22,7 +22,7 @@ def run(*command, **options):
 
 def convert_and_compare(folder, programs):
     """As tools/demo does. Returns the counts of Loop and GRUSequence in stock's IR and in ours."""
-    extension = run(programs / "python", "-c", "import ov_gru_frontend as g; print(g.extension_path())").strip()
+    extension = run(programs / "python", "-Pc", "import ov_gru_frontend as g; print(g.extension_path())").strip()
     for name, flags in (("stock", []), ("fused", ["--extension", extension])):
         example = ROOT / "examples" / "keyword_spotter.pb"
         run(programs / "ovc", example, "--compress_to_fp16=False", "--output_model", name, *flags, cwd=folder)
