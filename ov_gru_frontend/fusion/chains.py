@@ -9,7 +9,7 @@ import openvino as ov
 
 from ..algebra.masks import Mask, under
 from ..analysis.runs import final_of, recurrence_of, run, single, state_from_rows
-from ..analysis.unrolled.chains import Chain, Link, find_chains
+from ..analysis.unrolled.chains import Chain, Link, find_chains, used_for_their_values
 from ..errors import Refusal
 from ..report import Finding
 from ..terms import views
@@ -20,6 +20,7 @@ from ..terms.lift import Bindings
 from ..terms.pool import constant
 from ..terms.stacking import stack
 from ..terms.term import Integer, Term
+from .raised import RecurrenceNode
 from .splicer import Context, Splicer
 from .tidy import tidy
 
@@ -40,7 +41,7 @@ def raise_steps(graph: ov.Model, constants: Bindings, context: Context) -> list[
     splicer = Splicer(constants, context)
     try:
         chains = _chains(graph, splicer)
-        findings = _ChainRaiser(splicer).raise_all(chain for chain in chains if len(chain.links) > 1)
+        findings = _ChainRaiser(splicer).raise_all(graph, [chain for chain in chains if len(chain.links) > 1])
         if splicer.fresh:
             splicer = splicer.afresh()
             for node in graph.get_ordered_ops():
@@ -49,7 +50,7 @@ def raise_steps(graph: ov.Model, constants: Bindings, context: Context) -> list[
             chains = _chains(graph, splicer := Splicer(constants, context))
     except Refusal as refusal:
         return [Finding(graph.get_friendly_name(), "unrolled", reason=str(refusal), gru_like=False)]
-    return findings + _ChainRaiser(splicer).raise_all(chain for chain in chains if len(chain.links) == 1)
+    return findings + _ChainRaiser(splicer).raise_all(graph, [chain for chain in chains if len(chain.links) == 1])
 
 
 def _chains(graph: ov.Model, splicer: Splicer) -> list[Chain]:
@@ -60,10 +61,19 @@ def _chains(graph: ov.Model, splicer: Splicer) -> list[Chain]:
 class _ChainRaiser:
     def __init__(self, splicer: Splicer) -> None:
         self._splicer = splicer
+        self._nodes: dict[Chain, RecurrenceNode] = {}
         self._substitutes: dict[Mask | None, dict[Term, Term]] = {None: {}}  # by the mask under which they hold
 
-    def raise_all(self, chains: Iterable[Chain]) -> list[Finding]:
-        return [finding for chain in chains if (finding := self._raise(chain))]
+    def raise_all(self, graph: ov.Model, chains: Iterable[Chain]) -> list[Finding]:
+        findings = [finding for chain in chains if (finding := self._raise(chain))]
+        live = set(used_for_their_values(graph.get_ordered_ops())) if self._nodes else set()
+        for chain, node in self._nodes.items():
+            early = (use.output for link in chain.links[:-1] for use in link.uses if use.state)
+            if chain.starts_midway:
+                node.beside_states = "its unrolled steps do not form one sequence"
+            elif any(output.get_node() in live for output in early):
+                node.beside_states = "it has a second state that is used before the last step"
+        return findings
 
     def _raise(self, chain: Chain) -> Finding | None:
         source, context, recurrence = "unrolled" if len(chain.links) > 1 else "step", self._splicer.context, None
@@ -81,6 +91,8 @@ class _ChainRaiser:
                 self._splicer.check(replacements.values())
                 if source == "unrolled" or any(old.get_node().get_type_name() != into for old in replacements):
                     self._splice(replacements, chain, states)
+                    self._nodes[chain] = self._splicer.raised[result]
+                    self._nodes[chain].is_unrolled = True
         except Refusal as refusal:
             _log.debug("%r is not fused: %s\n%s", chain.name, refusal, chain.links[0].occurrence)
             if recurrence is None:

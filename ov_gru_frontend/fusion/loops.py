@@ -34,6 +34,7 @@ def raise_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]
         culprit = refusal.recurrence if isinstance(refusal, Declined) else recurrences[-1]
         finding = Finding.of(culprit, "loop", reason=reason)
         return [replace(finding, name=name, gru_like=any(found.cell.is_gru for found in recurrences))]
-    for run in (runs := [run for run in solved.runs if run in splicer.raised]):
-        splicer.raised[run].repeats_outputs = solved.repeats_outputs
+    runs = [run for run in solved.runs if run in splicer.raised]
+    for run in runs if solved.repeats_outputs else ():
+        splicer.raised[run].beside_states = "its masked steps repeat an output that is not its state"
     return [Finding.of(found, "loop", fused_into=context.operation_for(found)) for found in map(recurrence_of, runs)]

@@ -15,7 +15,10 @@ class RecurrenceNode(ov.Op):  # type: ignore[misc]
     """Its outputs are the first state after each step, [N, T, H], and then each state after the last, [N, H]."""
 
     def __init__(self, recurrence: Recurrence[ov.Output]) -> None:
-        self.repeats_outputs = False  # whether, beside it, masked steps repeat a value that is no state
+        self.is_unrolled = False
+        self.beside_states: str | None = (
+            None  # what else goes from step to step, so that its states would not resume it
+        )
         self._outline = recurrence.on(range(len(recurrence.operands())))  # the graph has the operands, and rewires them
         super().__init__(self, recurrence.operands())
         self.constructor_validate_and_infer_types()

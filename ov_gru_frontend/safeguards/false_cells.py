@@ -1,10 +1,10 @@
-"""Hides near misses from OpenVINO's own fusion of GRU cells.
-
-That fusion goes by the kinds of operations alone:
+"""Hides near misses from OpenVINO's own fusion of cells, which goes by the kinds of operations alone.
 
     a, b = split(f([x, h] · W));   y = (· - a|b) * g([·, a|b * ·] · V) + a|b * ·
 
-It checks none of the operands written as dots, nor which half is which. It does not match a VariadicSplit.
+is a GRU to it. It checks none of the operands written as dots, nor which half is which. In a layer that is split in
+four it sees an LSTM, whatever the order of the gates, and it joins such steps that pass on h but not c. It does not
+match a VariadicSplit.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ import openvino.opset13 as ops
 from ..graph.bodies import nodes_of_kind
 from ..graph.build import integers
 from ..graph.uses import users_of
+from ..graph.walk import reachable
 from ..terms.evaluate import static_elements, uniform
 from ..terms.functions import Fn
 from ..terms.lift import Lifter
@@ -30,14 +31,22 @@ _ACTIVATIONS = (Fn.RELU, Fn.SIGMOID, Fn.TANH)
 def hide_false_cells(graph: ov.Model) -> list[str]:
     lift = Lifter()
     for split in nodes_of_kind(graph, "Split"):
-        gates = lift(split.input_value(0)) if split.get_output_size() == 2 else None
-        if gates and gates.ranked and (joined := _joined_operands(gates)) and not _is_a_gru(split, joined, lift):
+        if (count := split.get_output_size()) not in (2, 4):
+            continue
+        gates = lift(split.input_value(0))
+        is_false_gru = count == 2 and (joined := _joined_operands(gates)) and not _is_a_gru(split, joined, lift)
+        if gates.ranked and (is_false_gru or (count == 4 and _is_a_layer(gates))):  # a true LSTM has been fused
             axis = static_elements(lift(split.input_value(1)))
             if axis and (size := gates.static_shape[axis[0]]):
-                halves = ops.variadic_split(*split.input_values(), integers([size // 2, -1]))
-                for old, new in zip(split.outputs(), halves.outputs(), strict=True):
+                parts = ops.variadic_split(*split.input_values(), integers([*[size // count] * (count - 1), -1]))
+                for old, new in zip(split.outputs(), parts.outputs(), strict=True):
                     old.replace(new)
     return []
+
+
+def _is_a_layer(total: Term) -> bool:
+    summands = reachable([total], lambda term: term.args if term.fn is Fn.ADD else ())
+    return any(isinstance(term.op, Dot) for term in summands)
 
 
 def _joined_operands(layer: Term) -> tuple[Term, ...] | None:

@@ -75,7 +75,8 @@ def _steps_or_none(entered: ov.Output, steps: ov.Output, axis: int) -> ov.Output
 def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
     if BLANK in start.get_node().get_rt_info():
         return ops.select(entered, last, scalar_like(0, last)).output(0)
-    if last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
+    is_number = last.get_element_type() != ov.Type.boolean  # the device cannot compile a Select of a loop's flags
+    if is_number and last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
         return ops.select(entered, last, start).output(0)
     branch = ops.if_op(entered)  # Select would need the shape that the loop has not given
     parameters = [ops.parameter(value.get_partial_shape(), value.get_element_type()) for value in (last, start)]

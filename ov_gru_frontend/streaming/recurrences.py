@@ -10,17 +10,17 @@ from ..fusion.pipeline import fuse_with
 from ..fusion.raised import RecurrenceNode
 from ..graph.bodies import all_nodes, nodes_of_kind
 from ..graph.build import dimension, zeros_for
-from ..graph.kinds import LOOPS, RESHAPES, REVERSALS, SEQUENCES
+from ..graph.kinds import LOOPS, RESHAPES, SEQUENCES
 from ..graph.names import loop_name, plain_name
 from ..graph.uses import leaving_no_garbage, users_of
 from ..report import Report
 from ..sequences.lengths import has_real_lengths
 from ..targets.target import Target
-from ..terms.functions import Fn
 from ..terms.lift import Lifter
-from ..terms.operations import Axes, Broadcast, Concat, Elementwise, Native, Reshape, Reverse, Slice
+from ..terms.operations import Broadcast
 from ..terms.pool import term_pool
 from ..terms.term import Term
+from .step_axis import Course, Origin, course_of
 from .variables import STREAM_PREFIX, State, is_state
 
 _KEEPING_STEPS = RESHAPES | {"Concat", "Convert", "Select"}
@@ -54,7 +54,7 @@ def _adopt(model: ov.Model, node: ov.Node, lift: Lifter) -> None:
     name, finals = plain_name(node), node.outputs()[1:]
     if is_state(node.input_value(1)) or read_mask(node, lift):
         return
-    _require_forward(name, lift(node.input_value(0)), node.get_attributes()["direction"] != "forward")
+    _require_forward(name, course_of(lift(node.input_value(0))), node.get_attributes()["direction"] != "forward")
     if any(map(_is_lookup_by_length, _consumers(node.output(0)))):
         raise _refusal(name, "it runs on through the padding of its rows, which would spoil the state")
     if has_real_lengths(node, lift):
@@ -69,29 +69,41 @@ def _adopt(model: ov.Model, node: ov.Node, lift: Lifter) -> None:
 
 
 def _give_state(model: ov.Model, target: Target) -> None:
-    top_level, lift = set(model.get_ops()), Lifter()
+    top_level, lift, within_frames = set(model.get_ops()), Lifter(), set[Term]()
     for node in list(all_nodes(model)):
-        if isinstance(node, RecurrenceNode) and not node.recurrence.is_one_step:  # the caller feeds a step's state
-            _give_state_to(node, model if node in top_level else None, target, lift)
-        elif node.get_type_name() in SEQUENCES and not is_state(node.input_value(1)):
-            where = "its mask or lengths cannot be carried over" if node in top_level else _NESTED
-            raise _refusal(plain_name(node), where)
+        if node.get_type_name() in SEQUENCES and not is_state(node.input_value(1)):
+            reason = "its mask or lengths cannot be carried over" if node in top_level else _NESTED
+            raise _refusal(plain_name(node), reason)
+        if not isinstance(node, RecurrenceNode) or node.recurrence.is_one_step:  # the caller feeds a step's state
+            continue
+        recurrence = node.recurrence
+        course = course_of(lift(recurrence.x), within_frames)
+        if _runs_within_frames(node, course):
+            within_frames.update(map(lift, node.outputs()))
+            continue
+        _require_forward(recurrence.name, course, recurrence.reverse)
+        if not all(start is not None and is_state(start) for start in recurrence.starts):
+            if obstacle := node.beside_states if node in top_level else _NESTED:
+                raise _refusal(recurrence.name, obstacle)
+            _give_state_to(node, model, target)
 
 
-def _give_state_to(node: RecurrenceNode, model: ov.Model | None, target: Target, lift: Lifter) -> None:
+def _runs_within_frames(node: RecurrenceNode, course: Course) -> bool:
+    """A GRU is taken to run over time wherever it stands, as one does that makes several samples of each frame."""
+    if course.origin is Origin.TIME or node.recurrence.cell.is_gru:
+        return False
+    if course.origin is Origin.FRAME and node.is_unrolled:
+        return True
+    raise _refusal(node.recurrence.name, "it seems to run along another axis than time")
+
+
+def _give_state_to(node: RecurrenceNode, model: ov.Model, target: Target) -> None:
     recurrence = node.recurrence
-    name, x, size = recurrence.name, recurrence.x, recurrence.cell.hidden_size
-    _require_forward(name, lift(x), recurrence.reverse)
-    if all(start is not None and is_state(start) for start in recurrence.starts):
-        return
-    if model is None:
-        raise _refusal(name, _NESTED)
-    if node.repeats_outputs:
-        raise _refusal(name, "its masked steps repeat an output that is not its state")
     try:
         target.check(recurrence, all_finals=True)
     except Refusal as refusal:
-        raise _refusal(name, str(refusal)) from None
+        raise _refusal(recurrence.name, str(refusal)) from None
+    x, size = recurrence.x, recurrence.cell.hidden_size
     shape = ov.PartialShape([dimension(x, 0), ov.Dimension(size)])
     states = [_new_state(model, zeros_for(x, size) if start is None else start, shape) for start in recurrence.starts]
     node.start_from(tuple(state.value for state in states))
@@ -99,33 +111,13 @@ def _give_state_to(node: RecurrenceNode, model: ov.Model | None, target: Target,
         state.assign(final)
 
 
+def _require_forward(name: str, course: Course, reverse: bool) -> None:
+    if reverse or course.is_reordered:
+        raise _refusal(name, "it runs backward or out of order, so its first result needs later steps")
+
+
 def _new_state(model: ov.Model, initial: ov.Output, shape: ov.PartialShape) -> State:
     return State(model, f"{STREAM_PREFIX}{len(model.get_variables())}", initial, shape)
-
-
-def _require_forward(name: str, x: Term, reverse: bool) -> None:
-    if reverse or _is_reversed(x, 1):
-        raise _refusal(name, "it runs backward, so its first result needs the end of the sequence")
-
-
-def _is_reversed(x: Term, time: int | None) -> bool:
-    """Whether the views in front of a recurrence turn time round. Where its axis is lost, any reversal counts."""
-    match x.op:
-        case Reverse(axis) if time in (axis, None):
-            return True
-        case Slice(axis, step=step) if step < 0 and time in (axis, None):
-            return True
-        case Axes(layout):
-            return _is_reversed(x.args[0], None if time is None else layout[time])
-        case Concat() | Reverse() | Slice() | Elementwise(Fn.CONVERT):
-            return any(_is_reversed(arg, time) for arg in x.args if arg.rank == x.rank)
-        case Elementwise(Fn.SELECT):
-            return _is_reversed(x.args[1], time if x.args[1].rank == x.rank else None)
-        case Reshape():
-            return _is_reversed(x.args[0], None)
-        case Native(operation):
-            return operation in REVERSALS or (operation in RESHAPES and _is_reversed(x.args[0], None))
-    return False
 
 
 def _consumers(value: ov.Output) -> Iterator[ov.Node]:

@@ -90,6 +90,7 @@ OTHER_CELLS = {
     "normalised_lstm": (lambda s: lstm(s.x, s.h, s.other, output=normalised), "normalis"),
     "two_states": (lambda s: (tf.sigmoid(s.other * s.h), s.other * tf.tanh(s.h @ R[0])), "carries 2 values"),
     "indrnn": (lambda s: tf.nn.relu(s.x @ W[0] + s.h * R[0, 0]), "IndRNN"),
+    "softplus_written_out": (lambda s: tf.math.log(1 + tf.exp(s.x @ W[0] + s.h @ R[0])), "passes through Log"),
     "leaky_rnn": (lambda s: 0.9 * s.h + 0.1 * tf.sigmoid(s.x @ W[0] + s.h @ R[0]), "leaky"),
 }
 STEPS_AND_REASONS |= OTHER_CELLS

@@ -9,13 +9,13 @@ masks are then those of a loop over lengths.
 from functools import reduce
 
 from ...algebra.masks import length_limit
+from ...graph.build import BEYOND_ANY_SIZE
 from ...graph.walk import post_order
-from ...terms import views
-from ...terms.arithmetic import below, convert, elementwise, margin_of, negate
+from ...terms.arithmetic import below, convert, elementwise, extreme, margin_of, negate
 from ...terms.evaluate import integers, uniform
 from ...terms.functions import Fn
 from ...terms.pool import constant
-from ...terms.term import Integer, Term
+from ...terms.term import INDEX_TYPES, Integer, Symbol, Term
 from .closed_forms import Carried
 
 
@@ -28,7 +28,7 @@ def ends_of(carried: Carried, step: Term) -> Term | None:
     flags = [term for term in parts if term.fn is not Fn.OR]
     ends = [_end(flag, step) for flag in flags if flag is not current]
     known = [end for end in ends if end]
-    if not known or len(known) < len(ends) or not (current in flags or _stays_on(initial, known)):
+    if not known or len(known) < len(ends) or not (current in flags or _stays_on(initial, flags, step)):
         return None
     first = reduce(lambda a, b: elementwise(Fn.MINIMUM, a, b), (convert(end, "i32") for end in known))
     return elementwise(Fn.SELECT, initial, constant(0, "i32"), elementwise(Fn.MAXIMUM, first, constant(1, "i32")))
@@ -42,15 +42,23 @@ def _end(flag: Term, step: Term) -> Term | None:
     """The first step that finds the flag set by the step before."""
     if margin := margin_of(flag):  # one for all rows, such as a greatest number of steps
         slope, rest = margin.split(step)
-        return integers(-rest + 2) if slope == 1 and not rest.varying else None
+        return (
+            integers(extreme(Fn.MINIMUM, -rest, Integer(BEYOND_ANY_SIZE)) + 2)
+            if slope == 1 and not rest.varying
+            else None
+        )
     position, lengths = length_limit(negate(flag)) or (Integer(), flag)
     slope, lead = position.split(step)
-    if slope != 1 or lead.varying or lengths.varying:
+    if slope != 1 or lead.varying or lengths.varying or lengths.dtype not in INDEX_TYPES:
         return None
-    return elementwise(Fn.ADD, lengths, integers(-lead + 1, lengths.dtype))
+    # A length may be the largest integer, for no limit, and the CPU device computes with integers as floats.
+    low, high = (constant(limit, lengths.dtype) for limit in (-BEYOND_ANY_SIZE, BEYOND_ANY_SIZE))
+    bounded = elementwise(Fn.MAXIMUM, elementwise(Fn.MINIMUM, lengths, high), low)
+    return elementwise(Fn.ADD, bounded, integers(-lead + 1, lengths.dtype))
 
 
-def _stays_on(initial: Term, ends: list[Term]) -> bool:
-    """Whether the first step sets the flag of every row that starts finished."""
+def _stays_on(initial: Term, flags: list[Term], step: Term) -> bool:
+    """Whether every step sets the flag of a row that starts finished: none does, or those whose length is 0."""
     pairs = (initial.args, initial.args[::-1]) if initial.fn is Fn.EQUAL else ()
-    return uniform(initial) == 0 or any(uniform(a) == 0 and views.without_integer_casts(b) in ends for a, b in pairs)
+    after_a_step = Integer.of(Symbol(step)) + 1
+    return uniform(initial) == 0 or any(uniform(a) == 0 and finished_at(after_a_step, b) in flags for a, b in pairs)

@@ -69,15 +69,15 @@ def match_group(group: Group) -> MatchedGroup:
 
 def is_like_a_gru(group: Group) -> bool:
     """Whether it is one, or has gates and is not plainly another cell."""
-    variables = {carried.variable for carried in group}
-    updates = [carried.following for carried in group]
-    stateful = reachable(updates, lambda term: [arg for arg in term.args if not variables.isdisjoint(arg.reads)])
-    if GATES.isdisjoint(term.native for term in stateful if not variables.isdisjoint(term.reads)):
-        return False
     try:
         return match_group(group).step.cell.is_gru
-    except Refusal as refusal:
-        return not isinstance(refusal, OtherCell)
+    except OtherCell:
+        return False
+    except Refusal:
+        variables = {carried.variable for carried in group}
+        updates = (carried.following for carried in group)
+        stateful = reachable(updates, lambda term: [arg for arg in term.args if variables & arg.reads])
+        return not GATES.isdisjoint(term.native for term in stateful if variables & term.reads)
 
 
 def _match_in_any_order(group: Group) -> MatchedGroup:

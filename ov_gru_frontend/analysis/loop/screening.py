@@ -4,8 +4,8 @@ import openvino as ov
 
 from ...graph.bodies import branch_body, never_changes
 
-GATES = frozenset({"Clamp", "Exp", "GRUCell", "HardSigmoid", "HSigmoid", "Minimum", "Sigmoid"})
-_LAYERS = GATES - {"Exp"} | {"Convolution", "Einsum", "LSTMCell", "MatMul", "Relu", "RNNCell", "Tanh"}
+GATES = frozenset({"Clamp", "GRUCell", "HardSigmoid", "HSigmoid", "Minimum", "Sigmoid"})
+_LAYERS = GATES | {"Convolution", "Einsum", "LSTMCell", "MatMul", "Relu", "RNNCell", "Tanh"}
 
 
 def operations_on_state(loop: ov.Node) -> set[str]:

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import openvino as ov
 
 from ...algebra.masks import Mask, cases_of, fills
+from ...algebra.neighbours import is_computed_from, weighted_by
 from ...cells.cell import Cell
 from ...cells.table import FAMILIES
-from ...graph.walk import post_order
+from ...graph.walk import post_order, reachable
 from ...terms import views
 from ...terms.evaluate import uniform
-from ...terms.functions import ELEMENTWISE
+from ...terms.functions import ELEMENTWISE, Fn
 from ...terms.lift import Lifter
 from ...terms.term import Term
 from .find_steps import StepFinder
@@ -57,6 +58,14 @@ class Chain:
     def cell(self) -> Cell:
         return self.links[0].occurrence.step.cell
 
+    @property
+    def starts_midway(self) -> bool:
+        """Whether its first state was computed with its own weights, by steps that are no part of it."""
+        last, start = self.links[-1].occurrence, self.links[0].occurrence.old[0]
+        leaves = last.leaves
+        within = reachable(last.new, lambda term: () if term in leaves else term.args)
+        return any(is_computed_from(start, weights) for _, weights in weighted_by([*within - leaves]))
+
 
 def find_chains(model: ov.Model, lift: Lifter) -> list[Chain]:
     """Each after the chains that it needs."""
@@ -66,11 +75,14 @@ def find_chains(model: ov.Model, lift: Lifter) -> list[Chain]:
     linker = _Linker(lift)
     candidates = [
         output
-        for node in _used_for_their_values(nodes)
+        for node in used_for_their_values(nodes)
         if node.get_type_name() in _LAST_OPERATIONS
         for output in node.outputs()
         if output.get_element_type().is_real()
     ]
+    for output in candidates:  # a product first: an LSTM's h tells its c, which would be tried in vain as a GRU's blend
+        if output.get_node().get_type_name() == Fn.MULTIPLY:
+            linker.find(lift(output))
     for output in candidates:  # all are read before any is linked, since a second step may reveal the first
         linker.read(output)
     for output in candidates:
@@ -81,7 +93,7 @@ def find_chains(model: ov.Model, lift: Lifter) -> list[Chain]:
     return [chain for chain in chains if len(chain.links) > 1 or chain.cell.is_known_by_one_step]
 
 
-def _used_for_their_values(nodes: Sequence[ov.Node]) -> list[ov.Node]:
+def used_for_their_values(nodes: Sequence[ov.Node]) -> list[ov.Node]:
     """Keras spells out a first step only to take its shape."""
     used: set[ov.Output] = set()
     kept = []
@@ -102,7 +114,7 @@ class _State(NamedTuple):
 class _Linker:
     def __init__(self, lift: Lifter) -> None:
         self.chains: list[Chain] = []
-        self._lift, self._find = lift, StepFinder()
+        self._lift, self.find = lift, StepFinder()
         self._readings: dict[ov.Output, list[tuple[Mask | None, Term, Term | None]]] = {}  # mask, live, held
         self._links: dict[Term, Link] = {}  # by each new state before any mask
         self._states: dict[Term, _State] = {}  # all that a next step may start from
@@ -113,12 +125,12 @@ class _Linker:
         cases = cases_of(term)
         readings = [cases, (~cases.mask, cases.held, cases.live)] if cases else [(None, term, None)]
         self._readings[output] = [reading for reading in readings if fills(reading[1], term)]
-        if any(self._find(live) for _, live, _ in self._readings[output]):
-            self._find.outputs.add(term)
+        if any(self.find(live) for _, live, _ in self._readings[output]):
+            self.find.outputs.add(term)
 
     def visit(self, output: ov.Output) -> None:
         for mask, live, held in self._readings[output]:
-            if found := self._find(live):
+            if found := self.find(live):
                 occurrence, state = found
                 self._use(occurrence, Use(output, state, mask, held, _layout_of(live, occurrence.new[state])))
                 return

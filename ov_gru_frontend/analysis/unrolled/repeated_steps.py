@@ -30,15 +30,19 @@ class Occurrence(NamedTuple):
     old: tuple[Term, ...]
     step: Step
 
+    @property
+    def leaves(self) -> set[Term]:
+        return {*self.old, *(source.term for source in self.step.inputs)}
+
     def __str__(self) -> str:
-        names, leaves = self.step.cell.states, {*self.old, *(source.term for source in self.step.inputs)}
+        names, leaves = self.step.cell.states, self.leaves
         results = dict(zip([*names, *(f"{name}, next" for name in names)], [*self.old, *self.new], strict=True))
         return printed(results, inside=lambda term: term not in leaves)
 
 
 def by_analogy(known: Occurrence, output: Term) -> Occurrence | None:
     """The step that gives `output` as the known one gives its first state."""
-    leaves = {*known.old, *(source.term for source in known.step.inputs)}
+    leaves = known.leaves
     twins: dict[Term, Term] = {}
     folded, pending = [], [(known.new[0], output)]
     while pending:

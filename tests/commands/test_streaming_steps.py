@@ -1,0 +1,92 @@
+"""`stateful=True` gives state only to a whole recurrence over time. Anything else is right without, or is refused."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from user_models import assert_close, gru_loop, noise, request_for
+
+from ov_gru_frontend import Error, convert_model
+
+BATCH, STEPS, WIDTH = 2, 4, 5
+X = noise(BATCH, 2 * STEPS, WIDTH)
+
+
+def weights(*shape):
+    return np.random.default_rng(shape).uniform(-0.7, 0.7, shape).astype(np.float32)
+
+
+def lstm(x, h, c):
+    size = h.shape[1]
+    i, f, g, o = tf.split(x @ weights(x.shape[1], 4 * size) + h @ weights(size, 4 * size), 4, 1)
+    c = tf.sigmoid(f) * c + tf.sigmoid(i) * tf.tanh(g)
+    return tf.sigmoid(o) * tf.tanh(c), c
+
+
+def zeros(x):
+    return tf.zeros([tf.shape(x)[0], 7])
+
+
+def unrolled(x, step=lstm, start=None, shown=0):
+    state, outputs = start or (zeros(x), zeros(x)), []
+    for frame in tf.unstack(x, axis=1):
+        state = step(frame, *state)
+        outputs.append(state[shown])
+    return tf.stack(outputs, 1)
+
+
+def looped(x):
+    def body(t, h, c):
+        return t + 1, *lstm(x[:, t], h, c)
+
+    return tf.while_loop(lambda t, *_: t < tf.shape(x)[1], body, (0, zeros(x), zeros(x)))[1]
+
+
+def for_each_frame(layer):
+    def network(x):
+        y = gru_loop(x)
+        return tf.reshape(layer(tf.reshape(y, [-1, y.shape[2]])), [BATCH, x.shape[1], -1])
+
+    return network
+
+
+def tied_layers(y):
+    z = y
+    for _ in range(3):
+        z = tf.tanh(y @ weights(y.shape[1], y.shape[1]) + z @ weights(y.shape[1], y.shape[1]).T)
+    return z
+
+
+def streaming(network):
+    return convert_model(tf.function(network, [tf.TensorSpec([BATCH, STEPS, WIDTH])], autograph=False), stateful=True)
+
+
+STREAMS = {
+    "an_unrolled_lstm": (unrolled, 2),
+    "features_reversed": (lambda x: gru_loop(x[:, :, ::-1]), 1),
+    "tied_layers_in_each_frame": (for_each_frame(tied_layers), 1),
+    "an_lstm_over_features": (for_each_frame(lambda y: unrolled(tf.reshape(y, [-1, 2, y.shape[1] // 2]))[:, -1]), 1),
+}
+REFUSALS = {
+    "a_folded_first_step": (lambda x: unrolled(x, start=[tf.constant(weights(BATCH, 7))] * 2), "not form one sequence"),
+    "output_fed_back": (lambda x: unrolled(x, lambda x, h, c: lstm(x * h[:, :WIDTH], h, c)), "not form one sequence"),
+    "c_at_every_step": (lambda x: unrolled(x) + unrolled(x, shown=1), "used before the last step"),
+    "a_loop_over_features": (for_each_frame(lambda y: looped(y[..., None])), "another axis than time"),
+    "a_loop_over_rows": (lambda x: looped(tf.transpose(gru_loop(x), [1, 0, 2])), "another axis than time"),
+    "time_gathered_backwards": (lambda x: looped(tf.gather(x, [3, 2, 1, 0], axis=1)), "backward or out of order"),
+}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_chunks_equal_the_whole(name):
+    network, states = STREAMS[name]
+    request = request_for(streaming(network))
+    chunks = [request.infer(chunk)[0] for chunk in np.split(X, 2, axis=1)]
+    assert len(request.query_state()) == states
+    assert_close(np.concatenate(chunks, 1), network(tf.constant(X)).numpy())
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_refusal(name):
+    network, reason = REFUSALS[name]
+    with pytest.raises(Error, match=reason):
+        streaming(network)
