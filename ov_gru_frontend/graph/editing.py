@@ -38,6 +38,8 @@ def set_apart(value: ov.Output) -> ov.Output:
 
 def tied(value: ov.Output, others: list[ov.Output]) -> ov.Output:
     """`value` unchanged, as `Select(any(others), value, value)`, so that whoever needs it needs the others too."""
+    # The CPU device cannot compile a cast to boolean that directly follows a node with several outputs.
+    others = [set_apart(other) if other.get_node().get_output_size() > 1 else other for other in others]
     vectors = (ops.reshape(ops.convert(other, "boolean"), integers([-1]), False) for other in others)
     flag = reduce(ops.logical_or, (ops.reduce_logical_or(vector, integers(0)) for vector in vectors))
     return ops.select(flag, value, value).output(0)

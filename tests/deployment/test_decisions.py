@@ -99,3 +99,9 @@ def test_safeguarding_again_changes_nothing(tmp_path):
     before = [(node, node.get_friendly_name()) for node in model.get_ordered_ops()]
     assert safeguard(model) == []
     assert [(node, node.get_friendly_name()) for node in model.get_ordered_ops()] == before
+
+
+def test_a_decision_with_two_outputs(tmp_path, route):
+    table, head = 2 * weights(WORDS, WIDTH), weights(WIDTH, 3)
+    saved = save(tmp_path, lambda x: tf.gather(table, tf.argmax(x + 1, 1)) @ head, [None, 6])
+    saved.check(route, [[ids(2, 6)]], **BF16)
