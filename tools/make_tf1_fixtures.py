@@ -24,10 +24,16 @@ from models.tf1_catalogue import ARCHIVE, CATALOGUE
 
 def kits():
     rnn = tf.contrib.rnn
+    cells = {
+        "gru": rnn.GRUCell,
+        "block": rnn.GRUBlockCell,
+        "cudnn_compatible": tf.contrib.cudnn_rnn.CudnnCompatibleGRUCell,
+        "lstm": rnn.LSTMCell,
+        "lstm_block": rnn.LSTMBlockCell,
+        "rnn": rnn.BasicRNNCell,
+    }
     return {
-        "gru": SimpleNamespace(rnn=rnn, Cell=rnn.GRUCell),
-        "block": SimpleNamespace(rnn=rnn, Cell=rnn.GRUBlockCell),
-        "cudnn_compatible": SimpleNamespace(rnn=rnn, Cell=tf.contrib.cudnn_rnn.CudnnCompatibleGRUCell),
+        **{name: SimpleNamespace(rnn=rnn, seq2seq=tf.contrib.seq2seq, Cell=cell) for name, cell in cells.items()},
         "keras": tf.keras.layers,
     }
 

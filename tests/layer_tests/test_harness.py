@@ -166,6 +166,13 @@ class TestSequencesAreChecked(CommonTFLayerTest):
         with pytest.raises(AssertionError, match=r"expected directions \['reverse'\], found \['forward'\]"):
             self.check(Structure([REVERSE]))
 
+    def test_kind(self):
+        self.check(Structure(kind="LSTM", beside={"GRU": [FORWARD]}))
+        with pytest.raises(AssertionError, match="expected 0 GRUSequence, found 1; expected 1 LSTMSequence, found 0"):
+            self.check(Structure([FORWARD], kind="LSTM"))
+        with pytest.raises(AssertionError, match="expected 1 RNNSequence, found 0"):
+            self.check(Structure([FORWARD], beside={"RNN": [FORWARD]}))
+
     def test_a_sequence_that_runs_as_a_loop(self):
         self.check(Structure([FORWARD], native=False), "relu")
         with pytest.raises(AssertionError, match="expected 1 native RNNSeq"):

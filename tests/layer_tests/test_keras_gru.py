@@ -1,25 +1,35 @@
-"""Keras GRUs as tf_keras and Keras 3 write them. Those of TensorFlow 1's Keras are in test_tf1_graphs.py."""
+"""Recurrent layers as tf_keras and Keras 3 write them. Those of TensorFlow 1's Keras are in test_tf1_graphs.py."""
 
 import keras
 import pytest
 import tf_keras
 from models import function_export
 from models.checks import ScenarioTest, nightly_unless, taking_turns
-from models.keras_forms import BEFORE_KERAS_3, FOR_EVERY_KERAS
+from models.keras_forms import BEFORE_KERAS_3, FOR_EVERY_KERAS, OTHER_CELLS
 
 VERSIONS = {"keras2": tf_keras, "keras3": keras}
-SCENARIOS = FOR_EVERY_KERAS | BEFORE_KERAS_3
+SCENARIOS = FOR_EVERY_KERAS | BEFORE_KERAS_3 | OTHER_CELLS
 WRITERS = [f"{version}-{form}" for form in ("saved_model", "frozen", "lowered") for version in VERSIONS]
+QUICK = (
+    "lstm_implementation_1 lstm_no_bias lstm_relu lstm_one_row lstm_unrolled lstm_cell_called_once lstm_bidi_concat "
+    "lstm_bidi_states lstm_mask_all_states lstm_mask_all_states_backwards lstm_mask_all_states_unrolled "
+    "lstm_mask_bidi_states lstm_mask_one_row lstm_mask_relu lstm_mask_relu_last_c lstm_hard_sigmoid rnn_relu "
+    "rnn_unrolled rnn_bidi_concat rnn_mask_all_states_backwards rnn_linear mixed_stack mixed_cells"
+)
+
+
+def runs_by_default(name):
+    return name not in OTHER_CELLS or name in QUICK.split()
 
 
 def can_write(name, writer):
-    if name == "dropout":  # TensorFlow cannot freeze the variable that holds Keras 3's dropout seed
+    if name.endswith("dropout"):  # TensorFlow cannot freeze the variable that holds Keras 3's dropout seed
         return writer not in ("keras3-frozen", "keras3-lowered")
-    return name not in BEFORE_KERAS_3 or writer.startswith("keras2")
+    return "time_major" not in name or writer.startswith("keras2")
 
 
 class TestKerasGRU(ScenarioTest):
-    @pytest.mark.parametrize(("name", "writer"), taking_turns(SCENARIOS, WRITERS, can_write))
+    @pytest.mark.parametrize(("name", "writer"), taking_turns(SCENARIOS, WRITERS, can_write, runs_by_default))
     def test_model(self, name, writer):
         scenario, (version, form) = SCENARIOS[name], writer.split("-")
         model = function_export.keras_model(VERSIONS[version], scenario, self.rng)

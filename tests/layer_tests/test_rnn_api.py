@@ -1,11 +1,13 @@
 """`tf.nn.dynamic_rnn` and its kin in current TensorFlow, where a loop is a While and a cell sits in a function."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import tensorflow as tf
 from models import rnn_api
 from models.checks import ScenarioTest, control_flow, taking_turns
+from models.decoders import DECODERS
 from models.session_export import CHECKPOINT, SAVED_MODEL
 from tf_keras.src.layers.rnn import legacy_cell_wrappers, legacy_cells
 
@@ -45,10 +47,27 @@ class CudnnCompatibleCell(ContribCell):
         return h, h
 
 
+class LSTMBlockCell(legacy_cells.BasicLSTMCell):
+    """Its weights have BasicLSTMCell's layout."""
+
+    def call(self, x, state):
+        unused = dict.fromkeys(("wci", "wcf", "wco"), tf.zeros(self.output_size))
+        new = tf.raw_ops.LSTMBlockCell(
+            x=x, cs_prev=state[0], h_prev=state[1], w=self._kernel, b=self._bias, cell_clip=-1, **unused
+        )
+        return new.h, RNN.LSTMStateTuple(new.cs, new.h)
+
+
 KITS = {
     kind: SimpleNamespace(rnn=RNN, Cell=Cell)
     for kind, Cell in {"gru": RNN.GRUCell, "block": BlockCell, "cudnn_compatible": CudnnCompatibleCell}.items()
 }
+LSTM_CELLS = {"lstm": RNN.LSTMCell, "basic": partial(RNN.BasicLSTMCell, forget_bias=0.6), "block": LSTMBlockCell}
+# A writer is a cell and a version of control flow.
+LSTM_WRITERS = [f"{cell}-{version}" for cell in LSTM_CELLS for version in (1, 2)]
+LSTMS, RNNS = rnn_api.for_kind("LSTM"), rnn_api.for_kind("RNN")
+QUICK = {"lengths_huge_state", "bidi", "bidi_lengths", "raw_rnn", "static_rnn", "static_rnn_lengths", "one_step"}
+DECODER_CELLS = {"GRU": RNN.GRUCell, "LSTM": RNN.LSTMCell, "RNN": RNN.BasicRNNCell}
 
 
 class TestRnnApi(ScenarioTest):
@@ -76,3 +95,32 @@ class TestRnnApi(ScenarioTest):
     def test_tf1_control_flow(self, kind, name):
         with control_flow(1):
             self.check_from_session(rnn_api.FOR_EVERY_CELL[name], KITS[kind])
+
+
+class TestOtherCells(ScenarioTest):
+    def check_with(self, scenario, cell, version):
+        with control_flow(int(version)):
+            self.check_from_session(scenario, SimpleNamespace(rnn=RNN, Cell=cell))
+
+    @pytest.mark.parametrize(("name", "writer"), taking_turns(LSTMS, LSTM_WRITERS, quick=QUICK.__contains__))
+    def test_lstm(self, name, writer):
+        cell, version = writer.split("-")
+        self.check_with(LSTMS[name], LSTM_CELLS[cell], version)
+
+    @pytest.mark.parametrize(("name", "version"), taking_turns(RNNS, [1, 2], quick=QUICK.__contains__))
+    def test_simple_rnn(self, name, version):
+        self.check_with(RNNS[name], RNN.BasicRNNCell, version)
+
+    @pytest.mark.parametrize(  # TensorFlow 1.15's own graphs of these are in the default run
+        ("name", "version"), taking_turns(rnn_api.OTHER_CELLS, [1, 2], quick=lambda name: name.endswith("lengths"))
+    )
+    def test_options(self, name, version):
+        self.check_with(rnn_api.OTHER_CELLS[name], None, version)
+
+    @pytest.mark.parametrize(
+        ("name", "writer"),
+        taking_turns(DECODERS, [f"{kind}-{version}" for kind in DECODER_CELLS for version in (1, 2)]),
+    )
+    def test_decoder(self, name, writer):
+        kind, version = writer.split("-")
+        self.check_with(DECODERS[name].but(kind=kind), DECODER_CELLS[kind], version)

@@ -1,4 +1,4 @@
-"""Graphs as TensorFlow 1.15 wrote them: its three GRU cells, the wrappers of tf.contrib, and its Keras."""
+"""Graphs as TensorFlow 1.15 wrote them: its cells, the wrappers and decoders of tf.contrib, and its Keras."""
 
 import numpy as np
 import pytest
@@ -12,9 +12,9 @@ TRAINING_GRAPH = "gru-dropout_flag"
 
 
 def runs_by_default(turn, name):
-    """All of GRUCell, the loops of the other two cells, and a sample of the rest."""
+    """All of GRUCell and of the cells' options, the loops of the other two GRU cells, and a sample of the rest."""
     kit, _, scenario = name.partition("-")
-    return kit == "gru" or (kit in CELL_KINDS and scenario in rnn_api.LOOPS) or turn % 3 == 0
+    return kit in ("gru", "cells") or (kit in CELL_KINDS and scenario in rnn_api.LOOPS) or turn % 3 == 0
 
 
 GRAPHS = [nightly_unless(runs_by_default(*row), row[1]) for row in enumerate(CATALOGUE) if row[1] != TRAINING_GRAPH]

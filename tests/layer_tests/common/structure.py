@@ -7,37 +7,52 @@ from dataclasses import dataclass, field
 from defusedxml import ElementTree
 
 FORWARD, REVERSE, BIDIRECTIONAL = "forward", "reverse", "bidirectional"
+KINDS = ("GRU", "LSTM", "RNN")
 
 
 @dataclass(frozen=True)
 class Structure:
     """A `ref_net`. Counts include the bodies of loops and branches; None accepts any count."""
 
-    sequences: list[str] | None = field(default_factory=list)  # the direction of each GRUSequence, in any order
-    cells: int | None = 0  # GRUCell
+    sequences: list[str] | None = field(default_factory=list)  # the direction of each sequence operation, in any order
+    cells: int | None = 0  # operations for a single step
     loops: int | None = 0  # Loop and TensorIterator
     others: Mapping[str, int] = field(default_factory=dict)  # any other operation's count
-    native: bool = True  # the CPU device runs each GRUSequence on its RNN primitive
+    native: bool = True  # the CPU device runs each sequence operation on its RNN primitive
     kernel_only: bool = False  # the standard target leaves `sequences` as loops; the kernel target is tested too
     reason: str | None = None  # a pattern that the reason for some refusal must match
+    kind: str = "GRU"  # that of `sequences` and `cells`
+    beside: Mapping[str, list[str]] = field(default_factory=dict)  # the directions of the other kinds' sequences
+
+    def directions(self, target):
+        """Those that each sequence operation must have, unless `others` counts it."""
+        wanted = {} if self.sequences is None else dict.fromkeys(KINDS, ()) | {self.kind: self.sequences}
+        wanted |= self.beside
+        if target == "kernel" or self.kernel_only:
+            wanted["GRU"] = ()
+        return {f"{kind}Sequence": sorted(own) for kind, own in wanted.items() if f"{kind}Sequence" not in self.others}
 
     def counts(self, target):
         """The number of nodes that each operation must have."""
-        wanted = {"GRUSequence": None, "GRUCell": self.cells, "Loop": self.loops, **self.others}
-        if self.sequences is not None:
-            wanted["GRUSequence"] = len(self.sequences)
+        wanted = {operation: len(own) for operation, own in self.directions(target).items()}
+        wanted |= {"GRUCell": 0, f"{self.kind}Cell": self.cells, "Loop": self.loops, **self.others}
         if target == "kernel":
-            wanted |= {"GRUSequence": 0, "GRUKernel": self.passes, "GRUCell": None if self.cells else self.cells}
-            if self.cells != 0:  # a single step may be a cell or a kernel
-                wanted["GRUKernel"] = None
+            wanted |= {"GRUSequence": 0, "GRUKernel": None}
+            if self.kind == "GRU" and self.cells != 0:  # a single step may be a cell or a kernel
+                wanted["GRUCell"] = None
+            elif self.sequences is not None:
+                wanted["GRUKernel"] = _passes(self.sequences if self.kind == "GRU" else self.beside.get("GRU", []))
         elif self.kernel_only:
-            wanted |= {"GRUSequence": 0, "Loop": None}
+            wanted["Loop"] = None
         return {operation: count for operation, count in wanted.items() if count is not None}
 
-    @property
-    def passes(self):
-        """The number of one-way runs over a sequence."""
-        return None if self.sequences is None else len(self.sequences) + self.sequences.count(BIDIRECTIONAL)
+    def passes(self, target):
+        """The number of one-way runs that sequence operations make."""
+        return sum(map(_passes, self.directions(target).values()))
+
+
+def _passes(directions):
+    return len(directions) + directions.count(BIDIRECTIONAL)
 
 
 def as_structure(ref_net):
@@ -68,16 +83,17 @@ def check_ir(xml_path, structure, target="standard", ir_version=None):
     if wrong:
         raise AssertionError("; ".join(wrong))
 
-    directions = sorted(data.get("direction") for data in root.iterfind(".//layer[@type='GRUSequence']/data"))
-    if directions and structure.sequences is not None and directions != sorted(structure.sequences):
-        raise AssertionError(f"expected directions {sorted(structure.sequences)}, found {directions}")
+    for operation, wanted in structure.directions(target).items():
+        directions = sorted(data.get("direction") for data in root.iterfind(f".//layer[@type='{operation}']/data"))
+        if directions != wanted:
+            raise AssertionError(f"expected directions {wanted}, found {directions} for {operation}")
 
 
-def check_native(compiled, structure):
-    """A GRUSequence that the CPU device's primitive cannot take silently becomes a loop again."""
+def check_native(compiled, passes):
+    """A sequence operation that the CPU device's primitive cannot take silently becomes a loop again."""
     found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
-    if found["RNNSeq"] < structure.passes or found["TensorIterator"]:
+    if found["RNNSeq"] < passes or found["TensorIterator"]:
         raise AssertionError(
-            f"expected {structure.passes} native RNNSeq at run time, "
+            f"expected {passes} native RNNSeq at run time, "
             f"found {found['RNNSeq']} and {found['TensorIterator']} TensorIterator"
         )

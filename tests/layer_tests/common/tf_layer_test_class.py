@@ -84,8 +84,8 @@ class CommonTFLayerTest:
                 # Values come first: a wrong number matters more than a missed fusion.
                 compiled = self._run(core, model, runs, ie_device, precision, tolerance)
                 check_ir(xml, structure, target, ir_version)
-                if ie_device == "CPU" and target == "standard" and _should_be_native(structure):
-                    check_native(compiled, structure)
+                if ie_device == "CPU" and _should_be_native(structure, target):
+                    check_native(compiled, structure.passes(target))
                 if structure.reason and not (structure.kernel_only and target == "kernel"):
                     _check_reason(model, structure.reason)
         if runs is None:
@@ -193,10 +193,10 @@ def _concrete(name, shape, sizes):
     return [size.get_length() if size.is_static else (*sizes, 5)[min(axis, 2)] for axis, size in enumerate(shape)]
 
 
-def _should_be_native(structure):
+def _should_be_native(structure, target):
     # The runtime model does not show what runs inside a body.
     nested = structure.loops != 0 or structure.others.get("If")
-    return structure.native and structure.sequences and not structure.kernel_only and not nested
+    return structure.native and structure.passes(target) and not nested
 
 
 def _check_reason(model, pattern):

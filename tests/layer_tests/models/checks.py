@@ -20,12 +20,13 @@ def nightly_unless(quick, *values):
     return pytest.param(*values, marks=() if quick else pytest.mark.nightly)
 
 
-def taking_turns(names, choices, possible=lambda name, choice: True):
-    """Rows for every pair. By default each name runs once, and the choices take turns."""
+def taking_turns(names, choices, possible=lambda name, choice: True, quick=lambda name: True):
+    """Rows for every pair. By default each quick name runs once, and the choices take turns."""
     rows = []
     for turn, name in enumerate(names):
         open_to_it = [choice for choice in choices if possible(name, choice)]
-        rows += [nightly_unless(choice == open_to_it[turn % len(open_to_it)], name, choice) for choice in open_to_it]
+        chosen = open_to_it[turn % len(open_to_it)]
+        rows += [nightly_unless(quick(name) and choice == chosen, name, choice) for choice in open_to_it]
     return rows
 
 

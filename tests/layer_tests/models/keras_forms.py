@@ -22,6 +22,11 @@ def embed(k, tokens):
     return k.Embedding(WORDS, WIDTH, mask_zero=True)(tokens)
 
 
+def start(k, h):
+    """An LSTM's c is another function of the same input."""
+    return [h, k.Dense(HIDDEN)(h)] if getattr(k, "kind", None) == "LSTM" else [h]
+
+
 def plain(sequences=(FORWARD,), ir=None, **options):
     return Scenario(lambda k, x: gru(k, return_state=True, **options)(x), sequences, **ir or {})
 
@@ -40,7 +45,7 @@ def called_twice(k, x, x2):
 
 
 def encoder_decoder(k, tokens, x):
-    return k.Dense(3)(gru(k)(x, initial_state=last(k)(embed(k, tokens))))
+    return k.Dense(3)(gru(k)(x, initial_state=start(k, last(k)(embed(k, tokens)))))
 
 
 def speech_model(k, x):
@@ -70,8 +75,10 @@ LAYERS = {
     "relu": plain(ir={"native": False}, activation="relu"),
     "dropout": plain(dropout=0.3, recurrent_dropout=0.2),
     "backwards": plain([REVERSE], go_backwards=True),
-    "initial_state": Scenario(lambda k, x, h0: gru(k, return_state=True)(x, initial_state=h0)),
-    "one_timestep": Scenario(lambda k, x, h0: gru(k, return_state=True)(x, initial_state=h0), batch=1, steps=1),
+    "initial_state": Scenario(lambda k, x, h0: gru(k, return_state=True)(x, initial_state=start(k, h0))),
+    "one_timestep": Scenario(
+        lambda k, x, h0: gru(k, return_state=True)(x, initial_state=start(k, h0)), batch=1, steps=1
+    ),
     "last_only": Scenario(lambda k, x: k.Dense(3)(last(k)(x)), steps=5),
     "last_only_backwards": Scenario(lambda k, x: last(k, go_backwards=True)(x), [REVERSE]),
     "after_convolution": Scenario(lambda k, x: last(k)(k.Conv1D(5, 3, 2, "same", activation="relu")(x))),
@@ -92,7 +99,8 @@ BOTH_WAYS = {
     **{f"bidi_{str(mode).lower()}": bidirectional(mode) for mode in ("concat", "sum", "mul", "ave", None)},
     "bidi_last_only": Scenario(lambda k, x: k.Bidirectional(last(k))(x), [BIDIRECTIONAL]),
     "bidi_states": Scenario(
-        lambda k, x, h0, h1: k.Bidirectional(gru(k, return_state=True))(x, initial_state=[h0, h1]), TWO_NODES
+        lambda k, x, h0, h1: k.Bidirectional(gru(k, return_state=True))(x, initial_state=start(k, h0) + start(k, h1)),
+        TWO_NODES,
     ),
     "bidi_unequal": Scenario(
         lambda k, x: k.Bidirectional(gru(k), backward_layer=gru(k, 3, go_backwards=True))(x), [FORWARD, REVERSE]
@@ -110,8 +118,12 @@ MASKS = {
     "mask_unrolled": masked(ir={"steps": 4}, unroll=True),
     "mask_last_only": Scenario(lambda k, tokens: last(k)(embed(k, tokens))),
     # Before the first real step, the repeated output is zero and not the initial state.
-    "mask_initial_state": Scenario(lambda k, tokens, h0: gru(k, return_state=True)(embed(k, tokens), initial_state=h0)),
-    "mask_initial_state_last_only": Scenario(lambda k, tokens, h0: last(k)(embed(k, tokens), initial_state=h0)),
+    "mask_initial_state": Scenario(
+        lambda k, tokens, h0: gru(k, return_state=True)(embed(k, tokens), initial_state=start(k, h0))
+    ),
+    "mask_initial_state_last_only": Scenario(
+        lambda k, tokens, h0: last(k)(embed(k, tokens), initial_state=start(k, h0))
+    ),
     "mask_from_masking": Scenario(lambda k, x_zero_padded: gru(k, return_state=True)(k.Masking()(x_zero_padded))),
     "mask_fed_nan_padding": Scenario(lambda k, x_nan_padded, mask: gru(k, return_state=True)(x_nan_padded, mask=mask)),
     "mask_cells": Scenario(lambda k, tokens: cells(k, HIDDEN, 3, return_state=True)(embed(k, tokens)), [FORWARD] * 2),
@@ -138,8 +150,6 @@ OTHER_GATES = {
 }
 
 NOT_GRUS = {
-    "lstm": Scenario(lambda k, x: k.LSTM(HIDDEN, return_sequences=True)(x), [], loops=None),
-    "simple_rnn": Scenario(lambda k, x: k.SimpleRNN(HIDDEN, return_sequences=True)(x), [], loops=None),
     "softsign_candidate": plain([], {"loops": 1}, activation="softsign"),
 }
 
@@ -151,4 +161,85 @@ BEFORE_KERAS_3 = {
     "time_major_bidi": Scenario(
         lambda k, x_time_major: k.Bidirectional(gru(k, time_major=True))(x_time_major), [BIDIRECTIONAL]
     ),
+}
+
+
+class StandIn:
+    """A kit in which another kind of layer takes the place of each GRU, less the options that it lacks."""
+
+    def __init__(self, layers, kind):
+        self._layers, self.kind = layers, kind
+
+    def __getattr__(self, name):
+        if not name.startswith("GRU"):
+            return getattr(self._layers, name)
+        layer = getattr(self._layers, name.replace("GRU", {"LSTM": "LSTM", "RNN": "SimpleRNN"}[self.kind]))
+        lacks = ["reset_after", *["recurrent_activation"] * (self.kind == "RNN")]
+        return lambda units, **options: layer(units, **{key: options[key] for key in options if key not in lacks})
+
+
+def as_kind(kind, scenario):
+    other = scenario.but(kind=kind)
+    other.build = lambda k, *inputs: scenario.build(StandIn(k, kind), *inputs)
+    return other
+
+
+def mixed_stack(k, x_nan_padded, mask):
+    x = k.SimpleRNN(5, return_sequences=True)(x_nan_padded, mask=mask)
+    x = k.Bidirectional(gru(k, 2))(x, mask=mask)
+    return k.LSTM(3, recurrent_activation="sigmoid", return_state=True)(x, mask=mask)
+
+
+def mixed_cells(k, tokens):
+    stack = [k.LSTMCell(5, recurrent_activation="sigmoid"), k.GRUCell(HIDDEN, **MODERN), k.SimpleRNNCell(3)]
+    return k.RNN(stack, return_sequences=True, return_state=True)(embed(k, tokens))
+
+
+def all_states(k, x, h0, mask, **options):
+    return gru(k, return_state=True, **options)(x, mask=mask, initial_state=start(k, h0))
+
+
+_SHARED = {
+    **{name: row for name, row in {**LAYERS, **BOTH_WAYS, **MASKS}.items() if "reset_before" not in name},
+    **BEFORE_KERAS_3,
+    "one_row": plain(ir={"batch": 1, "steps": 5}),
+    "mask_one_row": masked(ir={"batch": 1, "steps": 7}),
+    "mask_all_states": Scenario(lambda k, x_nan_padded, h0, mask: all_states(k, x_nan_padded, h0, mask)),
+    "mask_all_states_backwards": Scenario(
+        lambda k, x_nan_padded, h0_huge, mask: all_states(k, x_nan_padded, h0_huge, mask, go_backwards=True), [REVERSE]
+    ),
+    "mask_all_states_unrolled": Scenario(
+        lambda k, x_nan_padded, h0, mask: all_states(k, x_nan_padded, h0, mask, unroll=True), steps=4
+    ),
+    "mask_bidi_states": Scenario(
+        lambda k, x_nan_padded, mask: k.Bidirectional(gru(k, return_state=True))(x_nan_padded, mask=mask), TWO_NODES
+    ),
+}
+
+_LSTMS = {
+    **_SHARED,
+    "cell_called_once": Scenario(lambda k, x_step, h0, h1: k.GRUCell(HIDDEN)(x_step, [h0, h1])[0], [], cells=1),
+    "mask_relu": Scenario(lambda k, tokens: gru(k, activation="relu")(embed(k, tokens)), native=False),
+    "mask_relu_last_c": masked(activation="relu").refused("an LSTM whose last cell state is used"),
+    "mask_sigmoid_last_c": masked(ir={"native": False}, activation="sigmoid"),
+    "hard_sigmoid": plain(recurrent_activation="hard_sigmoid").refused("LSTMSequence has no hard_sigmoid activation$"),
+    "hard_sigmoid_static_shapes": plain(ir={"batch": 2, "steps": 5}, recurrent_activation="hard_sigmoid").refused(
+        "LSTMSequence has no hard_sigmoid"
+    ),
+}
+
+_RNNS = {
+    **{name: row for name, row in _SHARED.items() if not name.startswith("implementation")},
+    "relu": plain(activation="relu"),
+    "mask_relu": masked(activation="relu"),
+    "sigmoid": plain(activation="sigmoid"),
+    "linear": plain(ir={"weight_bound": 0.4}, activation="linear").refused("RNNSequence has no linear activation$"),
+    "cell_called_once": LAYERS["cell_called_once"].but(cells=0),  # one step is a dense layer like any other
+}
+
+OTHER_CELLS = {
+    **{f"lstm_{name}": as_kind("LSTM", row) for name, row in _LSTMS.items()},
+    **{f"rnn_{name}": as_kind("RNN", row) for name, row in _RNNS.items()},
+    "mixed_stack": Scenario(mixed_stack, TWO_NODES, beside={"LSTM": [FORWARD], "RNN": [FORWARD]}),
+    "mixed_cells": Scenario(mixed_cells, beside={"LSTM": [FORWARD], "RNN": [FORWARD]}),
 }

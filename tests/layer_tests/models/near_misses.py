@@ -7,6 +7,7 @@ from .loops import for_each_step, twice
 from .scenario import FORWARD, HIDDEN, REVERSE, WIDTH, Scenario
 
 NO_BLEND = r"is not z·h \+ \(1 - z\)·c"
+NO_LSTM = "^(?!.*LSTM).*"
 
 
 def kept(build, reason, **options):
@@ -56,16 +57,6 @@ def minimal_gated_unit(w, x, h):
 
 def no_reset_gate(w, x, h):
     return usual_blend(h, tf.sigmoid(gate_input(w, "z", x, h)), tf.tanh(gate_input(w, "c", x, h)))
-
-
-def lstm(k, x, h0, h1):
-    def body(t, state):
-        i, f, g, o = tf.split(k.w.dense("all", tf.concat([x[:, t], state[0]], 1), 4 * HIDDEN), 4, 1)
-        c = tf.sigmoid(f) * state[1] + tf.sigmoid(i) * tf.tanh(g)
-        h = tf.sigmoid(o) * tf.tanh(c)
-        return h, (h, c)
-
-    return for_each_step(x, (h0, h1), body)
 
 
 def output_fed_back(k, x, h0):
@@ -162,10 +153,12 @@ NOT_GRUS = {
     "zoneout": kept(looped(lambda w, x, h: 0.1 * h + 0.9 * textbook(w, x, h)), "update gate is scaled"),
     "data_dependent_exit": kept(data_dependent_exit, "exit depends on the values"),
     "weights_per_step": kept(weights_per_step, "weights change from step to step", steps=5),
-    "lstm": kept(lstm, "as an LSTM"),
-    "ind_rnn": kept(looped(lambda w, x, h: tf.nn.relu(w.dense("x", x, HIDDEN) + w("u", HIDDEN) * h)), "has no gates"),
-    "no_reset_gate": kept(looped(no_reset_gate), "has no reset gate"),
-    "highway": kept(looped(highway), NO_BLEND),
+    "ind_rnn": kept(
+        looped(lambda w, x, h: tf.nn.relu(w.dense("x", x, HIDDEN) + w("u", HIDDEN) * h)), NO_LSTM + "an IndRNN"
+    ),
+    "leaky_rnn": kept(looped(lambda w, x, h: 0.5 * h + tf.tanh(gate_input(w, "c", x, h))), NO_LSTM + "is leaky"),
+    "no_reset_gate": kept(looped(no_reset_gate), NO_LSTM + "has no reset gate"),
+    "highway": kept(looped(highway), NO_LSTM + NO_BLEND),
     "uncoupled": kept(looped(uncoupled), NO_BLEND),
     "leaky_blend": kept(looped(blended(lambda h, z, c: z * h + (0.999 - z) * c)), NO_BLEND),
     "blend_of_another_state": kept(looped(blended(lambda h, z, c: z * tf.reverse(h, [1]) + (1 - z) * c)), NO_BLEND),

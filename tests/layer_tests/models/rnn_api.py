@@ -6,16 +6,29 @@ import tensorflow.compat.v1 as tf
 from .scenario import BIDIRECTIONAL, FORWARD, HIDDEN, REVERSE, TWO_NODES, WIDTH, WORDS, Scenario
 
 
-def run(cell, x, **options):
-    return tf.nn.dynamic_rnn(cell, x, dtype=tf.float32, **options)
+def state_of(cell, h):
+    """The cell's state from one tensor for each layer. An LSTM's c is another function of it."""
+    if isinstance(h, tuple):
+        return tuple(map(state_of, cell._cells, h))
+    return type(cell.state_size)(2 * h[:, ::-1], h) if h is not None and isinstance(cell.state_size, tuple) else h
+
+
+def run(cell, x, initial_state=None, **options):
+    return tf.nn.dynamic_rnn(cell, x, initial_state=state_of(cell, initial_state), dtype=tf.float32, **options)
+
+
+def step(cell, x, h):
+    return cell(x, state_of(cell, h))
 
 
 def one_way(k, x, hidden=HIDDEN, **options):
     return run(k.Cell(hidden), x, **options)
 
 
-def both_ways(k, x, backward_hidden=HIDDEN, **options):
-    return tf.nn.bidirectional_dynamic_rnn(k.Cell(HIDDEN), k.Cell(backward_hidden), x, dtype=tf.float32, **options)
+def both_ways(k, x, backward_hidden=HIDDEN, sequence_length=None, starts=(None, None), **options):
+    cells = k.Cell(HIDDEN), k.Cell(backward_hidden)
+    states = map(state_of, cells, starts)
+    return tf.nn.bidirectional_dynamic_rnn(*cells, x, sequence_length, *states, dtype=tf.float32, **options)
 
 
 def stack(k, *sizes):
@@ -53,7 +66,7 @@ def stacked_both_ways(k, x, lengths):
 
 def encoder_decoder(k, x, x2, lengths):
     _, state = one_way(k, x, sequence_length=lengths, scope="encoder")
-    return one_way(k, x2, initial_state=state, scope="decoder")
+    return tf.nn.dynamic_rnn(k.Cell(HIDDEN), x2, initial_state=state, scope="decoder")
 
 
 def classifier(k, tokens, lengths):
@@ -82,8 +95,9 @@ def raw_rnn(k, x_time_major, lengths):
     return outputs.stack(), state
 
 
-def static(k, x, **options):
-    return tf.nn.static_rnn(k.Cell(HIDDEN), tf.unstack(x, axis=1), dtype=tf.float32, **options)
+def static(k, x, initial_state=None, **options):
+    cell = k.Cell(HIDDEN)
+    return tf.nn.static_rnn(cell, tf.unstack(x, axis=1), state_of(cell, initial_state), dtype=tf.float32, **options)
 
 
 def static_both_ways(k, x):
@@ -144,16 +158,14 @@ LOOPS = {
     "bidi": Scenario(lambda k, x: both_ways(k, x), [BIDIRECTIONAL]),
     "bidi_static_shapes": Scenario(lambda k, x: both_ways(k, x), [BIDIRECTIONAL], batch=2, steps=5),
     "bidi_lengths": Scenario(
-        lambda k, x_nan_padded, lengths, h0, h1: both_ways(
-            k, x_nan_padded, sequence_length=lengths, initial_state_fw=h0, initial_state_bw=h1
-        ),
+        lambda k, x_nan_padded, lengths, h0, h1: both_ways(k, x_nan_padded, sequence_length=lengths, starts=(h0, h1)),
         TWO_NODES,
     ),
     "bidi_time_major": Scenario(
         lambda k, x_time_major, lengths: both_ways(k, x_time_major, sequence_length=lengths, time_major=True),
         TWO_NODES,
     ),
-    "bidi_one_fed_state": Scenario(lambda k, x, h0: both_ways(k, x, initial_state_bw=h0), [BIDIRECTIONAL]),
+    "bidi_one_fed_state": Scenario(lambda k, x, h0: both_ways(k, x, starts=(None, h0)), [BIDIRECTIONAL]),
     "bidi_states_only": Scenario(lambda k, x, lengths: both_ways(k, x, sequence_length=lengths)[1], TWO_NODES),
     "bidi_a_part_of_each": Scenario(a_part_of_each, [BIDIRECTIONAL]),
     "bidi_shared_cell": Scenario(shared_cell, TWO_NODES),
@@ -174,8 +186,10 @@ UNROLLED = {
         steps=4,
     ),
     "static_rnn_bidi": Scenario(static_both_ways, [BIDIRECTIONAL], steps=4),
-    "one_step": Scenario(lambda k, x_step, h0: k.Cell(HIDDEN)(x_step, h0)[0], [], cells=1),
-    "one_step_multi": Scenario(lambda k, x_step, h0, h1: stack(k, HIDDEN, HIDDEN)(x_step, (h0, h1))[1], [], cells=2),
+    "one_step": Scenario(lambda k, x_step, h0: step(k.Cell(HIDDEN), x_step, h0)[0], [], cells=1),
+    "one_step_multi": Scenario(
+        lambda k, x_step, h0, h1: step(stack(k, HIDDEN, HIDDEN), x_step, (h0, h1))[1], [], cells=2
+    ),
 }
 
 WRAPPERS = {
@@ -207,8 +221,70 @@ FOR_GRU_CELL = {
     "relu": Scenario(lambda k, x: run(relu_cell(k), x), native=False),
     "relu_lengths": Scenario(lambda k, x, lengths: run(relu_cell(k), x, sequence_length=lengths), native=False),
     "linear": Scenario(lambda k, x: run(k.rnn.GRUCell(HIDDEN, activation=tf.identity), x), kernel_only=True),
-    "beside_an_lstm": Scenario(with_lstm, None, loops=None),
+    "beside_an_lstm": Scenario(with_lstm, beside={"LSTM": [FORWARD]}),
 }
 
 # These run right only once `flag` is frozen to false.
 WITH_A_TRAINING_FLAG = {"dropout_flag": Scenario(training_dropout)}
+
+
+def for_kind(kind):
+    """FOR_EVERY_CELL, for a kit whose `Cell` is of that kind."""
+    rows = {name: row.but(kind=kind) for name, row in FOR_EVERY_CELL.items()}
+    if kind == "RNN":  # one step is a dense layer like any other
+        rows.update({name: rows[name].but(cells=0) for name in ("one_step", "one_step_multi")})
+    else:  # a fed c may have one row for all, so each direction broadcasts x on its own
+        rows["bidi_one_fed_state"] = rows["bidi_one_fed_state"].but(sequences=list(TWO_NODES))
+    return rows
+
+
+def mixed(k):
+    return k.rnn.MultiRNNCell([k.rnn.BasicRNNCell(5), k.rnn.LSTMCell(HIDDEN), k.rnn.GRUCell(3)])
+
+
+def lstm(options, **ir):
+    return Scenario(lambda k, x: run(k.rnn.LSTMCell(HIDDEN, **options), x), kind="LSTM", **ir)
+
+
+def unrolled_lstm(**options):
+    def build(k, x):
+        return tf.nn.static_rnn(k.rnn.LSTMCell(HIDDEN, **options), tf.unstack(x, axis=1), dtype=tf.float32)
+
+    return Scenario(build, [], batch=2, steps=3)
+
+
+def joined_states(k, x, lengths):
+    cells = [k.rnn.BasicLSTMCell(size, state_is_tuple=False) for size in (HIDDEN, 3)]
+    return run(k.rnn.MultiRNNCell(cells, state_is_tuple=False), x, sequence_length=lengths)
+
+
+_MIXED = {"LSTM": [FORWARD], "RNN": [FORWARD]}
+_INEXPRESSIBLE = {
+    "peepholes": ({"use_peepholes": True}, "an LSTM that has peepholes"),
+    "projection": ({"num_proj": 3}, "an LSTM that projects its output"),
+    "square_projection": ({"num_proj": HIDDEN}, "an LSTM that projects its output"),
+    "clipped_projection": ({"num_proj": 3, "proj_clip": 0.1}, "an LSTM that projects its output"),
+    "cell_clip": ({"cell_clip": 0.25}, "an LSTM that clips its cell state"),
+}
+
+# These choose their own cells from `k.rnn`.
+OTHER_CELLS = {
+    "mixed": Scenario(lambda k, x: run(mixed(k), x), beside=_MIXED),
+    "mixed_lengths": Scenario(
+        lambda k, x_nan_padded, lengths: run(mixed(k), x_nan_padded, sequence_length=lengths), beside=_MIXED
+    ),
+    "mixed_static_rnn": Scenario(
+        lambda k, x: tf.nn.static_rnn(mixed(k), tf.unstack(x, axis=1), dtype=tf.float32), beside=_MIXED, steps=4
+    ),
+    "relu_rnn": Scenario(lambda k, x: run(k.rnn.BasicRNNCell(HIDDEN, tf.nn.relu), x), kind="RNN"),
+    "relu_lstm": lstm({"activation": tf.nn.relu}, native=False),
+    "no_forget_bias": lstm({"forget_bias": 0.0}),
+    "joined_state": lstm({"state_is_tuple": False}),
+    "joined_states_lengths": Scenario(joined_states, [FORWARD] * 2, kind="LSTM"),
+    **{name: lstm(options).refused(reason) for name, (options, reason) in _INEXPRESSIBLE.items()},
+    **{
+        f"{name}_static_shapes": lstm(options, batch=2, steps=5).refused(reason)
+        for name, (options, reason) in _INEXPRESSIBLE.items()
+    },
+    **{f"{name}_unrolled": unrolled_lstm(**options) for name, (options, _) in _INEXPRESSIBLE.items()},
+}

@@ -1,5 +1,6 @@
 """A model in one expression. The names of its parameters say which inputs it has and how they are fed."""
 
+import copy
 import inspect
 from collections import namedtuple
 
@@ -65,6 +66,16 @@ class Scenario:
         self.sizes = {"N": batch, "T": steps, "I": width, "H": hidden, "G": 2}
         self.inputs = {name: INPUTS[name] for name in list(inspect.signature(build).parameters)[1:]}
         self.ir = dict(ir, sequences=None if sequences is None else list(sequences))
+
+    def but(self, **ir):
+        """The same model, with other fields in its Structure."""
+        other = copy.copy(self)
+        other.ir = {**self.ir, **ir}
+        return other
+
+    def refused(self, reason):
+        """The same model, as one loop that stays. OpenVINO may find a cell in its body."""
+        return self.but(sequences=[], cells=None, loops=1, reason=reason)
 
     def signature(self):
         """(name, shape, dtype) of each input."""

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from . import keras_forms, rnn_api
+from . import decoders, keras_forms, rnn_api
 from .rnn_api import one_way, run
 from .scenario import FORWARD, HIDDEN, REVERSE, TWO_NODES, WIDTH, WORDS, Scenario
 from .session_export import CHECKPOINT, FROZEN, SAVED_MODEL
 
 ARCHIVE = Path(__file__).parents[1] / "fixtures" / "tensorflow_1_15.tar.xz"
 CELL_KINDS = ("gru", "block", "cudnn_compatible")
+OTHER_KINDS = {"lstm": "LSTM", "lstm_block": "LSTM", "rnn": "RNN"}  # by kit
+FOR_OTHER_KINDS = ("static_shapes", "bidi", "bidi_lengths", "raw_rnn", "static_rnn", "static_rnn_lengths", "one_step")
+KERAS_FORMS = ("dynamic_shapes", "unrolled", "bidi_concat", "mask_all_states", "mask_bidi_states")
 
 # `weights` is "blank" (NaN, for the test to fill, which keeps the archive small), "random" or "initialised".
 Entry = namedtuple("Entry", "scenario kit file weights", defaults=(FROZEN, "blank"))
@@ -39,8 +42,8 @@ def fused_adaptor(k, x_time_major, lengths):
     return backward(x_time_major, dtype=tf.float32, sequence_length=lengths)
 
 
-def not_a_gru(make_cell):
-    return Scenario(lambda k, x: run(make_cell(k), x)[0], [], loops=1)
+def not_a_gru(make_cell, reason):
+    return Scenario(lambda k, x: run(make_cell(k), x)[0]).refused("^(?!.*LSTM).*" + reason)
 
 
 INITIALISERS = {
@@ -65,11 +68,10 @@ CONTRIB = {
 }
 
 NOT_GRUS = {
-    "attention_wrapper": not_a_gru(lambda k: k.rnn.AttentionCellWrapper(k.Cell(HIDDEN), 3)),
-    "lstm": not_a_gru(lambda k: k.rnn.LSTMCell(HIDDEN)),
-    "ind_rnn": not_a_gru(lambda k: k.rnn.IndRNNCell(HIDDEN)),
-    "ugrnn": not_a_gru(lambda k: k.rnn.UGRNNCell(HIDDEN)),
-    "sru": not_a_gru(lambda k: k.rnn.SRUCell(HIDDEN)),
+    "attention_wrapper": not_a_gru(lambda k: k.rnn.AttentionCellWrapper(k.Cell(HIDDEN), 3), ""),
+    "ind_rnn": not_a_gru(lambda k: k.rnn.IndRNNCell(HIDDEN), "an IndRNN"),
+    "ugrnn": not_a_gru(lambda k: k.rnn.UGRNNCell(HIDDEN), "no reset gate"),
+    "sru": not_a_gru(lambda k: k.rnn.SRUCell(HIDDEN), "weighted by an input"),
 }
 
 # Its recurrent matrices are diagonal, which a GRU can express but need not.
@@ -88,6 +90,17 @@ def _entries():
         yield f"gru-{name}", Entry(scenario, "gru")
     for name, scenario in {**keras_forms.FOR_EVERY_KERAS, **keras_forms.BEFORE_KERAS_3}.items():
         yield f"keras-{name}", Entry(scenario, "keras")
+    for name in (f"{kind}_{form}" for kind in ("lstm", "rnn") for form in KERAS_FORMS):
+        yield f"keras-{name}", Entry(keras_forms.OTHER_CELLS[name], "keras")
+    for kit, kind in OTHER_KINDS.items():
+        for name in FOR_OTHER_KINDS:
+            yield f"{kit}-{name}", Entry(rnn_api.for_kind(kind)[name], kit)
+    for name, scenario in rnn_api.OTHER_CELLS.items():
+        yield f"cells-{name}", Entry(scenario, "gru")
+    for name, scenario in decoders.teacher_forced(decoders.from_contrib).items():
+        for kind in ("GRU", "LSTM"):
+            yield f"seq2seq-{kind.lower()}_{name}", Entry(scenario.but(kind=kind), kind.lower())
+    yield "seq2seq-lstm_greedy", Entry(decoders.GREEDY_FROM_CONTRIB, "lstm")
     yield "keras-saved_model", Entry(keras_forms.MASKS["mask_bidi"], "keras", SAVED_MODEL, "random")
 
 
