@@ -19,6 +19,7 @@ from ..terms.operations import (
     Concat,
     Dot,
     Elementwise,
+    Native,
     Pick,
     Reshape,
     Reverse,
@@ -27,6 +28,8 @@ from ..terms.operations import (
 from ..terms.pool import constant, make, with_args
 from ..terms.term import ONE, Integer, Term
 from .atoms import Input
+
+ALONG_AN_AXIS = frozenset({"LogSoftmax", "Softmax", "TopK"})
 
 
 class Mask(NamedTuple):
@@ -221,7 +224,7 @@ def length_limit(rows: Term) -> tuple[Integer, Term] | None:
 def under(mask: Mask, term: Term, substitutes: Mapping[Term, Term], depth: int = 0) -> Term:
     """A term that equals `term` in the rows where `mask` is true, given substitutes that do.
 
-    It looks through work that keeps rows apart, such as a residual or projection wrapper's.
+    It looks through work that keeps rows apart, such as a residual or projection wrapper's, or a decoder's argmax.
     """
     if term not in substitutes and (case := case_of(term, mask)).static_shape == term.static_shape:
         term = case
@@ -234,6 +237,10 @@ def under(mask: Mask, term: Term, substitutes: Mapping[Term, Term], depth: int =
         args = [under(mask, arg, substitutes, depth + 1) for arg in term.args]
     elif by_rows and isinstance(term.op, Dot) and term.op.left == (1,) and term.args[0].rank == 2:
         args = [under(mask, term.args[0], substitutes, depth + 1), term.args[1]]
+    elif by_rows and isinstance(term.op, Native) and term.op.name in ALONG_AN_AXIS and term.op.attribute("axis") % 2:
+        args = [under(mask, term.args[0], substitutes, depth + 1), *term.args[1:]]
+    elif isinstance(term.op, Axes) and term.op.layout == (0,) and term.args[0].rank == 2 and mask.axis in (-1, None):
+        args = [under(Mask(mask.rows, mask.axis and -2), term.args[0], substitutes, depth + 1)]
     else:
         return term
     same_shapes = all(new.static_shape == old.static_shape for new, old in zip(args, term.args, strict=True))

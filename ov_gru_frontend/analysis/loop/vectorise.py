@@ -6,7 +6,7 @@ transposes around a batch-major model cancel.
 
 from collections.abc import Sequence
 
-from ...algebra.masks import Mask, length_limit, mask_of, under
+from ...algebra.masks import ALONG_AN_AXIS, Mask, length_limit, mask_of, under
 from ...algebra.obstacles import random_numbers, unknown_rank
 from ...errors import Refusal
 from ...graph.walk import post_order
@@ -35,8 +35,6 @@ from ...terms.term import FLOAT_TYPES, ONE, Integer, Symbol, Term
 from ...terms.views import aligned_in_time, time_second
 from .body import Body
 from .trip_count import Trips, fits
-
-_ALONG_AN_AXIS = frozenset({"LogSoftmax", "Softmax", "TopK"})
 
 
 class Vectoriser:
@@ -68,7 +66,12 @@ class Vectoriser:
     def under(self, mask: Mask | None, term: Term) -> Term:
         if mask and term not in self._substitutes.get(mask, {}) and (layout := views.shared_permutation([term])):
             return views.axes(self.under(mask.before_transposing(layout), term.args[0]), layout)
-        return under(mask, term, self._substitutes.get(mask, {})) if mask else term
+        return under(mask, term, self._known_under(mask, term)) if mask else term
+
+    def _known_under(self, mask: Mask, term: Term) -> dict[Term, Term]:
+        """A term with one value for each row, such as an argmax, may come from a matrix under the same rows."""
+        on_matrices = Mask(mask.rows, -2) if term.rank == 1 and mask.axis == -1 else mask
+        return self._substitutes.get(mask) or self._substitutes.get(on_matrices, {})
 
     def _missing(self, term: Term) -> list[Term]:
         if term in self._known or not term.varying:
@@ -82,7 +85,7 @@ class Vectoriser:
         sides = {Fn.SELECT: [(0, 1, True), (0, 2, False)], Fn.MULTIPLY: [(0, 1, True), (1, 0, True)]}
         for flags, side, truth in sides.get(term.fn, ()) if term.fn else ():
             mask = mask_of(term.args[flags])
-            if mask and (mask := mask if truth else ~mask) in self._substitutes:
+            if mask and self._known_under(mask := mask if truth else ~mask, term):
                 live = self.under(mask, term.args[side])
                 if live.static_shape == term.args[side].static_shape:
                     return with_args(term, [live if index == side else arg for index, arg in enumerate(term.args)])
@@ -168,7 +171,14 @@ class Vectoriser:
         return size
 
     def _dimension(self, symbol: Symbol, axis: int) -> Integer:
-        term = symbol.term
+        """Where it can, not from the term's own values, which may need an LSTM's c at masked steps."""
+        term = next((known[symbol.term] for known in self._substitutes.values() if symbol.term in known), symbol.term)
+        if (
+            isinstance(term.op, Native)
+            and term.op.name == "TopK"
+            and axis != term.op.attribute("axis") % len(term.shape)
+        ):
+            return self._size(term.args[0].shape[axis])
         if term in self._known:
             return self._known[term].shape[axis + 1]
         if term in self._starts and self._starts[term].rank == term.rank:  # a cell's input may be sized like its state
@@ -242,7 +252,7 @@ def _along_axes(op: Native, term: Term, args: Sequence[Term]) -> Term | None:
     if not args or any(arg.varying for arg in term.args[1:]):
         return None
     rank, others = len(term.args[0].shape), term.args[1:]
-    if op.name in _ALONG_AN_AXIS:
+    if op.name in ALONG_AN_AXIS:
         op = op.with_attribute("axis", op.attribute("axis") % rank + 1)
     elif op.name == "OneHot":
         op = op.with_attribute("axis", op.attribute("axis") % (rank + 1) + 1)
