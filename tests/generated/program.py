@@ -1,10 +1,14 @@
 """What a recipe computes, written once for both backends, and what it is fed."""
 
+from functools import partial
+
 import numpy as np
 
 WORDS = 3000  # far beyond the whole numbers that bf16 and f16 hold
 SENTINEL = 1001.25  # marks padding; in bf16 and f16 it equals its neighbour below
 HUGE = 2.0**40
+STATES = ("state0", "state1", "memory0", "memory1")
+GATES = {"GRU": 3, "LSTM": 4, "RNN": 1}
 
 
 class Program:
@@ -23,8 +27,8 @@ class Program:
         r, b = self.r, self.b
         self.weights("words", WORDS, r.width)
         for name in ("forward", "backward"):  # drawn here, as a loop of no steps would not draw them
-            for layer in range(r.layers):
-                self._draw_cell(f"{name}{layer}", r.hidden if layer else r.width)
+            for layer, cell in enumerate(r.cells):
+                self._draw_cell(f"{name}{layer}", GATES[cell], r.hidden if layer else r.width)
         x, flags = self._source(), self._flags()
         runs = [self._run("forward", x, flags, "forward" if r.direction == "both" else r.direction)]
         runs += [self._run("backward", x, flags, "reversed")] if r.direction == "both" else []
@@ -87,22 +91,26 @@ class Program:
         starts = [self._start(x, layer) for layer in range(r.layers)]
         fills = [0.0] * bool(r.mask and r.masked_output == "repeated") + [0.5] * bool(r.extra)
         starts += [b.spread(b.constant(fill), [b.size(starts[-1], 0), r.hidden]) for fill in fills]
+        memories = [self._start(x, layer, "memory") for layer, cell in enumerate(r.cells) if cell == "LSTM"]
 
         def body(t, seen, values):
-            return self._step(name, b.subtract(seen["last"], t) if direction == "count_down" else t, seen, values)
+            t = b.subtract(seen["last"], t) if direction == "count_down" else t
+            return self._step(name, t, seen, values[: len(starts)], values[len(starts) :])
 
         count = b.input("count") if r.trips == "fed" else steps
-        finals, every_step = b.loop(r.form, count, captured, starts, body, r.hidden)
-        return self._turned(every_step, direction), finals
+        finals, every_step = b.loop(r.form, count, captured, starts + memories, body, r.hidden)
+        return self._turned(every_step, direction), finals if r.last_c else finals[: len(starts)]
 
-    def _start(self, x, layer):
+    def _start(self, x, layer, name="state"):
         r, b = self.r, self.b
         if r.start in ("fed", "huge"):
-            return b.input(f"state{layer}")
-        row = b.constant(0.0) if r.start == "zeros" else b.constant(np.arange(r.hidden)[None] / 16 - 0.5)
+            return b.input(f"{name}{layer}")
+        row = b.constant(
+            0.0 if r.start == "zeros" else np.arange(r.hidden)[None] / 16 - (0.5 if name == "state" else 1)
+        )
         return b.spread(row, [b.size(x, 0), r.hidden])
 
-    def _step(self, name, t, seen, values):
+    def _step(self, name, t, seen, values, memories):
         r, b = self.r, self.b
         x, live = getattr(b, r.read)(seen["x"], t, 1), None
         x = self._embedded(x) if r.source == "ids_in_the_loop" else x
@@ -111,9 +119,13 @@ class Program:
             live = b.expand(
                 getattr(b, r.read)(seen["flags"], t, 1) if "flags" in seen else b.less(t, seen["lengths"]), 1
             )
-        following = []
-        for layer, old in enumerate(values[: r.layers]):
-            x = self._cell(f"{name}{layer}", x, old)
+        following, remembered = [], []
+        for layer, (cell, old) in enumerate(zip(r.cells, values, strict=False)):
+            if cell == "LSTM":
+                x, c = self._lstm(f"{name}{layer}", x, old, old_c := memories[len(remembered)])
+                remembered.append(self._masked(live, c, old_c))
+            else:
+                x = (self._gru if cell == "GRU" else self._rnn)(f"{name}{layer}", x, old)
             following.append(self._masked(live, x, old))
         output = state = following[-1]
         if r.mask and r.masked_output == "zero":
@@ -122,7 +134,7 @@ class Program:
             following.append(output := self._masked(live, b.tanh(x), values[r.layers]))
         if r.extra:
             following.append({"lagging": old, "twin": state, "sum": b.add(values[-1], output)}[r.extra])
-        return following, output
+        return following + remembered, output
 
     def _masked(self, live, new, old):
         b = self.b
@@ -130,9 +142,9 @@ class Program:
             return new if live is None else b.select(live, new, old)
         return b.add(b.multiply(live, new), b.multiply(b.subtract(b.constant(1.0), live), old))
 
-    def _draw_cell(self, name, width):
+    def _draw_cell(self, name, gates, width):
         for part, rows in (("x", width), ("h", self.r.hidden), ("bx", 1), ("bh", 1)):
-            self.weights(name + part, 3, rows, self.r.hidden)
+            self.weights(name + part, gates, rows, self.r.hidden)
 
     def _joined(self, name, parts, gates):
         return self.b.constant(np.concatenate([np.hstack(self._known[name + part][gates]) for part in parts]))
@@ -156,7 +168,29 @@ class Program:
             return self.b.clip(self.b.add(self.b.multiply(x, self.b.constant(0.25)), self.b.constant(0.5)))
         return getattr(self.b, name)(x)
 
-    def _cell(self, name, x, h):
+    def _sums(self, name, x, h, gates):
+        b = self.b
+        if self.r.kernels == "joint":
+            return self._layer(name, b.concat([x, h], 1), "xh", gates)
+        return [*map(b.add, self._layer(name, x, "x", gates), self._layer(name, h, "h", gates))]
+
+    def _rnn(self, name, x, h):
+        return self._activation(self.r.activations.split()[1], *self._sums(name, x, h, [0]))
+
+    def _lstm(self, name, x, h, c):
+        r, b = self.r, self.b
+        gate, squash = (partial(self._activation, function) for function in r.activations.split())
+        i, g, f, o = self._sums(name, x, h, [0, 1, 2, 3])
+        f = gate(b.add(f, b.constant(1.0)))
+        if r.blend == "keep":
+            c = b.add(b.multiply(c, f), b.multiply(gate(i), squash(g)))
+        elif r.blend == "move":  # coupled gates
+            c = b.add(c, b.multiply(gate(i), b.subtract(squash(g), c)))
+        else:
+            c = b.subtract(b.multiply(f, c), b.multiply(squash(g), gate(i)))
+        return b.multiply(squash(c), gate(o)), c
+
+    def _gru(self, name, x, h):
         r, b = self.r, self.b
         gate, squash = r.activations.split()
         if r.kernels == "joint":
@@ -214,7 +248,7 @@ def signature(recipe):
         "lengths": (["N"], np.int32),
         "ends": (["N"], np.float32),
         "count": ([], np.int32),
-        **{f"state{layer}": ([rows["state"], recipe.hidden], np.float32) for layer in range(2)},
+        **dict.fromkeys(STATES, ([rows["state"], recipe.hidden], np.float32)),
     }
 
 
@@ -222,11 +256,12 @@ def feed(recipe, batch, steps, rng):
     sizes = {"N": batch, "n": 1, "T": steps, "I": recipe.width}
     shapes = {name: [sizes.get(axis, axis) for axis in axes] for name, (axes, _) in signature(recipe).items()}
     lengths, live = rng.integers(0, steps + 1, batch), rng.random((batch, steps)) < 0.6
-    values = {name: rng.uniform(-1, 1, shapes[name]) for name in ("x", "state0", "state1")}
+    values = {name: rng.uniform(-1, 1, shapes[name]) for name in ("x", *STATES)}
     values |= {name: rng.integers(0, WORDS, shapes[name]) for name in ("ids", "columns")}
     if recipe.start == "huge" and batch:  # in a row with no live step, which must hand it back untouched
         lengths[0], live[0] = 0, False
         values["state0"][0] *= HUGE
+        values["memory0"][0] *= HUGE
     values |= {
         "marks": np.where(live, SENTINEL - 0.125, SENTINEL)[..., None],
         "flags": live if recipe.one_row != "mask" else np.zeros((1, steps), bool) | live[:1].any(0),

@@ -5,6 +5,9 @@ from types import SimpleNamespace
 
 CHOICES = {
     # the cell
+    "cell": ["GRU", "GRU", "LSTM", "LSTM", "RNN"],  # of the first layer
+    "upper_cell": ["GRU", "LSTM", "RNN"],
+    "last_c": [True, False],  # whether an LSTM's is among the outputs
     "width": [3, 1, 4],
     "hidden": [4, 1, 2, 17],
     "kernels": ["packed", "separate", "joint", "columns"],
@@ -64,6 +67,10 @@ class Recipe(SimpleNamespace):
         return f"Recipe({', '.join(unusual)})"
 
     @property
+    def cells(self):
+        return [self.cell, self.upper_cell][: self.layers]
+
+    @property
     def is_sound(self):
         """Whether the choices go together."""
         has_lengths = self.mask in ("lengths", "float_lengths") or self.direction == "reversed_rows"
@@ -75,6 +82,7 @@ class Recipe(SimpleNamespace):
                 self.source == "pooled_and_scaled" and not fixed_steps,
                 self.extra in ("lagging", "twin") and self.route == "optimised_first",  # which forgets their starts
                 self.source != "features" and self.width_is == "open",
+                self.flaw and set(self.cells) != {"GRU"},
                 self.flaw and (self.kernels != "joint" or self.route != "convert" or self.hidden == 1),
                 self.kernels == "joint" and self.one_row in ("x", "state", "mask"),  # Concat does not broadcast
                 self.one_row and (has_lengths or self.tail == "by_lengths" or self.form == "growing"),

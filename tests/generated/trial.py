@@ -88,10 +88,27 @@ def requests(recipe):
             continue
 
 
+def can_fuse(recipe, cell):
+    gate, squash = recipe.activations.split()
+    is_unrolled = recipe.form == "unrolled"
+    if (cell, recipe.kernels, recipe.masked_output, recipe.batch) == ("RNN", "joint", "repeated", 1) and recipe.mask:
+        return False  # the step may be known to have one row where the repeated output's batch is open
+    if cell == "RNN":  # a lone step is a dense layer, and steps do not join where x takes its size from the one before
+        return not (is_unrolled and (recipe.steps == 1 or (recipe.one_row == "x_spread" and recipe.mask)))
+    if cell == "LSTM" and is_unrolled and recipe.steps == 1 and recipe.start == "zeros":  # h and c are one term
+        return False
+    if (gate, recipe.blend) == ("relu", "move"):  # 1 - relu is no gate
+        return False
+    if cell == "GRU":
+        return not recipe.flaw and (recipe.target == "kernel" or gate != "hard_sigmoid")
+    if (squash, recipe.blend) == ("relu", "pull"):  # -relu is no candidate
+        return False
+    must_hold_c = recipe.mask and recipe.last_c and recipe.outputs != "every_step"
+    return gate != "hard_sigmoid" and not (must_hold_c and "relu" in recipe.activations)
+
+
 def must_fuse(recipe):
-    is_expressible = recipe.target == "kernel" or "hard_sigmoid" not in recipe.activations
-    is_a_gru = not recipe.flaw and (recipe.activations, recipe.blend) != ("relu tanh", "move")  # 1 - relu is no gate
-    return is_expressible and is_a_gru and recipe.route != "optimised_first"
+    return all(can_fuse(recipe, cell) for cell in recipe.cells) and recipe.route != "optimised_first"
 
 
 def stock_compiles(recipe):
@@ -107,7 +124,8 @@ def check(recipe):
     if not runs:
         return "no valid input"
     model, report = fused(recipe)
-    assert (report.fused and not report.refused) or not must_fuse(recipe), f"not fused: {report}"
+    is_fused = {finding.kind for finding in report.fused} == set(recipe.cells) and not report.refused
+    assert is_fused or not must_fuse(recipe), f"not fused: {report}"
     assert not (recipe.flaw and report.fused), f"a near miss was fused: {report}"
     live = set(model.get_ops())
     readers = {user for node in live for output in node.outputs() for user in users_of(output)}
