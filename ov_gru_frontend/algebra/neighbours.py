@@ -57,10 +57,21 @@ def is_gating(term: Term) -> bool:
 
 
 def weighted_by(terms: list[Term]) -> list[tuple[Term, Term]]:
-    """What the matrix products among them take, with the weights. The parts of a Concat count singly."""
-    pairs = [pair for term in terms if isinstance(term.op, Dot) for pair in (term.args, term.args[::-1])]
-    return [(part, weights) for data, weights in pairs if weights.is_constant for part in _parts(opened(data))]
+    """What a layer's matrix products take, laid out as its output, and the weights. A Concat's parts count singly."""
+    turned: set[Term] = set()
+    for term in terms:
+        if term.rank == 2 and views.shared_permutation([term]):
+            turned ^= set(within_layer(term.args[0]))
+    return [
+        (views.axes(part, [1, 0]) if term in turned and part.rank == 2 else part, weights)
+        for term in terms
+        if isinstance(term.op, Dot)
+        for data, weights in (term.args, term.args[::-1])
+        if weights.is_constant
+        for part in _parts(data)
+    ]
 
 
 def _parts(term: Term) -> tuple[Term, ...]:
-    return term.args if isinstance(term.op, Concat) else (term,)
+    joined = opened(term)
+    return joined.args if isinstance(joined.op, Concat) else (term,)

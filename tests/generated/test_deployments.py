@@ -31,6 +31,8 @@ KNOWN = [  # each has failed
     Recipe(trips="fed", batch_is="static", steps_are="static", width_is="open"),
     Recipe(kernels="joint", flaw="other_state", batch_is="static", later_sizes=((2, 0), (2, 3))),
     Recipe(kernels="joint", flaw="other_state", form="buffer", outputs="final", batch_is="static", steps_are="static"),
+    Recipe(cell="LSTM", kernels="columns", form="unrolled", steps_are="static"),
+    Recipe(cell="RNN", kernels="columns", form="unrolled", steps_are="static"),
 ]
 
 
