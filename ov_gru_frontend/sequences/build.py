@@ -71,23 +71,23 @@ def both_ways(layer: Layer, x: ov.Output, forward: Starts, backward: Starts) -> 
 def masked(layer: Layer, x: ov.Output, starts: Starts, mask: ov.Output, *, reverse: bool, holding: bool) -> Results:
     """`mask` is boolean [N, T]. An LSTM's c is among the finals only if `holding`, for which see `can_hold`."""
     live, initial = LiveSteps(mask, reverse=reverse), _initial(layer, x, [starts])
-    x = live.gathered(x)
-    if holding:
-        layer, x = _holding(layer, x, live.spare())
+    layer, x = _holding(layer, x, live) if holding else (layer, live.gathered(x))
     (run,) = _run(layer, x, initial, "reverse" if reverse else "forward")
     every_step, final = live.states(initial[0], run.every_step)
-    held = [ops.select(live.any(), run.finals[1], squeeze(initial[1], 1)).output(0)] if holding else []
+    held = [live.or_initial(run.finals[1], initial[1])] if holding else []
     return Results(run.node, every_step, [final, *held])
 
 
-def _holding(layer: Layer, x: ov.Output, spare: ov.Output) -> tuple[Layer, ov.Output]:
+def _holding(layer: Layer, x: ov.Output, live: LiveSteps) -> tuple[Layer, ov.Output]:
     """No output has each step's c to look up. So one more input makes spare steps keep it: f = 1 and i = 0."""
     w, r, b = layer.weights
     column = np.repeat([HOLD, -HOLD, 0, 0], layer.hidden_size).reshape(1, -1, 1)
     w = ops.concat([w, ops.constant(column, w.get_element_type())], 2).output(0)
-    cleared = ops.select(spare, scalar_like(0, x), x)  # no product, as a masked step may hold NaN
-    flagged = ops.concat([cleared, ops.convert(spare, x.get_element_type())], 2)
-    return replace(layer, weights=(w, r, b)), flagged.output(0)
+    unflagged = ops.broadcast(scalar_like(0, x), ops.concat([size_of(x, 0), size_of(x, 1), integers([1])], 0))
+    width = w.get_partial_shape()[2].get_length()
+    flag = ops.constant(np.eye(1, width, width - 1), x.get_element_type())
+    spare = ops.broadcast(flag, ops.concat([size_of(x, 0), integers([1, width])], 0)).output(0)
+    return replace(layer, weights=(w, r, b)), live.gathered(ops.concat([x, unflagged], 2).output(0), spare)
 
 
 def _whole(layer: Layer, x: ov.Output, starts: Sequence[Starts], direction: str) -> list[Results]:

@@ -36,17 +36,23 @@ class LiveSteps:
             so_far, total = ops.subtract(steps, so_far), ops.subtract(steps, total)
         self._places = unsqueeze(so_far.output(0), 2), total.output(0)  # in the history
 
-    def gathered(self, x: ov.Output) -> ov.Output:
-        return ops.gather_nd(x, self._order, 1).output(0)
+    def gathered(self, x: ov.Output, spare: ov.Output | None = None) -> ov.Output:
+        """`spare` [N, 1, I] fills the places that no live step has taken.
 
-    def spare(self) -> ov.Output:
-        """Boolean [N, T, 1]: the places in what was gathered that no live step has taken."""
+        It is looked up too. A Select would give x the mask's open batch in place of a static one of 1, which the CPU
+        device cannot compile beside static states.
+        """
+        if spare is None:
+            return ops.gather_nd(x, self._order, 1).output(0)
         beyond = ops.less if self._reverse else ops.greater_equal
-        return unsqueeze(beyond(self._positions, self._places[1]).output(0), 2)
+        is_spare = unsqueeze(beyond(self._positions, self._places[1]).output(0), 2)
+        order = ops.select(is_spare, np.int32(0), ops.add(self._order, np.int32(1)))
+        return ops.gather_nd(ops.concat([spare, x], 1), order, 1).output(0)
 
-    def any(self) -> ov.Output:
-        """Boolean [N, 1]: the rows that have a live step."""
-        return ops.greater(self._total, ops.constant(np.int32(0))).output(0)
+    def or_initial(self, final: ov.Output, initial: ov.Output) -> ov.Output:
+        """`final` [N, H] in the rows that have a live step, and `initial` [N, 1, H] in the others."""
+        both = ops.concat([initial, unsqueeze(final, 1)], 1)
+        return ops.gather_nd(both, ops.minimum(self._total, np.int32(1)), 1).output(0)
 
     def states(self, initial: ov.Output, run: ov.Output) -> tuple[ov.Output, ov.Output]:
         """Every step's and the final one, from `initial` [N, 1, H] and the `run` [N, T, H] on what was gathered."""

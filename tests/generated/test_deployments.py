@@ -33,6 +33,7 @@ KNOWN = [  # each has failed
     Recipe(kernels="joint", flaw="other_state", form="buffer", outputs="final", batch_is="static", steps_are="static"),
     Recipe(cell="LSTM", kernels="columns", form="unrolled", steps_are="static"),
     Recipe(cell="RNN", kernels="columns", form="unrolled", steps_are="static"),
+    Recipe(cell="LSTM", trips="fed", mask="sentinel", start="constant", batch=1, batch_is="static"),
 ]
 
 

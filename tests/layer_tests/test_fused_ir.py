@@ -12,11 +12,12 @@ from models.tf1_catalogue import CATALOGUE
 import ov_gru_frontend
 
 USUAL = ["gru-static_shapes", "gru-bidi_lengths", "cudnn_compatible-multi_lengths", "keras-mask_bidi", "keras-unrolled"]
+USUAL += ["lstm-bidi_lengths", "seq2seq-lstm_imputed_one_row"]
 # Stock OpenVINO converts all of these, and the standard target fuses them.
 MODELS = [
     nightly_unless(name in USUAL, name)
     for name, entry in CATALOGUE.items()
-    if entry.kit != "block"
+    if not entry.kit.endswith("block")
     and entry.weights == "blank"
     and entry.scenario.ir["sequences"]
     and not entry.scenario.ir.get("kernel_only")
@@ -72,7 +73,10 @@ class TestFusingSavedIR(ScenarioTest):
     @pytest.mark.parametrize("name", MODELS)
     @pytest.mark.parametrize("precision", ["FP32", "FP16"])
     def test_tf1_graph(self, name):
-        self.check_from_tf1(name)
+        scenario = CATALOGUE[name].scenario
+        if name == "keras-lstm_mask_all_states":  # stock made a cell of the step that Keras runs only for its shape
+            scenario = scenario.but(cells=1)
+        self.check(scenario, tf1_archive.unpack(name, self.folder, self.rng))
 
 
 class TestReshape(ScenarioTest):
