@@ -16,6 +16,7 @@ from worker import Worker
 SHARE = 50  # recipes in one test
 GRAPHS, FIRST = int(os.environ.get("GRAPHS", "50000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
 UNFUSED = {"activations": "hard_sigmoid tanh", "form": "unrolled", "steps_are": "static"}
+COUPLED_ON_COLUMNS = {"cell": "LSTM", "kernels": "columns", "blend": "move", "batch_is": "static"}
 KNOWN = [  # each has failed
     Recipe(form="counted", trips="fed"),
     Recipe(activations="sigmoid relu", threads=1, later_sizes=((0, 2), (2, 0), (2, 2))),
@@ -34,6 +35,7 @@ KNOWN = [  # each has failed
     Recipe(cell="LSTM", kernels="columns", form="unrolled", steps_are="static"),
     Recipe(cell="RNN", kernels="columns", form="unrolled", steps_are="static"),
     Recipe(cell="LSTM", trips="fed", mask="sentinel", start="constant", batch=1, batch_is="static"),
+    Recipe(**COUPLED_ON_COLUMNS, form="unrolled", mask="flags", masked_output="repeated", steps_are="static"),
 ]
 
 

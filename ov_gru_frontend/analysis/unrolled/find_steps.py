@@ -70,6 +70,8 @@ class StepFinder:
                 continue
             if transition.old[0].is_constant and not step.cell.gates[0].recurrent_weights.any():
                 continue  # with its weights folded away, a first step is known only by the second
+            if not step.cell.is_gru and not any(gate.recurrent_weights.any() for gate in step.cell.gates):
+                continue  # only a GRU reads its state past the weights, so any tensor would have fitted
             cells = (earlier.step.cell for earlier in self._recent)
             step = replace(step, cell=next((cell for cell in cells if cell.equals(step.cell)), step.cell))
             self._recent = [Occurrence(*transition, step), *self._recent[: _REMEMBERED - 1]]
