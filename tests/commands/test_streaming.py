@@ -60,6 +60,68 @@ def test_masked_steps_at_the_start_of_a_chunk(package, target):
     assert_streams(convert_model(model, stateful=True, target=target), x, model(x).numpy())
 
 
+@pytest.mark.parametrize(
+    ("package", "layers", "masked", "target"),
+    [
+        (keras, "LSTM", False, "standard"),
+        (keras, "LSTM", True, "kernel"),
+        (tf_keras, "LSTM", True, "standard"),
+        (keras, "SimpleRNN", False, "kernel"),
+        (tf_keras, "SimpleRNN", True, "standard"),
+        (keras, "LSTM GRU SimpleRNN", False, "standard"),
+        (tf_keras, "SimpleRNN GRU LSTM", True, "kernel"),
+    ],
+    ids=lambda value: getattr(value, "__name__", str(value)),
+)
+def test_other_cells_through_saved_ir(tmp_path, package, layers, masked, target):
+    stack = [getattr(package.layers, name)(size, return_sequences=True) for size, name in enumerate(layers.split(), 6)]
+    model = randomised(package.Sequential([package.Input((None, 5)), *[package.layers.Masking()] * masked, *stack]))
+    x = X.copy()
+    x[0, 4:7] = x[1, :5] = 0  # across a cut, and two whole chunks
+    result = convert(model, tmp_path, stateful=True, target=target)
+    assert [found.kind for found in result.recurrences] == layers.replace("Simple", "").split()
+    assert_streams(result.ir, x, model(x).numpy(), cuts=(1, 5, 5, 9))
+
+
+def test_an_lstm_in_ir_that_is_already_fused():
+    def network(*front):
+        return randomised(
+            keras.Sequential([keras.Input((None, 5)), *front, keras.layers.LSTM(6, return_sequences=True)])
+        )
+
+    assert_streams(convert_model(convert_model(network()), stateful=True), X, network()(X).numpy())
+    with pytest.raises(Error, match="runs on through the padding"):
+        convert_model(convert_model(network(keras.layers.Masking())), stateful=True)
+
+
+def test_an_lstm_whose_c_cannot_pass_masked_steps_is_refused():
+    layers = [keras.layers.Masking(), keras.layers.LSTM(6, activation="relu", return_sequences=True)]
+    with pytest.raises(Error, match="can keep that through masked steps only with"):
+        convert_model(randomised(keras.Sequential([keras.Input((None, 5)), *layers])), stateful=True)
+
+
+def test_fed_initial_states_of_an_lstm_start_each_stream():
+    x, *starts = keras.Input((None, 5)), keras.Input((6,)), keras.Input((6,))
+    model = randomised(keras.Model([x, *starts], keras.layers.LSTM(6)(x, initial_state=starts)))
+    request = request_for(convert_model(model, stateful=True))
+    for seed in (0, 2):
+        states = noise(2, 6, seed=seed), noise(2, 6, seed=seed + 1)
+        request.infer([X[:, :5], *states])
+        assert_close(request.infer([X[:, 5:], *states])[0], model([X, *states]).numpy())
+        request.reset_state()
+
+
+@pytest.mark.parametrize("layer", ["LSTM", "SimpleRNN"])
+def test_other_stateful_keras_layers(layer):
+    def network(steps, **options):
+        recurrent = getattr(keras.layers, layer)(6, return_sequences=True, **options)
+        return randomised(keras.Sequential([keras.Input((steps, 5), 2), recurrent]))
+
+    converted = convert_model(network(4, stateful=True))
+    assert "RNNSeq" in runtime_operations(converted)
+    assert_streams(converted, X, network(None)(X).numpy(), cuts=3)
+
+
 def test_fed_initial_state_starts_each_stream():
     x, start = keras.Input((None, 5)), keras.Input((6,))
     model = randomised(keras.Model([x, start], keras.layers.GRU(6)(x, initial_state=start)))
@@ -89,10 +151,11 @@ def test_ir_that_is_already_fused(target):
         (lambda: keras.layers.GRU(6, go_backwards=True), "runs backward"),
         (lambda: keras.layers.Bidirectional(keras.layers.GRU(6, return_sequences=True)), "runs backward"),
         (lambda: keras.layers.GRU(6, recurrent_activation="hard_sigmoid"), "--target kernel"),
-        (lambda: keras.layers.LSTM(6), "not fused"),
+        (lambda: keras.layers.LSTM(6, recurrent_activation="hard_sigmoid"), "not fused: it is an LSTM, but"),
+        (lambda: keras.layers.LSTM(6, go_backwards=True), "runs backward"),
         (lambda: keras.layers.Dense(6), "no state to keep"),
     ],
-    ids=["backward", "bidirectional", "hard_sigmoid", "lstm", "dense"],
+    ids=["backward", "bidirectional", "hard_sigmoid", "hard_lstm", "backward_lstm", "dense"],
 )
 def test_refusals(layer, reason):
     with pytest.raises(Error, match=reason):

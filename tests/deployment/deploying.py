@@ -45,6 +45,23 @@ def gru_cell(width=WIDTH, *, gate=tf.sigmoid, squash=tf.tanh, scale=1.0):
     return step
 
 
+def lstm_cell(squash=tf.tanh):
+    kernel, bias = weights(WIDTH + HIDDEN, 4 * HIDDEN), weights(4 * HIDDEN)
+
+    def step(x, h, c):
+        i, g, f, o = tf.split(tf.concat([x, h], 1) @ kernel + bias, 4, 1)
+        c = c * tf.sigmoid(f + 1) + tf.sigmoid(i) * squash(g)
+        return squash(c) * tf.sigmoid(o), c
+
+    return step
+
+
+def rnn_cell(squash=tf.tanh):
+    """Its states are a tuple, as an LSTM's are."""
+    w, r, b = weights(WIDTH, HIDDEN), weights(HIDDEN, HIDDEN) / 2, weights(HIDDEN)
+    return lambda x, h: (squash(x @ w + h @ r + b),)
+
+
 def zeros_for(x):
     return tf.zeros([tf.shape(x)[0], HIDDEN])
 
