@@ -103,7 +103,8 @@ def can_fuse(recipe, cell):
         return not recipe.flaw and (recipe.target == "kernel" or gate != "hard_sigmoid")
     if (squash, recipe.blend) == ("relu", "pull"):  # -relu is no candidate
         return False
-    must_hold_c = recipe.mask and recipe.last_c and recipe.outputs != "every_step"
+    keeps_steps = is_unrolled and (recipe.layers > 1 or recipe.masked_output == "repeated")  # for their unmasked h
+    must_hold_c = recipe.mask and (keeps_steps or (recipe.last_c and recipe.outputs != "every_step"))
     return gate != "hard_sigmoid" and not (must_hold_c and "relu" in recipe.activations)
 
 
