@@ -18,14 +18,7 @@ from ..terms import views
 from ..terms.evaluate import apply, uniform, value
 from ..terms.functions import Fn
 from ..terms.limits import Limit
-from ..terms.operations import (
-    Broadcast,
-    Concat,
-    Dot,
-    Elementwise,
-    Reshape,
-    Reverse,
-)
+from ..terms.operations import Broadcast, Concat, Dot, Elementwise, Reshape, Reverse
 from ..terms.pool import constant
 from ..terms.term import FLOAT_TYPES, Integer, Term
 from .activations import as_logistic, clamped

@@ -12,19 +12,7 @@ from ..terms.arithmetic import elementwise, margin_of, negate
 from ..terms.evaluate import scalar, uniform
 from ..terms.functions import SUMS, Fn
 from ..terms.limits import Limit
-from ..terms.operations import (
-    Axes,
-    Broadcast,
-    Choose,
-    Concat,
-    Dot,
-    Elementwise,
-    Native,
-    Pick,
-    Reshape,
-    Reverse,
-    Slice,
-)
+from ..terms.operations import Axes, Broadcast, Choose, Concat, Dot, Elementwise, Native, Pick, Reshape, Reverse, Slice
 from ..terms.pool import constant, make, with_args
 from ..terms.term import ONE, Integer, Term
 from .atoms import Input

@@ -11,15 +11,7 @@ from ..terms import views
 from ..terms.arithmetic import dot, elementwise
 from ..terms.functions import Fn
 from ..terms.limits import Limit
-from ..terms.operations import (
-    Axes,
-    Concat,
-    Dot,
-    Pick,
-    Reshape,
-    Reverse,
-    Slice,
-)
+from ..terms.operations import Axes, Concat, Dot, Pick, Reshape, Reverse, Slice
 from ..terms.term import Integer, Term
 
 View = Callable[[Term], Term]  # moves leading axes, and takes a last axis of any width

@@ -10,10 +10,7 @@ from ..terms import views
 from ..terms.arithmetic import common_size, elementwise
 from ..terms.evaluate import uniform
 from ..terms.functions import Fn
-from ..terms.operations import (
-    Broadcast,
-    Native,
-)
+from ..terms.operations import Broadcast, Native
 from ..terms.pool import constant, make
 from ..terms.reversal import Flip, cancelled, prefix_lengths, reversal
 from ..terms.term import ONE, Integer, Operation, Term

@@ -9,15 +9,7 @@ from ..errors import Refusal
 from ..graph.kinds import LAYOUT, REVERSALS
 from ..terms import views
 from ..terms.functions import ELEMENTWISE
-from ..terms.operations import (
-    Axes,
-    Concat,
-    Opaque,
-    Pick,
-    Reshape,
-    Reverse,
-    Slice,
-)
+from ..terms.operations import Axes, Concat, Opaque, Pick, Reshape, Reverse, Slice
 from ..terms.stacking import roll
 from ..terms.term import Integer, Term
 from .splicer import Splicer

@@ -19,10 +19,7 @@ from ..graph.walk import reachable
 from ..terms.evaluate import static_elements, uniform
 from ..terms.functions import Fn
 from ..terms.lift import Lifter
-from ..terms.operations import (
-    Concat,
-    Dot,
-)
+from ..terms.operations import Concat, Dot
 from ..terms.term import Term
 
 _ACTIVATIONS = (Fn.RELU, Fn.SIGMOID, Fn.TANH)

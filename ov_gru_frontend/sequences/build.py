@@ -83,11 +83,14 @@ def _holding(layer: Layer, x: ov.Output, live: LiveSteps) -> tuple[Layer, ov.Out
     w, r, b = layer.weights
     column = np.repeat([HOLD, -HOLD, 0, 0], layer.hidden_size).reshape(1, -1, 1)
     w = ops.concat([w, ops.constant(column, w.get_element_type())], 2).output(0)
-    unflagged = ops.broadcast(scalar_like(0, x), ops.concat([size_of(x, 0), size_of(x, 1), integers([1])], 0))
-    width = w.get_partial_shape()[2].get_length()
-    flag = ops.constant(np.eye(1, width, width - 1), x.get_element_type())
-    spare = ops.broadcast(flag, ops.concat([size_of(x, 0), integers([1, width])], 0)).output(0)
-    return replace(layer, weights=(w, r, b)), live.gathered(ops.concat([x, unflagged], 2).output(0), spare)
+    one = integers([1])
+
+    def block(fill: float, steps: ov.Output, width: ov.Output) -> ov.Node:
+        return ops.broadcast(scalar_like(fill, x), ops.concat([size_of(x, 0), steps, width], 0))
+
+    unflagged = ops.concat([x, block(0, size_of(x, 1), one)], 2).output(0)
+    spare = ops.concat([block(0, one, size_of(x, 2)), block(1, one, one)], 2).output(0)
+    return replace(layer, weights=(w, r, b)), live.gathered(unflagged, spare)
 
 
 def _whole(layer: Layer, x: ov.Output, starts: Sequence[Starts], direction: str) -> list[Results]:

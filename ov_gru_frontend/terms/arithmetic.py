@@ -10,18 +10,7 @@ from functools import reduce
 
 from .evaluate import elements, integers, scalar, uniform, value
 from .functions import COMPARISONS, Fn
-from .operations import (
-    Axes,
-    Broadcast,
-    Choose,
-    Concat,
-    Dot,
-    Elementwise,
-    Native,
-    Opaque,
-    Range,
-    Slice,
-)
+from .operations import Axes, Broadcast, Choose, Concat, Dot, Elementwise, Native, Opaque, Range, Slice
 from .pool import constant, make
 from .term import INDEX_TYPES, ONE, ZERO, Dimensions, Integer, Term
 from .views import axes, broadcast, shared_permutation, with_rank, without_integer_casts

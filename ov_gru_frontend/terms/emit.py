@@ -13,20 +13,7 @@ from ..graph.uses import users_of
 from ..graph.walk import post_order_of_all
 from .evaluate import node_for, value
 from .lift import Lifter
-from .operations import (
-    Axes,
-    Broadcast,
-    Choose,
-    Concat,
-    Dot,
-    Integers,
-    Native,
-    Pick,
-    Range,
-    Reshape,
-    Reverse,
-    Slice,
-)
+from .operations import Axes, Broadcast, Choose, Concat, Dot, Integers, Native, Pick, Range, Reshape, Reverse, Slice
 from .term import ZERO, Integer, Symbol, Term
 
 

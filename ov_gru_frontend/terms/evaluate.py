@@ -11,19 +11,7 @@ from ..errors import Refusal
 from ..graph.walk import post_order
 from ..openvino_glue.nodes import create_node
 from .functions import Fn
-from .operations import (
-    Axes,
-    Broadcast,
-    Concat,
-    Dot,
-    Elementwise,
-    Integers,
-    Native,
-    Pick,
-    Reshape,
-    Reverse,
-    Slice,
-)
+from .operations import Axes, Broadcast, Concat, Dot, Elementwise, Integers, Native, Pick, Reshape, Reverse, Slice
 from .pool import constant, make
 from .term import INDEX_TYPES, NUMPY_TYPES, Array, Integer, Operation, Symbol, Term
 

@@ -9,14 +9,7 @@ from . import views
 from .arithmetic import counted_length, gathered_axis
 from .functions import Fn
 from .limits import Limit
-from .operations import (
-    Axes,
-    Broadcast,
-    Concat,
-    Dot,
-    Elementwise,
-    Reverse,
-)
+from .operations import Axes, Broadcast, Concat, Dot, Elementwise, Reverse
 from .pool import with_args
 from .term import ONE, Term
 

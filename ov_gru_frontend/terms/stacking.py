@@ -12,11 +12,7 @@ from . import views
 from .arithmetic import elementwise, gather
 from .evaluate import uniform, value
 from .limits import Limit
-from .operations import (
-    Axes,
-    Elementwise,
-    Pick,
-)
+from .operations import Axes, Elementwise, Pick
 from .pool import constant
 from .term import FLOAT_TYPES, Integer, Term
 

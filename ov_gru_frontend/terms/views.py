@@ -6,17 +6,7 @@ from itertools import accumulate
 
 from .evaluate import elements, integers, uniform, value
 from .functions import Fn
-from .operations import (
-    Axes,
-    Broadcast,
-    Concat,
-    Constant,
-    Pick,
-    Reshape,
-    Reverse,
-    Slice,
-    Variable,
-)
+from .operations import Axes, Broadcast, Concat, Constant, Pick, Reshape, Reverse, Slice, Variable
 from .pool import constant, make
 from .term import ONE, ZERO, Dimensions, Integer, Term
 

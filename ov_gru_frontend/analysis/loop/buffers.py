@@ -7,11 +7,7 @@ from ...terms import views
 from ...terms.arithmetic import common_size, extreme
 from ...terms.evaluate import scalar, uniform
 from ...terms.functions import Fn
-from ...terms.operations import (
-    Broadcast,
-    Concat,
-    Native,
-)
+from ...terms.operations import Broadcast, Concat, Native
 from ...terms.pool import constant, make
 from ...terms.term import ONE, ZERO, Integer, Term
 from .body import Body

@@ -12,11 +12,7 @@ from ...terms import views
 from ...terms.arithmetic import negate
 from ...terms.evaluate import integers, scalar
 from ...terms.functions import Fn
-from ...terms.operations import (
-    Integers,
-    Opaque,
-    Pick,
-)
+from ...terms.operations import Integers, Opaque, Pick
 from ...terms.pool import with_args
 from ...terms.term import Integer, Symbol, Term
 

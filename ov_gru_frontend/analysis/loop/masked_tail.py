@@ -10,9 +10,7 @@ from ...algebra.masks import Mask, case_of, cases_of, length_limit, reduced
 from ...graph.walk import post_order
 from ...terms.evaluate import scalar, uniform, value
 from ...terms.functions import Fn
-from ...terms.operations import (
-    Pick,
-)
+from ...terms.operations import Pick
 from ...terms.term import ZERO, Integer, Term
 from .body import Body, LoopOutput
 from .buffers import write_of

@@ -8,9 +8,7 @@ from ...terms import views
 from ...terms.arithmetic import elementwise
 from ...terms.functions import Fn
 from ...terms.limits import Limit
-from ...terms.operations import (
-    Concat,
-)
+from ...terms.operations import Concat
 from ...terms.pool import variable
 from ...terms.term import Integer, Term
 

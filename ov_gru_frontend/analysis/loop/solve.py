@@ -12,9 +12,7 @@ from ...terms import views
 from ...terms.arithmetic import elementwise, positive
 from ...terms.evaluate import integers, uniform
 from ...terms.functions import Fn
-from ...terms.operations import (
-    Axes,
-)
+from ...terms.operations import Axes
 from ...terms.pool import constant
 from ...terms.term import ONE, ZERO, Integer, Term
 from ..runs import run, state_from_rows

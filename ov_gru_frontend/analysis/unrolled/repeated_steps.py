@@ -14,9 +14,7 @@ from ...graph.walk import post_order
 from ...terms import views
 from ...terms.arithmetic import opened
 from ...terms.evaluate import apply, value
-from ...terms.operations import (
-    Opaque,
-)
+from ...terms.operations import Opaque
 from ...terms.pool import constant
 from ...terms.printer import printed
 from ...terms.term import Array, Term
