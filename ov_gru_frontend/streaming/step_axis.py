@@ -11,9 +11,9 @@ from ..fusion.raised import RecurrenceNode
 from ..graph.kinds import REVERSALS
 from ..graph.walk import reachable
 from ..terms.arithmetic import gathered_axis
-from ..terms.evaluate import value
+from ..terms.evaluate import uniform, value
 from ..terms.functions import Fn
-from ..terms.operations import Axes, Broadcast, Concat, Dot, Elementwise, Opaque, Pick, Range, Reshape, Reverse, Slice
+from ..terms.operations import Axes, Broadcast, Concat, Dot, Elementwise, Opaque, Pick, Reshape, Reverse, Slice
 from ..terms.term import Term
 
 _RECURRENCE = Opaque(RecurrenceNode.__name__)
@@ -110,12 +110,21 @@ def _reorders(term: Term, place: int) -> bool:
         case Slice(axis, step=step):
             return axis == place and step < 0
     if gathered_axis(term) == place and term.args[1].rank == 1 and not term.args[0].is_constant:
-        return not _counts_up(term.args[1])
+        return _descends(term.args[1])
     return term.native in REVERSALS
 
 
-def _counts_up(positions: Term) -> bool:
+def _descends(positions: Term) -> bool:
     if positions.is_constant:
-        return bool((np.diff(value(positions)) == 1).all())
-    shifted = [arg for arg in positions.args if arg.shape] if positions.fn in (Fn.ADD, Fn.CONVERT) else []
-    return isinstance(positions.op, Range) or (len(shifted) == 1 and _counts_up(shifted[0]))
+        return bool((np.diff(value(positions)) < 0).any())
+    if positions.native == "Range":
+        return (uniform(positions.args[2]) or 0) < 0
+    if positions.fn is Fn.MULTIPLY and any((uniform(arg) or 0) < 0 for arg in positions.args):
+        return True
+    if positions.fn is Fn.NEGATIVE or (positions.fn is Fn.SUBTRACT and positions.args[1].shape):
+        return True
+    return isinstance(positions.op, Reverse) or (positions.fn is not None and any(map(_descends, _vectors(positions))))
+
+
+def _vectors(term: Term) -> list[Term]:
+    return [arg for arg in term.args if arg.rank == 1]

@@ -63,6 +63,7 @@ def streaming(network):
 STREAMS = {
     "an_unrolled_lstm": (unrolled, 2),
     "features_reversed": (lambda x: gru_loop(x[:, :, ::-1]), 1),
+    "every_other_frame": (lambda x: gru_loop(tf.gather(x, range(0, x.shape[1], 2), axis=1)), 1),
     "tied_layers_in_each_frame": (for_each_frame(tied_layers), 1),
     "an_lstm_over_features": (for_each_frame(lambda y: unrolled(tf.reshape(y, [-1, 2, y.shape[1] // 2]))[:, -1]), 1),
 }
@@ -73,6 +74,7 @@ REFUSALS = {
     "a_loop_over_features": (for_each_frame(lambda y: looped(y[..., None])), "another axis than time"),
     "a_loop_over_rows": (lambda x: looped(tf.transpose(gru_loop(x), [1, 0, 2])), "another axis than time"),
     "time_gathered_backwards": (lambda x: looped(tf.gather(x, [3, 2, 1, 0], axis=1)), "backward or out of order"),
+    "by_a_range": (lambda x: looped(tf.gather(x, 3 - tf.range(tf.shape(x)[1]), axis=1)), "backward or out of order"),
 }
 
 

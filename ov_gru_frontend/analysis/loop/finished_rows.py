@@ -42,11 +42,8 @@ def _end(flag: Term, step: Term) -> Term | None:
     """The first step that finds the flag set by the step before."""
     if margin := margin_of(flag):  # one for all rows, such as a greatest number of steps
         slope, rest = margin.split(step)
-        return (
-            integers(extreme(Fn.MINIMUM, -rest, Integer(BEYOND_ANY_SIZE)) + 2)
-            if slope == 1 and not rest.varying
-            else None
-        )
+        last = extreme(Fn.MINIMUM, -rest, Integer(BEYOND_ANY_SIZE))
+        return integers(last + 2) if slope == 1 and not rest.varying else None
     position, lengths = length_limit(negate(flag)) or (Integer(), flag)
     slope, lead = position.split(step)
     if slope != 1 or lead.varying or lengths.varying or lengths.dtype not in INDEX_TYPES:
