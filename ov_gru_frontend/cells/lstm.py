@@ -18,6 +18,7 @@ from ..algebra.factoring import as_product, factorings, unblend
 from ..algebra.masks import unmasked
 from ..algebra.neighbours import is_computed_from, products_in, weighted_by, within_layer
 from ..errors import Refusal
+from ..terms import views
 from ..terms.functions import SUMS, Fn
 from ..terms.rules import Attributes
 from ..terms.term import Term
@@ -70,7 +71,7 @@ class LSTM(Cell):
             for factor, _ in (products_in(new_c) if new_c.fn in SUMS else ())
             for c in (factor, *(factor.args if factor.fn in SUMS else ()))
             if c.rank == h.rank == output.rank and c is not h
-            if is_computed_from(new_c, h) and not is_computed_from(c, h)
+            if is_computed_from(new_c, h) and not _is_a_gate(c, h)
         ]
         later = [guess for guess in guesses if any(is_computed_from(guess.old[0], c) for c in unmasked(guess.old[1]))]
         return iter(later + guesses)
@@ -83,6 +84,10 @@ class LSTM(Cell):
         f, i, g, o = (gates.activate(gate == 2, gates.argument(x, h, gate)) for gate in range(4))
         new_c = add(multiply(f, c), multiply(i, g))
         return [multiply(o, gates.activate(2, new_c)), new_c]
+
+
+def _is_a_gate(term: Term, h: Term) -> bool:
+    return any(views.untransposed(data) is views.untransposed(h) for data, _ in weighted_by(within_layer(term)))
 
 
 def _memory(new_c: Affine, c: State) -> tuple[Affine, list[tuple[Affine, Affine]]] | None:

@@ -311,7 +311,7 @@ def test_converted_ir_is_left_alone(mode, padded, rng, tmp_path):
 def test_lengths_are_not_streamed(mode, rng, tmp_path):
     net = Network(rng, mode)
     source = tf.io.write_graph(graph_of(net.build, net.inputs(lengths=True)), str(tmp_path), "model.pb", as_text=False)
-    with pytest.raises(ov_gru_frontend.Error, match="'rnn/layer_0' cannot be streamed, as it has lengths of its own"):
+    with pytest.raises(ov_gru_frontend.Error, match="'rnn/layer_0' cannot be streamed, as it has lengths, and"):
         ov_gru_frontend.convert_model(source, stateful=True)
 
 
