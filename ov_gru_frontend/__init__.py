@@ -1,4 +1,4 @@
-"""Turns TensorFlow GRUs into OpenVINO's GRUCell and GRUSequence."""
+"""Turns TensorFlow's GRUs, and the LSTMs and simple RNNs beside them, into OpenVINO's sequence operations."""
 
 from .openvino_glue import quiet_import  # noqa: F401  # isort: skip  (first: it is what imports OpenVINO)
 from .commands.benchmarking import benchmark

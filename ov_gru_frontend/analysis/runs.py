@@ -83,10 +83,8 @@ def run(
     result = _run_of(Recurrence(name, step.cell, x, starts, mask, flip is not None, per_step), batch, x.shape[1])
 
     def values(state: int) -> Values:
-        history, final = (
-            make(History(state), [result], x.dtype, result.shape) if state else result,
-            final_of(result, state),
-        )
+        history = make(History(state), [result], x.dtype, result.shape) if state else result
+        final = final_of(result, state)
         live = reversal(history, flip) if flip else history
         if flip and flip.lengths and mask:  # the padding lies behind the steps, where a forward run has finished
             return Values(elementwise(Fn.SELECT, views.expand(mask, 2), live, views.expand(final, 1)), live, final)
@@ -125,9 +123,8 @@ def _on_one_batch(
     starts = first, *(_with_batch(state, batch, True) for state in others)
     count = len(parts) - len(step.cell.per_step)
     x = views.concat(parts[:count], len(parts[0].shape) - 1)
-    return Recurrence(
-        name, step.cell, x, starts, per_step=dict(zip(step.cell.per_step, parts[count:], strict=True))
-    ), batch
+    per_step = dict(zip(step.cell.per_step, parts[count:], strict=True))
+    return Recurrence(name, step.cell, x, starts, per_step=per_step), batch
 
 
 def as_rows(values: Term, source: Input, *, leading: int = 0) -> Term:

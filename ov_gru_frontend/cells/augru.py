@@ -39,9 +39,8 @@ class AUGRU(GRU):
                 if len(scales) == len(shifts) == 1:
                     cell, x = cls.of_blend(z, c, old[0])
                     scale, shift = float(scales.pop()), float(shifts.pop())
-                    return Match(
-                        replace(cell, scales_candidate=scales_candidate, scale=scale, shift=shift), x, (score,)
-                    )
+                    cell = replace(cell, scales_candidate=scales_candidate, scale=scale, shift=shift)
+                    return Match(cell, x, (score,))
         return None
 
     @classmethod
