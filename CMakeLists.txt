@@ -9,9 +9,26 @@ execute_process(
   OUTPUT_VARIABLE openvino_wheel_cmake)
 find_package(OpenVINO REQUIRED COMPONENTS Runtime TensorFlow Threading PATHS "${openvino_wheel_cmake}" NO_DEFAULT_PATH)
 
-add_library(ov_gru_frontend MODULE
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra)
+include_directories(native)
+
+include(native/kernel/kernel.cmake)
+
+add_library(plugin OBJECT
   native/conversion_notes.cpp
   native/extension.cpp
+  native/ops/gru_kernel_1.cpp
+  native/ops/gru_kernel_2.cpp
+  native/ops/kernel_op.cpp
+  native/ops/program_text.cpp
+  native/ops/registration.cpp
+  native/ops/replacements.cpp
+  native/ops/sequence_kernel.cpp
   native/python_host.cpp
   native/translators/block_moves.cpp
   native/translators/condition_variables.cpp
@@ -28,19 +45,22 @@ add_library(ov_gru_frontend MODULE
   native/translators/lstm_block_cell.cpp
   native/translators/unsized_variable.cpp
 )
-target_compile_features(ov_gru_frontend PRIVATE cxx_std_17)
-target_compile_options(ov_gru_frontend PRIVATE -Wall -Wextra)
-target_compile_definitions(ov_gru_frontend PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API)
-target_include_directories(ov_gru_frontend PRIVATE native)
-target_link_libraries(ov_gru_frontend PRIVATE openvino::runtime openvino::frontend::tensorflow ${CMAKE_DL_LIBS})
-# Python keeps a pointer into the library after OpenVINO has let go of it.
-target_link_options(ov_gru_frontend PRIVATE LINKER:-z,nodelete)
-set_target_properties(ov_gru_frontend PROPERTIES
-  CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON
-  INSTALL_RPATH "$ORIGIN/../../openvino/libs")
-include(native/kernel/kernel.cmake)
+target_compile_definitions(plugin PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API)
+target_link_libraries(plugin PUBLIC kernel openvino::runtime openvino::frontend::tensorflow ${CMAKE_DL_LIBS})
+
+# Each is whole, so that a service needs to copy only one.
+function(add_extension_library name is_kernel_library)
+  add_library(${name} MODULE native/target.cpp)
+  target_compile_definitions(${name} PRIVATE OV_GRU_KERNEL_LIBRARY=${is_kernel_library})
+  target_link_libraries(${name} PRIVATE plugin)
+  # Python and OpenVINO keep pointers into the library after a Core has let go of it.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN/../../openvino/libs")
+  install(TARGETS ${name} LIBRARY DESTINATION ov_gru_frontend/lib)
+endfunction()
+
+add_extension_library(ov_gru_frontend false)
+add_extension_library(ov_gru_kernel true)
 
 file(WRITE "${PROJECT_BINARY_DIR}/openvino_version.txt" "${OpenVINO_VERSION}\n")
-install(TARGETS ov_gru_frontend LIBRARY DESTINATION ov_gru_frontend/lib)
 install(FILES "${PROJECT_BINARY_DIR}/openvino_version.txt" DESTINATION ov_gru_frontend/lib)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "stock_translator.hpp"
+#include "target.hpp"
 #include "translators/common.hpp"
 
 namespace ov_gru {
@@ -17,7 +18,7 @@ thread_local bool watched = false;
 
 tf::CreatorFunctionNamedAndIndexed noting(tf::CreatorFunctionNamedAndIndexed translate) {
     return [translate = std::move(translate)](const tf::NodeContext& node) {
-        notes |= kPluginLoaded;
+        notes |= is_kernel_library ? kPluginLoaded | kKernelTarget : kPluginLoaded;
         return translate(node);
     };
 }

@@ -13,9 +13,10 @@ namespace ov_gru {
 enum Note : unsigned {
     kPluginLoaded = 1,
     kWriteDropped = 2,
+    kKernelTarget = 4,
 };
 
-// `translate`, which also leaves kPluginLoaded when it runs.
+// `translate`, which also leaves kPluginLoaded when it runs, and kKernelTarget in the kernel's library.
 ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed noting(
     ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed translate);
 

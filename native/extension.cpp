@@ -1,13 +1,13 @@
-// The library's entry point, and the one list of all that it registers.
+// The libraries' entry point, and the one list of all that they register.
 
 #include <openvino/core/extension.hpp>
-#include <openvino/core/op_extension.hpp>
 #include <openvino/frontend/tensorflow/extension/conversion.hpp>
 
 #include "conversion_notes.hpp"
-#include "kernel/gru_kernel.hpp"
+#include "ops/registration.hpp"
 #include "python_host.hpp"
 #include "stock_translator.hpp"
+#include "target.hpp"
 #include "translators/for_streaming.hpp"
 #include "translators/translators.hpp"
 
@@ -23,7 +23,6 @@ ov::Extension::Ptr translator(const std::string& op_type, const CreatorFunctionN
 std::vector<ov::Extension::Ptr> extensions() {
     ov_gru::install_python_hook();
     std::vector<ov::Extension::Ptr> all{
-        std::make_shared<ov::OpExtension<ov_gru::GRUKernel>>(),
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
         translator("LSTMBlockCell", ov_gru::translate_lstm_block_cell),
         translator("CudnnRNN", ov_gru::translate_cudnn_rnn),
@@ -59,6 +58,11 @@ std::vector<ov::Extension::Ptr> extensions() {
     };
     for (const auto& op_type : ov_gru::operations_to_label()) {
         all.push_back(translator(op_type, ov_gru::labelling_translator(op_type)));
+    }
+    const auto add = [&](const auto& more) { all.insert(all.end(), more.begin(), more.end()); };
+    add(ov_gru::kernel_operations());
+    if (ov_gru::is_kernel_library) {
+        add(ov_gru::kernel_replacements());
     }
     return all;
 }

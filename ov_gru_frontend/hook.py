@@ -43,7 +43,7 @@ def _with_state(frontend: "FrontEnd", source: Any, loaded: "InputModel") -> ov.M
 
 
 def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
-    _tell(fuse_with(model, TARGETS["standard"]).lines())
+    _tell(fuse_with(model, TARGETS["kernel" if Note.KERNEL_TARGET in notes else "standard"]).lines())
     if Note.WRITE_DROPPED in notes:
         _warn(_STATE_WARNING)
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernel/step.hpp"
+#include "kernel/instruction_set.hpp"
 
 namespace ov_gru::kernel {
 

@@ -1,157 +1,119 @@
 #include "kernel/recurrence.hpp"
 
 #include <algorithm>
-#include <openvino/core/parallel.hpp>
-#include <vector>
 
 #include "kernel/lockstep.hpp"
-#include "kernel/processor.hpp"
+#include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
 namespace {
 
-size_t divide_up(size_t total, size_t size) {
-    return (total + size - 1) / size;
-}
-
-// An odd number of cache lines, so that rows do not compete for the same sets of the cache.
-size_t padded_stride(size_t floats) {
-    return (divide_up(floats, kCacheLine) | 1) * kCacheLine;
-}
-
-Range share(size_t total, size_t index, size_t count) {
-    return {total * index / count, total * (index + 1) / count};
-}
-
-PackedCell lay_out(const Variant& variant, size_t hidden, size_t lanes) {
-    return {variant, hidden, divide_up(hidden, lanes), padded_stride((1 + hidden) * lanes), nullptr, nullptr};
-}
-
-size_t columns_size(const PackedCell& cell) {
-    return 3 * cell.blocks * cell.column_stride;
-}
+constexpr size_t kCandidate = 2;
 
 // How the work is dealt out. Groups of rows are independent; the slices of one group's blocks run in lockstep.
+// A team has a thread for each slice, and takes its groups one after the other.
 struct Plan {
+    size_t teams;
     size_t groups;
     size_t slices;
 };
 
 // A thread with fewer rows than this mostly waits for weights: the more there are, the farther from its core they lie.
-size_t rows_worth_a_thread(size_t weights) {
-    const size_t kilobytes = weights * sizeof(float) / 1024;
+size_t rows_worth_a_thread(size_t weight_bytes) {
+    const size_t kilobytes = weight_bytes / 1024;
     return kilobytes <= 256 ? 1 : kilobytes <= 1024 ? 4 : 16;
 }
 
-Plan plan(const PackedCell& cell, const Sequence& sequence) {
-    // In multiply-adds: what pays for handing work to a thread, and for meeting the others after each phase.
-    constexpr size_t kWorthAThread = 150'000, kWorthASlice = 20'000;
+Plan plan(const Recurrence& recurrence, size_t blocks, const Sequence& sequence, size_t threads) {
+    constexpr size_t kWorthASlice = 20'000;  // multiply-adds that pay for meeting the others after each phase
 
-    const size_t weights = 3 * cell.hidden * cell.hidden;
-    const size_t threads =
-        std::clamp<size_t>(sequence.batch * sequence.steps * weights / kWorthAThread, 1, parallel_get_max_threads());
-    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(weights), 1);
-    const size_t most_slices = std::clamp<size_t>(weights / kWorthASlice, 1, cell.blocks);
-    const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
-    const size_t groups = std::min(threads / slices, sequence.batch);
-    return {groups * divide_up(sequence.batch, groups * kMaxRows), slices};
-}
-
-void run_whole(const InstructionSet& instruction_set, const Part& part, size_t phases) {
-    const FlushingDenormals flushing;
-    for (size_t phase = 0; phase < phases; ++phase) {
-        instruction_set.run_phase(part, phase);
+    threads = threads_for(sequence.batch * sequence.steps * recurrence.work_of_a_step(), threads);
+    if (threads == 1) {
+        return {1, divide_up(sequence.batch, kMaxRows), 1};
     }
+    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrence.recurrent_bytes()), 1);
+    const size_t most_slices = std::clamp<size_t>(recurrence.work_of_a_step() / kWorthASlice, 1, blocks);
+    const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
+    const size_t teams = std::min(threads / slices, sequence.batch);
+    return {teams, teams * divide_up(sequence.batch, teams * kMaxRows), slices};
 }
 
-void run_sliced(const InstructionSet& instruction_set, const std::vector<Part>& slices, size_t phases) {
-    const auto run = [&](size_t slice, size_t phase) { instruction_set.run_phase(slices[slice], phase); };
-    Lockstep lockstep(run, slices.size(), phases);
-    ov::parallel_for(slices.size(), [&](size_t slice) {
-        const FlushingDenormals flushing;
-        lockstep.join(slice);
-    });
+size_t chunk_for(size_t rows) {
+    size_t steps = 1;
+    while (2 * steps * rows <= kMaxRows) {
+        steps *= 2;
+    }
+    return steps;
 }
 
 }  // namespace
 
-Recurrence::Recurrence(const Variant& variant, size_t hidden, const float* weights)
-    : instruction_set_(choose_instruction_set()),
-      cell_(lay_out(variant, hidden, instruction_set_.lanes)),
-      packed_(columns_size(cell_) + cell_.blocks * instruction_set_.lanes) {
-    pack(weights);
+Recurrence::Recurrence(const InstructionSet& instruction_set, const Variant& variant, size_t hidden, size_t width,
+                       const Weights& weights)
+    : instruction_set_(instruction_set), width_(width) {
+    const size_t lanes = instruction_set.lanes, blocks = divide_up(hidden, lanes);
+    const auto interleaved = [](size_t gate, size_t block) { return 3 * block + gate; };
+    const auto candidates_last = [=](size_t gate, size_t block) {
+        return gate == kCandidate ? 2 * blocks + block : 2 * block + gate;
+    };
+    const auto input_bias = [&](size_t gate, size_t unit) { return weights.biases[gate * hidden + unit]; };
+    const auto recurrent_bias = [&](size_t gate, size_t unit) {
+        return gate == kCandidate && variant.reset_after ? weights.biases[3 * hidden + unit] : 0.0f;
+    };
+    input_ = PackedMatrix({3, hidden, width, weights.input, input_bias, interleaved}, lanes);
+    Matrix recurrent{3, hidden, hidden, weights.recurrent, recurrent_bias, interleaved};
+    if (!variant.reset_after) {
+        recurrent.column = candidates_last;
+    }
+    recurrent_ = PackedMatrix(recurrent, lanes);
+    cell_ = {variant, hidden, blocks, width == 0, input_.columns(), recurrent_.columns()};
 }
 
-void Recurrence::pack(const float* weights) {
-    const size_t hidden = cell_.hidden, lanes = instruction_set_.lanes;
-    const bool reset_after = cell_.variant.reset_after;
-    float* columns = packed_.data();
-    float* candidate_bias = columns + columns_size(cell_);
-    std::fill(columns, candidate_bias + cell_.blocks * lanes, 0.0f);
-    for (size_t row = 0; row < 3 * hidden; ++row) {
-        const size_t gate = row / hidden, unit = row % hidden, block = unit / lanes;
-        const bool is_candidate = gate == 2;
-        const size_t column = reset_after    ? 3 * block + gate
-                              : is_candidate ? 2 * cell_.blocks + block
-                                             : 2 * block + gate;
-        float* lane = columns + column * cell_.column_stride + unit % lanes;
-        const float* source = weights + row * (hidden + 2);
-        const float input_bias = source[hidden], recurrent_bias = source[hidden + 1];
-        if (is_candidate && reset_after) {
-            lane[0] = recurrent_bias;
-            candidate_bias[unit] = input_bias;
-        } else {
-            lane[0] = input_bias + recurrent_bias;
-        }
-        for (size_t k = 0; k < hidden; ++k) {
-            lane[(1 + k) * lanes] = source[k];
-        }
-    }
-    cell_.columns = columns;
-    cell_.candidate_bias = candidate_bias;
-}
-
-void Recurrence::run(const Sequence& sequence, const float* initial_state, float* final_state) const {
-    if (sequence.batch == 0) {
-        return;
-    }
+View Recurrence::run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const {
     const size_t stride = padded_stride(cell_.blocks * instruction_set_.lanes), size = sequence.batch * stride;
-    const Buffer memory(3 * size);
-    const Workspace workspace{stride, {memory.data(), memory.data() + size}, memory.data() + 2 * size};
-    std::fill_n(memory.data(), 2 * size, 0.0f);
-    for (size_t row = 0; initial_state && row < sequence.batch; ++row) {
-        std::copy_n(initial_state + row * cell_.hidden, cell_.hidden, workspace.states[0] + row * stride);
+    float* memory = scratch.states.reserve(3 * size);
+    const States states{stride, {memory, memory + size}, memory + 2 * size};
+    std::fill_n(memory, size, 0.0f);
+    for (size_t row = 0; start.data && row < sequence.batch; ++row) {
+        std::copy_n(start.data + row * start.row_stride, cell_.hidden, memory + row * stride);
     }
-    run_steps(sequence, workspace);
-    for (size_t row = 0; row < sequence.batch; ++row) {
-        std::copy_n(workspace.states[sequence.steps % 2] + row * stride, cell_.hidden,
-                    final_state + row * cell_.hidden);
+    if (sequence.batch > 0 && sequence.steps > 0) {
+        run_steps(sequence, states, threads, scratch);
     }
+    return {states.by_turns[sequence.steps % 2], 1, cell_.hidden, stride, 0};
 }
 
-void Recurrence::run_steps(const Sequence& sequence, const Workspace& workspace) const {
-    const Plan dealt = plan(cell_, sequence);
+void Recurrence::run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const {
+    const Plan dealt = plan(*this, cell_.blocks, sequence, threads);
     const size_t phases = sequence.steps * (cell_.variant.reset_after ? 1 : 2);
-    const size_t sums_size = padded_stride(3 * divide_up(sequence.batch, dealt.groups) *
-                                           divide_up(cell_.blocks, dealt.slices) * instruction_set_.lanes);
-    const Buffer sums(dealt.groups * dealt.slices * sums_size);
-    ov::parallel_for(dealt.groups, [&](size_t group) {
-        const auto part = [&](size_t slice) {
-            return Part{&cell_,
-                        &sequence,
-                        &workspace,
-                        share(sequence.batch, group, dealt.groups),
-                        share(cell_.blocks, slice, dealt.slices),
-                        sums.data() + (group * dealt.slices + slice) * sums_size};
-        };
-        if (dealt.slices == 1) {
-            return run_whole(instruction_set_, part(0), phases);
-        }
-        std::vector<Part> slices;
+    const size_t rows = divide_up(sequence.batch, dealt.groups), chunk = chunk_for(rows);
+    const size_t row_size = 3 * divide_up(cell_.blocks, dealt.slices) * instruction_set_.lanes;
+    const size_t sums_size = padded_stride(rows * row_size);
+    const size_t part_size = sums_size + padded_stride(std::min(chunk, sequence.steps) * rows * row_size);
+    float* memory = scratch.sums.reserve(dealt.teams * dealt.slices * part_size);
+    scratch.parts.resize(dealt.teams * dealt.slices);
+
+    const auto run_group = [&](size_t team, size_t group) {
+        Part* parts = &scratch.parts[team * dealt.slices];
         for (size_t slice = 0; slice < dealt.slices; ++slice) {
-            slices.push_back(part(slice));
+            float* sums = memory + (team * dealt.slices + slice) * part_size;
+            const Range own_rows = share(sequence.batch, group, dealt.groups);
+            const Range blocks = share(cell_.blocks, slice, dealt.slices);
+            parts[slice] = {&cell_, &sequence, &states, own_rows, blocks, chunk, sums + sums_size, sums, {}};
         }
-        run_sliced(instruction_set_, slices, phases);
+        if (dealt.slices == 1) {
+            return instruction_set_.run_phases(*parts, {0, phases});
+        }
+        const auto run = [&](size_t slice, size_t phase) {
+            instruction_set_.run_phases(parts[slice], {phase, phase + 1});
+        };
+        Lockstep lockstep(run, dealt.slices, phases);
+        in_parallel(dealt.slices, [&](size_t slice) { lockstep.join(slice); });
+    };
+    in_parallel(dealt.teams, [&](size_t team) {
+        for (size_t group = team; group < dealt.groups; group += dealt.teams) {
+            run_group(team, group);
+        }
     });
 }
 

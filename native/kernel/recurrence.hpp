@@ -1,46 +1,48 @@
-// A GRU's recurrent weights, packed for this processor, and the run over a sequence.
+// A GRU's weights, packed for this processor, and the run over a sequence.
 
 #pragma once
 
-#include <memory>
-#include <new>
+#include <vector>
 
-#include "kernel/step.hpp"
+#include "kernel/packing.hpp"
 
 namespace ov_gru::kernel {
 
-// Uninitialised floats that start on a cache line.
-class Buffer {
-public:
-    explicit Buffer(size_t size) : floats_(static_cast<float*>(::operator new(size * sizeof(float), kAlignment))) {}
-    float* data() const { return floats_.get(); }
-
-private:
-    static constexpr std::align_val_t kAlignment{128};
-    struct Free {
-        void operator()(float* floats) const { ::operator delete(floats, kAlignment); }
-    };
-    std::unique_ptr<float, Free> floats_;
+// As OpenVINO's GRUSequence has them for one direction.
+struct Weights {
+    const float* input;      // [3H, I]
+    const float* recurrent;  // [3H, H]
+    const float* biases;     // [3H], and then the candidate's recurrent bias where the reset gate comes after
 };
 
 // Immutable, so any number of threads may run it at once.
 class Recurrence {
 public:
-    // `weights` is [3H, H + 2]. Each row ends in its input bias and its recurrent bias.
-    Recurrence(const Variant& variant, size_t hidden, const float* weights);
+    // What a run works in, and leaves for the next.
+    struct Scratch {
+        Buffer states;
+        Buffer sums;
+        std::vector<Part> parts;
+    };
 
-    size_t hidden() const { return cell_.hidden; }
+    // With a `width` of 0, its source is x·Wᵀ already.
+    Recurrence(const InstructionSet& instruction_set, const Variant& variant, size_t hidden, size_t width,
+               const Weights& weights);
 
-    // Both states are [N, H]. A null initial state is zeros.
-    void run(const Sequence& sequence, const float* initial_state, float* final_state) const;
+    // In multiply-adds.
+    size_t work_of_a_step() const { return 3 * cell_.hidden * (cell_.hidden + width_); }
+    size_t recurrent_bytes() const { return 3 * cell_.hidden * cell_.hidden * sizeof(float); }
+
+    // A null `start` is zeros. Returns the final state, which lies in `scratch`.
+    View run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const;
 
 private:
-    void pack(const float* weights);
-    void run_steps(const Sequence& sequence, const Workspace& workspace) const;
+    void run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const;
 
     const InstructionSet& instruction_set_;
+    size_t width_;
+    PackedMatrix input_, recurrent_;
     PackedCell cell_;
-    Buffer packed_;
 };
 
 }  // namespace ov_gru::kernel

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernel/step.hpp"
+#include "kernel/instruction_set.hpp"
 
 namespace ov_gru::kernel {
 namespace {  // one copy per instruction set
@@ -22,20 +22,22 @@ inline Vector load(const float* from) {
     return value;
 }
 
-// Reads nothing from `end` on.
-inline Vector load_before(const float* from, const float* end) {
-    if (__builtin_expect(static_cast<size_t>(end - from) >= kLanes, true)) {
-        return load(from);
-    }
-    float padded[kLanes] = {};
-    for (size_t lane = 0; from + lane != end; ++lane) {
-        padded[lane] = from[lane];
-    }
-    return load(padded);
-}
-
 inline void store(float* to, Vector value) {
     __builtin_memcpy(to, &value, sizeof value);
+}
+
+// Zeros from lane `count` on.
+inline Vector load_first(const float* from, size_t count) {
+    if (count >= kLanes) {
+        return load(from);
+    }
+    Vector value{};
+    __builtin_memcpy(&value, from, count * sizeof(float));
+    return value;
+}
+
+inline void copy(const float* from, size_t count, float* to) {
+    __builtin_memcpy(to, from, count * sizeof(float));
 }
 
 // GCC drops calls to a function that only prefetches, so each such function is forced inline.
@@ -54,25 +56,35 @@ inline Vector at_most(Vector x, float bound) {
     return splat(bound) < x ? splat(bound) : x;
 }
 
-// exp(x) - 1, which keeps tanh accurate near 0. With x = n·ln 2 + r, it is 2ⁿ·(exp(r) - 1) + 2ⁿ - 1.
-inline Vector expm1(Vector x) {
-    constexpr float kSaturated = 80;
+// exp(x) = power · (1 + excess). With x = n·ln 2 + r, these are 2ⁿ and exp(r) - 1.
+struct Exponential {
+    Vector power;
+    Vector excess;
+};
+
+constexpr float kSaturated = 80;
+
+inline Exponential exponential(Vector x) {
     constexpr float kLog2E = 1.44269504f, kLn2 = 0.693147181f;
     constexpr float kRounder = 0x1.8p23f + 127;  // a sum with this has n's biased exponent in its lowest bits
 
     x = at_most(at_least(x, -kSaturated), kSaturated);
     const Vector rounded = x * kLog2E + kRounder;
-    const Vector power = reinterpret_cast<Vector>(reinterpret_cast<Bits>(rounded) << 23);
     const Vector r = x - (rounded - kRounder) * kLn2, r2 = r * r;
     // A minimax fit of (exp(r) - 1 - r) / r² for |r| <= ln 2 / 2.
     const Vector tail =
         (0.499999982f + 0.166665435f * r) + r2 * ((0.0416672004f + 0.00836653829f * r) + r2 * 0.00138825181f);
-    return power * (r + r2 * tail) + (power - 1.0f);
+    return {reinterpret_cast<Vector>(reinterpret_cast<Bits>(rounded) << 23), r + r2 * tail};
+}
+
+// exp(x) + shift. A shift of -1 loses nothing near x = 0.
+inline Vector exp_plus(Vector x, float shift) {
+    const auto [power, excess] = exponential(x);
+    return power * excess + (power + shift);
 }
 
 inline Vector tanh(Vector x) {
-    const Vector grown = expm1(x + x);
-    return grown / (grown + 2.0f);
+    return exp_plus(x + x, -1) / exp_plus(x + x, 1);
 }
 
 // Calls `loop` with the activation's function, which keeps the choice out of the loop.
@@ -80,7 +92,7 @@ template <typename Loop>
 inline void with_function(Activation activation, const Loop& loop) {
     switch (activation) {
         case Activation::kSigmoid:
-            return loop([](Vector x) { return 1.0f / (expm1(-x) + 2.0f); });
+            return loop([](Vector x) { return 1.0f / exp_plus(-x, 1); });
         case Activation::kTanh:
             return loop([](Vector x) { return tanh(x); });
         case Activation::kRelu:
@@ -88,6 +100,7 @@ inline void with_function(Activation activation, const Loop& loop) {
         case Activation::kHardSigmoid:
             return loop([](Vector x) { return at_most(at_least(0.2f * x + 0.5f, 0), 1); });
         case Activation::kLinear:
+        case Activation::kSoftmax:  // which is for whole rows
             return loop([](Vector x) { return x; });
     }
 }

@@ -17,7 +17,7 @@ from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
 from ..targets.table import find_target
-from ..targets.target import Target
+from ..targets.target import Stacking, Target
 from ..terms.bindings import branches, loop_body
 from ..terms.lift import Bindings, Lifter
 from ..terms.limits import watching_limits
@@ -28,6 +28,7 @@ from .loops import raise_loop
 from .plan import Planned, plan
 from .sequence_nodes import raise_sequences
 from .splicer import Context, Splicer, StateGiver
+from .stacks import lower_stacks
 from .tidy import tidy
 
 _log = logging.getLogger(__name__)
@@ -79,6 +80,9 @@ def _fuse(model: ov.Model, context: Context) -> tuple[list[Finding], bool]:
         findings = _raise_all(model, context, {}, with_steps=True)
         if context.state_giver:
             context.state_giver.attach(model)
+        if isinstance(context.target, Stacking):
+            for graph in list(all_graphs(model)):
+                lower_stacks(graph, context.target)
         _lower([planned for graph in all_graphs(model) for planned in plan(graph)], context.target)
     for limit in limits:
         _log.debug("%s", limit)

@@ -25,6 +25,11 @@ def unsqueeze(value: ov.Output, *axes: int) -> ov.Output:
     return ops.unsqueeze(value, integers(axes)).output(0) if axes else value
 
 
+def time_first(value: ov.Output) -> ov.Output:
+    """Swaps the batch and the time of a sequence, either way."""
+    return ops.transpose(value, integers([1, 0, 2])).output(0)
+
+
 def dimension(value: ov.Output, axis: int) -> ov.Dimension:
     shape = value.get_partial_shape()
     return shape[axis] if shape.rank.is_static else ov.Dimension()

@@ -33,6 +33,7 @@ class Note(enum.IntFlag):
 
     PLUGIN_LOADED = 1
     WRITE_DROPPED = 2
+    KERNEL_TARGET = 4
 
 
 Finisher = Callable[[ov.Model, Note], None]
@@ -152,12 +153,12 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
         try:
             converted = convert(frontend, model)
         except Exception:  # OpenVINO fails on some writes
-            if _take_notes(watching=True) and (again := translate_again(frontend, source, model)):
-                return again, Note.PLUGIN_LOADED
+            if (notes := _take_notes(watching=True)) and (again := translate_again(frontend, source, model)):
+                return again, notes & ~Note.WRITE_DROPPED
             raise
-        if not _take_notes(watching=True):
-            return converted, Note(0)
-        return translate_again(frontend, source, model) or converted, Note.PLUGIN_LOADED
+        if not (notes := _take_notes(watching=True)):
+            return converted, notes
+        return translate_again(frontend, source, model) or converted, notes & ~Note.WRITE_DROPPED
 
     @functools.wraps(convert)
     def convert_and_finish(frontend: FrontEnd, model: Any) -> ov.Model:

@@ -1,4 +1,4 @@
-"""Finds the extension library and checks that it fits the installed OpenVINO."""
+"""Finds the extension libraries and checks that they fit the installed OpenVINO."""
 
 import ctypes
 import importlib.metadata
@@ -10,17 +10,23 @@ import openvino as ov
 
 from ..errors import Error
 
-_LIBRARY = "libov_gru_frontend.so"
+_LIBRARIES = {"standard": "libov_gru_frontend.so", "kernel": "libov_gru_kernel.so"}
 
 
 @cache
-def extension_path() -> Path:
-    """The library to give to `ovc --extension`, `ov.convert_model` or `Core.add_extension`."""
+def extension_path(target: str = "standard") -> Path:
+    """The library to give to `ovc --extension`, `ov.convert_model` or `Core.add_extension`.
+
+    Each converts to its own target, and both run kernel IR. The kernel's also puts the kernel into standard IR as a Core
+    reads it.
+    """
+    if target not in _LIBRARIES:
+        raise Error(f"unknown target {target!r}; choose from {', '.join(_LIBRARIES)}")
     check_release()
     # The library's RPATH finds this one only where both packages share one site-packages.
     for frontend in (Path(ov.__file__).parent / "libs").glob("libopenvino_tensorflow_frontend.so*"):
         ctypes.CDLL(str(frontend))
-    return _library_folder() / _LIBRARY
+    return _library_folder() / _LIBRARIES[target]
 
 
 @cache
@@ -47,6 +53,6 @@ def _library_folder() -> Path:
     installed = importlib.metadata.distributions(name="ov-gru-frontend")
     packages = [Path(__file__).parents[1], *(Path(str(found.locate_file("ov_gru_frontend"))) for found in installed)]
     for package in packages:
-        if (package / "lib" / _LIBRARY).is_file():
+        if all((package / "lib" / name).is_file() for name in _LIBRARIES.values()):
             return (package / "lib").resolve()
-    raise Error(f"{_LIBRARY} has not been built. Install the package with `pip install .` in its checkout.")
+    raise Error("the extension libraries have not been built. Install the package with `pip install .` in its checkout.")

@@ -16,7 +16,7 @@ import openvino as ov
 from ..errors import Refusal
 from ..graph.bodies import all_nodes, bodies_of, inputs_of_bodies, sources_of
 from ..graph.editing import tied
-from ..graph.kinds import LAYOUT, SEQUENCES
+from ..graph.kinds import KERNELS, LAYOUT, SEQUENCES
 from ..graph.walk import reachable
 from ..openvino_glue.marks import keep_precision
 from ..terms.evaluate import value
@@ -26,8 +26,8 @@ from .quantisation import shield
 
 _DECISIONS = COMPARISONS | {"Bucketize", "Ceiling", "Floor", "FloorMod", "Mod", "Round", "TopK"}
 _PRODUCTS = frozenset({"Convolution", "Einsum", "GroupConvolution", "MatMul"})
-_APPROXIMATE = SEQUENCES | {
-    *("ConvolutionBackpropData", "GroupConvolutionBackpropData", "GRUCell", "GRUKernel", "LSTMCell", "RandomUniform"),
+_APPROXIMATE = SEQUENCES | KERNELS | {
+    *("ConvolutionBackpropData", "GroupConvolutionBackpropData", "GRUCell", "LSTMCell", "RandomUniform"),
     *("RNNCell", "ScaledDotProductAttention"),
 }
 _LIGHT = (

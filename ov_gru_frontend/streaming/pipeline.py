@@ -6,7 +6,7 @@ from ..formats.cutting import Misfit
 from ..fusion.pipeline import fuse_with
 from ..graph.bodies import all_nodes, bodies_of, nodes_of_kind
 from ..graph.editing import keeping_output_names
-from ..graph.kinds import LOOPS
+from ..graph.kinds import KERNELS, LOOPS
 from ..graph.names import loop_name
 from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.marks import allow_folding
@@ -78,7 +78,7 @@ class _StateGiver:
         for node in model.get_ordered_ops():
             if course.touches_time(node):
                 _refuse_nested(node)
-        loops = nodes_of_kind(model, *LOOPS, "GRUKernel")
+        loops = nodes_of_kind(model, *LOOPS, *KERNELS)
         self.loops = [loop_name(node) for node in loops if course.touches_time(node) and not has_own_state(node)]
         self.outcome = _outcome(model, course, self._empty_crops)
 

@@ -1,6 +1,6 @@
-"""The kernel target: one MatMul projects all inputs, and the extension library's GRUKernel does the recurrence.
+"""The kernel target: the extension library's GRUKernel runs a whole stack. docs/operations.md specifies it.
 
-Other cells than the GRU are the standard target's.
+Other cells than the GRU and the AUGRU are the standard target's.
 """
 
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..algebra.affine import Floats
+from ..cells.augru import AUGRU
 from ..cells.cell import Cell
 from ..cells.gru import GRU
 from ..cells.recurrence import Recurrence
-from ..graph.build import unsqueeze
+from ..cells.stack import Blank, Dense, Layer, Outside, Part, Result, Stack
+from ..graph.build import scalar_like
 from ..openvino_glue.nodes import create_node
-from ..sequences.build import Results
 from .standard import StandardTarget
-from .target import Group
 from .weights import constants
 
 _OPERATION = "GRUKernel"
@@ -26,35 +26,82 @@ _OPERATION = "GRUKernel"
 
 class KernelTarget(StandardTarget):
     def operation(self, family: type[Cell], *, one_step: bool) -> str | None:
-        return _OPERATION if family is GRU else super().operation(family, one_step=one_step)
+        return _OPERATION if issubclass(family, GRU) else super().operation(family, one_step=one_step)
 
     def check(self, recurrence: Recurrence[Any], *, all_finals: bool) -> None:
-        if type(recurrence.cell) is not GRU:
+        if not isinstance(recurrence.cell, GRU):
             super().check(recurrence, all_finals=all_finals)
 
-    def lower(self, group: Group) -> Sequence[Results]:
-        if type(group.directions[0].cell) is not GRU:
-            return super().lower(group)
-        return [_kernel(direction) for direction in group.directions]
+    def lower_stack(self, stack: Stack) -> ov.Node:
+        program = _Program(stack.layers)
+        attributes = {
+            "layers": "; ".join(program.statements),
+            "outputs": " ".join(map(program.joined, stack.outputs)),
+            "inputs": " ".join(declaration for _, declaration in program.inputs),
+        }
+        values = [value for value, _ in program.inputs]
+        operations = (layer.operation for layer in stack.layers if not isinstance(layer.operation, Blank))
+        owners = [operation.cell if isinstance(operation, Recurrence) else operation for operation in operations]
+        return create_node(_OPERATION, [*constants(owners, _flat, values[0]), *values], attributes, opset=None)
 
 
-def _kernel(recurrence: Recurrence[ov.Output]) -> Results:
-    cell, x = recurrence.cell, unsqueeze(recurrence.x, 1) if recurrence.is_one_step else recurrence.x
-    w, r = constants([cell], _for_kernel, x)
-    optional = [value for value in (recurrence.mask, *recurrence.starts) if value is not None]
-    attributes = {
-        "gate_activation": cell.activations[0].value,
-        "candidate_activation": cell.activations[1].value,
-        "reset": "after" if cell.attributes()["linear_before_reset"] else "before",
-        "direction": "reverse" if recurrence.reverse else "forward",
-        "masked": recurrence.mask is not None,
-    }
-    node = create_node(_OPERATION, [ops.matmul(x, w, False, True), r, *optional], attributes, opset=None)
-    return Results(node, node.output(0), [node.output(1)])
+class _Program:
+    """The text of the operation's attributes."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.inputs: dict[tuple[ov.Output, str], str] = {}  # from a value and its declaration to its name
+        self._numbers = {layer: number for number, layer in enumerate(layers)}
+        self.statements = list(map(self._statement, layers))
+
+    def joined(self, parts: Sequence[Part]) -> str:
+        return "+".join(map(self._name, parts))
+
+    def _name(self, part: Part) -> str:
+        if isinstance(part, Result):
+            return f"{'h' if part.is_final else 'y'}{self._numbers[part.layer]}"
+        return self._input(part.value, f"{'steps' if part.has_steps else 'rows'}:{part.width}")
+
+    def _input(self, value: ov.Output, declaration: str) -> str:
+        return self.inputs.setdefault((value, declaration), f"x{len(self.inputs)}")
+
+    def _statement(self, layer: Layer) -> str:
+        settings: dict[str, object] = {"from": self.joined(layer.sources)}
+        match layer.operation:
+            case Blank(mask):
+                kind, own = "blank", {"mask": self._input(mask, "mask")}
+            case Dense(activation=activation):
+                kind, own = "dense", {"units": str(layer.width), "f": activation}
+            case recurrence:
+                kind, own = "gru", self._gru(recurrence)
+        settings |= own | ({"most_steps": str(layer.most_steps)} if layer.most_steps else {})
+        return " ".join([kind, *(f"{key}={value}" for key, value in settings.items())])
+
+    def _gru(self, recurrence: Recurrence[ov.Output]) -> dict[str, str]:
+        cell, (start,) = recurrence.cell, recurrence.starts
+        settings = {
+            "units": str(cell.hidden_size),
+            "f": cell.activations[0].value,
+            "g": cell.activations[1].value,
+            "reset": "after" if cell.attributes()["linear_before_reset"] else "before",
+            "direction": "reverse" if recurrence.reverse else "forward",
+        }
+        if start is not None:
+            settings["start"] = self._name(Outside(start, cell.hidden_size, has_steps=False))
+        if recurrence.mask is not None:
+            settings["mask"] = self._input(recurrence.mask, "mask")
+        if isinstance(cell, AUGRU):
+            score = _scaled(recurrence.per_step["score"], cell)
+            settings["score"] = self._name(Outside(score, 1, has_steps=not recurrence.is_one_step))
+            settings["scores"] = "candidate" if cell.scales_candidate else "state"
+        return settings
 
 
-def _for_kernel(cell: Cell) -> list[Floats]:
-    """W, and R with each row ending in its input bias and its recurrent bias."""
-    w, r, b = cell.packed()
-    recurrent_biases = np.pad(b[len(r) :], (2 * len(r) - len(b), 0))
-    return [w, np.column_stack([r, b[: len(r)], recurrent_biases])]
+def _scaled(score: ov.Output, cell: AUGRU) -> ov.Output:
+    score = score if cell.scale == 1 else ops.multiply(score, scalar_like(cell.scale, score)).output(0)
+    return score if cell.shift == 0 else ops.add(score, scalar_like(cell.shift, score)).output(0)
+
+
+def _flat(owner: Cell | Dense) -> list[Floats]:
+    """Its share of W, R and B."""
+    arrays = owner.packed() if isinstance(owner, Cell) else [owner.weights, np.zeros(0, np.float32), owner.bias]
+    return [array.ravel() for array in arrays]

@@ -28,11 +28,11 @@ class StandardTarget:
 
     def check(self, recurrence: Recurrence[Any], *, all_finals: bool) -> None:
         cell, operation = recurrence.cell, recurrence.cell.sequence_operation
+        hint = _KERNEL_HINT * cell.is_gru
         if operation is None:
-            raise Refusal(f"it is {cell.noun}, for which OpenVINO has no standard operation")
+            raise Refusal(f"it is {cell.noun}, for which OpenVINO has no standard operation{hint}")
         for activation in cell.activations:
             if activation not in _ACTIVATIONS:
-                hint = _KERNEL_HINT * cell.is_gru
                 raise Refusal(f"it is {cell.noun}, but {operation} has no {activation.value} activation{hint}")
         if _must_hold(recurrence, all_finals) and not _can_hold(cell):
             raise Refusal(

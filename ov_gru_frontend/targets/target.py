@@ -1,12 +1,13 @@
 """What a target must be able to build."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import openvino as ov
 
 from ..cells.cell import Cell
 from ..cells.recurrence import Recurrence
+from ..cells.stack import Stack
 from ..sequences.build import Results
 
 
@@ -28,3 +29,11 @@ class Target(Protocol):
 
     def lower(self, group: Group) -> Sequence[Results]:
         """The results of each direction."""
+
+
+@runtime_checkable
+class Stacking(Protocol):
+    """A target that takes its GRUs in stacks, and only the other cells in groups."""
+
+    def lower_stack(self, stack: Stack) -> ov.Node:
+        """One node with the stack's outputs."""

@@ -1,0 +1,115 @@
+// What the vector code is given. Plain data only: instruction_set.cpp is compiled once for each instruction set, and an
+// inline function shared with the rest of the library could be linked in with instructions that the processor lacks.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ov_gru::kernel {
+
+constexpr size_t kCacheLine = 64 / sizeof(float);
+
+enum class Activation { kSigmoid, kTanh, kRelu, kHardSigmoid, kLinear, kSoftmax };
+
+struct Range {
+    size_t begin;
+    size_t end;
+};
+
+// [N, T, width], with strides in floats. A value without time has one step.
+struct View {
+    float* data;
+    size_t steps;
+    size_t width;
+    size_t row_stride;
+    size_t step_stride;
+};
+
+// What a layer reads: values of the same N and T, side by side.
+struct Sources {
+    const View* views;
+    size_t count;
+};
+
+// Packed weights. A layer's units are cut into blocks of one vector each. A column holds one gate's weights for one
+// block: first its biases, then one vector for each element of what it is multiplied by.
+struct Columns {
+    const float* data;
+    size_t stride;
+};
+
+struct Variant {
+    Activation gate_activation;
+    Activation candidate_activation;
+    bool reset_after;
+    bool reverse;
+    bool scores_candidate;  // whether a score scales the candidate's share, rather than the state's
+};
+
+// Columns are ordered as a step consumes them:
+//
+//     W, and R with reset after    z r c  z r c  ...
+//     R with reset before          z r  z r  ...  c  c  ...
+struct PackedCell {
+    Variant variant;
+    size_t hidden;
+    size_t blocks;
+    bool is_projected;  // its only source is x·Wᵀ already, and `input` holds nothing but biases
+    Columns input;
+    Columns recurrent;
+};
+
+// One call's operands of a GRU. Those that it lacks are null.
+struct Sequence {
+    size_t batch;
+    size_t steps;
+    Sources x;
+    const uint8_t* mask;  // [N, T]
+    View score;
+    View every_step;
+};
+
+// [N, stride] each. Rows are aligned and padded to whole vectors.
+struct States {
+    size_t stride;
+    float* by_turns[2];  // a step reads one and writes the other
+    float* reset;        // r * h, where the reset gate comes first
+};
+
+// The most rows of one product.
+constexpr size_t kMaxRows = 64;
+
+// What one thread computes of each step: at most kMaxRows rows of the batch, and some of their blocks.
+struct alignas(128) Part {
+    const PackedCell* cell;
+    const Sequence* sequence;
+    const States* states;
+    Range rows;
+    Range blocks;
+    size_t chunk;        // the steps that are projected at once: a power of two, with at most kMaxRows rows in all
+    float* projections;  // three vectors for each live row of the chunk and each block
+    float* sums;         // three vectors for each row and block
+    uint8_t first_projection[kMaxRows];  // of each step of the chunk
+};
+
+// y = f(x·Wᵀ + b), into rows that are padded to whole vectors and follow each other.
+struct Dense {
+    Sources x;
+    Columns weights;
+    Activation activation;
+    View y;
+};
+
+struct InstructionSet {
+    size_t lanes;
+    // A step has one phase where the reset gate comes after the product, and two where it comes before. A phase may
+    // start once the one before it is finished for all blocks of its rows.
+    void (*run_phases)(Part&, Range phases);
+    // A position counts the steps of all rows.
+    void (*run_dense)(const Dense&, Range positions);
+};
+
+extern const InstructionSet portable, avx2, avx512;
+
+}  // namespace ov_gru::kernel

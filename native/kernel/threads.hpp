@@ -1,0 +1,34 @@
+// Deals work out to the threads of the request's OpenVINO stream.
+
+#pragma once
+
+#include <algorithm>
+#include <openvino/core/parallel.hpp>
+
+#include "kernel/processor.hpp"
+
+namespace ov_gru::kernel {
+
+// How many of the threads it pays to hand these multiply-adds to.
+inline size_t threads_for(size_t work, size_t threads) {
+    constexpr size_t kWorthAThread = 300'000;
+    return std::clamp<size_t>(work / kWorthAThread, 1, threads);
+}
+
+inline Range share(size_t total, size_t index, size_t count) {
+    return {total * index / count, total * (index + 1) / count};
+}
+
+// A single task stays on the calling thread, which must be flushing denormals already.
+template <typename Task>
+void in_parallel(size_t count, const Task& task) {
+    if (count == 1) {
+        return task(0);
+    }
+    ov::parallel_for(count, [&](size_t index) {
+        const FlushingDenormals flushing;
+        task(index);
+    });
+}
+
+}  // namespace ov_gru::kernel

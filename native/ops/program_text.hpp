@@ -1,0 +1,23 @@
+// Reads the attributes of GRUKernel ov_gru_2. docs/operations.md gives their grammar.
+
+#pragma once
+
+#include <string>
+#include <tuple>
+
+#include "kernel/program.hpp"
+
+namespace ov_gru {
+
+struct ProgramText {
+    std::string inputs, layers, outputs;
+
+    bool operator==(const ProgramText& other) const {
+        return std::tie(inputs, layers, outputs) == std::tie(other.inputs, other.layers, other.outputs);
+    }
+};
+
+// Throws std::invalid_argument.
+kernel::Program parse_program(const ProgramText& text);
+
+}  // namespace ov_gru
