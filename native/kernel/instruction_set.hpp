@@ -75,6 +75,7 @@ struct States {
     size_t stride;
     float* by_turns[2];  // a step reads one and writes the other
     float* reset;        // r * h, where the reset gate comes first
+    bool start_at_zero;
 };
 
 // The most rows of one product.

@@ -8,6 +8,7 @@ add_library(kernel STATIC
   native/kernel/processor.cpp
   native/kernel/program.cpp
   native/kernel/recurrence.cpp
+  native/kernel/schedule.cpp
 )
 target_compile_definitions(kernel PRIVATE OV_GRU_EMULATE_AVX512=$<BOOL:${OV_GRU_EMULATE_AVX512}>)
 target_link_libraries(kernel PRIVATE openvino::runtime openvino::threading)

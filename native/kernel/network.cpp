@@ -2,24 +2,20 @@
 
 #include <algorithm>
 
+#include "kernel/lockstep.hpp"
 #include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
 namespace {
 
-template <typename Values>
-bool holds(const Values& values, ValueId value) {
-    return std::find(values.begin(), values.end(), value) != values.end();
+View steps_of(const View& view, Range steps) {
+    float* data = view.data ? view.data + steps.begin * view.step_stride : nullptr;
+    return {data, steps.end - steps.begin, view.width, view.row_stride, view.step_stride};
 }
 
-bool reads(const Layer& layer, ValueId value) {
-    return holds(layer.sources, value) || layer.start == value || layer.score == value;
-}
-
-// Of one size, and independent.
-bool are_twins(const Layer& first, const Layer& second) {
-    return first.kind == Layer::kGru && second.kind == Layer::kGru && first.units == second.units &&
-           first.width == second.width && !reads(second, first.result) && !reads(second, first.result + 1);
+// Steps for the second thread of a pipeline to lag behind. Fewer start it sooner; more make for fewer meetings.
+size_t lag_for(size_t steps) {
+    return steps < 24 ? 2 : steps < 48 ? 4 : steps < 256 ? 8 : 32;
 }
 
 // Steps that `mask` leaves out become zeros.
@@ -39,7 +35,7 @@ void copy(const View& from, const View& to, size_t batch, const uint8_t* mask = 
 }  // namespace
 
 Network::Network(std::shared_ptr<const Program> program, Weights weights)
-    : program_(std::move(program)), instruction_set_(choose_instruction_set()) {
+    : program_(std::move(program)), instruction_set_(choose_instruction_set()), runs_(schedule(*program_)) {
     for (const auto& parts : program_->outputs()) {
         output_parts_.insert(output_parts_.end(), parts.begin(), parts.end());
     }
@@ -48,8 +44,7 @@ Network::Network(std::shared_ptr<const Program> program, Weights weights)
     for (auto layer = layers.begin(); layer != layers.end(); ++layer) {
         Stage& stage = stages_.emplace_back();
         if (layer->kind == Layer::kGru) {
-            const size_t width = layer->is_projected ? 0 : layer->width;
-            stage.weights.emplace<Recurrence>(instruction_set_, layer->variant, layer->units, width, weights);
+            stage.weights.emplace<Recurrence>(instruction_set_, *layer, weights);
         } else if (layer->kind == Layer::kDense) {
             const auto bias = [&](size_t, size_t unit) { return weights.biases[unit]; };
             const auto column = [](size_t, size_t block) { return block; };
@@ -64,7 +59,6 @@ Network::Network(std::shared_ptr<const Program> program, Weights weights)
         if (part != output_parts_.end()) {
             stage.destination = part - output_parts_.begin();
         }
-        stage.is_twin_of_next = layer + 1 != layers.end() && are_twins(layer[0], layer[1]);
     }
 }
 
@@ -92,17 +86,11 @@ Network::Call::~Call() {
 void Network::Call::run() {
     const FlushingDenormals flushing;
     const size_t threads = parallel_get_max_threads();
-    for (size_t index = 0; index < layers_.size(); ++index) {
-        if (runs_beside_next(index, threads)) {
-            in_parallel(2, [&](size_t twin) { run_gru(index + twin, threads / 2); });
-            ++index;
-        } else if (layers_[index].kind == Layer::kGru) {
-            run_gru(index, threads);
-        } else if (layers_[index].kind == Layer::kDense) {
-            run_dense(index, threads);
-        } else {
-            run_blank(index);
+    for (const Run& run : network_.runs_) {
+        for (size_t index = run.layers.begin; index < run.layers.end; ++index) {
+            place_result(index);
         }
+        run_layers(run, threads);
     }
     for (size_t part = 0; part < network_.output_parts_.size(); ++part) {
         const View &value = space_->values[network_.output_parts_[part]], &destination = space_->destinations[part];
@@ -112,73 +100,81 @@ void Network::Call::run() {
     }
 }
 
-Sources Network::Call::sources_of(size_t index) {
-    auto& views = space_->layers[index].sources;
-    views.clear();
-    for (const ValueId source : layers_[index].sources) {
-        views.push_back(space_->values[source]);
-    }
-    return {views.data(), views.size()};
-}
-
-size_t Network::Call::steps_of(size_t index) const {
-    return space_->values[layers_[index].sources[0]].steps;
-}
-
-// Twins never wait for each other, as the slices of one layer must. But slices divide R among their cores' caches.
-bool Network::Call::runs_beside_next(size_t index, size_t threads) const {
-    constexpr size_t kCacheOfACore = 1 << 20;
-    const Stage& stage = network_.stages_[index];
-    if (!stage.is_twin_of_next || threads < 2 || steps_of(index) != steps_of(index + 1)) {
-        return false;
-    }
-    const auto& recurrence = std::get<Recurrence>(stage.weights);
-    return threads_for(2 * batch_ * steps_of(index) * recurrence.work_of_a_step(), threads) > 1 &&
-           recurrence.recurrent_bytes() <= threads / 2 * kCacheOfACore;
-}
-
-View Network::Call::fresh_result(size_t index, size_t stride) {
-    const size_t steps = steps_of(index);
-    const auto& destination = network_.stages_[index].destination;
-    if (destination && layers_[index].kind != Layer::kDense) {  // which writes whole vectors
-        return space_->destinations[*destination];
-    }
-    float* data = space_->layers[index].result.reserve(batch_ * steps * stride);
-    return {data, steps, layers_[index].units, steps * stride, stride};
-}
-
-void Network::Call::run_gru(size_t index, size_t threads) {
+// A dense layer writes whole vectors, and so never straight to an output. A GRU's steps go nowhere unless needed.
+void Network::Call::place_result(size_t index) {
     const Layer& layer = layers_[index];
     const Stage& stage = network_.stages_[index];
+    const size_t steps = space_->values[layer.sources[0]].steps, lanes = network_.instruction_set_.lanes;
+    const size_t stride = divide_up(layer.units, lanes) * lanes;
+    View& result = space_->values[layer.result] = {nullptr, steps, layer.units, steps * stride, stride};
+    if (stage.destination && layer.kind != Layer::kDense) {
+        result = space_->destinations[*stage.destination];
+    } else if (stage.is_read || layer.kind != Layer::kGru) {
+        result.data = space_->layers[index].result.reserve(batch_ * steps * stride);
+    }
+}
+
+// Whole layers on each thread seldom meet, where the slices of one layer meet after every product. But slices divide R
+// among their cores' caches, which matters more for a large one.
+void Network::Call::run_layers(const Run& run, size_t threads) {
+    constexpr size_t kCacheOfACore = 1 << 20, kSlowToSlice = 1 << 18;  // bytes of R
+    constexpr size_t kWorthAPipeline = 800'000, kFewestToPipeline = 12;  // cost and steps
+
+    const size_t steps = space_->values[layers_[run.layers.begin].result].steps;
+    const size_t cost = batch_ * steps * run.cost;
+    if (run.kind == Run::kTwins && threads_for(cost, threads) > 1 &&
+        run.most_recurrent_bytes <= threads / 2 * kCacheOfACore) {
+        return in_parallel(2, [&](size_t twin) { run_layer(run.layers.begin + twin, {0, steps}, threads / 2); });
+    }
+    if (run.kind == Run::kPipeline && threads > 1 && batch_ == 1 && cost >= kWorthAPipeline &&
+        steps >= kFewestToPipeline && run.most_recurrent_bytes <= kSlowToSlice) {
+        return run_pipeline(run, steps);
+    }
+    for (size_t index = run.layers.begin; index < run.layers.end; ++index) {
+        run_layer(index, {0, steps}, threads);
+    }
+}
+
+void Network::Call::run_pipeline(const Run& run, size_t steps) {
+    const size_t lag = lag_for(steps), chunks = divide_up(steps, lag);
+    const Range shares[] = {{run.layers.begin, run.second}, {run.second, run.layers.end}};
+    const auto run_chunk = [&](size_t share, size_t phase) {
+        if (const size_t chunk = phase - share; phase >= share && chunk < chunks) {
+            for (size_t index = shares[share].begin; index < shares[share].end; ++index) {
+                run_layer(index, {chunk * lag, std::min((chunk + 1) * lag, steps)}, 1);
+            }
+        }
+    };
+    Lockstep lockstep(run_chunk, 2, chunks + 1);
+    in_parallel(2, [&](size_t share) { lockstep.join(share); });
+}
+
+void Network::Call::run_layer(size_t index, Range steps, size_t threads) {
+    const Layer& layer = layers_[index];
     auto& values = space_->values;
-    const auto optional = [&](const std::optional<ValueId>& value) { return value ? values[*value] : View{}; };
-    values[layer.result] = stage.is_read || stage.destination ? fresh_result(index, layer.units) : View{};
-    const Sequence sequence{batch_,
-                            steps_of(index),
-                            sources_of(index),
-                            layer.mask ? space_->masks[*layer.mask] : nullptr,
-                            optional(layer.score),
-                            values[layer.result]};
-    values[layer.result + 1] = std::get<Recurrence>(stage.weights)
-                                   .run(sequence, optional(layer.start), threads, space_->layers[index].scratch);
-}
-
-void Network::Call::run_dense(size_t index, size_t threads) {
-    const Layer& layer = layers_[index];
-    const InstructionSet& instruction_set = network_.instruction_set_;
-    const size_t stride = divide_up(layer.units, instruction_set.lanes) * instruction_set.lanes;
-    const Dense dense{sources_of(index), std::get<PackedMatrix>(network_.stages_[index].weights).columns(),
-                      layer.activation, space_->values[layer.result] = fresh_result(index, stride)};
-    if (const size_t positions = batch_ * dense.y.steps; positions > 0) {
-        const size_t tasks = std::min(threads_for(positions * stride * layer.width, threads), positions);
-        in_parallel(tasks, [&](size_t task) { instruction_set.run_dense(dense, share(positions, task, tasks)); });
+    auto& own = space_->layers[index];
+    own.sources.clear();
+    for (const ValueId source : layer.sources) {
+        own.sources.push_back(steps_of(values[source], steps));
     }
-}
+    const Sources x{own.sources.data(), own.sources.size()};
+    const View y = steps_of(values[layer.result], steps);
+    const uint8_t* mask = layer.mask && space_->masks[*layer.mask] ? space_->masks[*layer.mask] + steps.begin : nullptr;
 
-void Network::Call::run_blank(size_t index) {
-    const Layer& layer = layers_[index];
-    const View& result = space_->values[layer.result] = fresh_result(index, layer.units);
-    copy(space_->values[layer.sources[0]], result, batch_, space_->masks[*layer.mask]);
+    const auto& weights = network_.stages_[index].weights;
+    if (const auto* recurrence = std::get_if<Recurrence>(&weights)) {
+        View& state = values[layer.result + 1];
+        const View start = steps.begin > 0 ? state : layer.start ? values[*layer.start] : View{};
+        const View score = layer.score ? steps_of(values[*layer.score], steps) : View{};
+        state = recurrence->run({batch_, y.steps, x, mask, score, y}, start, threads, own.scratch);
+    } else if (const auto* matrix = std::get_if<PackedMatrix>(&weights)) {
+        const Dense dense{x, matrix->columns(), layer.activation, y};
+        const size_t positions = batch_ * y.steps;
+        const size_t tasks = std::min(threads_for(positions * cost_of(layer), threads), positions);
+        in_parallel(tasks, [&](size_t task) { network_.instruction_set_.run_dense(dense, share(positions, task, tasks)); });
+    } else {
+        copy(x.views[0], y, batch_, mask);
+    }
 }
 
 }  // namespace ov_gru::kernel

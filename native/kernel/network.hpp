@@ -9,6 +9,7 @@
 
 #include "kernel/program.hpp"
 #include "kernel/recurrence.hpp"
+#include "kernel/schedule.hpp"
 
 namespace ov_gru::kernel {
 
@@ -23,7 +24,7 @@ public:
 private:
     // What a call works in. The next call takes it over, and so allocates nothing unless it is larger.
     struct Workspace {
-        struct OfLayer {
+        struct alignas(128) OfLayer {  // threads write to different ones
             std::vector<View> sources;
             Buffer result;
             Recurrence::Scratch scratch;
@@ -38,11 +39,11 @@ private:
         std::variant<std::monostate, Recurrence, PackedMatrix> weights;
         bool is_read = false;                  // its result, by a later layer
         std::optional<size_t> destination{};   // the first part of an output that its result is
-        bool is_twin_of_next = false;          // as the two directions of a layer are
     };
 
     const std::shared_ptr<const Program> program_;
     const InstructionSet& instruction_set_;
+    const std::vector<Run> runs_;
     std::vector<Stage> stages_;
     std::vector<ValueId> output_parts_;
     mutable std::mutex mutex_;
@@ -62,13 +63,11 @@ public:
     void run();
 
 private:
-    Sources sources_of(size_t index);
-    size_t steps_of(size_t index) const;
-    bool runs_beside_next(size_t index, size_t threads) const;
-    void run_gru(size_t index, size_t threads);
-    void run_dense(size_t index, size_t threads);
-    void run_blank(size_t index);
-    View fresh_result(size_t index, size_t stride);
+    void place_result(size_t index);
+    void run_layers(const Run& run, size_t threads);
+    void run_pipeline(const Run& run, size_t steps);
+    // Only a batch of one row may have its steps run in several calls.
+    void run_layer(size_t index, Range steps, size_t threads);
 
     const Network& network_;
     const std::vector<Layer>& layers_;

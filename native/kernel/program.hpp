@@ -43,6 +43,8 @@ struct WeightCounts {
 
 WeightCounts weight_counts(const Layer& layer);
 
+bool reads(const Layer& layer, ValueId value);
+
 // Inputs come first. Each method throws if what it is given does not fit.
 class Program {
 public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/lockstep.hpp"
+#include "kernel/schedule.hpp"
 #include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
@@ -24,15 +25,15 @@ size_t rows_worth_a_thread(size_t weight_bytes) {
     return kilobytes <= 256 ? 1 : kilobytes <= 1024 ? 4 : 16;
 }
 
-Plan plan(const Recurrence& recurrence, size_t blocks, const Sequence& sequence, size_t threads) {
-    constexpr size_t kWorthASlice = 20'000;  // multiply-adds that pay for meeting the others after each phase
+Plan plan(const Layer& layer, size_t blocks, const Sequence& sequence, size_t threads) {
+    constexpr size_t kWorthASlice = 22'000;  // the cost that pays for meeting the others after each phase
 
-    threads = threads_for(sequence.batch * sequence.steps * recurrence.work_of_a_step(), threads);
+    threads = threads_for(sequence.batch * sequence.steps * cost_of(layer), threads);
     if (threads == 1) {
         return {1, divide_up(sequence.batch, kMaxRows), 1};
     }
-    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrence.recurrent_bytes()), 1);
-    const size_t most_slices = std::clamp<size_t>(recurrence.work_of_a_step() / kWorthASlice, 1, blocks);
+    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrent_bytes(layer)), 1);
+    const size_t most_slices = std::clamp<size_t>(cost_of(layer) / kWorthASlice, 1, blocks);
     const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
     const size_t teams = std::min(threads / slices, sequence.batch);
     return {teams, teams * divide_up(sequence.batch, teams * kMaxRows), slices};
@@ -48,9 +49,10 @@ size_t chunk_for(size_t rows) {
 
 }  // namespace
 
-Recurrence::Recurrence(const InstructionSet& instruction_set, const Variant& variant, size_t hidden, size_t width,
-                       const Weights& weights)
-    : instruction_set_(instruction_set), width_(width) {
+Recurrence::Recurrence(const InstructionSet& instruction_set, const Layer& layer, const Weights& weights)
+    : instruction_set_(instruction_set), layer_(layer) {
+    const Variant& variant = layer.variant;
+    const size_t hidden = layer.units, width = layer.is_projected ? 0 : layer.width;
     const size_t lanes = instruction_set.lanes, blocks = divide_up(hidden, lanes);
     const auto interleaved = [](size_t gate, size_t block) { return 3 * block + gate; };
     const auto candidates_last = [=](size_t gate, size_t block) {
@@ -66,16 +68,20 @@ Recurrence::Recurrence(const InstructionSet& instruction_set, const Variant& var
         recurrent.column = candidates_last;
     }
     recurrent_ = PackedMatrix(recurrent, lanes);
-    cell_ = {variant, hidden, blocks, width == 0, input_.columns(), recurrent_.columns()};
+    cell_ = {variant, hidden, blocks, layer.is_projected, input_.columns(), recurrent_.columns()};
 }
 
 View Recurrence::run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const {
     const size_t stride = padded_stride(cell_.blocks * instruction_set_.lanes), size = sequence.batch * stride;
     float* memory = scratch.states.reserve(3 * size);
-    const States states{stride, {memory, memory + size}, memory + 2 * size};
-    std::fill_n(memory, size, 0.0f);
-    for (size_t row = 0; start.data && row < sequence.batch; ++row) {
-        std::copy_n(start.data + row * start.row_stride, cell_.hidden, memory + row * stride);
+    States states{stride, {memory, memory + size}, memory + 2 * size, !start.data};
+    if (start.data == states.by_turns[1]) {
+        std::swap(states.by_turns[0], states.by_turns[1]);
+    } else if (start.data != memory) {
+        std::fill_n(memory, size, 0.0f);
+        for (size_t row = 0; start.data && row < sequence.batch; ++row) {
+            std::copy_n(start.data + row * start.row_stride, cell_.hidden, memory + row * stride);
+        }
     }
     if (sequence.batch > 0 && sequence.steps > 0) {
         run_steps(sequence, states, threads, scratch);
@@ -84,7 +90,7 @@ View Recurrence::run(const Sequence& sequence, const View& start, size_t threads
 }
 
 void Recurrence::run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const {
-    const Plan dealt = plan(*this, cell_.blocks, sequence, threads);
+    const Plan dealt = plan(layer_, cell_.blocks, sequence, threads);
     const size_t phases = sequence.steps * (cell_.variant.reset_after ? 1 : 2);
     const size_t rows = divide_up(sequence.batch, dealt.groups), chunk = chunk_for(rows);
     const size_t row_size = 3 * divide_up(cell_.blocks, dealt.slices) * instruction_set_.lanes;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernel/packing.hpp"
+#include "kernel/program.hpp"
 
 namespace ov_gru::kernel {
 
@@ -25,22 +26,17 @@ public:
         std::vector<Part> parts;
     };
 
-    // With a `width` of 0, its source is x·Wᵀ already.
-    Recurrence(const InstructionSet& instruction_set, const Variant& variant, size_t hidden, size_t width,
-               const Weights& weights);
+    // The layer must outlive it.
+    Recurrence(const InstructionSet& instruction_set, const Layer& layer, const Weights& weights);
 
-    // In multiply-adds.
-    size_t work_of_a_step() const { return 3 * cell_.hidden * (cell_.hidden + width_); }
-    size_t recurrent_bytes() const { return 3 * cell_.hidden * cell_.hidden * sizeof(float); }
-
-    // A null `start` is zeros. Returns the final state, which lies in `scratch`.
+    // Returns the final state, which lies in `scratch`. `start` may be the last run's, or null for zeros.
     View run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const;
 
 private:
     void run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const;
 
     const InstructionSet& instruction_set_;
-    size_t width_;
+    const Layer& layer_;
     PackedMatrix input_, recurrent_;
     PackedCell cell_;
 };

@@ -141,7 +141,8 @@ private:
                 prefetch<true>(written + row_of(live) * states_.stride + first_unit_, units_);
             }
         }
-        multiply<Alone ? 2 : 1>({rows, live_count(), cell_.hidden, 0, columns_from(cell_.recurrent, column),
+        const size_t depth = step_ == 0 && states_.start_at_zero ? 0 : cell_.hidden;
+        multiply<Alone ? 2 : 1>({rows, live_count(), depth, 0, columns_from(cell_.recurrent, column),
                                  gates * blocks_, part_.sums + offset, sums_stride()},
                                 step_ % 2);
     }

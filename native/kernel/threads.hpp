@@ -9,10 +9,10 @@
 
 namespace ov_gru::kernel {
 
-// How many of the threads it pays to hand these multiply-adds to.
-inline size_t threads_for(size_t work, size_t threads) {
-    constexpr size_t kWorthAThread = 300'000;
-    return std::clamp<size_t>(work / kWorthAThread, 1, threads);
+// How many of the threads it pays to hand work of this cost to. schedule.hpp has the unit.
+inline size_t threads_for(size_t cost, size_t threads) {
+    constexpr size_t kWorthAThread = 200'000;
+    return std::clamp<size_t>(cost / kWorthAThread, 1, threads);
 }
 
 inline Range share(size_t total, size_t index, size_t count) {
@@ -25,10 +25,12 @@ void in_parallel(size_t count, const Task& task) {
     if (count == 1) {
         return task(0);
     }
-    ov::parallel_for(count, [&](size_t index) {
-        const FlushingDenormals flushing;
-        task(index);
-    });
+    if (count > 1) {
+        ov::parallel_for(count, [&](size_t index) {
+            const FlushingDenormals flushing;
+            task(index);
+        });
+    }
 }
 
 }  // namespace ov_gru::kernel

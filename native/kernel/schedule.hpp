@@ -1,0 +1,33 @@
+// Which of a program's layers may run at the same time, as far as that is known before a call.
+
+#pragma once
+
+#include <vector>
+
+#include "kernel/program.hpp"
+
+namespace ov_gru::kernel {
+
+// For one step of one row, in multiply-adds that each wait for their weight.
+size_t cost_of(const Layer& layer);
+
+size_t recurrent_bytes(const Layer& layer);
+
+// Consecutive layers. Unless they are alone, those from `second` on may have a thread of their own.
+struct Run {
+    enum Kind {
+        kAlone,
+        kTwins,     // independent and of one size, as the two directions of a layer are
+        kPipeline,  // all go forward in time, so the later layers can follow the earlier ones a few steps behind
+    };
+
+    Kind kind;
+    Range layers;
+    size_t second;
+    size_t cost;                  // of all its layers
+    size_t most_recurrent_bytes;  // of any of them
+};
+
+std::vector<Run> schedule(const Program& program);
+
+}  // namespace ov_gru::kernel
