@@ -10,5 +10,17 @@ from .errors import Error
 from .fusion.pipeline import fuse
 from .openvino_glue.library import extension_path
 from .report import Report
+from .runner import compile_model
 
-__all__ = ["Error", "Report", "benchmark", "convert", "convert_model", "extension_path", "fuse", "inspect", "verify"]
+__all__ = [
+    "Error",
+    "Report",
+    "benchmark",
+    "compile_model",
+    "convert",
+    "convert_model",
+    "extension_path",
+    "fuse",
+    "inspect",
+    "verify",
+]

@@ -117,7 +117,7 @@ void Network::Call::place_result(size_t index) {
 // Whole layers on each thread seldom meet, where the slices of one layer meet after every product. But slices divide R
 // among their cores' caches, which matters more for a large one.
 void Network::Call::run_layers(const Run& run, size_t threads) {
-    constexpr size_t kCacheOfACore = 1 << 20, kSlowToSlice = 1 << 18;  // bytes of R
+    constexpr size_t kCacheOfACore = 1 << 20, kSlowToSlice = 1 << 18;    // bytes of R
     constexpr size_t kWorthAPipeline = 800'000, kFewestToPipeline = 12;  // cost and steps
 
     const size_t steps = space_->values[layers_[run.layers.begin].result].steps;
@@ -171,7 +171,8 @@ void Network::Call::run_layer(size_t index, Range steps, size_t threads) {
         const Dense dense{x, matrix->columns(), layer.activation, y};
         const size_t positions = batch_ * y.steps;
         const size_t tasks = std::min(threads_for(positions * cost_of(layer), threads), positions);
-        in_parallel(tasks, [&](size_t task) { network_.instruction_set_.run_dense(dense, share(positions, task, tasks)); });
+        in_parallel(tasks,
+                    [&](size_t task) { network_.instruction_set_.run_dense(dense, share(positions, task, tasks)); });
     } else {
         copy(x.views[0], y, batch_, mask);
     }

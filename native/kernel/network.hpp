@@ -37,8 +37,8 @@ private:
 
     struct Stage {
         std::variant<std::monostate, Recurrence, PackedMatrix> weights;
-        bool is_read = false;                  // its result, by a later layer
-        std::optional<size_t> destination{};   // the first part of an output that its result is
+        bool is_read = false;                 // its result, by a later layer
+        std::optional<size_t> destination{};  // the first part of an output that its result is
     };
 
     const std::shared_ptr<const Program> program_;

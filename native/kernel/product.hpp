@@ -126,7 +126,8 @@ inline void project(Sources x, const Position* positions, size_t count, Columns 
         for (size_t row = 0; row < count; ++row) {
             rows[row] = at(x.views[source], positions[row]);
         }
-        multiply({rows, count, x.views[source].width, depth_before, weights, column_count, sums, column_count * kLanes});
+        multiply(
+            {rows, count, x.views[source].width, depth_before, weights, column_count, sums, column_count * kLanes});
     }
 }
 

@@ -34,7 +34,8 @@ WeightCounts weight_counts(const Layer& layer) {
 }
 
 bool reads(const Layer& layer, ValueId value) {
-    return std::count(layer.sources.begin(), layer.sources.end(), value) || layer.start == value || layer.score == value;
+    return std::count(layer.sources.begin(), layer.sources.end(), value) || layer.start == value ||
+           layer.score == value;
 }
 
 ValueId Program::add_input(Value::Kind kind, size_t width) {

@@ -129,7 +129,8 @@ private:
     }
 
     // `written` is where the phase will put its results.
-    void multiply_columns(const float* factors, const float* written, size_t column, size_t gates, size_t offset) const {
+    void multiply_columns(const float* factors, const float* written, size_t column, size_t gates,
+                          size_t offset) const {
         if (live_count() == 0) {
             return;
         }
@@ -142,8 +143,8 @@ private:
             }
         }
         const size_t depth = step_ == 0 && states_.start_at_zero ? 0 : cell_.hidden;
-        multiply<Alone ? 2 : 1>({rows, live_count(), depth, 0, columns_from(cell_.recurrent, column),
-                                 gates * blocks_, part_.sums + offset, sums_stride()},
+        multiply<Alone ? 2 : 1>({rows, live_count(), depth, 0, columns_from(cell_.recurrent, column), gates * blocks_,
+                                 part_.sums + offset, sums_stride()},
                                 step_ % 2);
     }
 

@@ -58,7 +58,7 @@ bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
 void GRUKernel::validate_and_infer_types() {
     check_input_count(state_port(attributes_.masked), state_port(attributes_.masked) + 1);
     for (size_t port = 0; port < get_input_size(); ++port) {
-        attributes_.masked && port == kMask ? check_boolean(port) : check_real(port);
+        attributes_.masked&& port == kMask ? check_boolean(port) : check_real(port);
     }
     try {
         variant_ = {parse_activation("gate_activation", attributes_.gate_activation),

@@ -110,7 +110,8 @@ void GRUKernel::validate_and_infer_types() {
         if (value.kind == Value::kRows) {
             set_output_type(port, get_input_element_type(first), {batch, width});
         } else {
-            const auto steps = dimension_like(steps_of(program, value, shape_of), shape_of(kFirstValue + value.clock), 1);
+            const auto steps =
+                dimension_like(steps_of(program, value, shape_of), shape_of(kFirstValue + value.clock), 1);
             set_output_type(port, get_input_element_type(first), {batch, steps, width});
         }
     }
@@ -137,7 +138,8 @@ void GRUKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& input
     for (size_t input = 0; input < program.input_count(); ++input) {
         const Value& value = program.values()[input];
         const auto& tensor = inputs[kFirstValue + input];
-        value.kind == Value::kMask ? call.mask(flags(tensor)) : call.input(view_of(tensor, steps_in(value), value.width));
+        value.kind == Value::kMask ? call.mask(flags(tensor))
+                                   : call.input(view_of(tensor, steps_in(value), value.width));
     }
     for (size_t port = 0; port < outputs.size(); ++port) {
         const auto& parts = program.outputs()[port];
@@ -163,8 +165,9 @@ std::shared_ptr<const kernel::Network> GRUKernel::pack(const ov::TensorVector& w
     for (size_t port = 0; port < weights.size(); ++port) {
         check_weights(this, parsed_->program, port, weights[port].get_shape());
     }
-    return std::make_shared<kernel::Network>(std::shared_ptr<const Program>(parsed_, &parsed_->program),
-                                             kernel::Weights{floats(weights[0]), floats(weights[1]), floats(weights[2])});
+    return std::make_shared<kernel::Network>(
+        std::shared_ptr<const Program>(parsed_, &parsed_->program),
+        kernel::Weights{floats(weights[0]), floats(weights[1]), floats(weights[2])});
 }
 
 }  // namespace ov_gru::v2

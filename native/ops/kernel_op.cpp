@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <openvino/op/convert.hpp>
+#include <openvino/op/multinomial.hpp>
 #include <openvino/op/random_uniform.hpp>
+#include <openvino/op/util/multi_subgraph_base.hpp>
 #include <openvino/op/util/op_types.hpp>
 #include <openvino/op/util/variable_extension.hpp>
-#include <openvino/op/util/multi_subgraph_base.hpp>
-#include <openvino/op/multinomial.hpp>
 #include <unordered_set>
 
 namespace ov_gru {
@@ -45,7 +45,8 @@ bool is_constant(const ov::Output<ov::Node>& value) {
             continue;
         }
         if (node->get_input_size() == 0 || dynamic_cast<const ov::op::util::VariableExtension*>(node) ||
-            ov::is_type_any_of<ov::op::util::MultiSubGraphOp, ov::op::v8::RandomUniform, ov::op::v13::Multinomial>(node)) {
+            ov::is_type_any_of<ov::op::util::MultiSubGraphOp, ov::op::v8::RandomUniform, ov::op::v13::Multinomial>(
+                node)) {
             return false;
         }
         for (size_t port = 0; port < node->get_input_size(); ++port) {

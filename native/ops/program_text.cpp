@@ -123,10 +123,10 @@ private:
             return settings.has(key) ? std::optional(value(settings.take(key))) : std::nullopt;
         };
         layer.start = optional("start"), layer.mask = optional("mask"), layer.score = optional("score");
-        layer.variant = {
-            parse_activation("f", settings.take("f")), parse_activation("g", settings.take("g")),
-            parse_reset_after(settings.take("reset")), parse_reverse(settings.take("direction")),
-            layer.score && parse_word<bool>("scores", settings.take("scores"), {{"state", false}, {"candidate", true}})};
+        layer.variant = {parse_activation("f", settings.take("f")), parse_activation("g", settings.take("g")),
+                         parse_reset_after(settings.take("reset")), parse_reverse(settings.take("direction")),
+                         layer.score && parse_word<bool>("scores", settings.take("scores"),
+                                                         {{"state", false}, {"candidate", true}})};
     }
 
     static void read_dense(Settings& settings, Layer& layer) {

@@ -23,7 +23,8 @@ bool is_computable(const ov::op::util::RNNCellBase& node) {
     const auto& activations = node.get_activations();
     const auto is_known = [](const std::string& name) { return name == "sigmoid" || name == "tanh" || name == "relu"; };
     const auto is_fixed = [](const ov::Output<ov::Node>& weights) {
-        return weights.get_partial_shape().is_static() && ov::shape_size(weights.get_shape()) > 0 && is_constant(weights);
+        return weights.get_partial_shape().is_static() && ov::shape_size(weights.get_shape()) > 0 &&
+               is_constant(weights);
     };
     const auto inputs = node.input_values();
     const auto& type = node.get_output_element_type(0);
@@ -43,9 +44,9 @@ std::shared_ptr<ov::Node> kernel_for(const GRUSequence& node) {
         return nullptr;
     }
     return std::make_shared<v2::GRUSequenceKernel>(
-        node.input_values(),
-        v2::GRUSequenceKernel::Attributes{node.get_activations()[0], node.get_activations()[1],
-                                          reset_of(node.get_linear_before_reset()), ov::as_string(node.get_direction())});
+        node.input_values(), v2::GRUSequenceKernel::Attributes{node.get_activations()[0], node.get_activations()[1],
+                                                               reset_of(node.get_linear_before_reset()),
+                                                               ov::as_string(node.get_direction())});
 }
 
 std::shared_ptr<ov::Node> kernel_for(const GRUCell& node) {

@@ -18,7 +18,8 @@ public:
         : data_(tensor.data()), is_wide_(tensor.get_element_type() == ov::element::i64), steps_(steps) {}
 
     size_t operator[](size_t row) const {
-        const int64_t length = is_wide_ ? static_cast<const int64_t*>(data_)[row] : static_cast<const int32_t*>(data_)[row];
+        const int64_t length =
+            is_wide_ ? static_cast<const int64_t*>(data_)[row] : static_cast<const int32_t*>(data_)[row];
         return std::clamp<int64_t>(length, 0, steps_);
     }
 
@@ -161,8 +162,8 @@ std::shared_ptr<const kernel::Network> GRUSequenceKernel::pack(const ov::TensorV
         program->add_output({every_step + 1});
         layer.variant.reverse = true;  // if there is a second direction
     }
-    return std::make_shared<kernel::Network>(program,
-                                             kernel::Weights{floats(weights[0]), floats(weights[1]), floats(weights[2])});
+    return std::make_shared<kernel::Network>(
+        program, kernel::Weights{floats(weights[0]), floats(weights[1]), floats(weights[2])});
 }
 
 }  // namespace ov_gru::v2

@@ -76,7 +76,9 @@ class LayerReader:
     def _add_gru(self, node: RecurrenceNode) -> None:
         recurrence = node.recurrence
         x = self._lift(recurrence.x)
-        outside = Outside(self._lift.sources.setdefault(x, recurrence.x), recurrence.cell.input_size, not recurrence.is_one_step)
+        outside = Outside(
+            self._lift.sources.setdefault(x, recurrence.x), recurrence.cell.input_size, not recurrence.is_one_step
+        )
         layer = Layer(recurrence, *(self._read(x, False, 0) or Reading((outside,))))
         self._behind_a_gru.add(layer)
         for output, is_final in zip(node.outputs(), (False, True), strict=True):
@@ -125,7 +127,11 @@ class LayerReader:
         if term.op == Concat(len(rows.sizes)):
             readings = [reading for reading in map(read, term.args) if reading]
             parts = tuple(part for reading in readings for part in reading.parts)
-            return Reading(parts, _least(*(one.most_steps for one in readings))) if len(readings) == len(term.args) else None
+            return (
+                Reading(parts, _least(*(one.most_steps for one in readings)))
+                if len(readings) == len(term.args)
+                else None
+            )
         if (bound := _idle_bound(term, 0 if rows.time_major else 1)) and (whole := read(term.args[0])):
             return Reading(whole.parts, _least(bound, whole.most_steps))
         if term.fn is Fn.SELECT and uniform(term.args[2]) == 0 and _has_shape_of(term.args[1], term):

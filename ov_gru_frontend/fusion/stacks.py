@@ -70,7 +70,10 @@ def _walk(graph: ov.Model, reader: LayerReader) -> tuple[dict[Layer, int], dict[
 
     def needed_by(item: ov.Output | Layer) -> list[ov.Output | Layer]:
         if isinstance(item, Layer):
-            return [*(part.layer if isinstance(part, Result) else part.value for part in item.sources), *item.side_operands]
+            return [
+                *(part.layer if isinstance(part, Result) else part.value for part in item.sources),
+                *item.side_operands,
+            ]
         for time_major in (False, True):
             if parts := reader.results_in(item, time_major=time_major):
                 exports[item] = _Export(parts, time_major)

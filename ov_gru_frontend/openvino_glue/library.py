@@ -55,4 +55,6 @@ def _library_folder() -> Path:
     for package in packages:
         if all((package / "lib" / name).is_file() for name in _LIBRARIES.values()):
             return (package / "lib").resolve()
-    raise Error("the extension libraries have not been built. Install the package with `pip install .` in its checkout.")
+    raise Error(
+        "the extension libraries have not been built. Install the package with `pip install .` in its checkout."
+    )

@@ -26,10 +26,14 @@ from .quantisation import shield
 
 _DECISIONS = COMPARISONS | {"Bucketize", "Ceiling", "Floor", "FloorMod", "Mod", "Round", "TopK"}
 _PRODUCTS = frozenset({"Convolution", "Einsum", "GroupConvolution", "MatMul"})
-_APPROXIMATE = SEQUENCES | KERNELS | {
-    *("ConvolutionBackpropData", "GroupConvolutionBackpropData", "GRUCell", "LSTMCell", "RandomUniform"),
-    *("RNNCell", "ScaledDotProductAttention"),
-}
+_APPROXIMATE = (
+    SEQUENCES
+    | KERNELS
+    | {
+        *("ConvolutionBackpropData", "GroupConvolutionBackpropData", "GRUCell", "LSTMCell", "RandomUniform"),
+        *("RNNCell", "ScaledDotProductAttention"),
+    }
+)
 _LIGHT = (
     ELEMENTWISE
     | LAYOUT

@@ -13,6 +13,7 @@ from ov_gru_frontend.algebra.activations import Activation
 from ov_gru_frontend.cells.cell import Gate
 from ov_gru_frontend.cells.gru import GRU
 from ov_gru_frontend.cells.recurrence import Recurrence
+from ov_gru_frontend.cells.stack import Layer, Outside, Result, Stack
 from ov_gru_frontend.targets.table import TARGETS
 from ov_gru_frontend.targets.target import Group
 
@@ -26,9 +27,9 @@ FUNCTIONS = {
 
 
 @cache
-def core():
+def core(library="standard"):
     core = ov.Core()
-    core.add_extension(extension_path())
+    core.add_extension(extension_path(library))
     return core
 
 
@@ -39,6 +40,21 @@ def compiled(model, **config):
 def reloaded(model, folder, compress_to_fp16=False):
     ov.save_model(model, folder / "model.xml", compress_to_fp16)
     return core().read_model(folder / "model.xml")
+
+
+def lowered(target, recurrence):
+    """Every step's state and the final one."""
+    if target == "standard":
+        (results,) = TARGETS[target].lower(Group([recurrence]))
+        return [results.every_step, *results.finals]
+    layer = Layer(recurrence, (Outside(recurrence.x, recurrence.cell.input_size, not recurrence.is_one_step),))
+    return TARGETS[target].lower_stack(Stack([layer], [(Result(layer),), (Result(layer, is_final=True),)])).outputs()
+
+
+def layers_of(model):
+    """The kinds of layer in each GRUKernel."""
+    nodes = (node for node in model.get_ordered_ops() if node.get_type_name() == "GRUKernel")
+    return [[layer.split()[0] for layer in node.get_attributes()["layers"].split(";")] for node in nodes]
 
 
 def operations(model):
@@ -85,8 +101,8 @@ class Case:
         state = ops.parameter([batch, self.hidden], dtype, name="state") if self.fed_state else None
         mask = ops.parameter([batch, steps], bool, name="mask") if self.masked else None
         data, start, keep = (node and node.output(0) for node in (x, state, mask))
-        (results,) = TARGETS[target].lower(Group([Recurrence("gru", self.cell, data, (start,), keep, self.reverse)]))
-        return ov.Model([results.every_step, *results.finals], [node for node in (x, state, mask) if node])
+        outputs = lowered(target, Recurrence("gru", self.cell, data, (start,), keep, self.reverse))
+        return ov.Model(outputs, [node for node in (x, state, mask) if node])
 
     def inputs(self, batch=3, steps=7, seed=0):
         """A mask has holes, an empty last row, and NaN behind it."""

@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import Case, assert_close, compiled, operations, reloaded
+from cases import Case, assert_close, compiled, layers_of, operations, reloaded
 
 from ov_gru_frontend import convert_model, fuse
 
@@ -61,7 +61,7 @@ def test_directions_and_lengths(direction, lengths, tmp_path):
             ("gru", "sequence", "GRUKernel", name, lengths not in ("shape", "full")) for name in directions
         ]
         model = reloaded(model, tmp_path)
-        assert (operations(model)["GRUSequence"], operations(model)["GRUKernel"]) == (0, len(directions))
+        assert (operations(model)["GRUSequence"], layers_of(model)) == (0, [["gru"] * len(directions)])
         assert [port.names for port in model.outputs] == [{"y"}, {"final"}]
         assert all(port.partial_shape.refines(shape) for port, shape in zip(model.outputs, shapes, strict=True))
         assert_close(results(model), expected)
@@ -98,7 +98,7 @@ def test_standard_ir_becomes_what_the_kernel_target_builds(case, compress, tmp_p
     expected = results(tmp_path / "standard.xml", case.inputs())
     model = convert_model(tmp_path / "standard.xml", target="kernel")
     (node,) = (node for node in model.get_ops() if node.get_type_name() == "GRUKernel")
-    assert node.get_input_size() == 2 + case.masked + case.fed_state
+    assert node.get_input_size() == 4 + case.masked + case.fed_state
     assert operations(model)["Concat"] == operations(model)["Broadcast"] == 0
     assert_close(results(model, case.inputs()), expected)
 

@@ -6,12 +6,11 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import Case, assert_close, compiled, operations, reloaded, runtime_layers
+from cases import Case, assert_close, compiled, lowered, operations, reloaded, runtime_layers
 
 from ov_gru_frontend.cells.recurrence import Recurrence
 from ov_gru_frontend.errors import Refusal
 from ov_gru_frontend.targets.table import TARGETS
-from ov_gru_frontend.targets.target import Group
 
 OPERATION = {"standard": "GRUSequence", "kernel": "GRUKernel"}
 FLAGS = ("reset_after", "reverse", "masked", "fed_state")
@@ -74,10 +73,10 @@ def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, reset_after
 def test_one_step(target, reset_after):
     case = Case(reset_after=reset_after)
     x, state = ops.parameter([-1, case.width], name="x"), ops.parameter([-1, case.hidden], name="state")
-    states = one_step(target, case.cell, x.output(0), state.output(0))
+    final = one_step(target, case.cell, x.output(0), state.output(0))
     inputs = case.inputs(steps=1)
-    actual = compiled(ov.Model([states.every_step, *states.finals], [x, state]))([inputs["x"][:, 0], inputs["state"]])
-    assert_close(actual, case.expected(inputs))
+    actual = compiled(ov.Model([final], [x, state]))([inputs["x"][:, 0], inputs["state"]])
+    assert_close(actual, case.expected(inputs)[1:])
 
 
 @each_target
@@ -122,9 +121,9 @@ def test_the_steps_of_one_cell_share_its_weights(target):
     case = Case()
     x, state = (ops.parameter([1, size]).output(0) for size in (case.width, case.hidden))
     port = {"standard": 3, "kernel": 1}[target]
-    first, second = (one_step(target, case.cell, x, state).node.input_value(port).get_node() for _ in range(2))
+    first, second = (one_step(target, case.cell, x, state).get_node().input_value(port).get_node() for _ in range(2))
     assert np.shares_memory(first.get_data(), second.get_data())
 
 
 def one_step(target, cell, x, state):
-    return TARGETS[target].lower(Group([Recurrence("step", cell, x, (state,), is_one_step=True)]))[0]
+    return lowered(target, Recurrence("step", cell, x, (state,), is_one_step=True))[1]

@@ -75,6 +75,8 @@ def check_ir(xml_path, structure, target="standard", ir_version=None):
 
     found = Counter(layer.get("type") for layer in root.iter("layer"))
     found["Loop"] += found["TensorIterator"]
+    programs = (data.get("layers") for data in root.iterfind(".//layer[@type='GRUKernel']/data"))
+    found["GRUKernel"] = sum(program.count("gru ") for program in programs)  # one node may hold several
     wrong = [
         f"expected {count} {operation}, found {found[operation]}"
         for operation, count in structure.counts(target).items()
