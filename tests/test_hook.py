@@ -13,16 +13,22 @@ import ov_gru_frontend
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "keyword_spotter.pb"
 EXTENSION = str(ov_gru_frontend.extension_path())
+KERNEL_EXTENSION = str(ov_gru_frontend.extension_path(target="kernel"))
 
 
 def recurrence(model):
-    (kind,) = {node.get_type_name() for node in model.get_ops()} & {"Loop", "GRUSequence"}
+    (kind,) = {node.get_type_name() for node in model.get_ops()} & {"Loop", "GRUSequence", "GRUKernel"}
     return kind
 
 
 def test_says_what_it_fused(capfd):
     assert recurrence(ov.convert_model(EXAMPLE, extension=EXTENSION)) == "GRUSequence"
     assert "ov-gru: fused 1 GRU into GRUSequence\n" in capfd.readouterr().err
+
+
+def test_the_kernels_library_converts_to_the_kernel(capfd):
+    assert recurrence(ov.convert_model(EXAMPLE, extension=KERNEL_EXTENSION)) == "GRUKernel"
+    assert "ov-gru: fused 1 GRU into GRUKernel\n" in capfd.readouterr().err
 
 
 def test_a_loop_is_named_by_its_scope():
@@ -59,7 +65,9 @@ def test_threads_do_not_affect_each_other():
         return recurrence(ov.convert_model(EXAMPLE, extension=extension))
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(convert, [EXTENSION, None] * 6)) == ["GRUSequence", "Loop"] * 6
+        assert (
+            list(pool.map(convert, [EXTENSION, None, KERNEL_EXTENSION] * 4)) == ["GRUSequence", "Loop", "GRUKernel"] * 4
+        )
 
 
 def test_importing_patches_nothing():

@@ -43,6 +43,8 @@ def test_another_openvino_is_refused_with_both_versions_and_the_cure(monkeypatch
 def test_an_unknown_target_is_refused():
     with pytest.raises(ov_gru_frontend.Error, match="'fast'; choose from standard, kernel"):
         ov_gru_frontend.fuse(None, target="fast")
+    with pytest.raises(ov_gru_frontend.Error, match="'fast'; choose from standard, kernel"):
+        ov_gru_frontend.extension_path("fast")
 
 
 @pytest.mark.nightly

@@ -1,8 +1,8 @@
 """Reads what lies around a graph's GRUs as layers of a stack: dense layers, concatenations, zeroed steps.
 
-A layer works on a table with one row for each step of each sequence. A reshape that keeps the last axis leaves that table
-as it is, so it is looked through, and a transpose to time-major is noted until another one undoes it. Whatever is not
-understood is an input from outside, so reading may stop anywhere.
+A layer works on a table with one row for each step of each sequence. A reshape that keeps the last axis leaves that
+table as it is, so it is looked through, and a transpose to time-major is noted until another one undoes it. Whatever is
+not understood is an input from outside, so reading may stop anywhere.
 """
 
 import math

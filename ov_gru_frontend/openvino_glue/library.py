@@ -17,8 +17,8 @@ _LIBRARIES = {"standard": "libov_gru_frontend.so", "kernel": "libov_gru_kernel.s
 def extension_path(target: str = "standard") -> Path:
     """The library to give to `ovc --extension`, `ov.convert_model` or `Core.add_extension`.
 
-    Each converts to its own target, and both run kernel IR. The kernel's also puts the kernel into standard IR as a Core
-    reads it.
+    Each converts to its own target, and both run kernel IR. The kernel's also puts the kernel into standard IR as a
+    Core reads it.
     """
     if target not in _LIBRARIES:
         raise Error(f"unknown target {target!r}; choose from {', '.join(_LIBRARIES)}")

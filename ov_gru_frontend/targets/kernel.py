@@ -17,6 +17,7 @@ from ..cells.gru import GRU
 from ..cells.recurrence import Recurrence
 from ..cells.stack import Blank, Dense, Layer, Outside, Part, Result, Stack
 from ..graph.build import scalar_like
+from ..openvino_glue.marks import keep_precision
 from ..openvino_glue.nodes import create_node
 from .standard import StandardTarget
 from .weights import constants
@@ -42,7 +43,12 @@ class KernelTarget(StandardTarget):
         values = [value for value, _ in program.inputs]
         operations = (layer.operation for layer in stack.layers if not isinstance(layer.operation, Blank))
         owners = [operation.cell if isinstance(operation, Recurrence) else operation for operation in operations]
-        return create_node(_OPERATION, [*constants(owners, _flat, values[0]), *values], attributes, opset=None)
+        weights = constants(owners, _flat, values[0])
+        for joined, *parts in zip(weights, *map(_flat, owners), strict=True) if owners[1:] else ():
+            # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
+            if any(map(_is_beyond_f16, parts)):
+                keep_precision(joined.get_node())
+        return create_node(_OPERATION, [*weights, *values], attributes, opset=None)
 
 
 class _Program:
@@ -99,6 +105,11 @@ class _Program:
 def _scaled(score: ov.Output, cell: AUGRU) -> ov.Output:
     score = score if cell.scale == 1 else ops.multiply(score, scalar_like(cell.scale, score)).output(0)
     return score if cell.shift == 0 else ops.add(score, scalar_like(cell.shift, score)).output(0)
+
+
+def _is_beyond_f16(array: Floats) -> bool:
+    sizes, limits = np.abs(array[array != 0]), np.finfo(np.float16)
+    return bool((sizes > limits.max).any() or 2 * (sizes < limits.smallest_normal).sum() > sizes.size)
 
 
 def _flat(owner: Cell | Dense) -> list[Floats]:

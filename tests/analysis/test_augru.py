@@ -1,15 +1,11 @@
-"""What is recognised as an AUGRU computes what TensorFlow does. No target runs one, so the test brings its own."""
+"""What is recognised as an AUGRU computes, on the kernel, what TensorFlow does."""
 
 import numpy as np
-import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
 from fusing import assert_gives, fingerprint, operations, translated
 
 import ov_gru_frontend
-from ov_gru_frontend.fusion.pipeline import fuse_with
-from ov_gru_frontend.sequences.build import Results
-from ov_gru_frontend.targets.standard import StandardTarget
 
 BATCH, STEPS, WIDTH, HIDDEN = 3, 5, 4, 6
 _rng = np.random.default_rng(0)
@@ -27,33 +23,6 @@ BLENDS = {
     "nested": lambda a, h, z, c: h + a * (z * (c - h)),
     "nested_towards_the_state": lambda a, h, z, c: c + a * (z * (h - c)),
 }
-
-
-class SpellingTarget(StandardTarget):
-    """Writes out the equations of cells/augru.py, step by step."""
-
-    def operation(self, family, *, one_step):
-        return "Concat"
-
-    def check(self, recurrence, *, all_finals):
-        assert (recurrence.cell.kind, recurrence.starts) == ("AUGRU", (None,))
-
-    def lower(self, group):
-        (recurrence,) = group.directions
-        cell, h, states = recurrence.cell, ops.constant(np.zeros((BATCH, HIDDEN), "f")), {}
-
-        def argument(gate, x, h):
-            return ops.matmul(x, gate[0], False, True) + ops.matmul(h, gate[1], False, True) + ops.constant(gate[2])
-
-        for t in range(STEPS)[:: -1 if recurrence.reverse else 1]:
-            x, score = (ops.gather(values, t, 1) for values in (recurrence.x, recurrence.per_step["score"]))
-            z, r = (ops.sigmoid(argument(gate, x, h)) for gate in cell.gates[:2])
-            c = ops.tanh(argument(cell.gates[2], x, r * h))
-            u = (score * ops.constant(np.float32(cell.scale)) + ops.constant(np.float32(cell.shift))) * z
-            new = h + u * (c - h) if cell.scales_candidate else c + u * (h - c)
-            states[t] = h = new if recurrence.mask is None else ops.select(ops.gather(recurrence.mask, [t], 1), new, h)
-        node = ops.concat([ops.unsqueeze(states[t], 1) for t in range(STEPS)], 1)
-        return [Results(node, node.output(0), [h.output(0)])]
 
 
 def network(blend, way):
@@ -83,23 +52,22 @@ def network(blend, way):
 
 @pytest.mark.parametrize("way", ["loop", "masked", "reversed", "unrolled"])
 @pytest.mark.parametrize("blend", BLENDS)
-def test_its_description_gives_the_same_numbers(blend, way):
+def test_the_kernel_gives_the_same_numbers(blend, way):
     model, expected = network(BLENDS[blend], way)
-    (finding,) = fuse_with(model, SpellingTarget()).fused
+    (finding,) = ov_gru_frontend.fuse(model, target="kernel").fused
     assert (finding.form.masked, finding.form.direction == "reverse") == (way == "masked", way == "reversed")
     assert not operations(model)["Loop"]
     assert_gives(model, FEED, expected)
 
 
-@pytest.mark.parametrize("target", ["standard", "kernel"])
 @pytest.mark.parametrize("way", ["loop", "unrolled"])
-def test_the_targets_refuse_it(target, way):
+def test_the_standard_target_refuses_it(way):
     model, _ = network(BLENDS["scales_the_candidate"], way)
     before = fingerprint(model)
-    (finding,) = ov_gru_frontend.fuse(model, target=target).refused
+    (finding,) = ov_gru_frontend.fuse(model).refused
     assert (finding.kind, finding.gru_like, finding.form.hidden_size) == ("AUGRU", True, HIDDEN)
     assert "scaled by a score" in finding.reason
-    assert "--target kernel" not in finding.reason
+    assert "--target kernel" in finding.reason
     assert fingerprint(model) == before
 
 
@@ -109,5 +77,5 @@ def test_the_targets_refuse_it(target, way):
     ids=["only_one_share", "another_scale_for_each_unit"],
 )
 def test_near_misses(blend):
-    (finding,) = fuse_with(network(blend, "loop")[0], SpellingTarget()).recurrences
+    (finding,) = ov_gru_frontend.fuse(network(blend, "loop")[0], target="kernel").recurrences
     assert (finding.kind, finding.fused_into) == (None, None)

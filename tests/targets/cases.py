@@ -33,13 +33,13 @@ def core(library="standard"):
     return core
 
 
-def compiled(model, **config):
-    return core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", **config})
+def compiled(model, library="standard", **config):
+    return core(library).compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", **config})
 
 
-def reloaded(model, folder, compress_to_fp16=False):
+def reloaded(model, folder, compress_to_fp16=False, library="standard"):
     ov.save_model(model, folder / "model.xml", compress_to_fp16)
-    return core().read_model(folder / "model.xml")
+    return core(library).read_model(folder / "model.xml")
 
 
 def lowered(target, recurrence):

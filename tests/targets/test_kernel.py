@@ -21,11 +21,20 @@ ROOT = HERE.parents[1]
 each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
 
 
-def kernel(*inputs, **attributes):
+def kernel(weights, values, inputs, layers, outputs="y0 h0"):
     factory = NodeFactory()
     factory.add_extension(extension_path())
-    defaults = {"gate_activation": "sigmoid", "candidate_activation": "tanh", "reset": "after", "direction": "forward"}
-    return factory.create("GRUKernel", list(inputs), defaults | {"masked": False} | attributes)
+    weights = [ops.constant(array) if isinstance(array, np.ndarray) else array for array in weights]
+    return factory.create("GRUKernel", [*weights, *values], {"inputs": inputs, "layers": layers, "outputs": outputs})
+
+
+def gru(units, more="", f="sigmoid", g="tanh"):
+    return f"gru from=x0 units={units} f={f} g={g} reset=after direction=forward {more}"
+
+
+def drawn_weights(width, units, dtype=np.float32, seed=0):
+    random = np.random.default_rng(seed)
+    return [random.standard_normal(size).astype(dtype) for size in (3 * units * width, 3 * units * units, 4 * units)]
 
 
 def run(case, inputs, **config):
@@ -87,11 +96,10 @@ def test_the_paths_agree(paths, monkeypatch):
 def test_activations_are_accurate_over_all_magnitudes(instruction_set, name):
     magnitudes = np.concatenate([np.geomspace(1e-30, 3e38, 2000), np.linspace(0, 20, 4001)])
     values = np.concatenate([magnitudes, -magnitudes]).astype(np.float32)
-    projection = np.zeros((len(values), 1, 3), np.float32)
-    projection[:, 0, 2] = values  # with z = 0, the state is the candidate
-    source, weights = ops.parameter(projection.shape), ops.constant(np.zeros((3, 3), np.float32))
-    node = kernel(source, weights, gate_activation="linear", candidate_activation=name)
-    actual = compiled(ov.Model([node.output(1)], [source]))(projection)[0].ravel()
+    source, zeros = ops.parameter([len(values), 1]), np.zeros(4, np.float32)
+    weights = np.float32([0, 0, 1]), zeros[:3], zeros  # with z = 0, the state is the candidate
+    node = kernel(weights, [source], "rows:1", gru(1, f="linear", g=name), "h0")
+    actual = compiled(ov.Model(node.outputs(), [source]))(values[:, None])[0].ravel()
     floor = 1e-7 if "sigmoid" in name else 0
     np.testing.assert_allclose(actual, FUNCTIONS[name](values.astype(np.float64)), rtol=5e-7, atol=floor)
 
@@ -123,10 +131,14 @@ def test_nan_reaches_all_that_follows_and_nothing_else(instruction_set, name):
     assert_close(actual, case.expected(inputs))
 
 
+def evaluated(weights, x):
+    outputs = [ov.Tensor(np.empty(shape, x.dtype)) for shape in [(2, 9, 5), (2, 5)]]
+    assert kernel(weights, [ops.constant(x)], "steps:3", gru(5)).evaluate(outputs, list(map(ov.Tensor, [*weights, x])))
+    return [output.data for output in outputs]
+
+
 def test_the_callers_floating_point_mode_is_restored():
-    inputs = [np.ones(shape, np.float32) for shape in [(1, 2, 3), (3, 3)]]
-    outputs = [ov.Tensor(ov.Type.f32, shape) for shape in [[1, 2, 1], [1, 1]]]
-    assert kernel(*map(ops.constant, inputs)).evaluate(outputs, list(map(ov.Tensor, inputs)))
+    evaluated(drawn_weights(3, 5), np.ones((2, 9, 3), np.float32))
     assert np.float32(1e-30) * np.float32(1e-10) > 0
 
 
@@ -135,15 +147,9 @@ def test_the_callers_floating_point_mode_is_restored():
 def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, reset_after):
     case = Case(hidden, reset_after=reset_after, masked=True, reverse=True)
     inputs = case.inputs(batch, steps=600 // batch)
-    random = np.random.default_rng(hidden)
-    projection = random.standard_normal((*inputs["mask"].shape, 3 * hidden), np.float32)
-    weights = random.standard_normal((3 * hidden, hidden + 2), np.float32) / np.float32(hidden**0.5)
-    sources = [ops.parameter(projection.shape), ops.parameter(inputs["mask"].shape, bool)]
-    node = kernel(sources[0], ops.constant(weights), sources[1], masked=True, reset=("before", "after")[reset_after])
-    model = ov.Model(node.outputs(), sources)
-    alone, together = (compiled(model, INFERENCE_NUM_THREADS=n)([projection, inputs["mask"]]) for n in (1, 0))
+    alone, together = (run(case, inputs, INFERENCE_NUM_THREADS=count) for count in (1, 0))
     assert_close(together, list(alone.values()), tolerance=0)
-    assert_close(run(case, inputs), case.expected(inputs))
+    assert_close(together, case.expected(inputs))
 
 
 def test_lockstep_with_many_threads(tmp_path):
@@ -198,45 +204,34 @@ def test_constant_weights_are_packed_once(compress, tmp_path, monkeypatch):
 
 
 def test_fed_weights_are_packed_anew():
-    random = np.random.default_rng(0)
-    projection = random.standard_normal((2, 3, 15), np.float32)
-    sources = [ops.parameter([2, 3, 15]), ops.parameter([15, 7])]
-    request = compiled(ov.Model(kernel(*sources).outputs(), sources)).create_infer_request()
-    for weights in random.standard_normal((2, 15, 7), np.float32):
-        source = ops.parameter([2, 3, 15])
-        expected = compiled(ov.Model(kernel(source, ops.constant(weights)).outputs(), [source]))(projection)
-        assert_close(request.infer([projection, weights]), list(expected.values()), tolerance=0)
+    x = np.random.default_rng(0).standard_normal((2, 9, 3), np.float32)
+    sources = [*(ops.parameter(array.shape) for array in drawn_weights(3, 5)), ops.parameter(x.shape)]
+    model = ov.Model(kernel(sources[:3], sources[3:], "steps:3", gru(5)).outputs(), sources)
+    request = compiled(model).create_infer_request()
+    for weights in (drawn_weights(3, 5, seed=seed) for seed in range(2)):
+        assert_close(request.infer([*weights, x]), evaluated(weights, x), tolerance=0)
 
 
 def test_half_precision_tensors_are_computed_in_f32():
-    random = np.random.default_rng(0)
-    arrays = [random.standard_normal(shape).astype(np.float16) for shape in [(2, 9, 15), (15, 7), (2, 5)]]
-
-    def evaluate(dtype):
-        inputs = [array.astype(dtype) for array in arrays]
-        outputs = [ov.Tensor(np.empty(shape, dtype)) for shape in [(2, 9, 5), (2, 5)]]
-        assert kernel(*map(ops.constant, inputs)).evaluate(outputs, list(map(ov.Tensor, inputs)))
-        return [output.data.astype(np.float16) for output in outputs]
-
-    assert_close(evaluate(np.float16), evaluate(np.float32), tolerance=0)
+    weights, x = drawn_weights(3, 5, np.float16), np.random.default_rng(1).standard_normal((2, 9, 3)).astype(np.float16)
+    wide = evaluated([array.astype(np.float32) for array in weights], x.astype(np.float32))
+    assert_close(evaluated(weights, x), [array.astype(np.float16) for array in wide], tolerance=0)
 
 
 MISFITS = [
-    ([[2, 3, 15], [15, 5]], "weights of shape"),
-    ([[2, 3, 16], [16, 7]], "weights of shape"),
-    ([[2, 3, 0], [0, 2]], "weights of shape"),
-    ([[2, 3, 15], [1, 15, 7]], "weights of rank 2"),
-    ([[2, 3, 12], [15, 7]], "a projection of shape"),
-    ([[2, 15], [15, 7]], "a projection of shape"),
-    ([[2, 3, 15], [15, 7], [2, 4]], "a mask of shape"),
-    ([[2, 3, 15], [15, 7], [2, 3], [1, 5]], "an initial state of shape"),
-    ([[2, 3, 15], [15, 7], [2, 3], [2, 6]], "an initial state of shape"),
+    ([[2, 3, 4], [2, 3], [2, 5]], "x0 of shape"),
+    ([[2, 3], [2, 3], [2, 5]], "x0 of shape"),
+    ([[2, 3, 3], [2, 4], [2, 5]], "x1 of shape"),
+    ([[2, 3, 3], [1, 3], [2, 5]], "x1 of shape"),
+    ([[2, 3, 3], [2, 3], [1, 5]], "x2 of shape"),
+    ([[2, 3, 3], [2, 3], [2, 6]], "x2 of shape"),
 ]
 
 
 def kernel_model(shapes):
-    sources = [ops.parameter(shape, bool if port == 2 else np.float32) for port, shape in enumerate(shapes)]
-    return ov.Model(kernel(*sources, masked=len(shapes) > 2).outputs(), sources)
+    sources = [ops.parameter(shape, bool if port == 1 else np.float32) for port, shape in enumerate(shapes)]
+    node = kernel(drawn_weights(3, 5), sources, "steps:3 mask rows:5", gru(5, "mask=x1 start=x2"))
+    return ov.Model(node.outputs(), sources)
 
 
 @pytest.mark.parametrize(("shapes", "expected"), MISFITS)
@@ -245,26 +240,41 @@ def test_shapes_that_do_not_fit_are_refused_when_they_become_known(shapes, expec
         kernel_model(shapes)
     with pytest.raises(RuntimeError, match=f"expected {expected}"):
         model = compiled(kernel_model([[-1] * len(shape) for shape in shapes]))
-        model([np.zeros(shape, bool if port == 2 else np.float32) for port, shape in enumerate(shapes)])
+        model([np.zeros(shape, bool if port == 1 else np.float32) for port, shape in enumerate(shapes)])
 
 
 def test_unknown_ranks_and_bounds_are_kept():
-    model = kernel_model([ov.PartialShape.dynamic(), [15, 7]])
+    model = kernel_model([ov.PartialShape.dynamic()] * 3)
     assert [str(port.partial_shape) for port in model.outputs] == ["[?,?,5]", "[?,5]"]
-    model = kernel_model([ov.PartialShape("[?,1..9,15]"), [15, 7], [4, -1]])
+    model = kernel_model([ov.PartialShape("[?,1..9,3]"), [4, -1], [-1, -1]])
     assert [str(port.partial_shape) for port in model.outputs] == ["[4,1..9,5]", "[4,5]"]
 
 
 @pytest.mark.parametrize(
     ("intact", "damaged", "message"),
     [
-        ('shape="33, 13"', 'shape="39, 11"', "expected weights of shape"),
-        ('shape="33, 6"', 'shape="30, 6"', "expected a projection of shape"),
-        ('masked="true"', 'masked="false"', "expected 2 or 3 inputs, got 4"),
-        ('element_type="boolean"', 'element_type="f32"', "expected input 2 to be boolean"),
-        ('gate_activation="sigmoid"', 'gate_activation="swish"', "unknown gate_activation 'swish'"),
-        ('reset="after"', "", "unknown reset ''"),
-        ('version="ov_gru_1"', 'version="ov_gru_2"', "ov_gru_2"),
+        ('shape="363"', 'shape="362"', "expected 363 elements in R"),
+        ("reset=after", "reset=before", "expected 33 elements in B"),
+        ("steps:6", "steps:5", "expected 165 elements in W"),
+        ("steps:6", "steps:0", "expected a width from 1"),
+        ("steps:6", "steps", "expected a number for steps"),
+        ("steps:6", "rows:6", "expected a mask, over steps"),
+        ("units=11", "units=99999999999", "expected a width from 1"),
+        ("units=11", "units=-1", "expected a number for units"),
+        ("units=11", "units=11 units=11", "repeated setting"),
+        ("units=11", "units=11 clip=3", "unknown setting 'clip'"),
+        ("gru from", "lstm from", "unknown layer 'lstm'"),
+        ("from=x0", "from=y0", "unknown value 'y0'"),
+        ("from=x0", "from=", "expected at least one value"),
+        ("from=x0", "from=x0+x1", "all steps or all rows"),
+        ("start=x1", "start=x0", "expected a start of rows"),
+        ("f=sigmoid", "f=softmax", "unknown f 'softmax'"),
+        ("reset=after", "", "unknown reset ''"),
+        ('outputs="y0 h0"', 'outputs="y0 h1"', "unknown value 'h1'"),
+        ('outputs="y0 h0"', 'outputs=""', "at least one layer and one output"),
+        (' mask"', ' mask mask"', "expected 7 inputs, got 6"),
+        ('element_type="boolean"', 'element_type="f32"', "expected input 5 to be boolean"),
+        ('version="ov_gru_2"', 'version="ov_gru_3"', "ov_gru_3"),
     ],
 )
 def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):
@@ -276,34 +286,29 @@ def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):
         core().read_model(xml)
 
 
-def test_ir_of_version_1_keeps_its_meaning():
-    case = Case(3, masked=True, reverse=True, gates="hard_sigmoid")
-    inputs, gates = case.inputs(), case.cell.gates
-    biases = np.zeros((9, 2), np.float32)
-    biases[:, 0], biases[6:, 1] = np.concatenate([gate.bias for gate in gates]), case.cell.recurrent_bias
-    weights = np.hstack([np.concatenate([gate.recurrent_weights for gate in gates]), biases])
-    projection = inputs["x"] @ np.concatenate([gate.input_weights for gate in gates]).T
-    model = compiled(core().read_model(HERE / "version_1.xml"))
-    assert_close(model([projection, weights, inputs["mask"], inputs["state"]]), case.expected(inputs))
-
-
-def test_the_model_cache_keeps_the_operation(tmp_path):
-    case = Case(masked=True, gates="hard_sigmoid")
-    reloaded(case.model("kernel"), tmp_path)
-    first, second = (compiled(tmp_path / "model.xml", CACHE_DIR=str(tmp_path / "cache")) for _ in range(2))
+@pytest.mark.parametrize("mode", ["OPTIMIZE_SPEED", "OPTIMIZE_SIZE"])
+@pytest.mark.parametrize(("target", "library"), [("kernel", "standard"), ("kernel", "kernel"), ("standard", "kernel")])
+@pytest.mark.parametrize("compress", [False, True])
+def test_the_model_cache_keeps_the_operation(mode, target, library, compress, tmp_path):
+    case = Case(masked=True)
+    reloaded(case.model(target), tmp_path, compress)
+    config = {"CACHE_DIR": str(tmp_path / "cache"), "CACHE_MODE": mode}
+    first, second = (compiled(tmp_path / "model.xml", library, **config) for _ in range(2))
     assert [model.get_property("LOADED_FROM_CACHE") for model in (first, second)] == [False, True]
-    assert_close(second(case.inputs()), case.expected(case.inputs()))
+    assert_close(second(case.inputs()), list(first(case.inputs()).values()), tolerance=0)
+    assert_close(second(case.inputs()), case.expected(case.inputs()), tolerance=1e-3)
 
 
-def test_the_documented_cpp_program(tmp_path):
+@pytest.mark.parametrize("target", ["standard", "kernel"])
+def test_the_documented_cpp_program(target, tmp_path):
     (source,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs" / "kernel.md").read_text(), re.DOTALL)
     (tmp_path / "main.cpp").write_text(source)
     openvino = Path(ov.__file__).parent
     (runtime,) = (openvino / "libs").glob("libopenvino.so*")
     program = build_program(tmp_path, "-I", openvino / "include", tmp_path / "main.cpp", runtime)
     case = Case(fed_state=False)
-    reloaded(case.model("kernel", 1, 4), tmp_path)
+    reloaded(case.model(target, 1, 4), tmp_path)
     environment = os.environ | {"LD_LIBRARY_PATH": str(runtime.parent)}
-    printed = subprocess.check_output([program, extension_path(), "model.xml"], cwd=tmp_path, env=environment)
+    printed = subprocess.check_output([program, extension_path("kernel"), "model.xml"], cwd=tmp_path, env=environment)
     expected, _ = case.expected({"x": np.ones((1, 4, case.width))})
     assert_close([np.array(printed.split(), float)], [expected.ravel()])

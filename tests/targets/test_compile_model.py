@@ -1,0 +1,101 @@
+"""`compile_model`, and the object that it returns."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import openvino as ov
+import openvino.properties.hint as hints
+import pytest
+from cases import Case, assert_close, runtime_layers
+
+from ov_gru_frontend import Error, compile_model
+
+CASE = Case(masked=True)
+SINGLE = Case(fed_state=False)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return compile_model(CASE.model("standard"))
+
+
+def test_it_is_a_compiled_model_on_the_kernel_in_f32(model):
+    assert isinstance(model, ov.CompiledModel)
+    assert (runtime_layers(model)["Reference"], runtime_layers(model)["RNNSeq"]) == (1, 0)
+    assert model.get_property("INFERENCE_PRECISION_HINT") == ov.Type.f32
+    assert_close(model.create_infer_request().infer(CASE.inputs()), CASE.expected(CASE.inputs()))
+
+
+def test_it_can_be_told_otherwise():
+    told = {hints.execution_mode: hints.ExecutionMode.ACCURACY, "INFERENCE_NUM_THREADS": 1}
+    model = compile_model(CASE.model("standard"), "CPU", told, target="standard")
+    stock = ov.Core().compile_model(CASE.model("standard"), "CPU", told)
+    assert runtime_layers(model)["RNNSeq"] == model.get_property("INFERENCE_NUM_THREADS") == 1
+    assert model.get_property("INFERENCE_PRECISION_HINT") == stock.get_property("INFERENCE_PRECISION_HINT")
+
+
+def test_another_device_gets_standard_operations():
+    model = compile_model(CASE.model("standard"), "HETERO:CPU")
+    assert runtime_layers(model)["RNNSeq"] == 1
+
+
+def test_every_way_to_pass_inputs_in_any_order(model):
+    ways = [
+        lambda inputs: inputs,
+        lambda inputs: list(inputs.values()),
+        lambda inputs: {name: ov.Tensor(array) for name, array in inputs.items()},
+        lambda inputs: tuple(inputs.values()),
+        lambda inputs: {model.input(name): array for name, array in inputs.items()},
+        lambda inputs: inputs | {"state": ov.Tensor(inputs["state"])},
+        lambda inputs: dict(enumerate(inputs.values())),
+        lambda inputs: inputs | {"x": np.asfortranarray(inputs["x"], np.float64)},
+    ]
+    for seed, (way, shape) in enumerate((way, shape) for shape in [(3, 7), (1, 9), (2, 0), (3, 7)] for way in ways):
+        inputs = CASE.inputs(*shape, seed)
+        assert_close(model(way(inputs)), CASE.expected(inputs))
+
+
+def test_results_and_arguments_stay_the_callers():
+    model, (first, second) = compile_model(SINGLE.model("standard")), (SINGLE.inputs(seed=seed) for seed in (1, 2))
+    tensor = ov.Tensor(first["x"])
+    results = [model(x) for x in (first["x"], tensor, second["x"])]
+    for result, inputs in zip(results, (first, first, second), strict=True):
+        assert_close(result, SINGLE.expected(inputs))
+    np.testing.assert_array_equal(tensor.data, first["x"])
+
+
+def test_state_lasts_until_it_is_reset():
+    model, inputs = compile_model(SINGLE.model("standard"), stateful=True), SINGLE.inputs(1)
+    every_step, final = SINGLE.expected(inputs)
+    for _ in range(2):
+        frames = [model(frame)[0] for frame in np.split(inputs["x"], 7, axis=1)]
+        assert_close([np.concatenate(frames, 1), model.query_state()[0].state.data], [every_step, final])
+        model.reset_state()
+
+
+def test_threads_take_turns(model):
+    def check(seed):
+        inputs = CASE.inputs(3, 200, seed)
+        return [model(inputs) for _ in range(10)], CASE.expected(inputs)
+
+    with ThreadPoolExecutor(4) as pool:
+        for results, expected in pool.map(check, range(8)):
+            for result in results:
+                assert_close(result, expected)
+
+
+@pytest.mark.parametrize("bad", [{"x": np.zeros((3, 7, 1), np.float32)}, {"unknown": np.zeros(1)}, np.zeros((3, 7, 6))])
+def test_bad_inputs_are_refused_and_do_no_harm(model, bad):
+    inputs = CASE.inputs()
+    model(inputs)
+    with pytest.raises(RuntimeError):
+        model(inputs | bad if isinstance(bad, dict) else bad)
+    assert_close(model(inputs), CASE.expected(inputs))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["TPU"], "no device 'TPU'"), (["CPU", {"SPEED": "high"}], "CPU cannot compile.*SPEED")]
+)
+def test_a_bad_device_or_setting_is_named(arguments, message):
+    with pytest.raises(Error, match=message):
+        compile_model(CASE.model("standard"), *arguments)
