@@ -59,13 +59,13 @@ class BoundModel(ov.CompiledModel):  # type: ignore[misc]
     def __call__(
         self, inputs: Any = None, share_inputs: bool = True, share_outputs: bool = False, *, decode_strings: bool = True
     ) -> Any:
-        """Inputs are never kept. Results are the caller's own, unless `share_outputs` is set."""
+        """Inputs are never written to. Results are the caller's own, unless `share_outputs` is set."""
         with self._turn:  # another thread must not refill the tensors of a call that is under way
             if self._filled(inputs):
                 inputs = None
             else:
-                self._bound.clear()  # OpenVINO may bind others
-            return self._request.infer(inputs, False, share_outputs, decode_strings=decode_strings)
+                self._bound.clear()  # OpenVINO binds the caller's own. Unless it shares them, it would write to them.
+            return self._request.infer(inputs, True, share_outputs, decode_strings=decode_strings)
 
     def reset_state(self) -> None:
         with self._turn:

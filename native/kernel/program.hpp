@@ -29,7 +29,7 @@ struct Layer {
     bool is_projected = false;  // a GRU's source is x·Wᵀ already
     Activation activation{};    // of a dense layer
     std::optional<ValueId> start{}, mask{}, score{};
-    std::optional<size_t> most_steps{};
+    std::optional<size_t> batch{}, steps{}, most_steps{};  // the only sizes at which it is the model's
 
     // Program fills these in.
     size_t width = 0;

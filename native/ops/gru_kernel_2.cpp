@@ -27,6 +27,13 @@ int64_t steps_of(const Program& program, const Value& value, const ShapeOf& shap
     return kUnknown;
 }
 
+void check_limit(const ov::Node* node, const char* what, std::optional<size_t> limit, int64_t size,
+                 bool or_less = false) {
+    const size_t own = size;
+    NODE_VALIDATION_CHECK(node, !limit || size == kUnknown || own == *limit || (or_less && own < *limit),
+                          "the model has ", what, *limit, " built in, and got ", size, ". Convert it for that size.");
+}
+
 // Checks the values' shapes against each other, and returns N.
 template <typename ShapeOf>
 int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf& shape_of) {
@@ -45,11 +52,11 @@ int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf
                               ", got ", shape);
     }
     for (const auto& layer : program.layers()) {
-        if (const Value& result = program.values()[layer.result]; layer.most_steps && result.kind == Value::kSteps) {
+        check_limit(node, "a batch of ", layer.batch, batch);
+        if (const Value& result = program.values()[layer.result]; result.kind == Value::kSteps) {
             const auto steps = steps_of(program, result, shape_of);
-            NODE_VALIDATION_CHECK(node, steps == kUnknown || static_cast<size_t>(steps) <= *layer.most_steps,
-                                  "the model has a length of ", *layer.most_steps, " steps built in, and got ", steps,
-                                  ". Export and convert it for that length.");
+            check_limit(node, "a length of ", layer.steps, steps);
+            check_limit(node, "a length of ", layer.most_steps, steps, true);
         }
     }
     return batch;

@@ -106,9 +106,10 @@ private:
             layer.units = parse_number("units", settings.take("units"));
             layer.kind == Layer::kGru ? read_gru(settings, layer) : read_dense(settings, layer);
         }
-        if (settings.has("most_steps")) {
-            layer.most_steps = parse_number("most_steps", settings.take("most_steps"));
-        }
+        const auto limit = [&](const std::string& key) {
+            return settings.has(key) ? std::optional(parse_number(key, settings.take(key))) : std::nullopt;
+        };
+        layer.batch = limit("batch"), layer.steps = limit("steps"), layer.most_steps = limit("most_steps");
         settings.finish();
 
         const auto number = std::to_string(program_.layers().size());

@@ -29,12 +29,22 @@ void add_version(std::vector<ov::Extension::Ptr>& extensions) {
     }();
 }
 
+// Python's NodeFactory goes by names alone, and takes the last extension of each. "GRUKernel" stays version 1 to it.
+class SecondVersionByName : public ov::OpExtension<v2::GRUKernel> {
+public:
+    const ov::DiscreteTypeInfo& get_type_info() const override {
+        static const ov::DiscreteTypeInfo name("GRUKernel2", "ov_gru_2");
+        return name;
+    }
+};
+
 }  // namespace
 
 std::vector<ov::Extension::Ptr> kernel_operations() {
     std::vector<ov::Extension::Ptr> extensions;
-    add_version<v1::GRUKernel>(extensions);
     add_version<v2::GRUKernel, v2::GRUSequenceKernel>(extensions);
+    add_version<v1::GRUKernel>(extensions);
+    extensions.push_back(std::make_shared<SecondVersionByName>());
     return extensions;
 }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import openvino as ov
 
@@ -45,13 +45,15 @@ class Outside(NamedTuple):
 
 
 Part = Result | Outside
+# Sizes of a layer's sources, outside which a slice or a reshape that was left out would have done something.
+Limits = frozenset[tuple[Literal["batch", "steps", "most_steps"], int]]
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
     operation: Recurrence[ov.Output] | Dense | Blank  # a recurrence's x stands for the sources
     sources: tuple[Part, ...]  # side by side
-    most_steps: int | None = None  # the model cuts its sources off there, which today's shapes make idle
+    limits: Limits = frozenset()
     has_steps: bool = field(init=False)
 
     @property

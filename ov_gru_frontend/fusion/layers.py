@@ -14,7 +14,7 @@ import numpy as np
 import openvino as ov
 
 from ..cells.recurrence import Recurrence
-from ..cells.stack import Blank, Dense, Layer, Outside, Part, Result
+from ..cells.stack import Blank, Dense, Layer, Limits, Outside, Part, Result
 from ..errors import Refusal
 from ..graph.build import time_first
 from ..terms import views
@@ -34,12 +34,12 @@ _ACTIVATIONS = {Fn.RELU: "relu", Fn.SIGMOID: "sigmoid", Fn.TANH: "tanh"}
 
 class Reading(NamedTuple):
     parts: tuple[Part, ...]  # side by side
-    most_steps: int | None = None
+    limits: Limits = frozenset()
 
     @property
     def only_layer(self) -> Layer | None:
         part, *others = self.parts
-        return part.layer if isinstance(part, Result) and not (part.is_final or others or self.most_steps) else None
+        return part.layer if isinstance(part, Result) and not (part.is_final or others or self.limits) else None
 
 
 class _Rows(NamedTuple):
@@ -49,10 +49,19 @@ class _Rows(NamedTuple):
     time_major: bool
     depth: int
 
-    def fit(self, term: Term) -> bool:
-        """The number of rows is given, so it forces one of the sizes."""
-        pairs = zip(term.shape, self.sizes, strict=False)
-        return term.rank == len(self.sizes) + 1 and sum(not own.equals(size) for own, size in pairs) <= 1
+    def limits_to_fit(self, term: Term) -> Limits | None:
+        """Within which a term of this table has its rows laid out so. Their number is given, so one size proves it."""
+        if term.rank != len(self.sizes) + 1:
+            return None
+        if len(self.sizes) == 1 or any(own == size for own, size in zip(term.shape, self.sizes, strict=False)):
+            return frozenset()
+        for axis in (0, 1) if self.time_major else (1, 0):
+            if self.sizes[axis].constant and self.sizes[axis].equals(term.shape[axis]):
+                return self.limit(axis)
+        return None
+
+    def limit(self, axis: int) -> Limits:
+        return frozenset({("steps" if axis == (not self.time_major) else "batch", self.sizes[axis].static or 0)})
 
 
 class LayerReader:
@@ -68,7 +77,7 @@ class LayerReader:
     def results_in(self, output: ov.Output, *, time_major: bool) -> tuple[Result, ...] | None:
         """What the output holds, if that is nothing but GRUs and layers behind them."""
         reading = self._read(self._lift(output), time_major, 0)
-        if reading is None or reading.most_steps:
+        if reading is None or reading.limits:
             return None
         results = tuple(part for part in reading.parts if isinstance(part, Result) and part.layer in self._behind_a_gru)
         return results if len(results) == len(reading.parts) else None
@@ -96,17 +105,28 @@ class LayerReader:
         return self._readings[term, time_major]
 
     def _operand(self, term: Term, rows: _Rows) -> Reading | None:
-        if rows.fit(term):
-            return self._read(term, rows.time_major, rows.depth + 1)
-        if 1 in term.static_shape[:-1] and len(rows.sizes) == 2 and rows._replace(sizes=rows.sizes[::-1]).fit(term):
-            return self._read(term, not rows.time_major, rows.depth + 1)  # with one row or step, both orders are one
+        if (limits := rows.limits_to_fit(term)) is not None:
+            return self._limited(self._read(term, rows.time_major, rows.depth + 1), limits)
+        ones = [axis for axis, size in enumerate(rows.sizes) if size.static == 1]
+        swapped = _Rows(rows.sizes[::-1], not rows.time_major, rows.depth)
+        if ones and (limits := swapped.limits_to_fit(term)) is not None:  # with one row or step, both orders are one
+            return self._limited(self._read(term, swapped.time_major, rows.depth + 1), limits | rows.limit(ones[0]))
         return self._inside(term, rows._replace(depth=rows.depth + 1)) if term.shape else None
 
+    def _limited(self, reading: Reading | None, limits: Limits) -> Reading | None:
+        if not reading or not limits:
+            return reading
+        if (layer := reading.only_layer) and isinstance(layer.operation, Dense):
+            return self._new(replace(layer, limits=layer.limits | limits))
+        return Reading(reading.parts, reading.limits | limits)
+
     def _outside(self, term: Term, time_major: bool) -> Reading | None:
-        source = self._lift.sources.get(views.axes(term, _SWAP) if time_major else term)
-        if source is None and time_major and term in self._lift.sources:
-            source = time_first(self._lift.sources[term])
-        return None if source is None else Reading((Outside(source, term.static_shape[-1] or 0, term.rank == 3),))
+        is_swapped_back = time_major and term.op == Axes(_SWAP) and term.args[0].rank == 3
+        source = self._lift.sources.get(term.args[0] if is_swapped_back else term)
+        if source is None:
+            return None
+        source = time_first(source) if time_major and not is_swapped_back else source
+        return Reading((Outside(source, term.static_shape[-1] or 0, term.rank == 3),))
 
     def _inside(self, term: Term, rows: _Rows) -> Reading | None:
         if term.is_constant or rows.depth > _DEEPEST or not term.static_shape[-1]:
@@ -114,7 +134,7 @@ class LayerReader:
         if _keeps_the_table(term):
             return self._operand(term.args[0], rows)
         try:
-            return self._dense(term, rows) or (self._along_axes(term, rows) if rows.fit(term) else None)
+            return self._dense(term, rows) or (self._along_axes(term, rows) if term.shape[:-1] == rows.sizes else None)
         except Refusal:  # weights that cannot be evaluated
             return None
 
@@ -127,13 +147,10 @@ class LayerReader:
         if term.op == Concat(len(rows.sizes)):
             readings = [reading for reading in map(read, term.args) if reading]
             parts = tuple(part for reading in readings for part in reading.parts)
-            return (
-                Reading(parts, _least(*(one.most_steps for one in readings)))
-                if len(readings) == len(term.args)
-                else None
-            )
+            limits = frozenset(limit for reading in readings for limit in reading.limits)
+            return Reading(parts, limits) if len(readings) == len(term.args) else None
         if (bound := _idle_bound(term, 0 if rows.time_major else 1)) and (whole := read(term.args[0])):
-            return Reading(whole.parts, _least(bound, whole.most_steps))
+            return Reading(whole.parts, whole.limits | {("most_steps", bound)})
         if term.fn is Fn.SELECT and uniform(term.args[2]) == 0 and _has_shape_of(term.args[1], term):
             return self._blank(term.args[0], read(term.args[1]), rows)
         return None
@@ -192,11 +209,11 @@ def _keeps_the_table(term: Term) -> bool:
 
 
 def _idle_bound(term: Term, time: int) -> int | None:
-    """The k of `x[:, :k]`, where x has no more steps than that. A loop with a fixed length leaves such a slice."""
+    """The k of `x[:, :k]`, where x has just k steps. A loop with a fixed length leaves such a slice."""
     if not isinstance(term.op, Slice) or term.rank != 3 or (term.op.axis, term.op.step) != (time, 1):
         return None
     bound, steps = term.op.stop and term.op.stop.constant, term.args[0].static_shape[time]
-    return bound if bound and term.op.start in (None, ZERO) and steps is not None and steps <= bound else None
+    return bound if bound and term.op.start in (None, ZERO) and steps == bound else None
 
 
 def _activation_of(term: Term) -> str | None:
@@ -212,7 +229,3 @@ def _adding(bias: Term) -> Callable[[Dense], Dense]:
 def _has_shape_of(operand: Term, term: Term) -> bool:
     """So that nothing has broadcast it."""
     return operand.rank == term.rank and operand.static_shape == term.static_shape
-
-
-def _least(*bounds: int | None) -> int | None:
-    return min(filter(None, bounds), default=None)

@@ -20,6 +20,7 @@ from ..graph.walk import post_order_of_all, reachable
 from ..targets.target import Stacking
 from ..terms.emit import Emitter
 from ..terms.lift import Lifter
+from ..terms.rules import RULES, literal_reshape
 from .layers import LayerReader
 from .raised import RecurrenceNode
 
@@ -39,7 +40,7 @@ def lower_stacks(graph: ov.Model, target: Stacking) -> None:
     for node in nodes:
         if node.recurrence.is_one_step:
             node.output(0).replace(unsqueeze(node.finals[0], 1))
-    lift = Lifter()
+    lift = Lifter(rules={**RULES, "Reshape": literal_reshape})
     levels, exports = _walk(graph, LayerReader(nodes, lift))
     groups = list(_groups(levels))
     home = {layer: place for place, group in enumerate(groups) for layer in group}

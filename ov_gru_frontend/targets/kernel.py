@@ -22,7 +22,7 @@ from ..openvino_glue.nodes import create_node
 from .standard import StandardTarget
 from .weights import constants
 
-_OPERATION = "GRUKernel"
+_OPERATION, _SECOND_VERSION = "GRUKernel", "GRUKernel2"
 
 
 class KernelTarget(StandardTarget):
@@ -48,7 +48,7 @@ class KernelTarget(StandardTarget):
             # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
             if any(map(_is_beyond_f16, parts)):
                 keep_precision(joined.get_node())
-        return create_node(_OPERATION, [*weights, *values], attributes, opset=None)
+        return create_node(_SECOND_VERSION, [*weights, *values], attributes, opset=None)
 
 
 class _Program:
@@ -71,7 +71,7 @@ class _Program:
         return self.inputs.setdefault((value, declaration), f"x{len(self.inputs)}")
 
     def _statement(self, layer: Layer) -> str:
-        settings: dict[str, object] = {"from": self.joined(layer.sources)}
+        sources = self.joined(layer.sources)
         match layer.operation:
             case Blank(mask):
                 kind, own = "blank", {"mask": self._input(mask, "mask")}
@@ -79,8 +79,8 @@ class _Program:
                 kind, own = "dense", {"units": str(layer.width), "f": activation}
             case recurrence:
                 kind, own = "gru", self._gru(recurrence)
-        settings |= own | ({"most_steps": str(layer.most_steps)} if layer.most_steps else {})
-        return " ".join([kind, *(f"{key}={value}" for key, value in settings.items())])
+        settings = [("from", sources), *own.items(), *sorted(layer.limits)]
+        return " ".join([kind, *(f"{key}={value}" for key, value in settings)])
 
     def _gru(self, recurrence: Recurrence[ov.Output]) -> dict[str, str]:
         cell, (start,) = recurrence.cell, recurrence.starts

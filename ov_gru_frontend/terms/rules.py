@@ -12,7 +12,7 @@ from .evaluate import elements, integers, scalar, static_elements, uniform, valu
 from .functions import Fn
 from .pool import constant
 from .reversal import Flip, reversal
-from .term import INDEX_TYPES, ONE, ZERO, Integer, Term
+from .term import FLOAT_TYPES, INDEX_TYPES, ONE, ZERO, Integer, Term
 
 Attributes = Mapping[str, Any]
 Rule = Callable[[Sequence[Term], Attributes], Term | list[Term] | None]
@@ -104,6 +104,10 @@ def _unsqueeze(args: Sequence[Term], attrs: Attributes) -> Term | None:
 
 @_rule("Reshape")
 def _reshape(args: Sequence[Term], attrs: Attributes) -> Term | None:
+    return _reshaped(args, attrs, literal=False)
+
+
+def _reshaped(args: Sequence[Term], attrs: Attributes, *, literal: bool) -> Term | None:
     x, shape = args[0], elements(args[1])
     if shape is None:
         return None
@@ -111,7 +115,12 @@ def _reshape(args: Sequence[Term], attrs: Attributes) -> Term | None:
         shape = tuple(x.shape[axis] if size == ZERO else size for axis, size in enumerate(shape))
     if not all(size.never_negative or size.constant == -1 or _is_a_product(size) for size in shape):
         return None  # it may be -1 at run time
-    return views.reshape(x, [None if size.constant == -1 else size for size in shape])
+    return views.reshape(x, [None if size.constant == -1 else size for size in shape], literal=literal)
+
+
+def literal_reshape(args: Sequence[Term], attrs: Attributes) -> Term | None:
+    """For a reader that must see every reshape of data, as `Model.reshape` may bring an idle one to life."""
+    return _reshaped(args, attrs, literal=args[0].dtype in FLOAT_TYPES)
 
 
 def _is_a_product(size: Integer) -> bool:

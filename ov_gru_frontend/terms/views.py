@@ -250,11 +250,11 @@ def broadcast(x: Term, shape: Sequence[Integer]) -> Term:
     return make(Broadcast(tuple(shape)), [x.args[0] if isinstance(x.op, Broadcast) else x], x.dtype, shape)
 
 
-def reshape(x: Term, shape: Sequence[Integer | None]) -> Term:
-    """One size may be None, for whatever is left."""
+def reshape(x: Term, shape: Sequence[Integer | None], *, literal: bool = False) -> Term:
+    """One size may be None, for whatever is left. A `literal` one stays even where today's shapes make it idle."""
     if isinstance(x.op, Reshape):
         x = x.args[0]
-    if x.ranked and (layout := _unit_layout(x.shape, shape)) is not None:
+    if x.ranked and not literal and (layout := _unit_layout(x.shape, shape)) is not None:
         return axes(x, layout)
     sizes = [size if size is not None else _left_over(x, shape) for size in shape]
     return make(Reshape(tuple(shape)), [x], x.dtype, sizes)

@@ -87,7 +87,8 @@ def with_a_head(seed=0):
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
-def test_quantised_ir_is_recognised(target):
+def test_quantised_ir_is_recognised(target, monkeypatch):
+    monkeypatch.setattr("ov_gru_frontend.fusion.layers.MOST_DENSE_WEIGHTS", 0)  # as with a large head
     data = {"x:0": noise(1, 9, 5)}
     calibration = nncf.Dataset([data])
     own, other = (nncf.quantize(convert_model(with_a_head(seed), target=target), calibration) for seed in (0, 1))
@@ -96,6 +97,13 @@ def test_quantised_ir_is_recognised(target):
     assert "The IR is quantised" in result.notes[0]
     assert verify(with_a_head(), own, data=data, tolerance=1e-4).verdict == "mismatch"
     assert verify(with_a_head(), other, data=data).verdict == "mismatch"
+
+
+def test_a_head_inside_the_kernel_is_not_quantised():
+    data = {"x:0": noise(1, 9, 5)}
+    model = nncf.quantize(convert_model(with_a_head(), target="kernel"), nncf.Dataset([data]))
+    result = verify(with_a_head(), model, data=data)
+    assert (result.verdict, result.tolerance) == ("match", 1e-4)
 
 
 def test_mixed_precision_with_an_f32_head_gets_the_f16_bound():

@@ -64,6 +64,13 @@ def test_results_and_arguments_stay_the_callers():
     np.testing.assert_array_equal(tensor.data, first["x"])
 
 
+def test_a_tensor_is_not_refilled_by_a_later_call(model):
+    tensors = {name: ov.Tensor(array) for name, array in CASE.inputs().items()}
+    model(tensors)
+    model(CASE.inputs(seed=1) | {"x": tensors["x"]})
+    assert_close(model(tensors), CASE.expected(CASE.inputs()))
+
+
 def test_state_lasts_until_it_is_reset():
     model, inputs = compile_model(SINGLE.model("standard"), stateful=True), SINGLE.inputs(1)
     every_step, final = SINGLE.expected(inputs)

@@ -25,7 +25,7 @@ def kernel(weights, values, inputs, layers, outputs="y0 h0"):
     factory = NodeFactory()
     factory.add_extension(extension_path())
     weights = [ops.constant(array) if isinstance(array, np.ndarray) else array for array in weights]
-    return factory.create("GRUKernel", [*weights, *values], {"inputs": inputs, "layers": layers, "outputs": outputs})
+    return factory.create("GRUKernel2", [*weights, *values], {"inputs": inputs, "layers": layers, "outputs": outputs})
 
 
 def gru(units, more="", f="sigmoid", g="tanh"):

@@ -197,8 +197,8 @@ def test_a_sum_that_is_no_bias_stays(bias_shape):
     assert_same(model, function, drawn(4, 4))
 
 
-@pytest.mark.parametrize(("stop", "layers"), [(5, [[GRU, GRU]]), (4, [[GRU], [GRU]])])
-def test_a_slice_in_time_goes_only_while_it_keeps_all(stop, layers):
+@pytest.mark.parametrize(("stop", "layers"), [(5, [[GRU, GRU]]), (4, [[GRU], [GRU]]), (6, [[GRU], [GRU]])])
+def test_a_slice_in_time_goes_only_if_it_is_the_models_length(stop, layers):
     def function(b):
         return [b.gru(ops.slice(b.gru(b.x, 7), [0], [stop], [1], [1]), 5)]
 
@@ -208,8 +208,41 @@ def test_a_slice_in_time_goes_only_while_it_keeps_all(stop, layers):
         model.reshape({name: list(array.shape) for name, array in drawn(batch, steps).items()})
         assert_same(model, function, drawn(batch, steps))
     if stop == 5:
-        with pytest.raises(RuntimeError, match="length of 5 steps built in, and got 6"):
+        with pytest.raises(RuntimeError, match="length of 5 built in, and got 6"):
             model.reshape({"x": [3, 6, WIDTH]})
+
+
+@pytest.mark.parametrize(
+    ("target", "free", "bound", "message"),
+    [([-1, 5, 7], (3, 5), (1, 20), "a length of 5"), ([1, -1, 7], (1, 20), (3, 5), "a batch of 1")],
+)
+def test_a_reshape_that_is_idle_only_at_these_sizes_limits_them(target, free, bound, message):
+    def function(b):
+        return [b.gru(ops.reshape(b.gru(b.x, 7), target, False), 5)]
+
+    model = fused(function, 1, 5)
+    assert layers_of(model) == [[GRU, GRU]]
+    model.reshape({name: list(array.shape) for name, array in drawn(*free).items()})
+    assert_same(model, function, drawn(*free))
+    with pytest.raises(RuntimeError, match=f"{message} built in"):
+        model.reshape({"x": [*bound, WIDTH]})
+
+
+def test_such_a_reshape_at_the_end_stays():
+    def function(b):
+        return [ops.reshape(b.gru(b.x, 7), [-1, 5, 7], False)]
+
+    model = fused(function, 1, 5)
+    model.reshape({name: list(array.shape) for name, array in drawn(1, 20).items()})
+    assert_same(model, function, drawn(1, 20))
+
+
+def test_an_operand_is_not_taken_from_behind_its_own_layer():
+    def function(b):
+        head = b.dense(ops.concat([swapped(b.gru(b.x, 7)), b.other], 2), WIDTH)
+        return [head, b.gru(swapped(ops.reshape(b.other, ops.shape_of(head), False)), 5)]
+
+    assert_same(fused(function, 4, 4), function, drawn(4, 4))
 
 
 @pytest.mark.parametrize("scale", [1e6, 1e-9])

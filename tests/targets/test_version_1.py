@@ -4,8 +4,13 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
 import pytest
 from cases import Case, assert_close, compiled, core
+from openvino.utils.node_factory import NodeFactory
+
+from ov_gru_frontend import extension_path
 
 IR = (Path(__file__).parent / "version_1.xml").read_text()
 
@@ -26,6 +31,16 @@ def test_as_it_was_saved(library):
     case = Case(3, masked=True, reverse=True, gates="hard_sigmoid")
     model = compiled(core(library).read_model(IR.encode()), library)
     assert_close(model(operands(case, case.inputs())), case.expected(case.inputs()))
+
+
+def test_a_program_that_builds_it_by_name():
+    case, factory = Case(masked=True), NodeFactory()
+    factory.add_extension(extension_path())
+    projection, weights, *others = operands(case, case.inputs())
+    sources = [ops.parameter(array.shape, array.dtype) for array in (projection, *others)]
+    form = {"gate_activation": "sigmoid", "candidate_activation": "tanh", "reset": "after", "direction": "forward"}
+    node = factory.create("GRUKernel", [sources[0], ops.constant(weights), *sources[1:]], form | {"masked": True})
+    assert_close(compiled(ov.Model(node.outputs(), sources))([projection, *others]), case.expected(case.inputs()))
 
 
 @pytest.mark.parametrize(("reset", "direction"), list(itertools.product(["before", "after"], ["forward", "reverse"])))
