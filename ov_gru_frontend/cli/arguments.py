@@ -54,7 +54,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     _add_device(benchmark)
     benchmark.add_argument("--seconds", type=float, default=2.0, help="how long to measure (default: 2)")
 
-    path = command("path", "print the extension library's path, for `ovc --extension`")
+    path = command("path", "print an extension library's path, for `ovc --extension` or a Core")
     path.add_argument("--target", choices=list(TARGETS), default="standard", help="what the library converts to")
     path.add_argument("--json", action="store_true", help="print JSON")
     path.set_defaults(verbose=False)

@@ -1,4 +1,4 @@
-"""Times every engine on every workload, and rewrites the figures of docs/performance.md, which gives the method."""
+"""Times every engine on every row, and rewrites the figures of docs/performance.md, which gives the method."""
 
 import argparse
 import fnmatch
@@ -19,48 +19,66 @@ try:
     import page
     import tensorflow as tf
     from engines import ENGINES, empty_request
+    from whole_models import WHOLE_MODELS, WholeModel
     from workloads import SHAPES, WORKLOADS, Workload
 except ImportError as error:
     sys.exit(f'{error}. Run `pip install ".[benchmark]"` in the checkout.')
 
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
-FOOTPRINTS = [Workload(*SHAPES[0], "Keras"), Workload(*SHAPES[-1], "TF1")]
+FOOTPRINTS = [Workload(*SHAPES[0], "Keras"), Workload(*SHAPES[-1], "TF1"), Workload(1, 20, 2048, 2048, "Keras")]
 TOLERANCE = 1e-4
-BURST_SECONDS = 0.06
-REST_SECONDS = 0.06  # the last engine's idle threads still spin
+PLAINLY_SLOWER = 1.25
+BURST_SECONDS = 0.03
+REST_SECONDS = 0.04  # the last engine's idle threads still spin
 
 
-def checked_runners(workload, path):
-    runners = {name: runner for name, engine in ENGINES.items() if (runner := engine(workload, path))}
-    expected = runners["TensorFlow"].result()
+def checked(row, runners, expected):
     for name, runner in runners.items():
-        actual = runner.result()
-        if actual.shape != expected.shape or not np.allclose(actual, expected, TOLERANCE, TOLERANCE):
-            sys.exit(f"{name} disagrees with TensorFlow on {workload}")
+        for actual in runner.results():
+            if actual.shape != expected.shape or not np.allclose(actual, expected, TOLERANCE, TOLERANCE):
+                sys.exit(f"{name} disagrees with TensorFlow on {row}")
     return runners
 
 
-def burst(runner):
+def runners_of(row, folder):
+    progress(f"checking {row}")
+    folder.mkdir()
+    if isinstance(row, WholeModel):
+        return checked(row, *row.runners(folder))
+    runners = {name: runner for name, engine in ENGINES.items() if (runner := engine(row, saved(row, folder)))}
+    return checked(row, runners, runners["TensorFlow"].results()[0])
+
+
+def saved(workload, folder):
+    path = folder / "model.pb"
+    path.write_bytes(workload.graph.SerializeToString())
+    return path
+
+
+def burst(call):
     """The median milliseconds of a short run of calls."""
     time.sleep(REST_SECONDS)
-    runner.call()
+    call()
     seconds, end = [], time.perf_counter() + BURST_SECONDS
-    while len(seconds) < 3 or time.perf_counter() < end:
+    while len(seconds) < 2 or time.perf_counter() < end:
         start = time.perf_counter()
-        runner.call()
+        call()
         seconds.append(time.perf_counter() - start)
     return 1e3 * statistics.median(seconds)
 
 
-def race(runners, empty_runner, rounds):
-    times, empty = {workload: dict.fromkeys(row, math.inf) for workload, row in runners.items()}, math.inf
+def race(runners, rounds):
+    """Each engine's lowest burst. After two rounds, its ways of calling that are plainly slower drop out."""
+    best = {
+        row: {name: dict.fromkeys(runner.calls, math.inf) for name, runner in engines.items()}
+        for row, engines in runners.items()
+    }
     for index in range(rounds):
         progress(f"round {index + 1} of {rounds}")
-        empty = min(empty, burst(empty_runner))
-        for workload, row in runners.items():
-            for name, runner in row.items():
-                times[workload][name] = min(times[workload][name], burst(runner))
-    return times, empty
+        for ways in (ways for engines in best.values() for ways in engines.values()):
+            cutoff = math.inf if index < 2 else PLAINLY_SLOWER * min(ways.values())
+            ways |= {call: min(lowest, burst(call)) for call, lowest in ways.items() if lowest <= cutoff}
+    return {row: {name: min(ways.values()) for name, ways in engines.items()} for row, engines in best.items()}
 
 
 def others_seconds():
@@ -76,34 +94,35 @@ def progress(message):
 def main():
     parser = argparse.ArgumentParser("python tools/benchmark", description=__doc__)
     parser.add_argument("--only", metavar="PATTERN", help="print just the rows that match, such as '*masked'")
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
-    workloads = [workload for workload in WORKLOADS if fnmatch.fnmatch(str(workload), options.only or "*")]
-    if not workloads:
-        parser.error(f"no row matches; choose from: {'; '.join(map(str, WORKLOADS))}")
+    rows = [row for row in (*WHOLE_MODELS, *WORKLOADS) if fnmatch.fnmatch(str(row), options.only or "*")]
+    if not rows:
+        parser.error(f"no row matches; choose from: {'; '.join(map(str, (*WHOLE_MODELS, *WORKLOADS)))}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     tf.get_logger().setLevel("ERROR")
     warnings.filterwarnings("ignore", ".*GRUCell` is deprecated")
 
     with tempfile.TemporaryDirectory() as scratch:
-        runners, footprints = {}, {}
-        for index, workload in enumerate(workloads):
-            progress(f"checking {workload}")
-            path = Path(scratch, f"{index}.pb")
-            path.write_bytes(workload.graph.SerializeToString())
-            runners[workload] = checked_runners(workload, path)
-            if workload in FOOTPRINTS and not options.only:
-                for route in footprint.ROUTES:
-                    footprints[workload, route] = footprint.measure(workload, path, route, repeats=3)
+        runners = {row: runners_of(row, Path(scratch, str(index))) for index, row in enumerate(rows)}
+        footprints = {
+            (workload, route): footprint.measure(workload, saved(workload, Path(scratch)), route, repeats=2)
+            for workload in ([] if options.only else FOOTPRINTS)
+            for route in footprint.ROUTES
+        }
         start, taken = time.perf_counter(), others_seconds()
-        times, empty = race(runners, empty_request(WORKLOADS[0]), options.rounds)
+        times = race({**runners, None: {"empty": empty_request()}}, options.rounds)
         busy_cores = max(others_seconds() - taken, 0) / (time.perf_counter() - start)
 
-    print(f"{page.machine(busy_cores)}\n\n{page.timing_table(times, ENGINES)}")
+    empty = times.pop(None)["empty"]
+    models = {row: times.pop(row) for row in rows if isinstance(row, WholeModel)}
+    print(page.machine(), f"Other processes used {busy_cores:.1f} cores meanwhile.")
+    for table in filter(None, (models, times)):
+        print(f"\n{page.timing_table(table)}")
     if not options.only:
-        page.write(PAGE, times, ENGINES, empty, footprints, busy_cores)
-        print(f"\n{page.summary(times, empty)}\n\nWrote {PAGE}")
+        page.write(PAGE, models, times, empty, footprints)
+        print(f"\nWrote {PAGE}")
 
 
 main()

@@ -1,29 +1,14 @@
 """The ways to run a workload. Each takes it and its saved graph, and returns a Runner, or None if it cannot run it."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 import openvino as ov
 import openvino.opset13 as ops
 import tensorflow as tf
-from footprint import THREADS, compile_for_cpu, convert
-
-
-class Runner(NamedTuple):
-    call: Callable  # what is timed: NumPy arrays in and out, in the engine's own layout
-    arrange: Callable = lambda result: result  # its first result, in the workload's layout
-
-    def result(self):
-        return self.arrange(self.call()[0])
-
-
-def _request(model, inputs):
-    request = compile_for_cpu(model).create_infer_request()
-    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)
+from calls import THREADS, Runner, onnx_runtime_calls, openvino_calls
+from footprint import convert
 
 
 def _converted(route):
@@ -34,7 +19,7 @@ def _converted(route):
         if route != "stock" and any(node.get_type_name() == "Loop" for node in model.get_ops()):
             raise SystemExit(f"{workload} is not fused by the {route} target")
         inputs = {index: workload.inputs[port.any_name.removesuffix(":0")] for index, port in enumerate(model.inputs)}
-        return Runner(_request(model, inputs))
+        return Runner(openvino_calls(model, inputs))
 
     return engine
 
@@ -74,8 +59,8 @@ def bare_sequence(workload, path):
     node = build[workload.cell](lengths, w, r, b, hidden, direction)
     zeros = np.zeros((workload.batch, directions, hidden), np.float32)
     inputs = {0: workload.inputs["x"], 1: workload.inputs["state"][:, None] if streaming else zeros}
-    call = _request(ov.Model([node.output(int(streaming))], [x, state]), inputs)
-    return Runner(call, lambda y: y[:, 0] if streaming else _side_by_side(y.transpose(0, 2, 1, 3)))
+    calls = openvino_calls(ov.Model([node.output(int(streaming))], [x, state]), inputs)
+    return Runner(calls, lambda y: y[:, 0] if streaming else _side_by_side(y.transpose(0, 2, 1, 3)))
 
 
 def onnx_runtime(workload, path):
@@ -102,27 +87,25 @@ def onnx_runtime(workload, path):
         [make.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
         list(map(onnx.numpy_helper.from_array, (w, r, np.hstack(biases)), "wrb")),
     )
-    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 14)], ir_version=8)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    return Runner(
-        lambda: session.run(None, inputs), lambda y: y[0] if streaming else _side_by_side(y.transpose(2, 0, 1, 3))
-    )
+    calls = onnx_runtime_calls(graph, inputs)
+    return Runner(calls, lambda y: y[0] if streaming else _side_by_side(y.transpose(2, 0, 1, 3)))
 
 
 def tensorflow(workload, path):
+    def session_call(threads):
+        config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=threads, inter_op_parallelism_threads=threads)
+        config.use_per_session_threads = True
+        call = tf.compat.v1.Session(config=config).make_callable(["y:0"], [f"{name}:0" for name in workload.inputs])
+        return lambda: call(*workload.inputs.values())
+
     with tf.Graph().as_default():
         tf.import_graph_def(workload.graph, name="")
-        config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=THREADS, inter_op_parallelism_threads=THREADS)
-        session = tf.compat.v1.Session(config=config)
-    call = session.make_callable(["y:0"], [f"{name}:0" for name in workload.inputs])
-    return Runner(lambda: call(*workload.inputs.values()))
+        return Runner([session_call(threads) for threads in reversed(THREADS)])
 
 
-def empty_request(workload):
-    x = ops.parameter([-1, -1, workload.width])
-    return Runner(_request(ov.Model([ops.result(x)], [x]), {0: workload.inputs["x"]}))
+def empty_request():
+    x = ops.parameter([1, 1])
+    return Runner(openvino_calls(ov.Model([ops.result(x)], [x]), {0: np.zeros((1, 1), np.float32)}))
 
 
 ENGINES = {

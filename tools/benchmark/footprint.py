@@ -12,7 +12,6 @@ import openvino as ov
 
 import ov_gru_frontend
 
-THREADS = 2
 ROUTES = ("stock", "standard", "kernel")
 
 
@@ -20,10 +19,10 @@ def convert(path, route):
     return ov.convert_model(path) if route == "stock" else ov_gru_frontend.convert_model(path, target=route)
 
 
-def compile_for_cpu(model):
+def compile_for_cpu(model, threads=2, library="standard"):
     core = ov.Core()
-    core.add_extension(ov_gru_frontend.extension_path())
-    return core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": THREADS})
+    core.add_extension(ov_gru_frontend.extension_path(library))
+    return core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads})
 
 
 def measure(workload, path, route, repeats):

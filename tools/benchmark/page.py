@@ -21,16 +21,13 @@ STYLES = {
 }
 
 
-def machine(busy_cores):
+def machine():
     processor = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", processor)
     vectors = "AVX-512" if " avx512f" in processor else "AVX2" if " avx2" in processor else platform.machine()
     packages = {"OpenVINO": "openvino", "ONNX Runtime": "onnxruntime", "TensorFlow": "tensorflow"}
     versions = ", ".join(f"{title} {version(package)}" for title, package in packages.items())
-    return (
-        f"{name[1] if name else platform.processor()} ({vectors}), {os.cpu_count()} cores, "
-        f"of which other processes kept {busy_cores:.1f} busy.\n{versions}."
-    )
+    return f"{name[1] if name else platform.processor()} ({vectors}), {os.cpu_count()} cores; {versions}."
 
 
 def _table(header, rows):
@@ -42,42 +39,60 @@ def _milliseconds(value):
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
 
 
-def timing_table(times, engines):
+def timing_table(times, title=""):
     def cell(row, engine):
         if engine not in row:
             return "n/a"
         return f"**{_milliseconds(row[engine])}**" if row[engine] == min(row.values()) else _milliseconds(row[engine])
 
-    return _table(["N,T,I,H", *engines], [[key, *(cell(row, name) for name in engines)] for key, row in times.items()])
+    engines = max(times.values(), key=len)
+    return _table([title, *engines], [[key, *(cell(row, name) for name in engines)] for key, row in times.items()])
 
 
-def summary(times, empty):
-    plain = [row for workload, row in times.items() if not workload.variant]
-    masked = [(row, times[workload.plain]) for workload, row in times.items() if workload.variant == "masked"]
-
+def ratio_table(title, rows, pairs):
     def speed_ups(engine, other):
-        ratios = [row[other] / row[engine] for row in plain]
+        ratios = [row[other] / row[engine] for row in rows]
         return [f"{engine} against {other}", *(f"{pick(ratios):.2f}" for pick in (geometric_mean, min, max))]
 
+    return _table([title, "geometric mean", "worst", "best"], [speed_ups(*pair) for pair in pairs])
+
+
+def models_section(times, empty):
+    pairs = [(engine, "ONNX Runtime") for engine in ("standard", "library", "kernel", "compile_model")]
+    return [
+        "## Whole models",
+        "Milliseconds for one call, at a batch of 1 and static shapes:",
+        timing_table(times, "Model"),
+        ratio_table("Speed", times.values(), [*pairs, ("library", "kernel"), ("compile_model", "kernel")]),
+        f"An OpenVINO request that computes nothing takes {_milliseconds(empty)} ms.",
+    ]
+
+
+def layers_section(times):
+    plain = [row for workload, row in times.items() if not workload.variant]
+    masked = [(row, times[workload.plain]) for workload, row in times.items() if workload.variant == "masked"]
     pairs = [("standard", "stock"), ("standard", "bare")]
     pairs += [("kernel", other) for other in ("stock", "standard", "ONNX Runtime", "TensorFlow")]
     mask_cost = max(row["standard"] / twin["standard"] for row, twin in masked) - 1
-    smallest = max(row["kernel"] for row in plain[:2])
-    header = [f"Speed on the first {len(plain)} rows", "geometric mean", "worst", "best"]
-    return (
-        f"{_table(header, [speed_ups(*pair) for pair in pairs])}\n\n"
-        f"A mask changes the standard target's time by at most {mask_cost:+.0%}.\n"
-        f"An empty OpenVINO request takes {_milliseconds(empty)} ms. "
-        f"On the first shape the kernel target takes {smallest / empty:.1f} times that."
-    )
+    return [
+        "## Single layers",
+        f"![Each engine's speed against stock OpenVINO]({CHART})",
+        "Milliseconds for one call, with batch and time open:",
+        timing_table(times, "N,T,I,H"),
+        ratio_table(f"Speed on the first {len(plain)} rows", plain, pairs),
+        f"A mask changes the standard target's time by at most {mask_cost:+.0%}.",
+    ]
 
 
 def footprint_table(footprints):
+    def weights_mb(workload):
+        return sum(array.nbytes for direction in workload.weights for array in direction) / 2**20
+
     rows = [
-        [f"{workload}, {route}", f"{seconds:.2f}", f"{converting:.0f}", f"{running:.0f}"]
+        [f"{workload}, {route}", f"{weights_mb(workload):.0f}", f"{seconds:.2f}", f"{converting:.0f}", f"{running:.0f}"]
         for (workload, route), (seconds, converting, running) in footprints.items()
     ]
-    return _table(["N,T,I,H", "conversion, s", "peak MB converting", "peak MB running"], rows)
+    return _table(["N,T,I,H", "weights, MB", "conversion, s", "peak MB converting", "peak MB running"], rows)
 
 
 def draw_chart(times, path):
@@ -98,15 +113,14 @@ def draw_chart(times, path):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write(page, times, engines, empty, footprints, busy_cores):
+def write(page, models, times, empty, footprints):
     """Replaces the page's generated part, and the chart beside it."""
     before, rest = page.read_text().split(BEGIN)
     parts = [
-        machine(busy_cores),
-        f"![Each engine's speed against stock OpenVINO]({CHART})",
-        "Milliseconds for one call:",
-        timing_table(times, engines),
-        summary(times, empty),
+        machine(),
+        *models_section(models, empty),
+        *layers_section(times),
+        "## Memory",
         footprint_table(footprints),
     ]
     draw_chart(times, page.with_name(CHART))
