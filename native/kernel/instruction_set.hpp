@@ -68,6 +68,7 @@ struct Sequence {
     const uint8_t* mask;  // [N, T]
     View score;
     View every_step;
+    View projections;  // that another thread has made, for one row that one part runs
 };
 
 // [N, stride] each. Rows are aligned and padded to whole vectors.

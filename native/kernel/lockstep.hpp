@@ -42,9 +42,8 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    static constexpr size_t kSpinsBeforeClaiming = 64, kSpinsBeforeYielding = 4096;
+    static constexpr size_t kSpinsBeforeClaiming = 64;
     static constexpr std::chrono::microseconds kHarmlessStall{500};  // such as a thread that is slow to wake
-    static constexpr size_t kApart = 128;                            // processors fetch cache lines in pairs
 
     struct Progress {
         alignas(kApart) std::atomic<size_t> claimed{0};  // phases

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernel/lockstep.hpp"
+#include "kernel/pipeline.hpp"
 #include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
@@ -13,9 +13,9 @@ View steps_of(const View& view, Range steps) {
     return {data, steps.end - steps.begin, view.width, view.row_stride, view.step_stride};
 }
 
-// Steps for the second thread of a pipeline to lag behind. Fewer start it sooner; more make for fewer meetings.
+// Steps for the second thread of a pipeline to lag behind. Fewer start it sooner; more make better products.
 size_t lag_for(size_t steps) {
-    return steps < 24 ? 2 : steps < 48 ? 4 : steps < 256 ? 8 : 32;
+    return steps < 48 ? 4 : steps < 256 ? 8 : 32;
 }
 
 // Steps that `mask` leaves out become zeros.
@@ -136,37 +136,55 @@ void Network::Call::run_layers(const Run& run, size_t threads) {
 }
 
 void Network::Call::run_pipeline(const Run& run, size_t steps) {
-    const size_t lag = lag_for(steps), chunks = divide_up(steps, lag);
-    const Range shares[] = {{run.layers.begin, run.second}, {run.second, run.layers.end}};
-    const auto run_chunk = [&](size_t share, size_t phase) {
-        if (const size_t chunk = phase - share; phase >= share && chunk < chunks) {
-            for (size_t index = shares[share].begin; index < shares[share].end; ++index) {
-                run_layer(index, {chunk * lag, std::min((chunk + 1) * lag, steps)}, 1);
+    constexpr size_t kMostAhead = 256;  // steps; it bounds the memory for projections
+
+    const auto* divided = run.projects_ahead ? &std::get<Recurrence>(network_.stages_[run.second].weights) : nullptr;
+    const size_t width = divided ? divided->projection_size() : 0, room = std::min(steps, kMostAhead);
+    const View ahead{divided ? space_->ahead.result.reserve(room * width) : nullptr, room, width, 0, width};
+    for (size_t first = 0; first < steps; first += room) {
+        const auto projections = [=](Range own) { return steps_of(ahead, {own.begin - first, own.end - first}); };
+        const auto lead = [&](Range own) {
+            for (size_t index = run.layers.begin; index < run.second; ++index) {
+                run_layer(index, own, 1);
             }
-        }
-    };
-    Lockstep lockstep(run_chunk, 2, chunks + 1);
-    in_parallel(2, [&](size_t share) { lockstep.join(share); });
+            if (divided) {
+                divided->project(sources_of(run.second, own, space_->ahead.sources), projections(own));
+            }
+        };
+        const auto follow = [&](Range own) {
+            for (size_t index = run.second; index < run.layers.end; ++index) {
+                run_layer(index, own, 1, index == run.second ? projections(own) : View{});
+            }
+        };
+        Pipeline pipeline(lead, follow, {first, std::min(first + room, steps)}, lag_for(steps));
+        in_parallel(2, [&](size_t) { pipeline.join(); });
+    }
 }
 
-void Network::Call::run_layer(size_t index, Range steps, size_t threads) {
+Sources Network::Call::sources_of(size_t index, Range steps, std::vector<View>& views) const {
+    views.clear();
+    for (const ValueId source : layers_[index].sources) {
+        views.push_back(steps_of(space_->values[source], steps));
+    }
+    return {views.data(), views.size()};
+}
+
+void Network::Call::run_layer(size_t index, Range steps, size_t threads, const View& projections) {
     const Layer& layer = layers_[index];
     auto& values = space_->values;
     auto& own = space_->layers[index];
-    own.sources.clear();
-    for (const ValueId source : layer.sources) {
-        own.sources.push_back(steps_of(values[source], steps));
-    }
-    const Sources x{own.sources.data(), own.sources.size()};
+    const Sources x = sources_of(index, steps, own.sources);
     const View y = steps_of(values[layer.result], steps);
     const uint8_t* mask = layer.mask && space_->masks[*layer.mask] ? space_->masks[*layer.mask] + steps.begin : nullptr;
 
     const auto& weights = network_.stages_[index].weights;
     if (const auto* recurrence = std::get_if<Recurrence>(&weights)) {
-        View& state = values[layer.result + 1];
-        const View start = steps.begin > 0 ? state : layer.start ? values[*layer.start] : View{};
+        const View start = steps.begin > 0 ? own.state : layer.start ? values[*layer.start] : View{};
         const View score = layer.score ? steps_of(values[*layer.score], steps) : View{};
-        state = recurrence->run({batch_, y.steps, x, mask, score, y}, start, threads, own.scratch);
+        own.state = recurrence->run({batch_, y.steps, x, mask, score, y, projections}, start, threads, own.scratch);
+        if (steps.end == values[layer.result].steps) {  // no sooner: another thread reads its neighbours
+            values[layer.result + 1] = own.state;
+        }
     } else if (const auto* matrix = std::get_if<PackedMatrix>(&weights)) {
         const Dense dense{x, matrix->columns(), layer.activation, y};
         const size_t positions = batch_ * y.steps;

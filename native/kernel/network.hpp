@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernel/processor.hpp"
 #include "kernel/program.hpp"
 #include "kernel/recurrence.hpp"
 #include "kernel/schedule.hpp"
@@ -24,15 +25,17 @@ public:
 private:
     // What a call works in. The next call takes it over, and so allocates nothing unless it is larger.
     struct Workspace {
-        struct alignas(128) OfLayer {  // threads write to different ones
+        struct alignas(kApart) OfLayer {  // threads write to different ones
             std::vector<View> sources;
             Buffer result;
             Recurrence::Scratch scratch;
+            View state;  // so far
         };
         std::vector<View> values;
         std::vector<const uint8_t*> masks;  // by value
         std::vector<View> destinations;     // for each part of each output
         std::vector<OfLayer> layers;
+        OfLayer ahead;  // for the projections that one thread of a pipeline makes for the other
     };
 
     struct Stage {
@@ -67,7 +70,8 @@ private:
     void run_layers(const Run& run, size_t threads);
     void run_pipeline(const Run& run, size_t steps);
     // Only a batch of one row may have its steps run in several calls.
-    void run_layer(size_t index, Range steps, size_t threads);
+    void run_layer(size_t index, Range steps, size_t threads, const View& projections = {});
+    Sources sources_of(size_t index, Range steps, std::vector<View>& views) const;
 
     const Network& network_;
     const std::vector<Layer>& layers_;

@@ -71,6 +71,10 @@ Recurrence::Recurrence(const InstructionSet& instruction_set, const Layer& layer
     cell_ = {variant, hidden, blocks, layer.is_projected, input_.columns(), recurrent_.columns()};
 }
 
+void Recurrence::project(Sources x, const View& projections) const {
+    instruction_set_.run_dense({x, cell_.input, Activation::kLinear, projections}, {0, projections.steps});
+}
+
 View Recurrence::run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const {
     const size_t stride = padded_stride(cell_.blocks * instruction_set_.lanes), size = sequence.batch * stride;
     float* memory = scratch.states.reserve(3 * size);

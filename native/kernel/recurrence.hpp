@@ -29,6 +29,10 @@ public:
     // The layer must outlive it.
     Recurrence(const InstructionSet& instruction_set, const Layer& layer, const Weights& weights);
 
+    // The floats that each step has in Sequence::projections.
+    size_t projection_size() const { return 3 * cell_.blocks * instruction_set_.lanes; }
+    void project(Sources x, const View& projections) const;
+
     // Returns the final state, which lies in `scratch`. `start` may be the last run's, or null for zeros.
     View run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const;
 

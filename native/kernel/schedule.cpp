@@ -5,6 +5,11 @@
 namespace ov_gru::kernel {
 namespace {
 
+// A weight of W serves many steps while it is in a register.
+size_t projection_cost(const Layer& layer) {
+    return weight_counts(layer).input / 2;
+}
+
 size_t clock_of(const Program& program, const Layer& layer) {
     return program.values()[layer.result].clock;
 }
@@ -38,7 +43,7 @@ size_t end_of_forward(const Program& program, size_t first) {
 }
 
 Run run_of(const Program& program, Run::Kind kind, Range layers) {
-    Run run{kind, layers, layers.begin + 1, 0, 0};
+    Run run{kind, layers, layers.begin + 1, false, 0, 0};
     for (size_t index = layers.begin; index < layers.end; ++index) {
         run.cost += cost_of(program.layers()[index]);
         run.most_recurrent_bytes = std::max(run.most_recurrent_bytes, recurrent_bytes(program.layers()[index]));
@@ -50,11 +55,18 @@ Run run_of(const Program& program, Run::Kind kind, Range layers) {
 std::optional<Run> pipeline_of(const Program& program, Range layers) {
     Run run = run_of(program, Run::kPipeline, layers);
     size_t before = 0, slower = run.cost;
-    for (size_t second = layers.begin + 1; second < layers.end; ++second) {
-        before += cost_of(program.layers()[second - 1]);
-        if (const size_t larger = std::max(before, run.cost - before); larger < slower) {
-            slower = larger, run.second = second;
+    const auto consider = [&](size_t second, bool projects_ahead, size_t first_share) {
+        if (const size_t larger = std::max(first_share, run.cost - first_share); larger < slower) {
+            slower = larger, run.second = second, run.projects_ahead = projects_ahead;
         }
+    };
+    for (size_t second = layers.begin; second < layers.end; ++second) {
+        const Layer& layer = program.layers()[second];
+        consider(second, false, before);
+        if (layer.kind == Layer::kGru && !layer.is_projected) {
+            consider(second, true, before + projection_cost(layer));
+        }
+        before += cost_of(layer);
     }
     return 3 * slower < 2 * run.cost ? std::optional(run) : std::nullopt;
 }
@@ -64,9 +76,8 @@ std::optional<Run> pipeline_of(const Program& program, Range layers) {
 size_t cost_of(const Layer& layer) {
     constexpr size_t kActivations = 4'000;  // a step waits for them, however few its units are
 
-    // A weight of W serves many steps while it is in a register.
-    const auto weights = weight_counts(layer);
-    return weights.input / 2 + weights.recurrent + (layer.kind == Layer::kGru ? kActivations : layer.units);
+    const size_t activations = layer.kind == Layer::kGru ? kActivations : layer.units;
+    return projection_cost(layer) + weight_counts(layer).recurrent + activations;
 }
 
 size_t recurrent_bytes(const Layer& layer) {

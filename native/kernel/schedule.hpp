@@ -18,12 +18,13 @@ struct Run {
     enum Kind {
         kAlone,
         kTwins,     // independent and of one size, as the two directions of a layer are
-        kPipeline,  // all go forward in time, so the later layers can follow the earlier ones a few steps behind
+        kPipeline,  // all go forward in time, so the later work can follow the earlier a few steps behind
     };
 
     Kind kind;
     Range layers;
     size_t second;
+    bool projects_ahead;          // whether the first thread also makes the input projection of layer `second`
     size_t cost;                  // of all its layers
     size_t most_recurrent_bytes;  // of any of them
 };

@@ -67,6 +67,7 @@ private:
     bool is_live(Position place) const {
         return !sequence_.mask || sequence_.mask[place.row * sequence_.steps + place.step];
     }
+    bool is_projected_ahead() const { return Alone && sequence_.projections.data; }
     size_t live_count() const { return Alone ? live_count_ != 0 : live_count_; }
     size_t row_of(size_t live) const { return Alone ? 0 : live_rows_[live]; }
     float* state(size_t steps_ahead) const { return states_.by_turns[(step_ + steps_ahead) % 2]; }
@@ -75,7 +76,9 @@ private:
     Columns input_columns(size_t first) const { return columns_from(cell_.input, 3 * part_.blocks.begin + first); }
 
     void begin_step(size_t step) {
-        if ((step & (part_.chunk - 1)) == 0) {
+        if (is_projected_ahead()) {  // they come from another core, so ask a step early
+            prefetch(at(sequence_.projections, {0, step}), (step + 1 < sequence_.steps ? 2 : 1) * sums_stride());
+        } else if ((step & (part_.chunk - 1)) == 0) {
             project_chunk(step);
         }
         find_live_rows(step);
@@ -88,7 +91,9 @@ private:
                 live_rows_[live_count_++] = row;
             }
         }
-        projections_ = part_.projections + part_.first_projection[step & (part_.chunk - 1)] * sums_stride();
+        projections_ = is_projected_ahead()
+                           ? at(sequence_.projections, {0, step})
+                           : part_.projections + part_.first_projection[step & (part_.chunk - 1)] * sums_stride();
     }
 
     // Each part projects its own blocks, so the results never leave its core.

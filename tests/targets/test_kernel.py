@@ -152,8 +152,9 @@ def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, reset_after
     assert_close(together, case.expected(inputs))
 
 
-def test_lockstep_with_many_threads(tmp_path):
-    program = build_program(tmp_path, "-pthread", "-I", ROOT / "native", HERE / "lockstep_check.cpp")
+@pytest.mark.parametrize("source", ["lockstep_check.cpp", "pipeline_check.cpp"])
+def test_threads_that_are_late_or_slow(source, tmp_path):
+    program = build_program(tmp_path, "-pthread", "-I", ROOT / "native", HERE / source)
     subprocess.run([program], check=True, timeout=120)
 
 

@@ -281,12 +281,24 @@ def pipelined(b):
     return [lower, b.dense(upper, 5, softmax), b.dense(final, 2)]
 
 
+def top_heavy(b):
+    """The first thread also projects the upper layer's input."""
+    front = b.dense(b.x, 90, ops.tanh)
+    upper, final = b.both(ops.concat([b.gru(front, 11), front], 2), 91, masked=True, reset_after=False)
+    return [b.dense(upper, 5), final]
+
+
+def wide_input(b):
+    """The first thread does nothing but project."""
+    return list(b.both(ops.abs(b.dense(b.x, 200)), 43, masked=True))
+
+
 def side_by_side(b):
     return [ops.concat([b.gru(b.x, 70, masked=True, reverse=reverse) for reverse in (False, True)], 2)]
 
 
-@pytest.mark.parametrize("function", [pipelined, side_by_side])
-@pytest.mark.parametrize("shape", [(1, 23), (1, 45), (1, 301), (5, 40)], ids=str)
+@pytest.mark.parametrize("function", [pipelined, top_heavy, wide_input, side_by_side])
+@pytest.mark.parametrize("shape", [(1, 23), (1, 45), (1, 301), (1, 513), (5, 40)], ids=str)
 def test_threads_do_not_change_a_bit(function, shape):
     model, inputs = fused(function), drawn(*shape)
     alone, together = (compiled(model, INFERENCE_NUM_THREADS=count) for count in (1, 0))
