@@ -10,6 +10,11 @@ size_t projection_cost(const Layer& layer) {
     return weight_counts(layer).input / 2;
 }
 
+// A projection that is most of its layer is better divided evenly, as slices do.
+bool may_project_ahead(const Layer& layer) {
+    return layer.kind == Layer::kGru && !layer.is_projected && 5 * projection_cost(layer) < 3 * cost_of(layer);
+}
+
 size_t clock_of(const Program& program, const Layer& layer) {
     return program.values()[layer.result].clock;
 }
@@ -63,7 +68,7 @@ std::optional<Run> pipeline_of(const Program& program, Range layers) {
     for (size_t second = layers.begin; second < layers.end; ++second) {
         const Layer& layer = program.layers()[second];
         consider(second, false, before);
-        if (layer.kind == Layer::kGru && !layer.is_projected) {
+        if (may_project_ahead(layer)) {
             consider(second, true, before + projection_cost(layer));
         }
         before += cost_of(layer);
