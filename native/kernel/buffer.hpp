@@ -34,7 +34,7 @@ public:
     size_t size() const { return size_; }
 
 private:
-    static constexpr std::align_val_t kAlignment{128};
+    static constexpr std::align_val_t kAlignment{kApart};
     struct Free {
         void operator()(float* floats) const { ::operator delete(floats, kAlignment); }
     };

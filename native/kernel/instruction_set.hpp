@@ -9,6 +9,7 @@
 namespace ov_gru::kernel {
 
 constexpr size_t kCacheLine = 64 / sizeof(float);
+constexpr size_t kApart = 128;  // bytes between what two threads write: processors fetch cache lines in pairs
 
 enum class Activation { kSigmoid, kTanh, kRelu, kHardSigmoid, kLinear, kSoftmax };
 
@@ -83,7 +84,7 @@ struct States {
 constexpr size_t kMaxRows = 64;
 
 // What one thread computes of each step: at most kMaxRows rows of the batch, and some of their blocks.
-struct alignas(128) Part {
+struct alignas(kApart) Part {
     const PackedCell* cell;
     const Sequence* sequence;
     const States* states;

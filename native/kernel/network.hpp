@@ -7,7 +7,6 @@
 #include <variant>
 #include <vector>
 
-#include "kernel/processor.hpp"
 #include "kernel/program.hpp"
 #include "kernel/recurrence.hpp"
 #include "kernel/schedule.hpp"

@@ -9,7 +9,6 @@ namespace ov_gru::kernel {
 // The widest that the processor has, or the one that the environment variable OV_GRU_KERNEL_ISA names.
 const InstructionSet& choose_instruction_set();
 
-constexpr size_t kApart = 128;  // bytes between what two threads write: processors fetch cache lines in pairs
 constexpr size_t kSpinsBeforeYielding = 4096;
 
 // Tells the processor that this thread is waiting for another.

@@ -1,9 +1,6 @@
 #include "ops/gru_kernel_1.hpp"
 
-#include <openvino/core/attribute_visitor.hpp>
-
 #include "ops/shapes.hpp"
-#include "ops/words.hpp"
 
 namespace ov_gru::v1 {
 namespace {
@@ -47,28 +44,19 @@ Sizes infer_sizes(const ov::Node* node, bool masked, const ShapeOf& shape_of) {
 }  // namespace
 
 bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
-    visitor.on_attribute("gate_activation", attributes_.gate_activation);
-    visitor.on_attribute("candidate_activation", attributes_.candidate_activation);
-    visitor.on_attribute("reset", attributes_.reset);
-    visitor.on_attribute("direction", attributes_.direction);
-    visitor.on_attribute("masked", attributes_.masked);
+    text_.visit(visitor);
+    visitor.on_attribute("masked", masked_);
     return true;
 }
 
 void GRUKernel::validate_and_infer_types() {
-    check_input_count(state_port(attributes_.masked), state_port(attributes_.masked) + 1);
+    check_input_count(state_port(masked_), state_port(masked_) + 1);
     for (size_t port = 0; port < get_input_size(); ++port) {
-        attributes_.masked&& port == kMask ? check_boolean(port) : check_real(port);
+        (masked_ && port == kMask) ? check_boolean(port) : check_real(port);
     }
-    try {
-        variant_ = {parse_activation("gate_activation", attributes_.gate_activation),
-                    parse_activation("candidate_activation", attributes_.candidate_activation),
-                    parse_reset_after(attributes_.reset), parse_reverse(attributes_.direction), false};
-    } catch (const std::invalid_argument& problem) {
-        NODE_VALIDATION_CHECK(this, false, problem.what());
-    }
-    const auto sizes = infer_sizes(this, attributes_.masked,
-                                   [&](size_t port) -> const auto& { return get_input_partial_shape(port); });
+    check_parses([&] { variant_ = text_.parse(); });
+    const auto sizes =
+        infer_sizes(this, masked_, [&](size_t port) -> const auto& { return get_input_partial_shape(port); });
     const auto& projection = get_input_partial_shape(kProjection);
     const auto batch = dimension_like(sizes.batch, projection, 0), steps = dimension_like(sizes.steps, projection, 1);
     set_output_type(kEveryStep, get_input_element_type(kProjection), {batch, steps, sizes.hidden});
@@ -78,15 +66,14 @@ void GRUKernel::validate_and_infer_types() {
 
 std::shared_ptr<ov::Node> GRUKernel::clone_with_new_inputs(const ov::OutputVector& inputs) const {
     const auto clone = std::make_shared<GRUKernel>();
-    clone->attributes_ = attributes_;
+    clone->text_ = text_, clone->masked_ = masked_;
     clone->set_arguments(inputs);
     clone->constructor_validate_and_infer_types();
     return clone;
 }
 
 void GRUKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
-    const auto sizes =
-        infer_sizes(this, attributes_.masked, [&](size_t port) -> const auto& { return inputs[port].get_shape(); });
+    const auto sizes = infer_sizes(this, masked_, [&](size_t port) -> const auto& { return inputs[port].get_shape(); });
     const size_t batch = sizes.batch, steps = sizes.steps, hidden = sizes.hidden;
     set_shape(outputs[kEveryStep], {batch, steps, hidden});
     set_shape(outputs[kFinalState], {batch, hidden});
@@ -94,8 +81,8 @@ void GRUKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& input
     const auto packed = network(inputs);
     kernel::Network::Call call(*packed, batch);
     call.input(view_of(inputs[kProjection], steps, 3 * hidden));
-    call.mask(attributes_.masked ? flags(inputs[kMask]) : nullptr);
-    const size_t state = state_port(attributes_.masked);
+    call.mask(masked_ ? flags(inputs[kMask]) : nullptr);
+    const size_t state = state_port(masked_);
     call.input(state < inputs.size() ? view_of(inputs[state], 1, hidden) : kernel::View{});
     call.output(view_of(outputs[kEveryStep], steps, hidden));
     call.output(view_of(outputs[kFinalState], 1, hidden));

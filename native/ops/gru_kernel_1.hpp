@@ -4,9 +4,8 @@
 
 #pragma once
 
-#include <string>
-
 #include "ops/kernel_op.hpp"
+#include "ops/variant_text.hpp"
 
 namespace ov_gru::v1 {
 
@@ -19,20 +18,13 @@ public:
     std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override;
 
 private:
-    struct Attributes {
-        std::string gate_activation;
-        std::string candidate_activation;
-        std::string reset;
-        std::string direction;
-        bool masked = false;
-    };
-
     void compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const override;
     kernel::Range weight_ports() const override;
     std::shared_ptr<const kernel::Network> pack(const ov::TensorVector& weights) const override;
 
-    Attributes attributes_;
-    kernel::Variant variant_{};  // what the attributes mean
+    VariantText text_;
+    bool masked_ = false;
+    kernel::Variant variant_{};  // what the text means
 };
 
 }  // namespace ov_gru::v1

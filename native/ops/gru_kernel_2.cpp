@@ -89,11 +89,7 @@ bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
 
 void GRUKernel::validate_and_infer_types() {
     if (unparsed_) {
-        try {
-            parsed_ = std::make_shared<const Parsed>(Parsed{*unparsed_, parse_program(*unparsed_)});
-        } catch (const std::invalid_argument& problem) {
-            NODE_VALIDATION_CHECK(this, false, problem.what());
-        }
+        check_parses([&] { parsed_ = std::make_shared<const Parsed>(Parsed{*unparsed_, parse_program(*unparsed_)}); });
         unparsed_.reset();
         forget_network();
     }

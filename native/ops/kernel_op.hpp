@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <openvino/op/op.hpp>
+#include <stdexcept>
 #include <vector>
 
 #include "kernel/network.hpp"
@@ -36,6 +37,14 @@ protected:
     void check_input_count(size_t least, size_t most) const;
     void check_real(size_t port) const;
     void check_boolean(size_t port) const;
+
+    // Runs what reads the attributes, and reports its objection as this node's.
+    template <typename Parse>
+    void check_parses(const Parse& parse) const try {
+        parse();
+    } catch (const std::invalid_argument& problem) {
+        NODE_VALIDATION_CHECK(this, false, problem.what());
+    }
 
 private:
     bool has_same_weights() const;

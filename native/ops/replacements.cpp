@@ -44,9 +44,9 @@ std::shared_ptr<ov::Node> kernel_for(const GRUSequence& node) {
         return nullptr;
     }
     return std::make_shared<v2::GRUSequenceKernel>(
-        node.input_values(), v2::GRUSequenceKernel::Attributes{node.get_activations()[0], node.get_activations()[1],
-                                                               reset_of(node.get_linear_before_reset()),
-                                                               ov::as_string(node.get_direction())});
+        node.input_values(),
+        VariantText{node.get_activations()[0], node.get_activations()[1], reset_of(node.get_linear_before_reset()),
+                    ov::as_string(node.get_direction())});
 }
 
 std::shared_ptr<ov::Node> kernel_for(const GRUCell& node) {

@@ -1,9 +1,6 @@
 #include "ops/sequence_kernel.hpp"
 
-#include <openvino/core/attribute_visitor.hpp>
-
 #include "ops/shapes.hpp"
-#include "ops/words.hpp"
 
 namespace ov_gru::v2 {
 namespace {
@@ -67,17 +64,13 @@ GRUSequenceKernel::Sizes GRUSequenceKernel::infer_sizes(const ShapeOf& shape_of)
     return sizes;
 }
 
-GRUSequenceKernel::GRUSequenceKernel(const ov::OutputVector& inputs, Attributes attributes)
-    : attributes_(std::move(attributes)) {
+GRUSequenceKernel::GRUSequenceKernel(const ov::OutputVector& inputs, VariantText text) : text_(std::move(text)) {
     set_arguments(inputs);
     constructor_validate_and_infer_types();
 }
 
 bool GRUSequenceKernel::visit_attributes(ov::AttributeVisitor& visitor) {
-    visitor.on_attribute("gate_activation", attributes_.gate_activation);
-    visitor.on_attribute("candidate_activation", attributes_.candidate_activation);
-    visitor.on_attribute("reset", attributes_.reset);
-    visitor.on_attribute("direction", attributes_.direction);
+    text_.visit(visitor);
     return true;
 }
 
@@ -89,15 +82,8 @@ void GRUSequenceKernel::validate_and_infer_types() {
     const auto& lengths = get_input_element_type(kLengths);
     NODE_VALIDATION_CHECK(this, lengths == ov::element::i32 || lengths == ov::element::i64,
                           "expected lengths of type i32 or i64, got ", lengths);
-    directions_ = attributes_.direction == "bidirectional" ? 2 : 1;
-    try {
-        variant_ = {parse_activation("gate_activation", attributes_.gate_activation),
-                    parse_activation("candidate_activation", attributes_.candidate_activation),
-                    parse_reset_after(attributes_.reset), directions_ == 1 && parse_reverse(attributes_.direction),
-                    false};
-    } catch (const std::invalid_argument& problem) {
-        NODE_VALIDATION_CHECK(this, false, problem.what());
-    }
+    directions_ = text_.direction == "bidirectional" ? 2 : 1;
+    check_parses([&] { variant_ = text_.parse(directions_); });
     const auto sizes = infer_sizes([&](size_t port) -> const auto& { return get_input_partial_shape(port); });
     const auto& x = get_input_partial_shape(kX);
     const ov::Dimension batch = dimension_like(sizes.batch, x, 0), directions = directions_;
@@ -108,7 +94,7 @@ void GRUSequenceKernel::validate_and_infer_types() {
 }
 
 std::shared_ptr<ov::Node> GRUSequenceKernel::clone_with_new_inputs(const ov::OutputVector& inputs) const {
-    return std::make_shared<GRUSequenceKernel>(inputs, attributes_);
+    return std::make_shared<GRUSequenceKernel>(inputs, text_);
 }
 
 void GRUSequenceKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {

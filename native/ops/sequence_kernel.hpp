@@ -3,9 +3,8 @@
 
 #pragma once
 
-#include <string>
-
 #include "ops/kernel_op.hpp"
+#include "ops/variant_text.hpp"
 
 namespace ov_gru::v2 {
 
@@ -13,15 +12,8 @@ class GRUSequenceKernel : public KernelOp {
 public:
     OPENVINO_OP("GRUSequenceKernel", "ov_gru_2");
 
-    struct Attributes {
-        std::string gate_activation;
-        std::string candidate_activation;
-        std::string reset;
-        std::string direction;
-    };
-
     GRUSequenceKernel() = default;
-    GRUSequenceKernel(const ov::OutputVector& inputs, Attributes attributes);
+    GRUSequenceKernel(const ov::OutputVector& inputs, VariantText text);
 
     bool visit_attributes(ov::AttributeVisitor& visitor) override;
     void validate_and_infer_types() override;
@@ -37,7 +29,7 @@ private:
     kernel::Range weight_ports() const override;
     std::shared_ptr<const kernel::Network> pack(const ov::TensorVector& weights) const override;
 
-    Attributes attributes_;
+    VariantText text_;
     kernel::Variant variant_{};  // of the first direction
     size_t directions_ = 1;
 };
