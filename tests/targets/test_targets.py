@@ -73,10 +73,11 @@ def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, reset_after
 def test_one_step(target, reset_after):
     case = Case(reset_after=reset_after)
     x, state = ops.parameter([-1, case.width], name="x"), ops.parameter([-1, case.hidden], name="state")
-    final = one_step(target, case.cell, x.output(0), state.output(0))
+    outputs = one_step(target, case.cell, x.output(0), state.output(0))
     inputs = case.inputs(steps=1)
-    actual = compiled(ov.Model([final], [x, state]))([inputs["x"][:, 0], inputs["state"]])
-    assert_close(actual, case.expected(inputs)[1:])
+    actual = compiled(ov.Model(outputs, [x, state]))([inputs["x"][:, 0], inputs["state"]])
+    every_step, final = case.expected(inputs)
+    assert_close(actual, [every_step if target == "standard" else every_step[:, 0], final])  # a kernel gives rows
 
 
 @each_target
@@ -121,9 +122,9 @@ def test_the_steps_of_one_cell_share_its_weights(target):
     case = Case()
     x, state = (ops.parameter([1, size]).output(0) for size in (case.width, case.hidden))
     port = {"standard": 3, "kernel": 1}[target]
-    first, second = (one_step(target, case.cell, x, state).get_node().input_value(port).get_node() for _ in range(2))
+    first, second = (one_step(target, case.cell, x, state)[1].get_node().input_value(port).get_node() for _ in range(2))
     assert np.shares_memory(first.get_data(), second.get_data())
 
 
 def one_step(target, cell, x, state):
-    return lowered(target, Recurrence("step", cell, x, (state,), is_one_step=True))[1]
+    return lowered(target, Recurrence("step", cell, x, (state,), is_one_step=True))
