@@ -45,7 +45,8 @@ def runners_of(row, folder):
     folder.mkdir()
     if isinstance(row, WholeModel):
         return checked(row, *row.runners(folder))
-    runners = {name: runner for name, engine in ENGINES.items() if (runner := engine(row, saved(row, folder)))}
+    path = saved(row, folder)
+    runners = {name: runner for name, engine in ENGINES.items() if (runner := engine(row, path))}
     return checked(row, runners, runners["TensorFlow"].results()[0])
 
 
@@ -107,8 +108,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         runners = {row: runners_of(row, Path(scratch, str(index))) for index, row in enumerate(rows)}
         footprints = {
-            (workload, route): footprint.measure(workload, saved(workload, Path(scratch)), route, repeats=2)
+            (workload, route): footprint.measure(workload, path, route, repeats=2)
             for workload in ([] if options.only else FOOTPRINTS)
+            for path in [saved(workload, Path(scratch))]
             for route in footprint.ROUTES
         }
         start, taken = time.perf_counter(), others_seconds()
