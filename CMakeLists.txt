@@ -23,8 +23,9 @@ add_library(plugin OBJECT
   native/conversion_notes.cpp
   native/extension.cpp
   native/ops/gru_kernel_1.cpp
-  native/ops/gru_kernel_2.cpp
+  native/ops/gru_kernel_3.cpp
   native/ops/kernel_op.cpp
+  native/ops/program_op.cpp
   native/ops/program_text.cpp
   native/ops/registration.cpp
   native/ops/replacements.cpp

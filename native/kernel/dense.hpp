@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernel/product.hpp"
+#include "kernel/projection.hpp"
 
 namespace ov_gru::kernel {
 namespace {  // one copy per instruction set

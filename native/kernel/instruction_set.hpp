@@ -1,4 +1,4 @@
-// What the vector code is given. Plain data only: instruction_set.cpp is compiled once for each instruction set, and an
+// What the vector code is given. Plain data only: that code is compiled once for each instruction set, and an
 // inline function shared with the rest of the library could be linked in with instructions that the processor lacks.
 
 #pragma once
@@ -33,11 +33,48 @@ struct Sources {
     size_t count;
 };
 
+struct Product;
+
 // Packed weights. A layer's units are cut into blocks of one vector each. A column holds one gate's weights for one
-// block: first its biases, then one vector for each element of what it is multiplied by.
+// block: a vector of biases, one of scales if the weights are integers, and then the weights as their encoding has them.
 struct Columns {
     const float* data;
     size_t stride;
+    const float* factor_scales;  // if the weights are integers: one for each element of a row that they multiply
+    void (*multiply)(const Product&);
+};
+
+// The most rows of one product.
+constexpr size_t kMaxRows = 64;
+
+// sums[row][column] = the column's bias + rows[row] · the column's weights. A row's elements are called factors.
+struct Product {
+    const float* const* rows;
+    size_t row_count;
+    size_t depth;
+    size_t depth_before;  // the weights of each column to pass over
+    bool continues;       // from what an earlier product has left in `sums`, in place of the biases
+    Columns columns;
+    size_t column_count;
+    float* sums;
+    size_t sums_stride;
+    bool is_awaited;  // it is one row, with nothing else to do meanwhile
+    bool backwards;   // from the last column to the first
+};
+
+// What a model has chosen to round its weights to. It allows the factors to be rounded too.
+enum class Format { kExact, kBf16, kInt8 };
+
+// One way to hold weights in columns, and to multiply by them.
+struct Encoding {
+    Format format;  // which it serves. An exact encoding serves all
+    bool needs_bounded_factors;
+    bool has_scales;
+    size_t group;  // of consecutive weights of one unit, which share a lane
+    size_t weight_bytes;
+    // Writes one unit's weights, from its place in the first group on. False if it cannot hold them exactly.
+    bool (*pack)(const float* weights, size_t depth, void* place);
+    void (*multiply)(const Product&);
 };
 
 struct Variant {
@@ -80,9 +117,6 @@ struct States {
     bool start_at_zero;
 };
 
-// The most rows of one product.
-constexpr size_t kMaxRows = 64;
-
 // What one thread computes of each step: at most kMaxRows rows of the batch, and some of their blocks.
 struct alignas(kApart) Part {
     const PackedCell* cell;
@@ -104,7 +138,7 @@ struct Dense {
     View y;
 };
 
-struct InstructionSet {
+struct LayerCode {
     size_t lanes;
     // A step has one phase where the reset gate comes after the product, and two where it comes before. A phase may
     // start once the one before it is finished for all blocks of its rows.
@@ -112,7 +146,5 @@ struct InstructionSet {
     // A position counts the steps of all rows.
     void (*run_dense)(const Dense&, Range positions);
 };
-
-extern const InstructionSet portable, avx2, avx512;
 
 }  // namespace ov_gru::kernel

@@ -1,6 +1,6 @@
 # The kernel's engine, which knows nothing of OpenVINO but its threads.
 
-option(OV_GRU_EMULATE_AVX512 "Build the AVX-512 path from AVX2 instructions, to test it on any x86-64 machine" OFF)
+option(OV_GRU_EMULATE_AVX512 "Build the AVX-512 and VNNI paths from AVX2 instructions, to test them anywhere" OFF)
 
 add_library(kernel STATIC
   native/kernel/network.cpp
@@ -10,23 +10,32 @@ add_library(kernel STATIC
   native/kernel/recurrence.cpp
   native/kernel/schedule.cpp
 )
-target_compile_definitions(kernel PRIVATE OV_GRU_EMULATE_AVX512=$<BOOL:${OV_GRU_EMULATE_AVX512}>)
+target_compile_definitions(kernel PRIVATE OV_GRU_EMULATE=$<BOOL:${OV_GRU_EMULATE_AVX512}>)
 target_link_libraries(kernel PRIVATE openvino::runtime openvino::threading)
 
-# One more copy of the vector code. The remaining arguments are compiler options.
+# One more copy of some of the vector code. processor.cpp lists the same. BEYOND_AVX2 has the options that an emulated
+# build goes without.
 function(add_instruction_set name lanes)
-  add_library(vectors_${name} OBJECT native/kernel/instruction_set.cpp)
-  target_compile_options(vectors_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 2 "" "" "" "SOURCES;OPTIONS;BEYOND_AVX2")
+  if(OV_GRU_EMULATE_AVX512)
+    set(_BEYOND_AVX2 -Wno-psabi)
+  endif()
+  list(TRANSFORM _SOURCES REPLACE ".+" "native/kernel/\\0.cpp")
+  add_library(vectors_${name} OBJECT ${_SOURCES})
+  target_compile_options(vectors_${name} PRIVATE -ffp-contract=fast ${_OPTIONS} ${_BEYOND_AVX2})
   target_compile_definitions(vectors_${name} PRIVATE OV_GRU_INSTRUCTION_SET=${name} OV_GRU_LANES=${lanes})
   target_link_libraries(kernel PRIVATE vectors_${name})
 endfunction()
 
-add_instruction_set(portable 4)
+add_instruction_set(portable 4 SOURCES layers encodings/f32)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_instruction_set(avx2 8 -mavx2 -mfma -mprfchw)
-  if(OV_GRU_EMULATE_AVX512)
-    add_instruction_set(avx512 16 -mavx2 -mfma -Wno-psabi)
-  else()
-    add_instruction_set(avx512 16 -mavx512f -mfma -mprfchw)
-  endif()
+  set(avx2 -mavx2 -mfma -mf16c -mprfchw)
+  set(avx512 -mavx512f -mavx512bw)
+  set(base layers encodings/f32 encodings/f16 encodings/bf16 encodings/int8_words)
+  set(vnni encodings/int8_words encodings/int8_bytes)
+  add_instruction_set(avx2 8 SOURCES ${base} OPTIONS ${avx2})
+  add_instruction_set(avx2_vnni 8 SOURCES ${vnni} OPTIONS ${avx2} BEYOND_AVX2 -mavxvnni)
+  add_instruction_set(avx512 16 SOURCES ${base} OPTIONS ${avx2} BEYOND_AVX2 ${avx512})
+  add_instruction_set(avx512_vnni 16 SOURCES ${vnni} OPTIONS ${avx2} BEYOND_AVX2 ${avx512} -mavx512vnni)
+  add_instruction_set(avx512_bf16 16 SOURCES encodings/bf16_pairs OPTIONS ${avx2} BEYOND_AVX2 ${avx512} -mavx512bf16)
 endif()

@@ -48,11 +48,12 @@ Network::Network(std::shared_ptr<const Program> program, Weights weights)
         } else if (layer->kind == Layer::kDense) {
             const auto bias = [&](size_t, size_t unit) { return weights.biases[unit]; };
             const auto column = [](size_t, size_t block) { return block; };
-            const Matrix matrix{1, layer->units, layer->width, weights.input, bias, column};
-            stage.weights.emplace<PackedMatrix>(matrix, instruction_set_.lanes);
+            const Matrix matrix{1, layer->units, layer->width, weights.input, weights.format, weights.scales, bias, column};
+            stage.weights.emplace<PackedMatrix>(matrix, instruction_set_);
         }
         const auto counts = weight_counts(*layer);
-        weights = {weights.input + counts.input, weights.recurrent + counts.recurrent, weights.biases + counts.biases};
+        weights.input += counts.input, weights.recurrent += counts.recurrent, weights.biases += counts.biases;
+        weights.scales += weights.scales ? counts.scales : 0;
 
         stage.is_read = std::any_of(layer + 1, layers.end(), [&](auto& later) { return reads(later, layer->result); });
         const auto part = std::find(output_parts_.begin(), output_parts_.end(), layer->result);
@@ -60,6 +61,16 @@ Network::Network(std::shared_ptr<const Program> program, Weights weights)
             stage.destination = part - output_parts_.begin();
         }
     }
+}
+
+size_t Network::most_recurrent_bytes(const Run& run) const {
+    size_t most = 0;
+    for (size_t index = run.layers.begin; index < run.layers.end; ++index) {
+        if (const auto* recurrence = std::get_if<Recurrence>(&stages_[index].weights)) {
+            most = std::max(most, recurrence->recurrent_bytes());
+        }
+    }
+    return most;
 }
 
 Network::Call::Call(const Network& network, size_t batch)
@@ -123,11 +134,11 @@ void Network::Call::run_layers(const Run& run, size_t threads) {
     const size_t steps = space_->values[layers_[run.layers.begin].result].steps;
     const size_t cost = batch_ * steps * run.cost;
     if (run.kind == Run::kTwins && threads_for(cost, threads) > 1 &&
-        run.most_recurrent_bytes <= threads / 2 * kCacheOfACore) {
+        network_.most_recurrent_bytes(run) <= threads / 2 * kCacheOfACore) {
         return in_parallel(2, [&](size_t twin) { run_layer(run.layers.begin + twin, {0, steps}, threads / 2); });
     }
     if (run.kind == Run::kPipeline && threads > 1 && batch_ == 1 && cost >= kWorthAPipeline &&
-        steps >= kFewestToPipeline && run.most_recurrent_bytes <= kSlowToSlice) {
+        steps >= kFewestToPipeline && network_.most_recurrent_bytes(run) <= kSlowToSlice) {
         return run_pipeline(run, steps);
     }
     for (size_t index = run.layers.begin; index < run.layers.end; ++index) {

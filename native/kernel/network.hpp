@@ -43,8 +43,10 @@ private:
         std::optional<size_t> destination{};  // the first part of an output that its result is
     };
 
+    size_t most_recurrent_bytes(const Run& run) const;
+
     const std::shared_ptr<const Program> program_;
-    const InstructionSet& instruction_set_;
+    const InstructionSet instruction_set_;
     const std::vector<Run> runs_;
     std::vector<Stage> stages_;
     std::vector<ValueId> output_parts_;

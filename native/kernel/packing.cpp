@@ -27,23 +27,65 @@ std::shared_ptr<const Buffer> shared(Buffer buffer) {
     return fresh;
 }
 
+size_t weight_count(const Matrix& matrix) {
+    return matrix.gates * matrix.units * matrix.depth;
+}
+
+bool suits(const Encoding& encoding, const Matrix& matrix) {
+    // A matrix that lies in the nearest cache gains nothing from being narrow, and has a cost for each row of factors.
+    const size_t kFewestToNarrow = getenv("FEW") ? atoi(getenv("FEW")) : 6'000, kLeastDepth = 16, kLeastOutputs = 48;
+
+    if (encoding.weight_bytes < sizeof(float) && weight_count(matrix) < kFewestToNarrow) {
+        return false;
+    }
+    return encoding.format == Format::kExact ||
+           (encoding.format == matrix.format && (matrix.has_bounded_factors || !encoding.needs_bounded_factors) &&
+            matrix.depth >= kLeastDepth && matrix.gates * matrix.units >= kLeastOutputs);
+}
+
 }  // namespace
 
-PackedMatrix::PackedMatrix(const Matrix& matrix, size_t lanes) : stride_(padded_stride((1 + matrix.depth) * lanes)) {
-    Buffer buffer;
-    const size_t size = matrix.gates * divide_up(matrix.units, lanes) * stride_;
-    std::fill_n(buffer.reserve(size), size, 0.0f);
-    for (size_t gate = 0; gate < matrix.gates; ++gate) {
-        for (size_t unit = 0; unit < matrix.units; ++unit) {
-            const float* row = matrix.weights + (gate * matrix.units + unit) * matrix.depth;
-            float* lane = buffer.data() + matrix.column(gate, unit / lanes) * stride_ + unit % lanes;
-            lane[0] = matrix.bias(gate, unit);
-            for (size_t k = 0; k < matrix.depth; ++k) {
-                lane[(1 + k) * lanes] = row[k];
-            }
+PackedMatrix::PackedMatrix(const Matrix& matrix, const InstructionSet& instruction_set) {
+    for (const Encoding* encoding : instruction_set.encodings) {
+        if (suits(*encoding, matrix) && pack(matrix, *encoding, instruction_set.lanes)) {
+            return;
         }
     }
+}
+
+bool PackedMatrix::pack(const Matrix& matrix, const Encoding& encoding, size_t lanes) {
+    const size_t header = (1 + encoding.has_scales) * lanes, lane_bytes = encoding.group * encoding.weight_bytes;
+    const size_t groups = divide_up(matrix.depth, encoding.group);
+    const size_t stride = padded_stride(header + groups * lanes * lane_bytes / sizeof(float));
+    const size_t columns_size = matrix.gates * divide_up(matrix.units, lanes) * stride;
+    const size_t size = columns_size + (encoding.has_scales ? matrix.depth : 0);
+    const float* factor_scales = matrix.scales ? matrix.scales + matrix.gates * matrix.units : nullptr;
+
+    Buffer buffer;
+    std::fill_n(buffer.reserve(size), size, 0.0f);
+    std::vector<float> scaled(matrix.depth);
+    for (size_t row = 0; row < matrix.gates * matrix.units; ++row) {
+        const size_t gate = row / matrix.units, unit = row % matrix.units, lane = unit % lanes;
+        const float* weights = matrix.weights + row * matrix.depth;
+        float* column = buffer.data() + matrix.column(gate, unit / lanes) * stride;
+        column[lane] = matrix.bias(gate, unit);
+        if (encoding.has_scales) {
+            column[lanes + lane] = matrix.scales[row];
+        } else if (matrix.scales) {
+            for (size_t k = 0; k < matrix.depth; ++k) {
+                scaled[k] = weights[k] * matrix.scales[row] * factor_scales[k];
+            }
+            weights = scaled.data();
+        }
+        if (!encoding.pack(weights, matrix.depth, reinterpret_cast<char*>(column + header) + lane * lane_bytes)) {
+            return false;
+        }
+    }
+    std::copy_n(factor_scales, size - columns_size, buffer.data() + columns_size);
     buffer_ = shared(std::move(buffer));
+    columns_ = {buffer_->data(), stride, buffer_->data() + columns_size, encoding.multiply};
+    weight_bytes_ = weight_count(matrix) * encoding.weight_bytes;
+    return true;
 }
 
 }  // namespace ov_gru::kernel

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "kernel/buffer.hpp"
+#include "kernel/processor.hpp"
 
 namespace ov_gru::kernel {
 
@@ -15,20 +16,28 @@ struct Matrix {
     size_t units;
     size_t depth;
     const float* weights;
+    Format format;
+    const float* scales;  // with int8, a weight stands for itself times its row's and its column's. The rows' come first
     std::function<float(size_t gate, size_t unit)> bias;
     std::function<size_t(size_t gate, size_t block)> column;
+    bool has_bounded_factors = false;
 };
 
 // Equal weights share their memory, as the steps of an unrolled decoder are as many nodes.
 class PackedMatrix {
 public:
     PackedMatrix() = default;
-    PackedMatrix(const Matrix& matrix, size_t lanes);
+    // In the first of the instruction set's encodings that suits the matrix.
+    PackedMatrix(const Matrix& matrix, const InstructionSet& instruction_set);
 
-    Columns columns() const { return {buffer_->data(), stride_}; }
+    Columns columns() const { return columns_; }
+    size_t weight_bytes() const { return weight_bytes_; }
 
 private:
-    size_t stride_ = 0;
+    bool pack(const Matrix& matrix, const Encoding& encoding, size_t lanes);
+
+    Columns columns_{};
+    size_t weight_bytes_ = 0;
     std::shared_ptr<const Buffer> buffer_;
 };
 

@@ -3,44 +3,66 @@
 #include <cstdlib>
 #include <openvino/core/except.hpp>
 #include <string>
-#include <vector>
 
 namespace ov_gru::kernel {
+
+// What kernel.cmake compiles for each instruction set.
+// clang-format off
+namespace portable    { extern const LayerCode layers; extern const Encoding f32; }
+namespace avx2        { extern const LayerCode layers; extern const Encoding f32, f16, bf16, int8_words; }
+namespace avx2_vnni   { extern const Encoding int8_words, int8_bytes; }
+namespace avx512      { extern const LayerCode layers; extern const Encoding f32, f16, bf16, int8_words; }
+namespace avx512_vnni { extern const Encoding int8_words, int8_bytes; }
+namespace avx512_bf16 { extern const Encoding bf16_pairs; }
+// clang-format on
+
 namespace {
 
-struct Choice {
-    const char* name;
-    const InstructionSet* instruction_set;
-};
+InstructionSet extended(InstructionSet base, const char* name, std::initializer_list<const Encoding*> preferred) {
+    base.name = name;
+    base.encodings.insert(base.encodings.begin(), preferred);
+    return base;
+}
 
-// From the narrowest to the widest.
-std::vector<Choice> supported() {
-    std::vector<Choice> choices{{"portable", &portable}};
+// From the least to the most capable.
+std::vector<InstructionSet> supported() {
+    std::vector<InstructionSet> sets{{portable::layers, "portable", {&portable::f32}}};
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        choices.push_back({"avx2", &avx2});
-        if (OV_GRU_EMULATE_AVX512 || __builtin_cpu_supports("avx512f")) {
-            choices.push_back({"avx512", &avx512});
-        }
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c")) {
+        return sets;
+    }
+    sets.push_back({avx2::layers, "avx2", {&avx2::int8_words, &avx2::f16, &avx2::bf16, &avx2::f32}});
+    if (OV_GRU_EMULATE || __builtin_cpu_supports("avxvnni")) {
+        sets.push_back(extended(sets.back(), "avx2_vnni", {&avx2_vnni::int8_bytes, &avx2_vnni::int8_words}));
+    }
+    if (!OV_GRU_EMULATE && !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw"))) {
+        return sets;
+    }
+    sets.push_back({avx512::layers, "avx512", {&avx512::int8_words, &avx512::f16, &avx512::bf16, &avx512::f32}});
+    if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512vnni")) {
+        sets.push_back(extended(sets.back(), "avx512_vnni", {&avx512_vnni::int8_bytes, &avx512_vnni::int8_words}));
+    }
+    if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512bf16")) {
+        sets.push_back(extended(sets.back(), "avx512_bf16", {&avx512_bf16::bf16_pairs}));
     }
 #endif
-    return choices;
+    return sets;
 }
 
 }  // namespace
 
-const InstructionSet& choose_instruction_set() {
-    const auto choices = supported();
+InstructionSet choose_instruction_set() {
+    const auto sets = supported();
     const char* wanted = std::getenv("OV_GRU_KERNEL_ISA");
     if (!wanted || !*wanted) {
-        return *choices.back().instruction_set;
+        return sets.back();
     }
     std::string names;
-    for (const auto& [name, instruction_set] : choices) {
-        if (std::string(wanted) == name) {
-            return *instruction_set;
+    for (const auto& set : sets) {
+        if (std::string(wanted) == set.name) {
+            return set;
         }
-        names += (names.empty() ? "" : ", ") + std::string(name);
+        names += (names.empty() ? "" : ", ") + std::string(set.name);
     }
     OPENVINO_THROW("OV_GRU_KERNEL_ISA is '", wanted, "', but this processor runs only: ", names);
 }

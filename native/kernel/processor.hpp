@@ -2,12 +2,19 @@
 
 #pragma once
 
+#include <vector>
+
 #include "kernel/instruction_set.hpp"
 
 namespace ov_gru::kernel {
 
-// The widest that the processor has, or the one that the environment variable OV_GRU_KERNEL_ISA names.
-const InstructionSet& choose_instruction_set();
+struct InstructionSet : LayerCode {
+    const char* name;
+    std::vector<const Encoding*> encodings;  // the preferred first. The last holds any weights
+};
+
+// The best that the processor has, or the one that the environment variable OV_GRU_KERNEL_ISA names.
+InstructionSet choose_instruction_set();
 
 constexpr size_t kSpinsBeforeYielding = 4096;
 

@@ -25,9 +25,10 @@ WeightCounts weight_counts(const Layer& layer) {
     switch (layer.kind) {
         case Layer::kGru:
             return {layer.is_projected ? 0 : 3 * units * layer.width, 3 * units * units,
-                    (3 + layer.variant.reset_after) * units};
+                    (3 + layer.variant.reset_after) * units,
+                    (layer.is_projected ? 0 : 3 * units + layer.width) + 3 * units + units};
         case Layer::kDense:
-            return {units * layer.width, 0, units};
+            return {units * layer.width, 0, units, units + layer.width};
         default:
             return {};
     }
@@ -68,7 +69,8 @@ ValueId Program::add_layer(Layer layer) {
         values_.push_back({Value::kRows, layer.units, 0});
     }
     const auto counts = weight_counts(layer);
-    weights_ = {weights_.input + counts.input, weights_.recurrent + counts.recurrent, weights_.biases + counts.biases};
+    weights_ = {weights_.input + counts.input, weights_.recurrent + counts.recurrent, weights_.biases + counts.biases,
+ weights_.scales + counts.scales};
     require(weights_.input + weights_.recurrent < kWidest * kWidest, "fewer weights");
     layers_.push_back(std::move(layer));
     return layers_.back().result;

@@ -39,6 +39,7 @@ struct Layer {
 // The numbers of elements.
 struct WeightCounts {
     size_t input = 0, recurrent = 0, biases = 0;
+    size_t scales = 0;  // if the weights are integers: one for each row and each column of W and of R
 };
 
 WeightCounts weight_counts(const Layer& layer);

@@ -25,14 +25,14 @@ size_t rows_worth_a_thread(size_t weight_bytes) {
     return kilobytes <= 256 ? 1 : kilobytes <= 1024 ? 4 : 16;
 }
 
-Plan plan(const Layer& layer, size_t blocks, const Sequence& sequence, size_t threads) {
+Plan plan(const Layer& layer, size_t recurrent_bytes, size_t blocks, const Sequence& sequence, size_t threads) {
     constexpr size_t kWorthASlice = 22'000;  // the cost that pays for meeting the others after each phase
 
     threads = threads_for(sequence.batch * sequence.steps * cost_of(layer), threads);
     if (threads == 1) {
         return {1, divide_up(sequence.batch, kMaxRows), 1};
     }
-    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrent_bytes(layer)), 1);
+    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrent_bytes), 1);
     const size_t most_slices = std::clamp<size_t>(cost_of(layer) / kWorthASlice, 1, blocks);
     const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
     const size_t teams = std::min(threads / slices, sequence.batch);
@@ -45,6 +45,14 @@ size_t chunk_for(size_t rows) {
         steps *= 2;
     }
     return steps;
+}
+
+// Whether each step is a blend of the state with values of at most 1 in size.
+bool has_bounded_state(const Layer& layer) {
+    const auto is_share = [](Activation f) { return f == Activation::kSigmoid || f == Activation::kHardSigmoid; };
+    const Activation candidate = layer.variant.candidate_activation;
+    return is_share(layer.variant.gate_activation) && (is_share(candidate) || candidate == Activation::kTanh) &&
+           !layer.score;
 }
 
 }  // namespace
@@ -62,12 +70,15 @@ Recurrence::Recurrence(const InstructionSet& instruction_set, const Layer& layer
     const auto recurrent_bias = [&](size_t gate, size_t unit) {
         return gate == kCandidate && variant.reset_after ? weights.biases[3 * hidden + unit] : 0.0f;
     };
-    input_ = PackedMatrix({3, hidden, width, weights.input, input_bias, interleaved}, lanes);
-    Matrix recurrent{3, hidden, hidden, weights.recurrent, recurrent_bias, interleaved};
+    const Matrix input{3, hidden, width, weights.input, weights.format, weights.scales, input_bias, interleaved};
+    const float* scales = weights.scales && width > 0 ? weights.scales + 3 * hidden + width : weights.scales;
+    Matrix recurrent{3, hidden, hidden, weights.recurrent, weights.format, scales, recurrent_bias, interleaved};
+    recurrent.has_bounded_factors = has_bounded_state(layer);
     if (!variant.reset_after) {
         recurrent.column = candidates_last;
     }
-    recurrent_ = PackedMatrix(recurrent, lanes);
+    input_ = PackedMatrix(input, instruction_set);
+    recurrent_ = PackedMatrix(recurrent, instruction_set);
     cell_ = {variant, hidden, blocks, layer.is_projected, input_.columns(), recurrent_.columns()};
 }
 
@@ -94,7 +105,7 @@ View Recurrence::run(const Sequence& sequence, const View& start, size_t threads
 }
 
 void Recurrence::run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const {
-    const Plan dealt = plan(layer_, cell_.blocks, sequence, threads);
+    const Plan dealt = plan(layer_, recurrent_bytes(), cell_.blocks, sequence, threads);
     const size_t phases = sequence.steps * (cell_.variant.reset_after ? 1 : 2);
     const size_t rows = divide_up(sequence.batch, dealt.groups), chunk = chunk_for(rows);
     const size_t row_size = 3 * divide_up(cell_.blocks, dealt.slices) * instruction_set_.lanes;

@@ -14,6 +14,8 @@ struct Weights {
     const float* input;      // [3H, I]
     const float* recurrent;  // [3H, H]
     const float* biases;     // [3H], and then the candidate's recurrent bias where the reset gate comes after
+    Format format = Format::kExact;
+    const float* scales = nullptr;  // with int8: those of W, and then those of R
 };
 
 // Immutable, so any number of threads may run it at once.
@@ -28,6 +30,8 @@ public:
 
     // The layer must outlive it.
     Recurrence(const InstructionSet& instruction_set, const Layer& layer, const Weights& weights);
+
+    size_t recurrent_bytes() const { return recurrent_.weight_bytes(); }
 
     // The floats that each step has in Sequence::projections.
     size_t projection_size() const { return 3 * cell_.blocks * instruction_set_.lanes; }

@@ -48,10 +48,9 @@ size_t end_of_forward(const Program& program, size_t first) {
 }
 
 Run run_of(const Program& program, Run::Kind kind, Range layers) {
-    Run run{kind, layers, layers.begin + 1, false, 0, 0};
+    Run run{kind, layers, layers.begin + 1, false, 0};
     for (size_t index = layers.begin; index < layers.end; ++index) {
         run.cost += cost_of(program.layers()[index]);
-        run.most_recurrent_bytes = std::max(run.most_recurrent_bytes, recurrent_bytes(program.layers()[index]));
     }
     return run;
 }
@@ -83,10 +82,6 @@ size_t cost_of(const Layer& layer) {
 
     const size_t activations = layer.kind == Layer::kGru ? kActivations : layer.units;
     return projection_cost(layer) + weight_counts(layer).recurrent + activations;
-}
-
-size_t recurrent_bytes(const Layer& layer) {
-    return weight_counts(layer).recurrent * sizeof(float);
 }
 
 std::vector<Run> schedule(const Program& program) {

@@ -7,7 +7,7 @@
 
 #pragma once
 
-#include "kernel/product.hpp"
+#include "kernel/projection.hpp"
 
 namespace ov_gru::kernel {
 namespace {  // one copy per instruction set
@@ -148,9 +148,9 @@ private:
             }
         }
         const size_t depth = step_ == 0 && states_.start_at_zero ? 0 : cell_.hidden;
-        multiply<Alone ? 2 : 1>({rows, live_count(), depth, 0, columns_from(cell_.recurrent, column), gates * blocks_,
-                                 part_.sums + offset, sums_stride()},
-                                step_ % 2);
+        // Weights that overflow a cache leave their last columns in it, so every other product goes backwards.
+        cell_.recurrent.multiply({rows, live_count(), depth, 0, false, columns_from(cell_.recurrent, column),
+                                  gates * blocks_, part_.sums + offset, sums_stride(), Alone, step_ % 2 == 1});
     }
 
     // Calls body(row, the block's first unit in the part, the activation's function) for each live row and block.

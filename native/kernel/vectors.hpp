@@ -2,6 +2,10 @@
 
 #pragma once
 
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
 #include "kernel/instruction_set.hpp"
 
 namespace ov_gru::kernel {
@@ -9,21 +13,34 @@ namespace {  // one copy per instruction set
 
 constexpr size_t kLanes = OV_GRU_LANES;
 
-using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
-using Bits = uint32_t __attribute__((vector_size(sizeof(Vector))));
+template <typename Element, size_t Count = kLanes>
+using VectorOf __attribute__((vector_size(Count * sizeof(Element)))) = Element;
+
+using Vector = VectorOf<float>;
+using Bits = VectorOf<uint32_t>;
+
+template <typename Value>
+inline Value load_as(const void* from) {
+    Value value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <typename Value>
+inline void store_as(void* to, Value value) {
+    __builtin_memcpy(to, &value, sizeof value);
+}
 
 inline Vector splat(float value) {
     return value - Vector{};
 }
 
 inline Vector load(const float* from) {
-    Vector value;
-    __builtin_memcpy(&value, from, sizeof value);
-    return value;
+    return load_as<Vector>(from);
 }
 
 inline void store(float* to, Vector value) {
-    __builtin_memcpy(to, &value, sizeof value);
+    store_as(to, value);
 }
 
 // Zeros from lane `count` on.
@@ -31,9 +48,15 @@ inline Vector load_first(const float* from, size_t count) {
     if (count >= kLanes) {
         return load(from);
     }
+#if defined(__AVX512F__)
+    return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+#elif defined(__AVX2__) && OV_GRU_LANES == 8
+    return _mm256_maskload_ps(from, __m256i(Bits{0, 1, 2, 3, 4, 5, 6, 7} < uint32_t(count)));
+#else
     Vector value{};
     __builtin_memcpy(&value, from, count * sizeof(float));
     return value;
+#endif
 }
 
 inline void copy(const float* from, size_t count, float* to) {
@@ -46,6 +69,11 @@ template <bool ForWriting = false>
     for (size_t at = 0; at < count; at += kCacheLine) {
         __builtin_prefetch(values + at, ForWriting);
     }
+}
+
+// The size of the next tile. The last two are even, as a small one has too few sums to hide a multiply-add's latency.
+inline size_t next_tile(size_t left, size_t largest) {
+    return left >= 2 * largest ? largest : left > largest ? (left + 1) / 2 : left;
 }
 
 inline Vector at_least(Vector x, float bound) {

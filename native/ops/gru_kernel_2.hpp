@@ -5,34 +5,26 @@
 
 #pragma once
 
-#include "ops/kernel_op.hpp"
-#include "ops/program_text.hpp"
+#include "ops/program_op.hpp"
 
 namespace ov_gru::v2 {
 
-class GRUKernel : public KernelOp {
+class GRUKernel : public ProgramOp {
 public:
     OPENVINO_OP("GRUKernel", "ov_gru_2");
 
     GRUKernel() = default;
-    GRUKernel(const ov::OutputVector& inputs, ProgramText text);
+    GRUKernel(const ov::OutputVector& inputs, ProgramText text) : ProgramOp(std::move(text)) {
+        set_arguments(inputs);
+        constructor_validate_and_infer_types();
+    }
 
-    bool visit_attributes(ov::AttributeVisitor& visitor) override;
-    void validate_and_infer_types() override;
-    std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override;
+    std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override {
+        return completed(std::make_shared<GRUKernel>(), inputs);
+    }
 
 private:
-    struct Parsed {
-        ProgramText text;
-        kernel::Program program;
-    };
-
-    void compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const override;
-    kernel::Range weight_ports() const override;
-    std::shared_ptr<const kernel::Network> pack(const ov::TensorVector& weights) const override;
-
-    std::shared_ptr<const Parsed> parsed_;  // which clones share
-    std::optional<ProgramText> unparsed_ = ProgramText{};
+    kernel::Format format() const override { return kernel::Format::kExact; }
 };
 
 }  // namespace ov_gru::v2

@@ -30,7 +30,7 @@ ov::Tensor empty_f32() {
 }
 
 ov::Tensor as_f32(const ov::Tensor& tensor) {
-    return is_f32_or_whole(tensor) ? tensor : converted(tensor, empty_f32());
+    return tensor.get_element_type() == ov::element::f32 ? tensor : converted(tensor, empty_f32());
 }
 
 }  // namespace
@@ -58,15 +58,17 @@ bool is_constant(const ov::Output<ov::Node>& value) {
 
 bool KernelOp::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
     OPENVINO_ASSERT(inputs.size() == get_input_size() && outputs.size() == get_output_size());
-    if (std::all_of(inputs.begin(), inputs.end(), is_f32_or_whole) &&
+    const auto weights = weight_ports();
+    if (std::all_of(inputs.begin(), inputs.begin() + weights.begin, is_f32_or_whole) &&
+        std::all_of(inputs.begin() + weights.end, inputs.end(), is_f32_or_whole) &&
         std::all_of(outputs.begin(), outputs.end(), is_f32_or_whole)) {
         compute(outputs, inputs);
         return true;
     }
     ov::TensorVector wide_inputs, wide_outputs(outputs.size());
-    const auto weights = weight_ports();
     for (size_t port = 0; port < inputs.size(); ++port) {
-        wide_inputs.push_back(port >= weights.begin && port < weights.end ? inputs[port] : as_f32(inputs[port]));
+        const bool stays = (port >= weights.begin && port < weights.end) || is_f32_or_whole(inputs[port]);
+        wide_inputs.push_back(stays ? inputs[port] : as_f32(inputs[port]));
     }
     std::generate(wide_outputs.begin(), wide_outputs.end(), empty_f32);
     compute(wide_outputs, wide_inputs);
@@ -114,6 +116,11 @@ void KernelOp::check_real(size_t port) const {
     const auto& type = get_input_element_type(port);
     NODE_VALIDATION_CHECK(this, type.is_dynamic() || type.is_real(), "expected input ", port,
                           " to be floating-point, got ", type);
+}
+
+void KernelOp::check_int8(size_t port) const {
+    const auto& type = get_input_element_type(port);
+    NODE_VALIDATION_CHECK(this, type.is_dynamic() || type == ov::element::i8, "expected input ", port, " to be i8, got ", type);
 }
 
 void KernelOp::check_boolean(size_t port) const {

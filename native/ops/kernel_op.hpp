@@ -36,6 +36,7 @@ protected:
 
     void check_input_count(size_t least, size_t most) const;
     void check_real(size_t port) const;
+    void check_int8(size_t port) const;
     void check_boolean(size_t port) const;
 
     // Runs what reads the attributes, and reports its objection as this node's.

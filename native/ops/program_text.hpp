@@ -1,4 +1,4 @@
-// Reads the attributes of GRUKernel ov_gru_2. docs/operations.md gives their grammar.
+// Reads the attributes of a GRUKernel that runs a program. docs/operations.md gives their grammar.
 
 #pragma once
 

@@ -5,6 +5,7 @@
 
 #include "ops/gru_kernel_1.hpp"
 #include "ops/gru_kernel_2.hpp"
+#include "ops/gru_kernel_3.hpp"
 #include "ops/sequence_kernel.hpp"
 
 namespace ov_gru {
@@ -30,21 +31,26 @@ void add_version(std::vector<ov::Extension::Ptr>& extensions) {
 }
 
 // Python's NodeFactory goes by names alone, and takes the last extension of each. "GRUKernel" stays version 1 to it.
-class SecondVersionByName : public ov::OpExtension<v2::GRUKernel> {
+template <typename Operation>
+class ByName : public ov::OpExtension<Operation> {
 public:
-    const ov::DiscreteTypeInfo& get_type_info() const override {
-        static const ov::DiscreteTypeInfo name("GRUKernel2", "ov_gru_2");
-        return name;
-    }
+    explicit ByName(const char* name) : name_(name, Operation::get_type_info_static().version_id) {}
+
+    const ov::DiscreteTypeInfo& get_type_info() const override { return name_; }
+
+private:
+    const ov::DiscreteTypeInfo name_;
 };
 
 }  // namespace
 
 std::vector<ov::Extension::Ptr> kernel_operations() {
     std::vector<ov::Extension::Ptr> extensions;
+    add_version<v3::GRUKernel>(extensions);
     add_version<v2::GRUKernel, v2::GRUSequenceKernel>(extensions);
     add_version<v1::GRUKernel>(extensions);
-    extensions.push_back(std::make_shared<SecondVersionByName>());
+    extensions.push_back(std::make_shared<ByName<v2::GRUKernel>>("GRUKernel2"));
+    extensions.push_back(std::make_shared<ByName<v3::GRUKernel>>("GRUKernel3"));
     return extensions;
 }
 

@@ -1,23 +1,25 @@
-#include "ops/gru_kernel_2.hpp"
+#include "ops/program_op.hpp"
 
 #include <openvino/core/attribute_visitor.hpp>
 
 #include "ops/shapes.hpp"
 
-namespace ov_gru::v2 {
+namespace ov_gru {
 namespace {
 
 using kernel::Program;
 using kernel::Value;
 
-enum InputPort : size_t { kInputWeights, kRecurrentWeights, kBiases, kFirstValue };
+enum InputPort : size_t { kInputWeights, kRecurrentWeights, kBiases, kScales };
+
+// Below, `shape_of` takes the number of one of the program's inputs.
 
 // The first known number of steps among the inputs that must agree with the value.
 template <typename ShapeOf>
 int64_t steps_of(const Program& program, const Value& value, const ShapeOf& shape_of) {
     for (size_t input = value.clock; input < program.input_count(); ++input) {
         const Value& other = program.values()[input];
-        const auto& shape = shape_of(kFirstValue + input);
+        const auto& shape = shape_of(input);
         if (other.kind != Value::kRows && other.clock == value.clock && rank_of(shape) > 1) {
             if (const auto steps = length_of(shape[1]); steps != kUnknown) {
                 return steps;
@@ -40,7 +42,7 @@ int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf
     int64_t batch = kUnknown;
     for (size_t input = 0; input < program.input_count(); ++input) {
         const Value& value = program.values()[input];
-        const auto& shape = shape_of(kFirstValue + input);
+        const auto& shape = shape_of(input);
         int64_t width = value.width, steps = value.kind == Value::kRows ? 1 : steps_of(program, value, shape_of);
         const bool fits = value.kind == Value::kSteps  ? unify(shape, {&batch, &steps, &width})
                           : value.kind == Value::kRows ? unify(shape, {&batch, &width})
@@ -64,19 +66,14 @@ int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf
 
 void check_weights(const ov::Node* node, const Program& program, size_t port, const ov::Shape& shape) {
     const auto& counts = program.weights();
-    const size_t expected[] = {counts.input, counts.recurrent, counts.biases};
+    const size_t expected[] = {counts.input, counts.recurrent, counts.biases, counts.scales};
     NODE_VALIDATION_CHECK(node, ov::shape_size(shape) == expected[port], "expected ", expected[port], " elements in ",
-                          "WRB"[port], ", got ", shape);
+                          "WRBS"[port], ", got ", shape);
 }
 
 }  // namespace
 
-GRUKernel::GRUKernel(const ov::OutputVector& inputs, ProgramText text) : unparsed_(std::move(text)) {
-    set_arguments(inputs);
-    constructor_validate_and_infer_types();
-}
-
-bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
+bool ProgramOp::visit_attributes(ov::AttributeVisitor& visitor) {
     ProgramText text = unparsed_ ? *unparsed_ : parsed_->text;
     visitor.on_attribute("inputs", text.inputs);
     visitor.on_attribute("layers", text.layers);
@@ -87,60 +84,63 @@ bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
     return true;
 }
 
-void GRUKernel::validate_and_infer_types() {
+void ProgramOp::validate_and_infer_types() {
     if (unparsed_) {
         check_parses([&] { parsed_ = std::make_shared<const Parsed>(Parsed{*unparsed_, parse_program(*unparsed_)}); });
         unparsed_.reset();
         forget_network();
     }
     const Program& program = parsed_->program;
-    const auto shape_of = [&](size_t port) -> const auto& { return get_input_partial_shape(port); };
-    check_input_count(kFirstValue + program.input_count(), kFirstValue + program.input_count());
+    const size_t first_value = weight_ports().end;
+    const auto shape_of = [&](size_t input) -> const auto& { return get_input_partial_shape(first_value + input); };
+    check_input_count(first_value + program.input_count(), first_value + program.input_count());
     for (size_t port = 0; port < get_input_size(); ++port) {
-        const bool is_mask = port >= kFirstValue && program.values()[port - kFirstValue].kind == Value::kMask;
-        is_mask ? check_boolean(port) : check_real(port);
-        if (port < kFirstValue && shape_of(port).is_static()) {
+        const bool is_mask = port >= first_value && program.values()[port - first_value].kind == Value::kMask;
+        const bool is_int8 = port < kBiases && format() == kernel::Format::kInt8;
+        is_mask ? check_boolean(port) : is_int8 ? check_int8(port) : check_real(port);
+        if (port < first_value && get_input_partial_shape(port).is_static()) {
             check_weights(this, program, port, get_input_shape(port));
         }
     }
-    const size_t first = kFirstValue + program.layers()[0].sources[0];
+    const size_t first = program.layers()[0].sources[0];
     const auto batch = dimension_like(check_shapes(this, program, shape_of), shape_of(first), 0);
+    const auto& type = get_input_element_type(first_value + first);
     set_output_size(program.outputs().size());
     for (size_t port = 0; port < get_output_size(); ++port) {
         const auto& parts = program.outputs()[port];
         const Value& value = program.values()[parts[0]];
         const ov::Dimension width = program.width_of(parts);
         if (value.kind == Value::kRows) {
-            set_output_type(port, get_input_element_type(first), {batch, width});
+            set_output_type(port, type, {batch, width});
         } else {
             const auto steps =
-                dimension_like(steps_of(program, value, shape_of), shape_of(kFirstValue + value.clock), 1);
-            set_output_type(port, get_input_element_type(first), {batch, steps, width});
+                dimension_like(steps_of(program, value, shape_of), shape_of(value.clock), 1);
+            set_output_type(port, type, {batch, steps, width});
         }
     }
 }
 
-std::shared_ptr<ov::Node> GRUKernel::clone_with_new_inputs(const ov::OutputVector& inputs) const {
-    const auto clone = std::make_shared<GRUKernel>();
+std::shared_ptr<ov::Node> ProgramOp::completed(std::shared_ptr<ProgramOp> clone, const ov::OutputVector& inputs) const {
     clone->parsed_ = parsed_, clone->unparsed_ = unparsed_;
     clone->set_arguments(inputs);
     clone->constructor_validate_and_infer_types();
     return clone;
 }
 
-void GRUKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
+void ProgramOp::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
     const Program& program = parsed_->program;
-    const auto shape_of = [&](size_t port) -> const auto& { return inputs[port].get_shape(); };
+    const size_t first_value = weight_ports().end;
+    const auto shape_of = [&](size_t input) -> const auto& { return inputs[first_value + input].get_shape(); };
     const size_t batch = check_shapes(this, program, shape_of);
     const auto steps_in = [&](const Value& value) -> size_t {
-        return value.kind == Value::kRows ? 1 : shape_of(kFirstValue + value.clock)[1];
+        return value.kind == Value::kRows ? 1 : shape_of(value.clock)[1];
     };
 
     const auto packed = network(inputs);
     kernel::Network::Call call(*packed, batch);
     for (size_t input = 0; input < program.input_count(); ++input) {
         const Value& value = program.values()[input];
-        const auto& tensor = inputs[kFirstValue + input];
+        const auto& tensor = inputs[first_value + input];
         value.kind == Value::kMask ? call.mask(flags(tensor))
                                    : call.input(view_of(tensor, steps_in(value), value.width));
     }
@@ -160,17 +160,17 @@ void GRUKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& input
     call.run();
 }
 
-kernel::Range GRUKernel::weight_ports() const {
-    return {kInputWeights, kFirstValue};
+kernel::Range ProgramOp::weight_ports() const {
+    return {kInputWeights, kScales + (format() == kernel::Format::kInt8)};
 }
 
-std::shared_ptr<const kernel::Network> GRUKernel::pack(const ov::TensorVector& weights) const {
+std::shared_ptr<const kernel::Network> ProgramOp::pack(const ov::TensorVector& weights) const {
     for (size_t port = 0; port < weights.size(); ++port) {
         check_weights(this, parsed_->program, port, weights[port].get_shape());
     }
     return std::make_shared<kernel::Network>(
         std::shared_ptr<const Program>(parsed_, &parsed_->program),
-        kernel::Weights{floats(weights[0]), floats(weights[1]), floats(weights[2])});
+        kernel::Weights{floats(weights[kInputWeights]), floats(weights[kRecurrentWeights]), floats(weights[kBiases]), format(), weights.size() > kScales ? floats(weights[kScales]) : nullptr});
 }
 
-}  // namespace ov_gru::v2
+}  // namespace ov_gru
