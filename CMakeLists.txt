@@ -49,10 +49,11 @@ add_library(plugin OBJECT
 target_compile_definitions(plugin PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API)
 target_link_libraries(plugin PUBLIC kernel openvino::runtime openvino::frontend::tensorflow ${CMAKE_DL_LIBS})
 
-# Each is whole, so that a service needs to copy only one.
-function(add_extension_library name is_kernel_library)
+# Each is whole, so that a service needs to copy only one. The remaining arguments are its notes.
+function(add_extension_library name)
+  string(JOIN | notes kPluginLoaded ${ARGN})
   add_library(${name} MODULE native/target.cpp)
-  target_compile_definitions(${name} PRIVATE OV_GRU_KERNEL_LIBRARY=${is_kernel_library})
+  target_compile_definitions(${name} PRIVATE "OV_GRU_LIBRARY_NOTES=${notes}")
   target_link_libraries(${name} PRIVATE plugin)
   # Python and OpenVINO keep pointers into the library after a Core has let go of it.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete)
@@ -60,8 +61,12 @@ function(add_extension_library name is_kernel_library)
   install(TARGETS ${name} LIBRARY DESTINATION ov_gru_frontend/lib)
 endfunction()
 
-add_extension_library(ov_gru_frontend false)
-add_extension_library(ov_gru_kernel true)
+add_extension_library(ov_gru_frontend)
+add_extension_library(ov_gru_frontend_f16 kF16Weights)
+add_extension_library(ov_gru_kernel kKernelTarget)
+add_extension_library(ov_gru_kernel_f16 kKernelTarget kF16Weights)
+add_extension_library(ov_gru_kernel_bf16 kKernelTarget kBf16Weights)
+add_extension_library(ov_gru_kernel_int8 kKernelTarget kInt8Weights)
 
 file(WRITE "${PROJECT_BINARY_DIR}/openvino_version.txt" "${OpenVINO_VERSION}\n")
 install(FILES "${PROJECT_BINARY_DIR}/openvino_version.txt" DESTINATION ov_gru_frontend/lib)

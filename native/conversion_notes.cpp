@@ -18,7 +18,7 @@ thread_local bool watched = false;
 
 tf::CreatorFunctionNamedAndIndexed noting(tf::CreatorFunctionNamedAndIndexed translate) {
     return [translate = std::move(translate)](const tf::NodeContext& node) {
-        notes |= is_kernel_library ? kPluginLoaded | kKernelTarget : kPluginLoaded;
+        notes |= library_notes;
         return translate(node);
     };
 }

@@ -14,9 +14,12 @@ enum Note : unsigned {
     kPluginLoaded = 1,
     kWriteDropped = 2,
     kKernelTarget = 4,
+    kF16Weights = 8,
+    kBf16Weights = 16,
+    kInt8Weights = 32,
 };
 
-// `translate`, which also leaves kPluginLoaded when it runs, and kKernelTarget in the kernel's library.
+// `translate`, which also leaves the library's own notes when it runs.
 ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed noting(
     ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed translate);
 

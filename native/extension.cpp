@@ -61,7 +61,7 @@ std::vector<ov::Extension::Ptr> extensions() {
     }
     const auto add = [&](const auto& more) { all.insert(all.end(), more.begin(), more.end()); };
     add(ov_gru::kernel_operations());
-    if (ov_gru::is_kernel_library) {
+    if (ov_gru::library_notes & ov_gru::kKernelTarget) {
         add(ov_gru::kernel_replacements());
     }
     return all;

@@ -1,3 +1,5 @@
 #include "target.hpp"
 
-const bool ov_gru::is_kernel_library = OV_GRU_KERNEL_LIBRARY;
+#include "conversion_notes.hpp"
+
+const unsigned ov_gru::library_notes = OV_GRU_LIBRARY_NOTES;

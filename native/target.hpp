@@ -1,9 +1,10 @@
-// The two libraries differ in nothing else.
+// The libraries differ in nothing else.
 
 #pragma once
 
 namespace ov_gru {
 
-extern const bool is_kernel_library;
+// kPluginLoaded, and the notes for the target and the weight format that this library converts to.
+extern const unsigned library_notes;
 
 }  // namespace ov_gru

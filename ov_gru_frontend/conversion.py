@@ -20,6 +20,7 @@ from .formats.table import open_model
 from .fusion.faults import FaultLog
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
+from .graph.kinds import KERNELS
 from .graph.names import name_of
 from .openvino_glue.ovc_steps import optimise
 from .options import Options, showing_options, with_defaults
@@ -31,6 +32,7 @@ from .streaming.ports import StateInfo, describe_states, with_explicit_state, ze
 from .streaming.sources import Streamer
 from .targets.table import find_target
 from .targets.target import Target
+from .weight_formats import WeightFormat
 
 _log = logging.getLogger(__name__)
 
@@ -50,6 +52,8 @@ def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
         explicit_state: As `stateful`, but each state is an input and an output.
         signature: Which of a SavedModel's signatures to convert.
         allow_code: Whether code in a Keras file, such as a Lambda layer, may run.
+        weight_format: What the recurrences' weights are rounded to and stored as: "f16", or for the kernel "bf16" or
+            "int8". "f32" leaves them as they are.
     """
     with open_job(model, **options) as job:
         fused = job.fuse()
@@ -106,7 +110,8 @@ class Job:
         states = describe_states(model)
         if self.explicit_state:
             states = with_explicit_state(model, states)
-        faults = after_optimising(optimised(model))
+        faults = after_optimising(optimised(model), self.target)
+        notes = [*notes, *_left_wide(report, self.target.weight_format)]
         return Fused(model, replace(report, faults=report.faults + faults), notes, states, streaming)
 
     def suggest(self) -> Source | None:
@@ -119,7 +124,7 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
     """Every Error raised within names the model."""
     options = with_defaults(options)
     selection = Selection.of(options["input"], options["output"], options["freeze"])
-    target = find_target(options["target"])
+    target = find_target(options["target"], options["weight_format"])
     with naming(model), tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
         _log.info("reading the model")
         stateful = options["stateful"] or options["explicit_state"]
@@ -151,6 +156,14 @@ def _complete(model: ov.Model, variables: list[OwnVariable]) -> list[str]:
     with FaultLog().undoing(model, ""):  # fusion tries again, and tells of the fault
         restore_starts(model)
     return problems
+
+
+def _left_wide(report: Report, weight_format: WeightFormat) -> list[str]:
+    others = [finding for finding in report.recurrences if finding.fused_into not in KERNELS]
+    if not weight_format.needs_kernel or (report.recurrences and not others):
+        return []
+    what = ", ".join(dict.fromkeys(repr(finding.name) for finding in others)) or "the model"
+    return [f"the weights of {what} stay as they are: {weight_format.name} is for the GRUs that the kernel takes over"]
 
 
 def optimised(model: ov.Model) -> ov.Model:

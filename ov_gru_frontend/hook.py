@@ -14,11 +14,13 @@ from .graph.editing import let_shapes_fold
 from .openvino_glue import interception
 from .openvino_glue.interception import Hook, Note
 from .streaming.own_variables import keep_state
-from .targets.table import TARGETS
+from .targets.table import find_target
+from .targets.target import Target
 
 if TYPE_CHECKING:  # the hook must load, and warn, in an OpenVINO that lacks them
     from openvino.frontend import FrontEnd, InputModel
 
+_FORMATS = {Note.F16_WEIGHTS: "f16", Note.BF16_WEIGHTS: "bf16", Note.INT8_WEIGHTS: "int8"}
 _STATE_WARNING = (
     "the model writes to variables, and this conversion drops every such write. "
     "`ov-gru convert` and `ov_gru_frontend.convert_model` keep them."
@@ -42,15 +44,21 @@ def _with_state(frontend: "FrontEnd", source: Any, loaded: "InputModel") -> ov.M
     return translation.model
 
 
+def _target(notes: Note) -> Target:
+    """That of the library which took part."""
+    weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
+    return find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format)
+
+
 def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
-    _tell(fuse_with(model, TARGETS["kernel" if Note.KERNEL_TARGET in notes else "standard"]).lines())
+    _tell(fuse_with(model, _target(notes)).lines())
     if Note.WRITE_DROPPED in notes:
         _warn(_STATE_WARNING)
 
 
-def _safeguard_and_tell(model: ov.Model) -> None:
+def _safeguard_and_tell(model: ov.Model, notes: Note) -> None:
     let_shapes_fold(model)
-    _tell(f"warning: {fault}" for fault in after_optimising(model))
+    _tell(f"warning: {fault}" for fault in after_optimising(model, _target(notes)))
 
 
 def _warn(problem: str) -> None:

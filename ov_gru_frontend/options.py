@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     explicit_state: Annotated[bool, False]
     signature: Annotated[str | None, None]
     allow_code: Annotated[bool, False]
+    weight_format: Annotated[str, "f32"]
 
 
 _KEYWORDS = [

@@ -3,6 +3,7 @@
 import openvino as ov
 
 from ..graph.bodies import all_nodes
+from ..targets.narrowing import kernel_format
 
 _NARROW_INTEGERS = frozenset({"i4", "i8", "nf4", "u4", "u8"})
 
@@ -16,6 +17,10 @@ def narrowest_arithmetic(model: ov.Model) -> str:
 
 def has_f16_weights(model: ov.Model) -> bool:
     return any(_constant_type(node) == "f16" for node in all_nodes(model))
+
+
+def kernel_weight_format(model: ov.Model) -> str | None:
+    return next(filter(None, map(kernel_format, all_nodes(model))), None)
 
 
 def count_quantisers(model: ov.Model) -> int:

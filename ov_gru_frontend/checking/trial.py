@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,9 +14,11 @@ from ..formats.ir import read_ir
 from ..formats.saving import write_draft
 from ..formats.source import Arrays, CannotRun, Reference, Rejected, Translation
 from ..streaming.ports import was_streamed
+from ..targets.table import find_target
+from ..weight_formats import UNROUNDED
 from .chunks import Chunker
 from .comparison import Difference, compare, worst
-from .number_types import count_quantisers, has_f16_weights, narrowest_arithmetic
+from .number_types import count_quantisers, has_f16_weights, kernel_weight_format, narrowest_arithmetic
 from .running import InferenceFailed, Runner
 from .samples import given_sample, seeded_samples
 from .verdict import TOLERANCES, Settings, Verdict, Verification
@@ -53,6 +56,8 @@ class _Trial:
     ) -> None:
         self._job, self._unfused, self._reference, self._settings = job, translation.model, reference, settings
         self._framework, self._fresh = framework, fresh
+        exact = replace(job, target=job.target.storing(UNROUNDED))
+        self._unrounded = fresh if job.target.weight_format == UNROUNDED else cache(exact.fuse)
         self._tolerance = (
             TOLERANCES[narrowest_arithmetic(self._unfused)] if settings.tolerance is None else settings.tolerance
         )
@@ -69,7 +74,9 @@ class _Trial:
         self._whole = None
         try:
             if chunker:
-                self._whole = whole_sequence(job.source, translation, fresh(), chunker, whole, self._tolerance)
+                self._whole = whole_sequence(
+                    job.source, translation, self._unrounded(), chunker, whole, self._tolerance
+                )
             elif streaming:
                 raise NoWholeSequence("Its inputs have no axis of time, so it cannot be given a whole sequence.")
         except NoWholeSequence as reason:
@@ -184,7 +191,7 @@ class _Trial:
         failing = [difference.name for difference in differences if difference.scaled_error > self._tolerance]
         if self._doubts and all(name.endswith(IN_CHUNKS) for name in failing):
             return ["Whole sequences match, but chunks do not."], []
-        fresh = self._fresh().model
+        fresh = self._unrounded().model
         fresh_error = self._error_of(fresh)
         if fresh_error > self._tolerance:
             return [self._explain_conversion()], []
@@ -194,14 +201,24 @@ class _Trial:
                 "inputs, so give --data that is like the calibration's."
             )
             return [*notes, note], [*rounding, "int8"]
-        if has_f16_weights(model):
-            compressed = read_ir(write_draft(fresh, self._job.scratch, compress_to_fp16=True))
-            if error <= _SPREAD * self._error_of(compressed):
-                note = f"The weights are rounded to f16: with f32 weights the error is {fresh_error:.1e}. "
-                return [*notes, note + "Convert with --compress_to_fp16=False to avoid it."], [*rounding, "f16"]
+        weight_format = kernel_weight_format(model) or ("f16" if has_f16_weights(model) else None)
+        if weight_format and error <= _SPREAD * self._error_of(self._rounded_like(model)):
+            note = f"The weights are rounded to {weight_format}: with f32 weights the error is {fresh_error:.1e}. "
+            cure = " and ".join(["--weight_format f32", *["--compress_to_fp16=False"] * has_f16_weights(model)])
+            return [*notes, note + f"Convert with {cure} to avoid it."], [*rounding, weight_format]
         if self._unfused.get_sinks() and not model.get_sinks():
             return ["The model has a stateful layer, and the IR has no state. Convert it with `ov-gru convert`."], []
         return ["A fresh conversion matches, so the IR was made from other weights or flags. Convert it again."], []
+
+    def _rounded_like(self, model: ov.Model) -> ov.Model:
+        """A fresh conversion with the same formats. What it gets wrong is the formats' error, and no fault."""
+        fresh = self._unrounded().model
+        if name := kernel_weight_format(model):
+            target = find_target("kernel", name)
+            fresh = (self._fresh if target == self._job.target else replace(self._job, target=target).fuse)().model
+        if has_f16_weights(model):
+            return read_ir(write_draft(fresh, self._job.scratch, compress_to_fp16=True))
+        return fresh
 
     def _explain_conversion(self) -> str:
         again = [self._reference(self._samples[0])]

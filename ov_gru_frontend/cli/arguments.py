@@ -12,6 +12,7 @@ import openvino as ov
 from ..checking.running import PRECISIONS
 from ..formats.table import READABLE
 from ..targets.table import TARGETS
+from ..weight_formats import WEIGHT_FORMATS
 
 _EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input, 3 TensorFlow cannot verify, 4 internal error"
 _OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
@@ -56,6 +57,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
     path = command("path", "print an extension library's path, for `ovc --extension` or a Core")
     path.add_argument("--target", choices=list(TARGETS), default="standard", help="what the library converts to")
+    _add_weight_format(path)
     path.add_argument("--json", action="store_true", help="print JSON")
     path.set_defaults(verbose=False)
     arguments, rest = parser.parse_known_args(words)
@@ -74,11 +76,17 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--freeze", action=_Freeze, metavar="NAME=VALUE", help="make an input a constant; may be repeated")
     add("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
     add("--target", choices=list(TARGETS), default="standard", help="kernel is faster, but needs the plugin to run")
+    _add_weight_format(parser)
     add("--stateful", action="store_true", help="take a sequence in chunks, and keep its past as state")
     add("--explicit_state", action="store_true", help="as --stateful, with an input and an output for each state")
     add("--allow_code", action="store_true", help="run code that a Keras file holds, such as Lambda layers")
     add("--json", action="store_true", help="print the result as JSON")
     add("--verbose", action="store_true", help="show each stage, refused steps, the libraries' logs, and tracebacks")
+
+
+def _add_weight_format(parser: argparse.ArgumentParser) -> None:
+    text = "of the recurrences; bf16 and int8 need --target kernel (default: f32)"
+    parser.add_argument("--weight_format", type=str.lower, choices=list(WEIGHT_FORMATS), default="f32", help=text)
 
 
 def _add_device(parser: argparse.ArgumentParser) -> None:

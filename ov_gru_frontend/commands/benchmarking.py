@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from ..checking.comparison import compare, worst
+from ..checking.number_types import kernel_weight_format
 from ..checking.running import InferenceFailed, Runner, check_device
 from ..checking.samples import Data, given_sample, seeded_samples
 from ..checking.verdict import TOLERANCES
@@ -78,6 +79,8 @@ def benchmark(
             notes.append(f"stock OpenVINO cannot run this model: {error}")
     _log.info("timing")
     timings = _time([fused, stock] if stock else [fused], seconds)
+    formats = (fused.precision, job.target.weight_format.name, kernel_weight_format(conversion.model) or "f32")
+    tolerance = max(TOLERANCES.get(name, TOLERANCES["bf16"]) for name in formats)
     return Benchmark(
         device,
         fused.precision,
@@ -86,7 +89,7 @@ def benchmark(
         timings[0],
         timings[1].median_ms / timings[0].median_ms if stock else None,
         difference,
-        None if difference is None else difference <= 2 * TOLERANCES.get(fused.precision, TOLERANCES["bf16"]),
+        None if difference is None else difference <= 2 * tolerance,
         report.recurrences,
         tuple(notes),
         report.hazards,

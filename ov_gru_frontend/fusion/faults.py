@@ -30,22 +30,24 @@ class FaultLog:
 
     @contextmanager
     def undoing(self, model: ov.Model, work: str) -> Iterator[None]:
-        """For any work that rewires the model. After a fault the model is wired, and named, as before."""
+        """For any work that rewires the model. After a fault or an Error it is wired, and named, as before."""
         nodes = list(all_nodes(model))
         edges = [(port, port.get_source_output()) for node in nodes for port in node.inputs()]
         names = [(output, output.get_names()) for node in nodes for output in node.outputs()]
         try:
             yield
-        except (Error, MemoryError):
+        except MemoryError:
             raise
         except Exception as error:
-            self._note(work, error)
             for port, source in edges:
                 port.replace_source_output(source)
             for output, own in names:
                 if output.get_names() != own:
                     output.get_tensor().set_names(own)
             model.validate_nodes_and_infer_types()
+            if isinstance(error, Error):
+                raise
+            self._note(work, error)
 
     def _note(self, work: str, error: Exception) -> Fault:
         if os.environ.get(RAISE_FAULTS):

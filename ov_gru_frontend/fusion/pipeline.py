@@ -16,6 +16,7 @@ from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
+from ..targets.narrowing import check_earlier_kernels, narrow_standard_nodes
 from ..targets.table import find_target
 from ..targets.target import Stacking, Target
 from ..terms.bindings import branches, loop_body
@@ -34,9 +35,9 @@ from .tidy import tidy
 _log = logging.getLogger(__name__)
 
 
-def fuse(model: ov.Model, *, target: str = "standard") -> Report:
+def fuse(model: ov.Model, *, target: str = "standard", weight_format: str = "f32") -> Report:
     """Rewrites the recurrences of `model` in place. A model in which nothing is understood stays exactly as it was."""
-    return fuse_with(model, find_target(target), converting=False)
+    return fuse_with(model, find_target(target, weight_format), converting=False)
 
 
 @leaving_no_garbage()
@@ -45,6 +46,7 @@ def fuse_with(
 ) -> Report:
     """A conversion is safeguarded even if it has no recurrence."""
     check_release()
+    check_earlier_kernels(model, target.weight_format)
     log, findings, hazards = FaultLog(), list[Finding](), list[str]()
     with log.undoing(model, "restoring the starts of loops"):
         restore_starts(model)
@@ -65,11 +67,12 @@ def fuse_with(
 
 
 @leaving_no_garbage()
-def after_optimising(model: ov.Model) -> tuple[Fault, ...]:
+def after_optimising(model: ov.Model, target: Target) -> tuple[Fault, ...]:
     """For a converted model that OpenVINO's offline passes have been through. They add no hazard."""
     log = FaultLog()
     with log.undoing(model, "safeguarding the optimised model"):
         safeguard(model)
+        narrow_standard_nodes(model, target.weight_format)
     return tuple(log.faults)
 
 
@@ -86,6 +89,7 @@ def _fuse(model: ov.Model, context: Context) -> tuple[list[Finding], bool]:
         _lower([planned for graph in all_graphs(model) for planned in plan(graph)], context.target)
     for limit in limits:
         _log.debug("%s", limit)
+    narrow_standard_nodes(model, context.target.weight_format)
     after = set(all_nodes(model))
     shield(node for node in after if node not in before or node.get_type_name() in SEQUENCES)
     return findings, after != before

@@ -34,6 +34,9 @@ class Note(enum.IntFlag):
     PLUGIN_LOADED = 1
     WRITE_DROPPED = 2
     KERNEL_TARGET = 4
+    F16_WEIGHTS = 8
+    BF16_WEIGHTS = 16
+    INT8_WEIGHTS = 32
 
 
 Finisher = Callable[[ov.Model, Note], None]
@@ -44,7 +47,7 @@ class Hook:
     # Gets a frontend, what it was given and what it loaded. Returns a model to take the place of OpenVINO's, or None.
     translate_again: Callable[[FrontEnd, Any, InputModel], ov.Model | None]
     translated: Finisher
-    optimised: Callable[[ov.Model], None]
+    optimised: Finisher
     warn: Callable[[str], None]
 
 
@@ -54,7 +57,9 @@ _CURE = "Convert with `ov-gru convert` or `ov_gru_frontend.convert_model`, and p
 _SOURCE = "ov_gru_source"  # on a frontend, from `load` to `convert`
 
 _finisher: ContextVar[Finisher] = ContextVar("finisher")
-_finished: ContextVar[Callable[[], ov.Model | None]] = ContextVar("finished", default=lambda: None)
+_finished: ContextVar[tuple[Callable[[], ov.Model | None], Note]] = ContextVar(
+    "finished", default=(lambda: None, Note(0))
+)
 _note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
 _installing = threading.Lock()
 
@@ -168,7 +173,7 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
             converted, notes = translate(frontend, model)
             if notes and converted is not None:
                 _finisher.get(hook.translated)(converted, notes)
-                _finished.set(weakref.ref(converted))
+                _finished.set((weakref.ref(converted), notes))
                 await_step(missed_optimiser)
             return converted
         finally:
@@ -183,8 +188,9 @@ def _following(optimise: Callable[..., None], hook: Hook) -> Callable[..., None]
     @functools.wraps(optimise)
     def optimise_and_follow(model: ov.Model, *args: Any, **kwargs: Any) -> None:
         optimise(model, *args, **kwargs)
-        if _finished.get()() is model:
+        finished, notes = _finished.get()
+        if finished() is model:
             step_came()
-            hook.optimised(model)
+            hook.optimised(model, notes)
 
     return optimise_and_follow

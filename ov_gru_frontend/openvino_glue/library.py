@@ -9,24 +9,26 @@ from pathlib import Path
 import openvino as ov
 
 from ..errors import Error
+from ..weight_formats import find_format
 
-_LIBRARIES = {"standard": "libov_gru_frontend.so", "kernel": "libov_gru_kernel.so"}
+_LIBRARIES = {"standard": "libov_gru_frontend", "kernel": "libov_gru_kernel"}
 
 
 @cache
-def extension_path(target: str = "standard") -> Path:
+def extension_path(target: str = "standard", weight_format: str = "f32") -> Path:
     """The library to give to `ovc --extension`, `ov.convert_model` or `Core.add_extension`.
 
-    Each converts to its own target, and both run kernel IR. The kernel's also puts the kernel into standard IR as a
-    Core reads it.
+    Each converts to its own target and weight format, and all run any kernel IR. The kernel's also put the kernel into
+    standard IR as a Core reads it, which rounds nothing.
     """
     if target not in _LIBRARIES:
         raise Error(f"unknown target {target!r}; choose from {', '.join(_LIBRARIES)}")
+    suffix = f"_{weight_format}" if find_format(weight_format, target).store else ""
     check_release()
     # The library's RPATH finds this one only where both packages share one site-packages.
     for frontend in (Path(ov.__file__).parent / "libs").glob("libopenvino_tensorflow_frontend.so*"):
         ctypes.CDLL(str(frontend))
-    return _library_folder() / _LIBRARIES[target]
+    return _library_folder() / f"{_LIBRARIES[target]}{suffix}.so"
 
 
 @cache
@@ -53,7 +55,7 @@ def _library_folder() -> Path:
     installed = importlib.metadata.distributions(name="ov-gru-frontend")
     packages = [Path(__file__).parents[1], *(Path(str(found.locate_file("ov_gru_frontend"))) for found in installed)]
     for package in packages:
-        if all((package / "lib" / name).is_file() for name in _LIBRARIES.values()):
+        if all((package / "lib" / f"{name}.so").is_file() for name in _LIBRARIES.values()):
             return (package / "lib").resolve()
     raise Error(
         "the extension libraries have not been built. Install the package with `pip install .` in its checkout."

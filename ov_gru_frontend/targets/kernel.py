@@ -6,23 +6,21 @@ Other cells than the GRU and the AUGRU are the standard target's.
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..algebra.affine import Floats
 from ..cells.augru import AUGRU
 from ..cells.cell import Cell
 from ..cells.gru import GRU
 from ..cells.recurrence import Recurrence
 from ..cells.stack import Blank, Dense, Layer, Outside, Part, Result, Stack
+from ..errors import Error
 from ..graph.build import scalar_like
-from ..openvino_glue.marks import keep_precision
 from ..openvino_glue.nodes import create_node
+from .kernel_weights import kernel_weights
 from .standard import StandardTarget
-from .weights import constants
 
-_OPERATION, _SECOND_VERSION = "GRUKernel", "GRUKernel2"
+_OPERATION, _SECOND_VERSION, _THIRD_VERSION = "GRUKernel", "GRUKernel2", "GRUKernel3"
 
 
 class KernelTarget(StandardTarget):
@@ -43,12 +41,15 @@ class KernelTarget(StandardTarget):
         values = [value for value, _ in program.inputs]
         operations = (layer.operation for layer in stack.layers if not isinstance(layer.operation, Blank))
         owners = [operation.cell if isinstance(operation, Recurrence) else operation for operation in operations]
-        weights = constants(owners, _flat, values[0])
-        for joined, *parts in zip(weights, *map(_flat, owners), strict=True) if owners[1:] else ():
-            # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
-            if any(map(_is_beyond_f16, parts)):
-                keep_precision(joined.get_node())
-        return create_node(_SECOND_VERSION, [*weights, *values], attributes, opset=None)
+        try:
+            weights = kernel_weights(owners, values[0], self.weight_format)
+        except Error as error:
+            names = (layer.operation.name for layer in stack.layers if isinstance(layer.operation, Recurrence))
+            raise Error(f"{next(names)!r}: {error}") from None
+        if self.weight_format.needs_kernel:
+            attributes["weight_format"] = self.weight_format.name
+        version = _THIRD_VERSION if self.weight_format.needs_kernel else _SECOND_VERSION
+        return create_node(version, [*weights, *values], attributes, opset=None)
 
 
 class _Program:
@@ -105,14 +106,3 @@ class _Program:
 def _scaled(score: ov.Output, cell: AUGRU) -> ov.Output:
     score = score if cell.scale == 1 else ops.multiply(score, scalar_like(cell.scale, score)).output(0)
     return score if cell.shift == 0 else ops.add(score, scalar_like(cell.shift, score)).output(0)
-
-
-def _is_beyond_f16(array: Floats) -> bool:
-    sizes, limits = np.abs(array[array != 0]), np.finfo(np.float16)
-    return bool((sizes > limits.max).any() or 2 * (sizes < limits.smallest_normal).sum() > sizes.size)
-
-
-def _flat(owner: Cell | Dense) -> list[Floats]:
-    """Its share of W, R and B."""
-    arrays = owner.packed() if isinstance(owner, Cell) else [owner.weights, np.zeros(0, np.float32), owner.bias]
-    return [array.ravel() for array in arrays]

@@ -1,7 +1,8 @@
 """The standard target: OpenVINO's own sequence and cell operations, which run without the plugin."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import openvino as ov
@@ -15,6 +16,7 @@ from ..graph.build import unsqueeze, zeros_for
 from ..openvino_glue.nodes import create_node
 from ..sequences import build
 from ..sequences.build import HOLD, Layer, Results
+from ..weight_formats import UNROUNDED, WeightFormat
 from .target import Group
 from .weights import constants
 
@@ -22,7 +24,13 @@ _ACTIVATIONS = {Activation.SIGMOID, Activation.TANH, Activation.RELU}
 _KERNEL_HINT = '; target="kernel" (--target kernel) runs it'
 
 
+@dataclass(frozen=True)
 class StandardTarget:
+    weight_format: WeightFormat = UNROUNDED  # which narrowing.py gives to its nodes
+
+    def storing(self, weight_format: WeightFormat) -> Self:
+        return replace(self, weight_format=weight_format)
+
     def operation(self, family: type[Cell], *, one_step: bool) -> str | None:
         return family.cell_operation if one_step else family.sequence_operation
 

@@ -9,6 +9,7 @@ from ..cells.cell import Cell
 from ..cells.recurrence import Recurrence
 from ..cells.stack import Stack
 from ..sequences.build import Results
+from ..weight_formats import WeightFormat
 
 
 class Group(NamedTuple):
@@ -20,6 +21,12 @@ class Group(NamedTuple):
 
 class Target(Protocol):
     """Builds new nodes beside the model. It owns their layout, and changes nothing that exists."""
+
+    @property
+    def weight_format(self) -> WeightFormat: ...
+
+    def storing(self, weight_format: WeightFormat) -> "Target":
+        """The same target with another format."""
 
     def operation(self, family: type[Cell], *, one_step: bool) -> str | None:
         """What it makes of the family. A node of that kind that the model came with stays."""

@@ -52,7 +52,7 @@ def fused(recipe):
     model = built(recipe)
     if recipe.route == "convert":
         report = fuse_with(model, TARGETS[recipe.target])
-        after_optimising(optimised(model))
+        after_optimising(optimised(model), TARGETS[recipe.target])
         return model, report
     return model, ov_gru_frontend.fuse(
         optimised(model) if recipe.route == "optimised_first" else model, target=recipe.target

@@ -1,0 +1,47 @@
+"""The inputs W, R, B and S of a GRUKernel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import openvino as ov
+
+from ..algebra.affine import Floats
+from ..cells.cell import Cell
+from ..cells.stack import Dense
+from ..openvino_glue.marks import keep_precision
+from ..weight_formats import WeightFormat, is_beyond_f16
+from .weights import as_stored, converted, shared_constants
+
+
+def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_format: WeightFormat) -> list[ov.Output]:
+    """What the format leaves alone has the element type of `like`."""
+    element_type, arrays = like.get_element_type(), list(map(_arrays, owners))
+
+    def tensors() -> list[ov.Tensor]:
+        inputs, recurrents, biases = zip(*arrays, strict=True)
+        if weight_format.store is None:
+            return [converted(_joined(parts), element_type) for parts in (inputs, recurrents, biases)]
+        w, r = ([weight_format.store(matrix) for matrix in matrices] for matrices in (inputs, recurrents))
+        scales = _joined([stored.scales for pair in zip(w, r, strict=True) for stored in pair])
+        return [
+            *(as_stored(_joined([stored.elements for stored in parts]), weight_format) for parts in (w, r)),
+            converted(_joined(biases), element_type),
+            *([converted(scales, ov.Type.f32)] if scales.size else []),
+        ]
+
+    weights = shared_constants(owners, (weight_format, element_type.get_type_name()), tensors)
+    for joined, *parts in zip(weights, *arrays, strict=False) if owners[1:] else ():
+        # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
+        if any(map(is_beyond_f16, parts)):
+            keep_precision(joined.get_node())
+    for scales in weights[3:]:  # any of them may be beyond f16
+        keep_precision(scales.get_node())
+    return weights
+
+
+def _arrays(owner: Cell | Dense) -> list[Floats]:
+    return owner.packed() if isinstance(owner, Cell) else [owner.weights, np.zeros((0, 0), np.float32), owner.bias]
+
+
+def _joined(parts: Sequence[Floats]) -> Floats:
+    return np.concatenate([part.ravel() for part in parts])

@@ -1,0 +1,80 @@
+"""The formats that W and R may be stored in, by the names that users give. docs/kernel.md compares them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import Error
+
+Matrix = NDArray[np.floating[Any]]
+
+
+class Stored(NamedTuple):
+    elements: NDArray[Any]  # with the bits of the format's element type
+    scales: NDArray[np.float32] = np.zeros(0, np.float32)
+
+
+class WeightFormat(NamedTuple):
+    name: str
+    element_type: str  # OpenVINO's
+    store: Callable[[Matrix], Stored] | None  # None leaves the weights as the model has them
+    needs_kernel: bool  # whose arithmetic is then as narrow as the weights
+
+
+def is_beyond_f16(array: Matrix) -> bool:
+    """Whether f16 would lose the numbers, rather than round them."""
+    sizes, limits = np.abs(array[array != 0]), np.finfo(np.float16)
+    return bool((sizes > limits.max).any() or 2 * (sizes < limits.smallest_normal).sum() > sizes.size)
+
+
+def _as_f16(matrix: Matrix) -> Stored:
+    if is_beyond_f16(matrix):
+        raise Error("its weights are too large or too small for f16. Choose another --weight_format.")
+    return Stored(matrix.astype(np.float16))
+
+
+def _as_bf16(matrix: Matrix) -> Stored:
+    bits = matrix.astype(np.float32).view(np.uint32)
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return Stored(np.where(np.isnan(matrix), 0x7FC0, nearest_even).astype(np.uint16))
+
+
+def _as_int8(matrix: Matrix) -> Stored:
+    """A weight is its code times its row's scale and its column's.
+
+    Without the columns' scales, the small weights of an input that is large in its own unit would all round to zero.
+    """
+    if not matrix.size:
+        return Stored(matrix.astype(np.int8))
+    if not np.isfinite(matrix).all():
+        raise Error("int8 cannot hold its weights, as some are infinite or NaN. Choose another --weight_format.")
+    columns = np.sqrt(np.square(matrix, dtype=np.float64).mean(axis=0)).astype(np.float32)
+    balanced = matrix / np.where(columns > 0, columns, 1).astype(np.float64)
+    rows = (np.abs(balanced).max(axis=1) / 127).astype(np.float32)
+    codes = np.rint(balanced / np.where(rows > 0, rows, 1)[:, np.newaxis]).clip(-127, 127)
+    return Stored(codes.astype(np.int8), np.concatenate([rows, columns]))
+
+
+WEIGHT_FORMATS = {
+    row.name: row
+    for row in (
+        WeightFormat("f32", "f32", None, needs_kernel=False),
+        WeightFormat("f16", "f16", _as_f16, needs_kernel=False),
+        WeightFormat("bf16", "bf16", _as_bf16, needs_kernel=True),
+        WeightFormat("int8", "i8", _as_int8, needs_kernel=True),
+    )
+}
+UNROUNDED = WEIGHT_FORMATS["f32"]
+
+
+def find_format(name: str, target: str) -> WeightFormat:
+    if name not in WEIGHT_FORMATS:
+        raise Error(f"unknown weight format {name!r}; choose from {', '.join(WEIGHT_FORMATS)}")
+    if WEIGHT_FORMATS[name].needs_kernel and target != "kernel":
+        raise Error(
+            f"the {target} target cannot honour the weight format {name}, as OpenVINO's own operations widen such "
+            'weights to compute with them. Choose f16, or target="kernel" (--target kernel).'
+        )
+    return WEIGHT_FORMATS[name]
