@@ -36,7 +36,8 @@ struct Sources {
 struct Product;
 
 // Packed weights. A layer's units are cut into blocks of one vector each. A column holds one gate's weights for one
-// block: a vector of biases, one of scales if the weights are integers, and then the weights as their encoding has them.
+// block: a vector of biases, one of scales if the weights are integers, and then the weights as their encoding has
+// them.
 struct Columns {
     const float* data;
     size_t stride;
@@ -67,8 +68,8 @@ enum class Format { kExact, kBf16, kInt8 };
 
 // One way to hold weights in columns, and to multiply by them.
 struct Encoding {
-    Format format;  // which it serves. An exact encoding serves all
-    bool needs_bounded_factors;
+    Format format;                 // which it serves. An exact encoding serves all
+    bool is_for_unbounded_states;  // too. Nothing squashes their errors, so they need finer rounding
     bool has_scales;
     size_t group;  // of consecutive weights of one unit, which share a lane
     size_t weight_bytes;

@@ -48,7 +48,8 @@ Network::Network(std::shared_ptr<const Program> program, Weights weights)
         } else if (layer->kind == Layer::kDense) {
             const auto bias = [&](size_t, size_t unit) { return weights.biases[unit]; };
             const auto column = [](size_t, size_t block) { return block; };
-            const Matrix matrix{1, layer->units, layer->width, weights.input, weights.format, weights.scales, bias, column};
+            const Matrix matrix{1,    layer->units, layer->width, weights.input, weights.format, weights.scales,
+                                bias, column};
             stage.weights.emplace<PackedMatrix>(matrix, instruction_set_);
         }
         const auto counts = weight_counts(*layer);

@@ -32,15 +32,18 @@ size_t weight_count(const Matrix& matrix) {
 }
 
 bool suits(const Encoding& encoding, const Matrix& matrix) {
-    // A matrix that lies in the nearest cache gains nothing from being narrow, and has a cost for each row of factors.
-    const size_t kFewestToNarrow = getenv("FEW") ? atoi(getenv("FEW")) : 6'000, kLeastDepth = 16, kLeastOutputs = 48;
+    // A matrix that lies in the nearest cache gains nothing from being small, and rounding a row of factors pays only
+    // for enough weights: more where each step waits for it.
+    constexpr size_t kFewestToNarrow = 6'000, kLeastDepth = 16, kLeastOutputs = 48;
 
-    if (encoding.weight_bytes < sizeof(float) && weight_count(matrix) < kFewestToNarrow) {
-        return false;
+    const bool is_large = weight_count(matrix) >= kFewestToNarrow;
+    if (encoding.format == Format::kExact) {
+        return is_large || encoding.weight_bytes == sizeof(float);
     }
-    return encoding.format == Format::kExact ||
-           (encoding.format == matrix.format && (matrix.has_bounded_factors || !encoding.needs_bounded_factors) &&
-            matrix.depth >= kLeastDepth && matrix.gates * matrix.units >= kLeastOutputs);
+    const bool pays = (is_large || matrix.factors == Matrix::kInputs) && matrix.depth >= kLeastDepth &&
+                      matrix.gates * matrix.units >= kLeastOutputs;
+    return encoding.format == matrix.format && pays &&
+           (matrix.factors != Matrix::kUnboundedState || encoding.is_for_unbounded_states);
 }
 
 }  // namespace

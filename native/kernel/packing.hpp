@@ -12,15 +12,18 @@ namespace ov_gru::kernel {
 
 // [gates · units, depth], with a bias for each row.
 struct Matrix {
+    enum Factors { kInputs, kBoundedState, kUnboundedState };
+
     size_t gates;
     size_t units;
     size_t depth;
     const float* weights;
     Format format;
-    const float* scales;  // with int8, a weight stands for itself times its row's and its column's. The rows' come first
+    const float*
+        scales;  // with int8, a weight stands for itself times its row's and its column's. The rows' come first
     std::function<float(size_t gate, size_t unit)> bias;
     std::function<size_t(size_t gate, size_t block)> column;
-    bool has_bounded_factors = false;
+    Factors factors = kInputs;
 };
 
 // Equal weights share their memory, as the steps of an unrolled decoder are as many nodes.

@@ -1,5 +1,6 @@
 #include "kernel/processor.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <openvino/core/except.hpp>
 #include <string>
@@ -11,7 +12,7 @@ namespace ov_gru::kernel {
 namespace portable    { extern const LayerCode layers; extern const Encoding f32; }
 namespace avx2        { extern const LayerCode layers; extern const Encoding f32, f16, bf16, int8_words; }
 namespace avx2_vnni   { extern const Encoding int8_words, int8_bytes; }
-namespace avx512      { extern const LayerCode layers; extern const Encoding f32, f16, bf16, int8_words; }
+namespace avx512      { extern const LayerCode layers; extern const Encoding f32, f16, f16_by_halves, bf16, int8_words; }
 namespace avx512_vnni { extern const Encoding int8_words, int8_bytes; }
 namespace avx512_bf16 { extern const Encoding bf16_pairs; }
 // clang-format on
@@ -21,6 +22,8 @@ namespace {
 InstructionSet extended(InstructionSet base, const char* name, std::initializer_list<const Encoding*> preferred) {
     base.name = name;
     base.encodings.insert(base.encodings.begin(), preferred);
+    std::stable_partition(base.encodings.begin(), base.encodings.end(),
+                          [](auto* own) { return own->format != Format::kExact; });
     return base;
 }
 
@@ -35,7 +38,8 @@ std::vector<InstructionSet> supported() {
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avxvnni")) {
         sets.push_back(extended(sets.back(), "avx2_vnni", {&avx2_vnni::int8_bytes, &avx2_vnni::int8_words}));
     }
-    if (!OV_GRU_EMULATE && !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw"))) {
+    if (!OV_GRU_EMULATE && !(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                             __builtin_cpu_supports("avx512vl"))) {
         return sets;
     }
     sets.push_back({avx512::layers, "avx512", {&avx512::int8_words, &avx512::f16, &avx512::bf16, &avx512::f32}});
@@ -44,6 +48,9 @@ std::vector<InstructionSet> supported() {
     }
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512bf16")) {
         sets.push_back(extended(sets.back(), "avx512_bf16", {&avx512_bf16::bf16_pairs}));
+    }
+    if (OV_GRU_EMULATE || __builtin_cpu_is("amdfam19h")) {
+        sets.push_back(extended(sets.back(), "avx512_zen4", {&avx512::f16_by_halves}));
     }
 #endif
     return sets;

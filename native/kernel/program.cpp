@@ -70,7 +70,7 @@ ValueId Program::add_layer(Layer layer) {
     }
     const auto counts = weight_counts(layer);
     weights_ = {weights_.input + counts.input, weights_.recurrent + counts.recurrent, weights_.biases + counts.biases,
- weights_.scales + counts.scales};
+                weights_.scales + counts.scales};
     require(weights_.input + weights_.recurrent < kWidest * kWidest, "fewer weights");
     layers_.push_back(std::move(layer));
     return layers_.back().result;

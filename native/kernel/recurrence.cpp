@@ -73,7 +73,7 @@ Recurrence::Recurrence(const InstructionSet& instruction_set, const Layer& layer
     const Matrix input{3, hidden, width, weights.input, weights.format, weights.scales, input_bias, interleaved};
     const float* scales = weights.scales && width > 0 ? weights.scales + 3 * hidden + width : weights.scales;
     Matrix recurrent{3, hidden, hidden, weights.recurrent, weights.format, scales, recurrent_bias, interleaved};
-    recurrent.has_bounded_factors = has_bounded_state(layer);
+    recurrent.factors = has_bounded_state(layer) ? Matrix::kBoundedState : Matrix::kUnboundedState;
     if (!variant.reset_after) {
         recurrent.column = candidates_last;
     }

@@ -18,6 +18,7 @@ using VectorOf __attribute__((vector_size(Count * sizeof(Element)))) = Element;
 
 using Vector = VectorOf<float>;
 using Bits = VectorOf<uint32_t>;
+using Wholes = VectorOf<int32_t>;
 
 template <typename Value>
 inline Value load_as(const void* from) {

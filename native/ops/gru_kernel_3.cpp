@@ -15,7 +15,8 @@ bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
 
 void GRUKernel::validate_and_infer_types() {
     check_parses([&] {
-        const auto format = parse_word<Format>("weight_format", weight_format_, {{"bf16", Format::kBf16}, {"int8", Format::kInt8}});
+        const auto format =
+            parse_word<Format>("weight_format", weight_format_, {{"bf16", Format::kBf16}, {"int8", Format::kInt8}});
         if (format != format_) {
             format_ = format;
             forget_network();

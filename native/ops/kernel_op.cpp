@@ -120,7 +120,8 @@ void KernelOp::check_real(size_t port) const {
 
 void KernelOp::check_int8(size_t port) const {
     const auto& type = get_input_element_type(port);
-    NODE_VALIDATION_CHECK(this, type.is_dynamic() || type == ov::element::i8, "expected input ", port, " to be i8, got ", type);
+    NODE_VALIDATION_CHECK(this, type.is_dynamic() || type == ov::element::i8, "expected input ", port,
+                          " to be i8, got ", type);
 }
 
 void KernelOp::check_boolean(size_t port) const {

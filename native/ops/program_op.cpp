@@ -7,19 +7,18 @@
 namespace ov_gru {
 namespace {
 
+using kernel::Format;
 using kernel::Program;
 using kernel::Value;
 
-enum InputPort : size_t { kInputWeights, kRecurrentWeights, kBiases, kScales };
-
-// Below, `shape_of` takes the number of one of the program's inputs.
+enum InputPort : size_t { kInputWeights, kRecurrentWeights, kBiases, kFirstValue };
 
 // The first known number of steps among the inputs that must agree with the value.
 template <typename ShapeOf>
 int64_t steps_of(const Program& program, const Value& value, const ShapeOf& shape_of) {
     for (size_t input = value.clock; input < program.input_count(); ++input) {
         const Value& other = program.values()[input];
-        const auto& shape = shape_of(input);
+        const auto& shape = shape_of(kFirstValue + input);
         if (other.kind != Value::kRows && other.clock == value.clock && rank_of(shape) > 1) {
             if (const auto steps = length_of(shape[1]); steps != kUnknown) {
                 return steps;
@@ -42,7 +41,7 @@ int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf
     int64_t batch = kUnknown;
     for (size_t input = 0; input < program.input_count(); ++input) {
         const Value& value = program.values()[input];
-        const auto& shape = shape_of(input);
+        const auto& shape = shape_of(kFirstValue + input);
         int64_t width = value.width, steps = value.kind == Value::kRows ? 1 : steps_of(program, value, shape_of);
         const bool fits = value.kind == Value::kSteps  ? unify(shape, {&batch, &steps, &width})
                           : value.kind == Value::kRows ? unify(shape, {&batch, &width})
@@ -64,11 +63,12 @@ int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf
     return batch;
 }
 
-void check_weights(const ov::Node* node, const Program& program, size_t port, const ov::Shape& shape) {
+void check_weights(const ov::Node* node, const Program& program, Format format, size_t port, const ov::Shape& shape) {
     const auto& counts = program.weights();
-    const size_t expected[] = {counts.input, counts.recurrent, counts.biases, counts.scales};
+    const size_t expected[] = {counts.input, counts.recurrent,
+                               counts.biases + (format == Format::kInt8) * counts.scales};
     NODE_VALIDATION_CHECK(node, ov::shape_size(shape) == expected[port], "expected ", expected[port], " elements in ",
-                          "WRBS"[port], ", got ", shape);
+                          "WRB"[port], ", got ", shape);
 }
 
 }  // namespace
@@ -91,31 +91,29 @@ void ProgramOp::validate_and_infer_types() {
         forget_network();
     }
     const Program& program = parsed_->program;
-    const size_t first_value = weight_ports().end;
-    const auto shape_of = [&](size_t input) -> const auto& { return get_input_partial_shape(first_value + input); };
-    check_input_count(first_value + program.input_count(), first_value + program.input_count());
+    const auto shape_of = [&](size_t port) -> const auto& { return get_input_partial_shape(port); };
+    check_input_count(kFirstValue + program.input_count(), kFirstValue + program.input_count());
     for (size_t port = 0; port < get_input_size(); ++port) {
-        const bool is_mask = port >= first_value && program.values()[port - first_value].kind == Value::kMask;
-        const bool is_int8 = port < kBiases && format() == kernel::Format::kInt8;
+        const bool is_mask = port >= kFirstValue && program.values()[port - kFirstValue].kind == Value::kMask;
+        const bool is_int8 = port < kBiases && format() == Format::kInt8;
         is_mask ? check_boolean(port) : is_int8 ? check_int8(port) : check_real(port);
-        if (port < first_value && get_input_partial_shape(port).is_static()) {
-            check_weights(this, program, port, get_input_shape(port));
+        if (port < kFirstValue && shape_of(port).is_static()) {
+            check_weights(this, program, format(), port, get_input_shape(port));
         }
     }
-    const size_t first = program.layers()[0].sources[0];
+    const size_t first = kFirstValue + program.layers()[0].sources[0];
     const auto batch = dimension_like(check_shapes(this, program, shape_of), shape_of(first), 0);
-    const auto& type = get_input_element_type(first_value + first);
     set_output_size(program.outputs().size());
     for (size_t port = 0; port < get_output_size(); ++port) {
         const auto& parts = program.outputs()[port];
         const Value& value = program.values()[parts[0]];
         const ov::Dimension width = program.width_of(parts);
         if (value.kind == Value::kRows) {
-            set_output_type(port, type, {batch, width});
+            set_output_type(port, get_input_element_type(first), {batch, width});
         } else {
             const auto steps =
-                dimension_like(steps_of(program, value, shape_of), shape_of(value.clock), 1);
-            set_output_type(port, type, {batch, steps, width});
+                dimension_like(steps_of(program, value, shape_of), shape_of(kFirstValue + value.clock), 1);
+            set_output_type(port, get_input_element_type(first), {batch, steps, width});
         }
     }
 }
@@ -129,18 +127,17 @@ std::shared_ptr<ov::Node> ProgramOp::completed(std::shared_ptr<ProgramOp> clone,
 
 void ProgramOp::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
     const Program& program = parsed_->program;
-    const size_t first_value = weight_ports().end;
-    const auto shape_of = [&](size_t input) -> const auto& { return inputs[first_value + input].get_shape(); };
+    const auto shape_of = [&](size_t port) -> const auto& { return inputs[port].get_shape(); };
     const size_t batch = check_shapes(this, program, shape_of);
     const auto steps_in = [&](const Value& value) -> size_t {
-        return value.kind == Value::kRows ? 1 : shape_of(value.clock)[1];
+        return value.kind == Value::kRows ? 1 : shape_of(kFirstValue + value.clock)[1];
     };
 
     const auto packed = network(inputs);
     kernel::Network::Call call(*packed, batch);
     for (size_t input = 0; input < program.input_count(); ++input) {
         const Value& value = program.values()[input];
-        const auto& tensor = inputs[first_value + input];
+        const auto& tensor = inputs[kFirstValue + input];
         value.kind == Value::kMask ? call.mask(flags(tensor))
                                    : call.input(view_of(tensor, steps_in(value), value.width));
     }
@@ -161,16 +158,18 @@ void ProgramOp::compute(ov::TensorVector& outputs, const ov::TensorVector& input
 }
 
 kernel::Range ProgramOp::weight_ports() const {
-    return {kInputWeights, kScales + (format() == kernel::Format::kInt8)};
+    return {kInputWeights, kFirstValue};
 }
 
 std::shared_ptr<const kernel::Network> ProgramOp::pack(const ov::TensorVector& weights) const {
     for (size_t port = 0; port < weights.size(); ++port) {
-        check_weights(this, parsed_->program, port, weights[port].get_shape());
+        check_weights(this, parsed_->program, format(), port, weights[port].get_shape());
     }
+    const float* biases = floats(weights[kBiases]);
+    const float* scales = format() == Format::kInt8 ? biases + parsed_->program.weights().biases : nullptr;
     return std::make_shared<kernel::Network>(
         std::shared_ptr<const Program>(parsed_, &parsed_->program),
-        kernel::Weights{floats(weights[kInputWeights]), floats(weights[kRecurrentWeights]), floats(weights[kBiases]), format(), weights.size() > kScales ? floats(weights[kScales]) : nullptr});
+        kernel::Weights{floats(weights[kInputWeights]), floats(weights[kRecurrentWeights]), biases, format(), scales});
 }
 
 }  // namespace ov_gru

@@ -1,4 +1,4 @@
-// What the versions of GRUKernel that run a program share: W, R, B and perhaps S, and then the program's inputs.
+// What the versions of GRUKernel that run a program share. They differ in the format of their weights.
 
 #pragma once
 

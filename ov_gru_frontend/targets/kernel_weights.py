@@ -1,4 +1,4 @@
-"""The inputs W, R, B and S of a GRUKernel."""
+"""The inputs W, R and B of a GRUKernel."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from .weights import as_stored, converted, shared_constants
 
 
 def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_format: WeightFormat) -> list[ov.Output]:
-    """What the format leaves alone has the element type of `like`."""
+    """Unrounded ones have the element type of `like`."""
     element_type, arrays = like.get_element_type(), list(map(_arrays, owners))
 
     def tensors() -> list[ov.Tensor]:
@@ -22,20 +22,17 @@ def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_forma
         if weight_format.store is None:
             return [converted(_joined(parts), element_type) for parts in (inputs, recurrents, biases)]
         w, r = ([weight_format.store(matrix) for matrix in matrices] for matrices in (inputs, recurrents))
-        scales = _joined([stored.scales for pair in zip(w, r, strict=True) for stored in pair])
-        return [
-            *(as_stored(_joined([stored.elements for stored in parts]), weight_format) for parts in (w, r)),
-            converted(_joined(biases), element_type),
-            *([converted(scales, ov.Type.f32)] if scales.size else []),
-        ]
+        scales = [stored.scales for pair in zip(w, r, strict=True) for stored in pair]
+        narrow = [as_stored(_joined([stored.elements for stored in parts]), weight_format) for parts in (w, r)]
+        return [*narrow, converted(_joined([*biases, *scales]), ov.Type.f32)]
 
     weights = shared_constants(owners, (weight_format, element_type.get_type_name()), tensors)
-    for joined, *parts in zip(weights, *arrays, strict=False) if owners[1:] else ():
+    for joined, *parts in zip(weights, *arrays, strict=True) if owners[1:] else ():
         # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
         if any(map(is_beyond_f16, parts)):
             keep_precision(joined.get_node())
-    for scales in weights[3:]:  # any of them may be beyond f16
-        keep_precision(scales.get_node())
+    if weights[0].get_element_type().is_integral():  # any of the scales may be beyond f16
+        keep_precision(weights[2].get_node())
     return weights
 
 

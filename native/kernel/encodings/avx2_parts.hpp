@@ -18,9 +18,14 @@ inline Result from_avx2(const Part& part) {
     }
 }
 
-template <size_t Lanes = kLanes>
-inline __m256i avx2_part(VectorOf<uint32_t, Lanes> whole, size_t lane) {
-    return load_as<__m256i>(reinterpret_cast<const char*>(&whole) + lane * sizeof(uint32_t));
+// The eight lanes from `lane` on.
+inline __m256i avx2_part(Bits whole, size_t lane) {
+#if defined(__AVX512F__)
+    return lane == 0 ? _mm512_maskz_extracti64x4_epi64(-1, __m512i(whole), 0)
+                     : _mm512_maskz_extracti64x4_epi64(-1, __m512i(whole), 1);
+#else
+    return load_as<__m256i>(reinterpret_cast<const uint32_t*>(&whole) + lane);
+#endif
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ struct Bf16 : Defaults {
 #if defined(__AVX512F__)
         const Bits low = Bits(_mm512_maskz_cvtepu16_epi32(-1, load_as<__m256i>(weights)));
 #else
-        const Bits low = from_avx2<Bits>([=](size_t lane) { return _mm256_cvtepu16_epi32(load_as<__m128i>(weights + lane)); });
+        const Bits low =
+            from_avx2<Bits>([=](size_t lane) { return _mm256_cvtepu16_epi32(load_as<__m128i>(weights + lane)); });
 #endif
         return Vector(low << 16);
     }

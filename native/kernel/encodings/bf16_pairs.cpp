@@ -24,7 +24,8 @@ struct Bf16Pairs : Defaults {
 #if defined(__AVX512BF16__)
         return _mm512_dpbf16_ps(sum, __m512bh(weights), __m512bh(pair));
 #else
-        return sum + Vector(weights & 0xffff0000) * Vector(pair & 0xffff0000) + Vector(weights << 16) * Vector(pair << 16);
+        return sum + Vector(weights & 0xffff0000) * Vector(pair & 0xffff0000) +
+               Vector(weights << 16) * Vector(pair << 16);
 #endif
     }
 

@@ -20,22 +20,24 @@ namespace {  // one copy per instruction set
 
 struct Defaults {
     static constexpr Format kFormat = Format::kExact;
-    static constexpr bool kNeedsBoundedFactors = false;
+    static constexpr bool kIsForUnboundedStates = true;
     static constexpr size_t kGroup = 1;
     // Their sums take three registers each. The rest hold weights and a factor.
     static constexpr size_t kTileRows = kLanes == 16 ? 8 : 4;
+    static constexpr size_t kAwaitedWidth = kLanes == 16 ? 8 : 6;  // of a tile of one row, in two chains
     using Sum = Vector;
 
     static Vector add(Vector sum, Vector weights, const float* factor) { return sum + *factor * weights; }
 };
 
 template <typename E>
-constexpr bool kHasScales = !std::is_same_v<typename E::Sum, Vector>;
+constexpr bool kHasScales = std::is_same_v<typename E::Sum, Wholes>;
 
 // What a row's sums of integers start from, and what one of them is worth.
 struct RowScale {
-    uint32_t start;
+    int32_t start;
     float scale;
+    bool is_coarse;  // whether its rounding left out more than the weights' did
 };
 
 // A product as tiles take it: its depths count groups, and its rows hold one group in 32 bits.
@@ -48,20 +50,20 @@ struct Tiling {
 
 // Each sum is added up in `Chains` interleaved parts.
 template <typename E, size_t Rows, size_t Width, size_t Chains, bool Keeps>
-void multiply_tile(const Tiling& tiling, size_t first_row, size_t first_column) {
+[[gnu::noinline]] void multiply_tile(const Tiling& tiling, size_t first_row, size_t first_column) {
     constexpr size_t kSums = Rows * Width, kGroupSize = E::kGroup * kLanes;
     const Product& product = tiling.product;
     const float* const* rows = product.rows + first_row;
     const size_t stride = product.columns.stride, sums_stride = product.sums_stride, depth = product.depth;
     const float* biases = product.columns.data + first_column * stride;
     const auto weights = [=, first = product.depth_before](size_t column, size_t k) {
-        const float* start = biases + column * stride + (1 + kHasScales<E>) * kLanes;
+        const float* start = biases + column * stride + (1 + kHasScales<E>)*kLanes;
         return reinterpret_cast<const typename E::Weight*>(start) + (first + k) * kGroupSize;
     };
     float* out = product.sums + first_row * sums_stride + first_column * kLanes;
     const auto place = [=](size_t i) { return out + i / Width * sums_stride + i % Width * kLanes; };
     const auto base = [=, continues = product.continues](size_t i) {
-        return load(continues ? place(i) : biases + i % Width * stride);
+        return continues ? place(i) : biases + i % Width * stride;
     };
 
     typename E::Sum sums[Chains][kSums];
@@ -69,25 +71,25 @@ void multiply_tile(const Tiling& tiling, size_t first_row, size_t first_column) 
     for (size_t i = 0; i < kSums; ++i) {
         sums[Chains - 1][i] = typename E::Sum{};
         if constexpr (kHasScales<E>) {
-            sums[0][i] = Bits{} + tiling.row_scales[first_row + i / Width].start;
+            sums[0][i] = Wholes{} + tiling.row_scales[first_row + i / Width].start;
         } else {
-            sums[0][i] = base(i);
+            sums[0][i] = load_as<typename E::Sum>(base(i));
         }
     }
     const auto add = [&, panel = tiling.panel, panel_stride = tiling.panel_stride](size_t chain, size_t k)
-        __attribute__((always_inline)) {
-        decltype(E::fetch(nullptr)) fetched[Width];
+                         __attribute__((always_inline)) {
+                             decltype(E::fetch(nullptr)) fetched[Width];
 #pragma GCC unroll 24
-        for (size_t i = 0; i < kSums; ++i) {
-            if (i < Width) {
-                fetched[i] = E::fetch(weights(i, k));
-                if constexpr (Keeps) {
-                    store(panel + i * panel_stride + (1 + k) * kLanes, fetched[i]);
-                }
-            }
-            sums[chain][i] = E::add(sums[chain][i], fetched[i % Width], rows[i / Width] + k);
-        }
-    };
+                             for (size_t i = 0; i < kSums; ++i) {
+                                 if (i < Width) {
+                                     fetched[i] = E::fetch(weights(i, k));
+                                     if constexpr (Keeps) {
+                                         store(panel + i * panel_stride + (1 + k) * kLanes, fetched[i]);
+                                     }
+                                 }
+                                 sums[chain][i] = E::add(sums[chain][i], fetched[i % Width], rows[i / Width] + k);
+                             }
+                         };
     size_t k = 0;
 #pragma GCC unroll 2
     for (; k + Chains <= depth; k += Chains) {
@@ -103,20 +105,22 @@ void multiply_tile(const Tiling& tiling, size_t first_row, size_t first_column) 
     for (size_t i = 0; i < kSums; ++i) {
         const auto sum = Chains == 2 ? sums[0][i] + sums[Chains - 1][i] : sums[0][i];
         if constexpr (kHasScales<E>) {
-            const Vector scale = tiling.row_scales[first_row + i / Width].scale * load(biases + i % Width * stride + kLanes);
-            store(place(i), base(i) + __builtin_convertvector(VectorOf<int32_t>(sum), Vector) * scale);
+            const Vector scale =
+                tiling.row_scales[first_row + i / Width].scale * load(biases + i % Width * stride + kLanes);
+            store(place(i), load(base(i)) + __builtin_convertvector(sum, Vector) * scale);
         } else {
-            store(place(i), sum);
+            store_as(place(i), sum);
         }
     }
 }
 
-constexpr size_t widest_tile(size_t rows, size_t chains = 1) {
-    return chains == 2 ? (kLanes == 16 ? 8 : 6) : rows == 1 ? 8 : rows == 2 ? 4 : 3;
+constexpr size_t widest_tile(size_t rows) {
+    return rows == 1 ? 8 : rows == 2 ? 4 : 3;
 }
 
 // Finds the instance for a tile of run-time size. One that keeps its weights has all its rows.
-template <typename E, size_t Chains, bool Keeps, size_t Rows, size_t Width = widest_tile(Rows, Chains)>
+template <typename E, size_t Chains, bool Keeps, size_t Rows,
+          size_t Width = Chains == 2 ? E::kAwaitedWidth : widest_tile(Rows)>
 inline void multiply_any_tile(const Tiling& tiling, Range rows, Range columns) {
     if constexpr (Rows > 1 && !Keeps) {
         if (rows.end - rows.begin < Rows) {
@@ -144,9 +148,8 @@ template <typename E>
 inline void multiply_tiles(const Tiling& tiling) {
     const Product& product = tiling.product;
     if (product.is_awaited) {  // two chains halve the latency
-        return for_each_column_tile(product, widest_tile(1, 2), [&](Range columns) {
-            multiply_any_tile<E, 2, false, 1>(tiling, {0, 1}, columns);
-        });
+        return for_each_column_tile(product, E::kAwaitedWidth,
+                                    [&](Range columns) { multiply_any_tile<E, 2, false, 1>(tiling, {0, 1}, columns); });
     }
     for_each_column_tile(product, widest_tile(product.row_count), [&](Range columns) {
         for (size_t row = 0, height; row < product.row_count; row += height) {
@@ -189,7 +192,8 @@ bool pack_unit(const float* weights, size_t depth, void* place) {
 
 template <typename E>
 constexpr Encoding encoding_of(void (*multiply)(const Product&)) {
-    return {E::kFormat, E::kNeedsBoundedFactors, kHasScales<E>, E::kGroup, sizeof(typename E::Weight), pack_unit<E>, multiply};
+    return {E::kFormat, E::kIsForUnboundedStates, kHasScales<E>, E::kGroup, sizeof(typename E::Weight), pack_unit<E>,
+            multiply};
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "kernel/encodings/tiles.hpp"
-#include <cstdlib>
 
 namespace ov_gru::kernel {
 namespace OV_GRU_INSTRUCTION_SET {
@@ -16,23 +15,24 @@ namespace {  // one copy per instruction set
 // the weights in a panel for the others.
 template <typename E>
 void multiply_widening(const Product& whole) {
-    static const size_t kPanelDepth = getenv("PD") ? atoi(getenv("PD")) : 128;
-    constexpr size_t kPanelStride = (1 + 512) * kLanes, kWidth = widest_tile(E::kTileRows);
+    constexpr size_t kPanelDepth = 256, kPanelStride = (1 + kPanelDepth) * kLanes, kWidth = widest_tile(E::kTileRows);
 
-    if (whole.row_count < 2 * E::kTileRows || !kPanelDepth) {
+    if (whole.row_count < 2 * E::kTileRows) {
         return multiply_tiles<E>({whole});
     }
     alignas(Vector) float panel[kWidth * kPanelStride];
     for_each_depth_block(whole, kPanelDepth, [&](const Product& product) {
         Product rest = product;
         rest.rows += E::kTileRows, rest.row_count -= E::kTileRows;
-        rest.columns = {panel, (1 + kPanelDepth) * kLanes, nullptr, OV_GRU_INSTRUCTION_SET::f32.multiply}, rest.depth_before = 0;
+        rest.columns = {panel, kPanelStride, nullptr, OV_GRU_INSTRUCTION_SET::f32.multiply};
+        rest.depth_before = 0;
         for_each_column_tile(product, kWidth, [&](Range columns) {
-            multiply_any_tile<E, 1, true, E::kTileRows>({product, nullptr, panel, rest.columns.stride}, {0, E::kTileRows}, columns);
+            multiply_any_tile<E, 1, true, E::kTileRows>({product, nullptr, panel, kPanelStride}, {0, E::kTileRows},
+                                                        columns);
             rest.column_count = columns.end - columns.begin;
             for (size_t column = 0; column < rest.column_count; ++column) {
                 const float* biases = product.columns.data + (columns.begin + column) * product.columns.stride;
-                store(panel + column * rest.columns.stride, load(biases));
+                store(panel + column * kPanelStride, load(biases));
             }
             rest.sums = product.sums + E::kTileRows * product.sums_stride + columns.begin * kLanes;
             rest.columns.multiply(rest);
