@@ -73,8 +73,8 @@ struct Encoding {
     bool has_scales;
     size_t group;  // of consecutive weights of one unit, which share a lane
     size_t weight_bytes;
-    // Writes one unit's weights, from its place in the first group on. False if it cannot hold them exactly.
-    bool (*pack)(const float* weights, size_t depth, void* place);
+    // Writes one unit's weights into a lane of a column. False if it cannot hold them exactly.
+    bool (*pack)(const float* weights, size_t depth, size_t lane, float* groups);
     void (*multiply)(const Product&);
 };
 

@@ -34,7 +34,7 @@ size_t weight_count(const Matrix& matrix) {
 bool suits(const Encoding& encoding, const Matrix& matrix) {
     // A matrix that lies in the nearest cache gains nothing from being small, and rounding a row of factors pays only
     // for enough weights: more where each step waits for it.
-    constexpr size_t kFewestToNarrow = 6'000, kLeastDepth = 16, kLeastOutputs = 48;
+    constexpr size_t kFewestToNarrow = 10'000, kLeastDepth = 32, kLeastOutputs = 48;
 
     const bool is_large = weight_count(matrix) >= kFewestToNarrow;
     if (encoding.format == Format::kExact) {
@@ -80,7 +80,7 @@ bool PackedMatrix::pack(const Matrix& matrix, const Encoding& encoding, size_t l
             }
             weights = scaled.data();
         }
-        if (!encoding.pack(weights, matrix.depth, reinterpret_cast<char*>(column + header) + lane * lane_bytes)) {
+        if (!encoding.pack(weights, matrix.depth, lane, column + header)) {
             return false;
         }
     }

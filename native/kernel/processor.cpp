@@ -10,11 +10,11 @@ namespace ov_gru::kernel {
 // What kernel.cmake compiles for each instruction set.
 // clang-format off
 namespace portable    { extern const LayerCode layers; extern const Encoding f32; }
-namespace avx2        { extern const LayerCode layers; extern const Encoding f32, f16, bf16, int8_words; }
+namespace avx2        { extern const LayerCode layers; extern const Encoding f32, f16, int8_words; }
 namespace avx2_vnni   { extern const Encoding int8_words, int8_bytes; }
-namespace avx512      { extern const LayerCode layers; extern const Encoding f32, f16, f16_by_halves, bf16, int8_words; }
+namespace avx512      { extern const LayerCode layers; extern const Encoding f32, f16, f16_by_halves, int8_words; }
 namespace avx512_vnni { extern const Encoding int8_words, int8_bytes; }
-namespace avx512_bf16 { extern const Encoding bf16_pairs; }
+namespace avx512_bf16 { extern const Encoding bf16; }
 // clang-format on
 
 namespace {
@@ -34,7 +34,7 @@ std::vector<InstructionSet> supported() {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c")) {
         return sets;
     }
-    sets.push_back({avx2::layers, "avx2", {&avx2::int8_words, &avx2::f16, &avx2::bf16, &avx2::f32}});
+    sets.push_back({avx2::layers, "avx2", {&avx2::int8_words, &avx2::f16, &avx2::f32}});
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avxvnni")) {
         sets.push_back(extended(sets.back(), "avx2_vnni", {&avx2_vnni::int8_bytes, &avx2_vnni::int8_words}));
     }
@@ -42,12 +42,12 @@ std::vector<InstructionSet> supported() {
                              __builtin_cpu_supports("avx512vl"))) {
         return sets;
     }
-    sets.push_back({avx512::layers, "avx512", {&avx512::int8_words, &avx512::f16, &avx512::bf16, &avx512::f32}});
+    sets.push_back({avx512::layers, "avx512", {&avx512::int8_words, &avx512::f16, &avx512::f32}});
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512vnni")) {
         sets.push_back(extended(sets.back(), "avx512_vnni", {&avx512_vnni::int8_bytes, &avx512_vnni::int8_words}));
     }
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512bf16")) {
-        sets.push_back(extended(sets.back(), "avx512_bf16", {&avx512_bf16::bf16_pairs}));
+        sets.push_back(extended(sets.back(), "avx512_bf16", {&avx512_bf16::bf16}));
     }
     if (OV_GRU_EMULATE || __builtin_cpu_is("amdfam19h")) {
         sets.push_back(extended(sets.back(), "avx512_zen4", {&avx512::f16_by_halves}));

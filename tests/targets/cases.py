@@ -1,5 +1,6 @@
 """GRUs described by hand, the models that a target builds from them, and their results in f64."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -7,6 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
+import pytest
 
 from ov_gru_frontend import extension_path
 from ov_gru_frontend.algebra.activations import Activation
@@ -14,7 +16,7 @@ from ov_gru_frontend.cells.cell import Gate
 from ov_gru_frontend.cells.gru import GRU
 from ov_gru_frontend.cells.recurrence import Recurrence
 from ov_gru_frontend.cells.stack import Layer, Outside, Result, Stack
-from ov_gru_frontend.targets.table import TARGETS
+from ov_gru_frontend.targets.table import find_target
 from ov_gru_frontend.targets.target import Group
 
 FUNCTIONS = {
@@ -42,13 +44,14 @@ def reloaded(model, folder, compress_to_fp16=False, library="standard"):
     return core(library).read_model(folder / "model.xml")
 
 
-def lowered(target, recurrence):
+def lowered(target, recurrence, weight_format="f32"):
     """Every step's state and the final one."""
     if target == "standard":
-        (results,) = TARGETS[target].lower(Group([recurrence]))
+        (results,) = find_target(target).lower(Group([recurrence]))
         return [results.every_step, *results.finals]
     layer = Layer(recurrence, (Outside(recurrence.x, recurrence.cell.input_size, not recurrence.is_one_step),))
-    return TARGETS[target].lower_stack(Stack([layer], [(Result(layer),), (Result(layer, is_final=True),)])).outputs()
+    stack = Stack([layer], [(Result(layer),), (Result(layer, is_final=True),)])
+    return find_target(target, weight_format).lower_stack(stack).outputs()
 
 
 def layers_of(model):
@@ -96,12 +99,12 @@ class Case:
         recurrent_bias = weights(size) if self.reset_after else None
         return GRU(tuple(gates), (Activation(self.gates), Activation(self.candidate)), recurrent_bias)
 
-    def model(self, target, batch=-1, steps=-1, dtype=np.float32):
+    def model(self, target, batch=-1, steps=-1, dtype=np.float32, weight_format="f32"):
         x = ops.parameter([batch, steps, self.width], dtype, name="x")
         state = ops.parameter([batch, self.hidden], dtype, name="state") if self.fed_state else None
         mask = ops.parameter([batch, steps], bool, name="mask") if self.masked else None
         data, start, keep = (node and node.output(0) for node in (x, state, mask))
-        outputs = lowered(target, Recurrence("gru", self.cell, data, (start,), keep, self.reverse))
+        outputs = lowered(target, Recurrence("gru", self.cell, data, (start,), keep, self.reverse), weight_format)
         return ov.Model(outputs, [node for node in (x, state, mask) if node])
 
     def inputs(self, batch=3, steps=7, seed=0):
@@ -130,3 +133,23 @@ class Case:
             c = g(pc[:, t] + (r * (state @ rc + self.cell.recurrent_bias) if self.reset_after else (r * state) @ rc))
             every_step[:, t] = state = np.where(mask[:, t, None], z * state + (1 - z) * c, state)
         return every_step, state
+
+
+@cache
+def instruction_sets():
+    """The library lists those that the processor runs when it refuses another."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(RuntimeError, match="runs only: portable") as refusal:
+        patch.setenv("OV_GRU_KERNEL_ISA", "unknown")
+        compiled(Case().model("kernel"))(Case().inputs())
+    return re.findall(r"portable|avx\w+", str(refusal.value))
+
+
+def on_each_instruction_set(names):
+    """A fixture."""
+
+    @pytest.fixture(params=names)
+    def instruction_set(request, monkeypatch):
+        monkeypatch.setenv("OV_GRU_KERNEL_ISA", request.param)
+        return request.param
+
+    return instruction_set

@@ -11,7 +11,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import FUNCTIONS, Case, assert_close, compiled, core, reloaded
+from cases import FUNCTIONS, Case, assert_close, compiled, core, instruction_sets, on_each_instruction_set, reloaded
 from openvino.utils.node_factory import NodeFactory
 
 from ov_gru_frontend import extension_path
@@ -19,6 +19,7 @@ from ov_gru_frontend import extension_path
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
+instruction_set = on_each_instruction_set([name for name in instruction_sets() if "_" not in name])  # all that f32 has
 
 
 def kernel(weights, values, inputs, layers, outputs="y0 h0"):
@@ -46,22 +47,6 @@ def build_program(folder, *arguments):
     return folder / "program"
 
 
-def supported_instruction_sets():
-    """The library lists them when it refuses another."""
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(RuntimeError, match="runs only: portable") as refusal:
-        patch.setenv("OV_GRU_KERNEL_ISA", "unknown")
-        run(Case(), Case().inputs())
-    return re.findall(r"portable|avx\d+", str(refusal.value))
-
-
-SUPPORTED = supported_instruction_sets()
-
-
-@pytest.fixture(params=SUPPORTED)
-def instruction_set(request, monkeypatch):
-    monkeypatch.setenv("OV_GRU_KERNEL_ISA", request.param)
-
-
 @each_reset_mode
 @pytest.mark.parametrize("hidden", [1, 3, 8, 13, 16, 23, 33, 50, 96, 131])
 def test_every_tile_size(instruction_set, hidden, reset_after):
@@ -82,8 +67,8 @@ def test_every_activation_in_both_places(instruction_set, gates, candidate, rese
 
 @pytest.mark.parametrize("paths", list(itertools.combinations(["portable", "avx2", "avx512"], 2)), ids="-".join)
 def test_the_paths_agree(paths, monkeypatch):
-    if not set(paths) <= set(SUPPORTED):
-        pytest.skip(f"the processor runs only {SUPPORTED}; see tools/sanitize")
+    if not set(paths) <= set(instruction_sets()):
+        pytest.skip(f"the processor runs only {instruction_sets()}; see tools/sanitize")
     for reset_after in (False, True):
         case, results = Case(45, reset_after=reset_after, masked=True, reverse=True), []
         for path in paths:
@@ -275,7 +260,7 @@ def test_unknown_ranks_and_bounds_are_kept():
         ('outputs="y0 h0"', 'outputs=""', "at least one layer and one output"),
         (' mask"', ' mask mask"', "expected 7 inputs, got 6"),
         ('element_type="boolean"', 'element_type="f32"', "expected input 5 to be boolean"),
-        ('version="ov_gru_2"', 'version="ov_gru_3"', "ov_gru_3"),
+        ('version="ov_gru_2"', 'version="ov_gru_99"', "ov_gru_99"),
     ],
 )
 def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):

@@ -1,9 +1,12 @@
-// Weights that are exactly f16 values, widened to f32.
+// Weights that are exactly f16 values, widened to f32 as they are read. Sums have the same bits as with f32 weights.
 
 #include "kernel/encodings/avx2_parts.hpp"
-#include "kernel/encodings/widening.hpp"
+#include "kernel/encodings/tiles.hpp"
 
 namespace ov_gru::kernel::OV_GRU_INSTRUCTION_SET {
+
+extern const Encoding f32;
+
 namespace {
 
 struct F16 : Defaults {
@@ -24,11 +27,40 @@ struct F16 : Defaults {
     }
 };
 
+// On some processors widening takes the turn of a multiply-add. So of several tiles only the first widens, and leaves
+// the weights in a panel for the others.
+template <typename ForFewRows>
+void multiply_widening(const Product& whole) {
+    constexpr size_t kPanelDepth = 256, kPanelStride = (1 + kPanelDepth) * kLanes, kWidth = widest_tile(F16::kTileRows);
+
+    if (whole.row_count < F16::kTileRows * 3 / 2) {
+        return multiply_tiles<ForFewRows>({whole});
+    }
+    alignas(Vector) float panel[kWidth * kPanelStride];
+    for_each_depth_block(whole, kPanelDepth, [&](const Product& product) {
+        Product rest = product;
+        rest.rows += F16::kTileRows, rest.row_count -= F16::kTileRows;
+        rest.columns = {panel, kPanelStride, nullptr, f32.multiply};
+        rest.depth_before = 0;
+        for_each_column_tile(product, kWidth, [&](Range columns) {
+            multiply_any_tile<F16, 1, true, F16::kTileRows>({product, nullptr, panel, kPanelStride},
+                                                            {0, F16::kTileRows}, columns);
+            rest.column_count = columns.end - columns.begin;
+            for (size_t column = 0; column < rest.column_count; ++column) {
+                const float* biases = product.columns.data + (columns.begin + column) * product.columns.stride;
+                store(panel + column * kPanelStride, load(biases));
+            }
+            rest.sums = product.sums + F16::kTileRows * product.sums_stride + columns.begin * kLanes;
+            rest.columns.multiply(rest);
+        });
+    });
+}
+
 #if OV_GRU_LANES == 16
 
-// For a single row on Zen 4, which widens two halves of a vector in the time that it takes over half a whole one.
+// For few rows on Zen 4, which widens two halves of a vector in the time that it takes over half a whole one.
 struct F16ByHalves : F16 {
-    static constexpr size_t kTileRows = 1, kAwaitedWidth = 6;
+    static constexpr size_t kTileRows = 4, kAwaitedWidth = 6;
 
     struct Sum {
         VectorOf<float, 8> low, high;
@@ -45,17 +77,13 @@ struct F16ByHalves : F16 {
     }
 };
 
-void multiply_by_halves(const Product& product) {
-    product.row_count == 1 ? multiply_tiles<F16ByHalves>({product}) : multiply_widening<F16>(product);
-}
-
 #endif
 
 }  // namespace
 
 extern const Encoding f16 = encoding_of<F16>(multiply_widening<F16>);
 #if OV_GRU_LANES == 16
-extern const Encoding f16_by_halves = encoding_of<F16>(multiply_by_halves);
+extern const Encoding f16_by_halves = encoding_of<F16>(multiply_widening<F16ByHalves>);
 #endif
 
 }  // namespace ov_gru::kernel::OV_GRU_INSTRUCTION_SET

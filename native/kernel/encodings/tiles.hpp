@@ -180,12 +180,13 @@ inline void for_each_depth_block(const Product& product, size_t most, const Body
 }
 
 template <typename E>
-bool pack_unit(const float* weights, size_t depth, void* place) {
+bool pack_unit(const float* weights, size_t depth, size_t lane, float* groups) {
+    auto* first = reinterpret_cast<typename E::Weight*>(groups) + lane * E::kGroup;
     bool is_exact = true;
     for (size_t k = 0; k < depth; ++k) {
         typename E::Weight weight;
         is_exact &= E::hold(weights[k], weight);
-        store_as(static_cast<typename E::Weight*>(place) + k / E::kGroup * E::kGroup * kLanes + k % E::kGroup, weight);
+        store_as(first + k / E::kGroup * E::kGroup * kLanes + k % E::kGroup, weight);
     }
     return is_exact;
 }
