@@ -16,6 +16,7 @@ DEFAULTS = {
     "explicit_state": False,
     "signature": None,
     "allow_code": False,
+    "weight_format": "f32",
 }
 
 

@@ -15,6 +15,7 @@ os.environ |= {"CI": "true", "TF_USE_LEGACY_KERAS": "1", "TF_CPP_MIN_LOG_LEVEL":
 
 try:
     import footprint
+    import formats
     import numpy as np
     import page
     import tensorflow as tf
@@ -41,13 +42,18 @@ def checked(row, runners, expected):
 
 
 def runners_of(row, folder):
+    """By engine and by weight format, and what is stored in each format."""
     progress(f"checking {row}")
     folder.mkdir()
     if isinstance(row, WholeModel):
-        return checked(row, *row.runners(folder))
+        runners, expected, network, x = row.runners(folder)
+        narrow, stored = formats.in_each_format(network, x, expected, folder, stateful=row.streamed)
+        return checked(row, runners, expected) | narrow, stored
     path = saved(row, folder)
     runners = {name: runner for name, engine in ENGINES.items() if (runner := engine(row, path))}
-    return checked(row, runners, runners["TensorFlow"].results()[0])
+    expected = runners["TensorFlow"].results()[0]
+    narrow, stored = ({}, {}) if row.variant else formats.in_each_format(path, row.inputs["x"], expected, folder)
+    return checked(row, runners, expected) | narrow, stored
 
 
 def saved(workload, folder):
@@ -106,7 +112,10 @@ def main():
     warnings.filterwarnings("ignore", ".*GRUCell` is deprecated")
 
     with tempfile.TemporaryDirectory() as scratch:
-        runners = {row: runners_of(row, Path(scratch, str(index))) for index, row in enumerate(rows)}
+        runners, stored = {}, {}
+        for index, row in enumerate(rows):
+            runners[row], stored[row] = runners_of(row, Path(scratch, str(index)))
+        drift = None if options.only else formats.drift(saved(formats.LONG, Path(scratch)))
         footprints = {
             (workload, route): footprint.measure(workload, path, route, repeats=2)
             for workload in ([] if options.only else FOOTPRINTS)
@@ -118,12 +127,19 @@ def main():
         busy_cores = max(others_seconds() - taken, 0) / (time.perf_counter() - start)
 
     empty = times.pop(None)["empty"]
+    by_format = {
+        row: page.Formats(times[row]["ONNX Runtime"], {name: times[row].pop(name) for name in own}, own)
+        for row, own in stored.items()
+        if own
+    }
     models = {row: times.pop(row) for row in rows if isinstance(row, WholeModel)}
     print(page.machine(), f"Other processes used {busy_cores:.1f} cores meanwhile.")
     for table in filter(None, (models, times)):
         print(f"\n{page.timing_table(table)}")
+    if by_format:
+        print(f"\n{page.formats_table(by_format)}")
     if not options.only:
-        page.write(PAGE, models, times, empty, footprints)
+        page.write(PAGE, models, times, empty, footprints, by_format, drift)
         print(f"\nWrote {PAGE}")
 
 

@@ -6,6 +6,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -21,10 +22,19 @@ STYLES = {
 }
 
 
+class Formats(NamedTuple):
+    """One row's figures."""
+
+    peer: float  # ONNX Runtime's milliseconds
+    times: dict
+    stored: dict
+
+
 def machine():
     processor = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", processor)
     vectors = "AVX-512" if " avx512f" in processor else "AVX2" if " avx2" in processor else platform.machine()
+    vectors += "".join(f", {word}" for word in ("VNNI", "bf16") if f"_{word.lower()} " in processor)
     packages = {"OpenVINO": "openvino", "ONNX Runtime": "onnxruntime", "TensorFlow": "tensorflow"}
     versions = ", ".join(f"{title} {version(package)}" for title, package in packages.items())
     return f"{name[1] if name else platform.processor()} ({vectors}), {os.cpu_count()} cores; {versions}."
@@ -84,6 +94,36 @@ def layers_section(times):
     ]
 
 
+def formats_table(rows):
+    def cell(row, name):
+        kilobytes, error = row.stored[name]
+        return f"{_milliseconds(row.times[name])} / {kilobytes:.0f} / {error:.0e}"
+
+    names = list(next(iter(rows.values())).times)
+    return _table(["", *names], [[key, *(cell(row, name) for name in names)] for key, row in rows.items()])
+
+
+def formats_section(rows, models, drift):
+    def against_peer(title, own):
+        ratios = [[row.peer / row.times[name] for row in own] for name in drift]
+        return [title, *(f"{geometric_mean(each):.2f} ({min(each):.2f})" for each in ratios)]
+
+    groups = {
+        "Whole models": [rows[row] for row in models],
+        "Single layers": [rows[row] for row in rows if row not in models],
+    }
+    ends = zip(("First 1,000 steps", "Last 1,000 steps"), zip(*drift.values(), strict=True), strict=True)
+    return [
+        "## Weight formats",
+        "The kernel with each [format](weight-formats.md), as milliseconds / KB of IR / largest error:",
+        formats_table(rows),
+        "Its speed against ONNX Runtime in f32, as the geometric mean and the worst:",
+        _table(["", *drift], [against_peer(*group) for group in groups.items()]),
+        "The error's root mean square in a GRU of 128 that runs for 10,000 steps:",
+        _table(["", *drift], [[title, *(f"{error:.1e}" for error in errors)] for title, errors in ends]),
+    ]
+
+
 def footprint_table(footprints):
     def weights_mb(workload):
         return sum(array.nbytes for direction in workload.weights for array in direction) / 2**20
@@ -113,13 +153,14 @@ def draw_chart(times, path):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write(page, models, times, empty, footprints):
+def write(page, models, times, empty, footprints, by_format, drift):
     """Replaces the page's generated part, and the chart beside it."""
     before, rest = page.read_text().split(BEGIN)
     parts = [
         machine(),
         *models_section(models, empty),
         *layers_section(times),
+        *formats_section(by_format, models, drift),
         "## Memory",
         footprint_table(footprints),
     ]

@@ -130,7 +130,7 @@ class WholeModel(NamedTuple):
         return self.name
 
     def runners(self, folder):
-        """And Keras's first result."""
+        """And Keras's first result, the Keras model and its input."""
         random, shape = np.random.default_rng(1), (1, *self.shape)
         x = random.standard_normal(shape, np.float32) if shape[2:] else random.integers(178, size=shape, dtype=np.int32)
         builder = Builder(x, self.streamed)
@@ -155,7 +155,12 @@ class WholeModel(NamedTuple):
             "kernel": openvino_calls(converted("kernel"), {0: x}),
             "compile_model": list(map(compiled, THREADS)),
         }
-        return {name: Runner(own, lambda y: y.reshape(expected.shape)) for name, own in calls.items()}, expected
+        return (
+            {name: Runner(own, lambda y: y.reshape(expected.shape)) for name, own in calls.items()},
+            expected,
+            network,
+            x,
+        )
 
 
 def _graph(builder, outputs):
