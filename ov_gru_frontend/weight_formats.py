@@ -1,4 +1,4 @@
-"""The formats that W and R may be stored in, by the names that users give. docs/kernel.md compares them."""
+"""The formats that W and R may be stored in, by the names that users give. docs/weight-formats.md compares them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

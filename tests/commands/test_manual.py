@@ -9,7 +9,7 @@ import pytest
 from user_models import noise, write_checkpoint
 
 ROOT = Path(__file__).parents[2]
-MANUAL = ("commands.md", "kernel.md", "models.md", "streaming.md")
+MANUAL = ("commands.md", "kernel.md", "models.md", "streaming.md", "weight-formats.md")
 
 
 def blocks(page, *languages):

@@ -194,7 +194,7 @@ def test_a_fault_within_the_formats_bound_is_a_mismatch(denoiser_h5, tmp_path, n
 
 
 def test_a_formats_error_beyond_its_bound_is_a_mismatch_that_names_it(tmp_path):
-    path = write_graph(lambda: plain_graph(weights=lambda w: tf.constant(9 * w)), tmp_path / "touchy.pb")
+    path = saved(tmp_path / "touchy.h5", lambda x: keras.layers.Rescaling(50)(spotter(x)))
     verification = verify(path, target="kernel", weight_format="int8")
     assert (verification.verdict, verification.tolerance) == ("mismatch", TOLERANCES["int8"])
     assert "rounded to int8" in verification.notes[0]
