@@ -79,6 +79,26 @@ def test_every_weight_meets_its_factor(instruction_set, name, widths, units):
         np.testing.assert_allclose(model(sources)[0], np.hstack(sources) @ codes.T + 1, rtol=0, atol=16)
 
 
+def test_scales_lie_where_the_operation_says(instruction_set):
+    """Stored IR depends on this order."""
+    random, x = np.random.default_rng(0), ops.parameter([2, 5, 40])
+    shapes = [(192, 40), (192, 64), (50, 64)]  # a GRU's W and R, and a dense layer's W
+    codes = [random.integers(-127, 128, shape, np.int8) for shape in shapes]
+    scales = [[random.uniform(0.01, 0.05, size).astype(np.float32) for size in shape] for shape in shapes]
+    values = [own * rows[:, None] * columns for own, (rows, columns) in zip(codes, scales, strict=True)]
+    biases = random.uniform(-1, 1, 256 + 50).astype(np.float32)
+    layers = "gru from=x0 units=64 f=sigmoid g=tanh reset=after direction=forward; dense from=y0 units=50 f=linear"
+
+    def result(version, matrices, b, **own):
+        weights = np.append(matrices[0], matrices[2]), matrices[1], b
+        attributes = {"inputs": "steps:40", "layers": layers, "outputs": "y1", **own}
+        node = create_node(version, [*map(ops.constant, weights), x], attributes, opset=None)
+        return compiled(ov.Model(node.outputs(), [x]))(np.random.default_rng(1).uniform(-1, 1, (2, 5, 40)))[0]
+
+    actual = result("GRUKernel3", codes, np.concatenate([biases, *map(np.concatenate, scales)]), weight_format="int8")
+    assert_close([actual], [result("GRUKernel2", values, biases)], ARITHMETIC["int8"])
+
+
 def test_the_largest_sums_do_not_overflow(instruction_set):
     codes = np.tile(np.float32([[-128], [127]]), (24, 3000))
     x = np.float32([[1], [-1]]) * np.ones(3000, np.float32)
