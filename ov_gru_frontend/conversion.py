@@ -20,7 +20,6 @@ from .formats.table import open_model
 from .fusion.faults import FaultLog
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
-from .graph.kinds import KERNELS
 from .graph.names import name_of
 from .openvino_glue.ovc_steps import optimise
 from .options import Options, showing_options, with_defaults
@@ -32,7 +31,6 @@ from .streaming.ports import StateInfo, describe_states, with_explicit_state, ze
 from .streaming.sources import Streamer
 from .targets.table import find_target
 from .targets.target import Target
-from .weight_formats import WeightFormat
 
 _log = logging.getLogger(__name__)
 
@@ -111,8 +109,8 @@ class Job:
         if self.explicit_state:
             states = with_explicit_state(model, states)
         faults = after_optimising(optimised(model), self.target)
-        notes = [*notes, *_left_wide(report, self.target.weight_format)]
-        return Fused(model, replace(report, faults=report.faults + faults), notes, states, streaming)
+        notes = [*notes, *report.warnings]
+        return Fused(model, replace(report, faults=report.faults + faults, warnings=()), notes, states, streaming)
 
     def suggest(self) -> Source | None:
         _log.info("looking for places to cut")
@@ -156,14 +154,6 @@ def _complete(model: ov.Model, variables: list[OwnVariable]) -> list[str]:
     with FaultLog().undoing(model, ""):  # fusion tries again, and tells of the fault
         restore_starts(model)
     return problems
-
-
-def _left_wide(report: Report, weight_format: WeightFormat) -> list[str]:
-    others = [finding for finding in report.recurrences if finding.fused_into not in KERNELS]
-    if not weight_format.needs_kernel or (report.recurrences and not others):
-        return []
-    what = ", ".join(dict.fromkeys(repr(finding.name) for finding in others)) or "the model"
-    return [f"the weights of {what} stay as they are: {weight_format.name} is for the GRUs that the kernel takes over"]
 
 
 def optimised(model: ov.Model) -> ov.Model:

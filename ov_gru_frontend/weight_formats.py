@@ -23,14 +23,9 @@ class WeightFormat(NamedTuple):
     needs_kernel: bool  # whose arithmetic is then as narrow as the weights
 
 
-def is_beyond_f16(array: Matrix) -> bool:
-    """Whether f16 would lose the numbers, rather than round them."""
-    sizes, limits = np.abs(array[array != 0]), np.finfo(np.float16)
-    return bool((sizes > limits.max).any() or 2 * (sizes < limits.smallest_normal).sum() > sizes.size)
-
-
 def _as_f16(matrix: Matrix) -> Stored:
-    if is_beyond_f16(matrix):
+    largest, limits = np.abs(matrix).max(initial=0), np.finfo(np.float16)
+    if largest > limits.max or 0 < largest < limits.smallest_normal:
         raise Error("its weights are too large or too small for f16. Choose another --weight_format.")
     return Stored(matrix.astype(np.float16))
 
@@ -44,17 +39,32 @@ def _as_bf16(matrix: Matrix) -> Stored:
 def _as_int8(matrix: Matrix) -> Stored:
     """A weight is its code times its row's scale and its column's.
 
-    Without the columns' scales, the small weights of an input that is large in its own unit would all round to zero.
+    Whichever scales are fitted first take the outliers: a row's one large weight, or the column of an input in a small
+    unit. So both orders are tried.
     """
     if not matrix.size:
         return Stored(matrix.astype(np.int8))
     if not np.isfinite(matrix).all():
         raise Error("int8 cannot hold its weights, as some are infinite or NaN. Choose another --weight_format.")
-    columns = np.sqrt(np.square(matrix, dtype=np.float64).mean(axis=0)).astype(np.float32)
-    balanced = matrix / np.where(columns > 0, columns, 1).astype(np.float64)
-    rows = (np.abs(balanced).max(axis=1) / 127).astype(np.float32)
-    codes = np.rint(balanced / np.where(rows > 0, rows, 1)[:, np.newaxis]).clip(-127, 127)
+    sizes = np.abs(matrix).astype(np.float64)
+    rows, columns = min(_fitted(sizes), _fitted(sizes.T)[::-1], key=lambda pair: sum(map(_mean_logarithm, pair)))
+    rows, columns = (rows / 127).astype(np.float32), columns.astype(np.float32)
+    codes = np.rint(matrix / _divisors(columns) / _divisors(rows)[:, np.newaxis]).clip(-127, 127)
     return Stored(codes.astype(np.int8), np.concatenate([rows, columns]))
+
+
+def _fitted(sizes: Matrix) -> tuple[Matrix, Matrix]:
+    """The least scales for the rows, and then for the columns, whose products cover the sizes."""
+    rows = sizes.max(axis=1)
+    return rows, (sizes / _divisors(rows)[:, np.newaxis]).max(axis=0)
+
+
+def _divisors(scales: Matrix) -> Matrix:
+    return np.where(scales > 0, scales, 1).astype(np.float64)
+
+
+def _mean_logarithm(scales: Matrix) -> float:
+    return float(np.log(scales[scales > 0]).mean()) if scales.any() else 0
 
 
 WEIGHT_FORMATS = {

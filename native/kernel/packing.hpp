@@ -19,8 +19,8 @@ struct Matrix {
     size_t depth;
     const float* weights;
     Format format;
-    const float*
-        scales;  // with int8, a weight stands for itself times its row's and its column's. The rows' come first
+    // With int8, a weight stands for itself times its row's scale and its column's. The rows' come first.
+    const float* scales;
     std::function<float(size_t gate, size_t unit)> bias;
     std::function<size_t(size_t gate, size_t block)> column;
     Factors factors = kInputs;

@@ -3,7 +3,7 @@
 import openvino as ov
 
 from ..graph.bodies import all_nodes
-from ..targets.narrowing import kernel_format
+from ..graph.kinds import KERNELS
 
 _NARROW_INTEGERS = frozenset({"i4", "i8", "nf4", "u4", "u8"})
 
@@ -20,7 +20,9 @@ def has_f16_weights(model: ov.Model) -> bool:
 
 
 def kernel_weight_format(model: ov.Model) -> str | None:
-    return next(filter(None, map(kernel_format, all_nodes(model))), None)
+    """The one that its kernel nodes name. Those with exact arithmetic name none."""
+    kernels = (node for node in all_nodes(model) if node.get_type_name() in KERNELS)
+    return next(filter(None, (node.get_attributes().get("weight_format") for node in kernels)), None)
 
 
 def count_quantisers(model: ov.Model) -> int:

@@ -1,7 +1,8 @@
 """Runs one model in its own framework and in OpenVINO, and finds the cause of a difference by trying variants."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -13,6 +14,8 @@ from ..errors import Error
 from ..formats.ir import read_ir
 from ..formats.saving import write_draft
 from ..formats.source import Arrays, CannotRun, Reference, Rejected, Translation
+from ..graph.bodies import all_nodes
+from ..graph.kinds import KERNELS
 from ..streaming.ports import was_streamed
 from ..targets.table import find_target
 from ..weight_formats import UNROUNDED
@@ -202,7 +205,9 @@ class _Trial:
             )
             return [*notes, note], [*rounding, "int8"]
         weight_format = kernel_weight_format(model) or ("f16" if has_f16_weights(model) else None)
-        if weight_format and error <= _SPREAD * self._error_of(self._rounded_like(model)):
+        if weight_format and any(
+            error <= _SPREAD * self._error_of(like) for like in self._rounded_like(model, weight_format)
+        ):
             note = f"The weights are rounded to {weight_format}: with f32 weights the error is {fresh_error:.1e}. "
             cure = " and ".join(["--weight_format f32", *["--compress_to_fp16=False"] * has_f16_weights(model)])
             return [*notes, note + f"Convert with {cure} to avoid it."], [*rounding, weight_format]
@@ -210,15 +215,18 @@ class _Trial:
             return ["The model has a stateful layer, and the IR has no state. Convert it with `ov-gru convert`."], []
         return ["A fresh conversion matches, so the IR was made from other weights or flags. Convert it again."], []
 
-    def _rounded_like(self, model: ov.Model) -> ov.Model:
-        """A fresh conversion with the same formats. What it gets wrong is the formats' error, and no fault."""
-        fresh = self._unrounded().model
-        if name := kernel_weight_format(model):
-            target = find_target("kernel", name)
-            fresh = (self._fresh if target == self._job.target else replace(self._job, target=target).fuse)().model
-        if has_f16_weights(model):
-            return read_ir(write_draft(fresh, self._job.scratch, compress_to_fp16=True))
-        return fresh
+    def _rounded_like(self, model: ov.Model, weight_format: str) -> Iterator[ov.Model]:
+        """Fresh conversions that may be how the model got its formats. Their error is the formats', and no fault."""
+
+        def saved(fresh: Fused) -> ov.Model:
+            return read_ir(write_draft(fresh.model, self._job.scratch, compress_to_fp16=has_f16_weights(model)))
+
+        if weight_format == "f16":  # as saving leaves them. It passes over some models and some constants
+            yield saved(self._unrounded())
+        has_kernel = any(node.get_type_name() in KERNELS for node in all_nodes(model))
+        target = find_target("kernel" if has_kernel else "standard", weight_format)
+        with suppress(Error):  # this model cannot have been given the format
+            yield saved(self._fresh() if target == self._job.target else replace(self._job, target=target).fuse())
 
     def _explain_conversion(self) -> str:
         again = [self._reference(self._samples[0])]

@@ -16,7 +16,7 @@ from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
-from ..targets.narrowing import check_earlier_kernels, narrow_standard_nodes
+from ..targets.narrowing import check_earlier_kernels, left_wide, narrow_standard_nodes
 from ..targets.table import find_target
 from ..targets.target import Stacking, Target
 from ..terms.bindings import branches, loop_body
@@ -63,7 +63,7 @@ def fuse_with(
     if converting or changed:
         with log.undoing(model, "safeguarding the model"):
             hazards += safeguard(model)
-    return Report(tuple(findings), tuple(hazards), tuple(log.faults))
+    return Report(tuple(findings), tuple(hazards), tuple(log.faults), left_wide(model, findings, target.weight_format))
 
 
 @leaving_no_garbage()

@@ -9,7 +9,7 @@ from ..algebra.affine import Floats
 from ..cells.cell import Cell
 from ..cells.stack import Dense
 from ..openvino_glue.marks import keep_precision
-from ..weight_formats import WeightFormat, is_beyond_f16
+from ..weight_formats import WeightFormat
 from .weights import as_stored, converted, shared_constants
 
 
@@ -29,11 +29,16 @@ def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_forma
     weights = shared_constants(owners, (weight_format, element_type.get_type_name()), tensors)
     for joined, *parts in zip(weights, *arrays, strict=True) if owners[1:] else ():
         # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
-        if any(map(is_beyond_f16, parts)):
+        if any(map(_is_beyond_f16, parts)):
             keep_precision(joined.get_node())
     if weights[0].get_element_type().is_integral():  # any of the scales may be beyond f16
         keep_precision(weights[2].get_node())
     return weights
+
+
+def _is_beyond_f16(array: Floats) -> bool:
+    sizes, limits = np.abs(array[array != 0]), np.finfo(np.float16)
+    return bool((sizes > limits.max).any() or 2 * (sizes < limits.smallest_normal).sum() > sizes.size)
 
 
 def _arrays(owner: Cell | Dense) -> list[Floats]:

@@ -1,4 +1,6 @@
-"""A weight format for the nodes that do not get it as they are built."""
+"""A weight format for the nodes that do not get it as they are built, and what to tell of those that cannot."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import openvino as ov
@@ -9,6 +11,7 @@ from ..cells.table import FAMILIES
 from ..errors import Error
 from ..graph.bodies import all_graphs, all_nodes, nodes_of_kind
 from ..graph.kinds import KERNELS
+from ..report import Finding
 from ..terms.evaluate import value
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
@@ -42,16 +45,30 @@ def narrow_standard_nodes(model: ov.Model, weight_format: WeightFormat) -> None:
                     port.replace_source_output(widened.output(0))
 
 
-def kernel_format(node: ov.Node) -> str | None:
-    """The format that a kernel node names. Those with exact arithmetic name none."""
-    return node.get_attributes().get("weight_format") if node.get_type_name() in KERNELS else None
-
-
 def check_earlier_kernels(model: ov.Model, weight_format: WeightFormat) -> None:
     """A kernel node that the model came with stays as it is, so it must not be asked for another format."""
     for node in all_nodes(model) if weight_format.store else ():
-        if node.get_type_name() in KERNELS and kernel_format(node) != weight_format.name:
+        if node.get_type_name() in KERNELS and _stored_type(node.input_value(0)) != weight_format.element_type:
             raise Error(
                 f"{node.get_friendly_name()!r} is a kernel node already, and cannot be changed to "
                 f"{weight_format.name}. Convert the original model, or its standard IR."
             )
+
+
+def left_wide(model: ov.Model, findings: Sequence[Finding], weight_format: WeightFormat) -> tuple[str, ...]:
+    """A warning, if the format has not reached every recurrence of the fused model."""
+    if weight_format.store is None:
+        return ()
+    kinds = KERNELS if weight_format.needs_kernel else KERNELS.union(_KINDS)
+    names = dict.fromkeys(repr(finding.name) for finding in findings if finding.fused_into not in kinds)
+    if not names and any(node.get_type_name() in kinds for node in all_nodes(model)):
+        return ()
+    takers = "the GRUs that the kernel takes over" if weight_format.needs_kernel else "the recurrences that are fused"
+    return (f"the weights of {', '.join(names) or 'the model'} stay as they are: {weight_format.name} is for {takers}",)
+
+
+def _stored_type(weights: ov.Output) -> str:
+    node = weights.get_node()
+    return str(
+        (node.input_value(0) if node.get_type_name() == "Convert" else weights).get_element_type().get_type_name()
+    )

@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from user_models import noise, plain_graph, request_for, write_graph
+from user_models import gru_loop, noise, plain_graph, request_for, v1, write_graph
 
 from ov_gru_frontend import Error, benchmark, compile_model, convert, convert_model, extension_path, fuse, verify
 from ov_gru_frontend.checking.verdict import TOLERANCES
@@ -163,10 +163,12 @@ def test_weights_that_the_format_cannot_hold(tmp_path, target, name, factor, mes
     assert model.get_ordered_ops() == before
 
 
-def test_kernel_ir_keeps_its_format(plain_pb, tmp_path):
-    ir = convert(plain_pb, tmp_path, target="kernel", weight_format="bf16").ir
-    for name in ("f32", "bf16"):
-        assert weight_types(convert_model(ir, target="kernel", weight_format=name)) == {"bf16"}
+@pytest.mark.filterwarnings("error:the weights")
+@pytest.mark.parametrize("name", ["f16", "bf16"])
+def test_kernel_ir_keeps_its_format(plain_pb, tmp_path, name):
+    ir = convert(plain_pb, tmp_path, target="kernel", weight_format=name).ir
+    for again in ("f32", name):
+        assert weight_types(convert_model(ir, target="kernel", weight_format=again)) == {name}
     with pytest.raises(Error, match="is a kernel node already, and cannot be changed to int8"):
         convert_model(ir, target="kernel", weight_format="int8")
 
@@ -176,6 +178,27 @@ def test_other_cells(tmp_path):
     assert weight_types(convert_model(path, target="kernel", weight_format="f16")) == {"f16"}
     with pytest.warns(UserWarning, match="lstm.* stay as they are: int8 is for the GRUs"):
         assert weight_types(convert_model(path, target="kernel", weight_format="int8")) == {"f32", "i8"}
+
+
+def test_every_route_tells_of_a_gru_that_stays_wide(tmp_path, capsys):
+    path, text = (
+        write_graph(lambda: plain_graph(candidate=tf.nn.elu), tmp_path / "m.pb"),
+        "stay as they are: f16 is for",
+    )
+    assert text in convert(path, tmp_path, weight_format="f16").warnings[0]
+    assert text in str(fuse(ov.convert_model(path), weight_format="f16"))
+    ov.convert_model(path, extension=str(extension_path(weight_format="f16")))
+    assert text in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("target", ["standard", "kernel"])
+def test_f16_is_explained_in_a_model_that_saving_would_not_compress(tmp_path, target):
+    def build():
+        x = v1.placeholder(tf.float32, [None, None, 5], name="x")
+        tf.identity(gru_loop(tf.quantization.fake_quant_with_min_max_args(x, -4, 3.96875)), name="y")
+
+    verification = verify(write_graph(build, tmp_path / "m.pb"), target=target, weight_format="f16")
+    assert (verification.verdict, verification.tolerance) == ("match", TOLERANCES["f16"])
 
 
 @each_rounding_format

@@ -1,4 +1,4 @@
-"""IR that holds GRUKernel ov_gru_1 keeps its meaning, under either library."""
+"""IR that holds GRUKernel ov_gru_1 keeps its meaning, under either target's library."""
 
 import itertools
 from pathlib import Path

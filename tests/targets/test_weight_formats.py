@@ -285,7 +285,23 @@ def test_int8_uses_each_rows_whole_range():
     matrix[:, 7] = 0
     codes, _ = WEIGHT_FORMATS["int8"].store(matrix)
     assert np.abs(codes).max(axis=1).tolist() == [127, 127, 0, 127, 127]
-    assert (np.abs(held(matrix, "int8") - matrix) <= np.abs(matrix).max(axis=1, keepdims=True) / 8).all()
+    assert (np.abs(held(matrix, "int8") - matrix) <= np.abs(matrix).max(axis=1, keepdims=True) / 250).all()
+
+
+@pytest.mark.parametrize("oddity", ["one_large_weight", "one_large_column", "decayed_columns"])
+def test_odd_weights_leave_the_others_their_bits_in_int8(oddity):
+    random = np.random.default_rng(0)
+    matrix = random.uniform(-1, 1, (192, 64)).astype(np.float32)
+    if oddity == "decayed_columns":
+        matrix[:, :44] *= 10 ** random.uniform(-30, -6, (192, 44))
+    else:
+        matrix[0 if oddity == "one_large_weight" else slice(None), 0] *= 2000
+    assert np.abs(held(matrix, "int8") - matrix)[1:, 1:].max() <= 1 / 250
+
+
+def test_f16_takes_weights_of_which_most_have_decayed():
+    matrix = np.float32([[1e-7, 1e-9, 0.5]])
+    np.testing.assert_allclose(held(matrix, "f16"), matrix, rtol=0, atol=2**-25)
 
 
 @pytest.mark.parametrize("value", [np.inf, np.nan])

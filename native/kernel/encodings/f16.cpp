@@ -43,7 +43,7 @@ void multiply_widening(const Product& whole) {
         rest.columns = {panel, kPanelStride, nullptr, f32.multiply};
         rest.depth_before = 0;
         for_each_column_tile(product, kWidth, [&](Range columns) {
-            multiply_any_tile<F16, 1, true, F16::kTileRows>({product, nullptr, panel, kPanelStride},
+            multiply_any_tile<F16, 1, true, F16::kTileRows>({product, nullptr, {panel, kPanelStride}},
                                                             {0, F16::kTileRows}, columns);
             rest.column_count = columns.end - columns.begin;
             for (size_t column = 0; column < rest.column_count; ++column) {
@@ -58,7 +58,7 @@ void multiply_widening(const Product& whole) {
 
 #if OV_GRU_LANES == 16
 
-// For few rows on Zen 4, which widens two halves of a vector in the time that it takes over half a whole one.
+// For few rows on Zen 4, which widens the two halves of a vector in half the time that it takes for the whole.
 struct F16ByHalves : F16 {
     static constexpr size_t kTileRows = 4, kAwaitedWidth = 6;
 

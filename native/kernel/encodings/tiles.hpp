@@ -40,12 +40,17 @@ struct RowScale {
     bool is_coarse;  // whether its rounding left out more than the weights' did
 };
 
+// Where a tile that keeps its weights puts them, as columns of f32.
+struct Panel {
+    float* data;
+    size_t stride;
+};
+
 // A product as tiles take it: its depths count groups, and its rows hold one group in 32 bits.
 struct Tiling {
     const Product& product;
     const RowScale* row_scales = nullptr;
-    float* panel = nullptr;  // where a tile that keeps its weights puts them, as columns of f32
-    size_t panel_stride = 0;
+    Panel panel{};
 };
 
 // Each sum is added up in `Chains` interleaved parts.
@@ -57,7 +62,7 @@ template <typename E, size_t Rows, size_t Width, size_t Chains, bool Keeps>
     const size_t stride = product.columns.stride, sums_stride = product.sums_stride, depth = product.depth;
     const float* biases = product.columns.data + first_column * stride;
     const auto weights = [=, first = product.depth_before](size_t column, size_t k) {
-        const float* start = biases + column * stride + (1 + kHasScales<E>)*kLanes;
+        const float* start = biases + column * stride + (kHasScales<E> ? 2 : 1) * kLanes;
         return reinterpret_cast<const typename E::Weight*>(start) + (first + k) * kGroupSize;
     };
     float* out = product.sums + first_row * sums_stride + first_column * kLanes;
@@ -76,20 +81,20 @@ template <typename E, size_t Rows, size_t Width, size_t Chains, bool Keeps>
             sums[0][i] = load_as<typename E::Sum>(base(i));
         }
     }
-    const auto add = [&, panel = tiling.panel, panel_stride = tiling.panel_stride](size_t chain, size_t k)
-                         __attribute__((always_inline)) {
-                             decltype(E::fetch(nullptr)) fetched[Width];
+    [[maybe_unused]] const Panel panel = tiling.panel;
+    const auto add = [&](size_t chain, size_t k) __attribute__((always_inline)) {
+        decltype(E::fetch(nullptr)) fetched[Width];
 #pragma GCC unroll 24
-                             for (size_t i = 0; i < kSums; ++i) {
-                                 if (i < Width) {
-                                     fetched[i] = E::fetch(weights(i, k));
-                                     if constexpr (Keeps) {
-                                         store(panel + i * panel_stride + (1 + k) * kLanes, fetched[i]);
-                                     }
-                                 }
-                                 sums[chain][i] = E::add(sums[chain][i], fetched[i % Width], rows[i / Width] + k);
-                             }
-                         };
+        for (size_t i = 0; i < kSums; ++i) {
+            if (i < Width) {
+                fetched[i] = E::fetch(weights(i, k));
+                if constexpr (Keeps) {
+                    store(panel.data + i * panel.stride + (1 + k) * kLanes, fetched[i]);
+                }
+            }
+            sums[chain][i] = E::add(sums[chain][i], fetched[i % Width], rows[i / Width] + k);
+        }
+    };
     size_t k = 0;
 #pragma GCC unroll 2
     for (; k + Chains <= depth; k += Chains) {
