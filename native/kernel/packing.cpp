@@ -64,6 +64,10 @@ bool PackedMatrix::pack(const Matrix& matrix, const Encoding& encoding, size_t l
     const size_t size = columns_size + (encoding.has_scales ? matrix.depth : 0);
     const float* factor_scales = matrix.scales ? matrix.scales + matrix.gates * matrix.units : nullptr;
 
+    // Most weights that an encoding cannot hold show in the first row, which spares allocating for all.
+    if (!matrix.scales && !encoding.pack(matrix.weights, matrix.depth, 0, Buffer().reserve(stride))) {
+        return false;
+    }
     Buffer buffer;
     std::fill_n(buffer.reserve(size), size, 0.0f);
     std::vector<float> scaled(matrix.depth);

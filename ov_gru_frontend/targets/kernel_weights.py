@@ -15,10 +15,10 @@ from .weights import as_stored, converted, shared_constants
 
 def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_format: WeightFormat) -> list[ov.Output]:
     """Unrounded ones have the element type of `like`."""
-    element_type, arrays = like.get_element_type(), list(map(_arrays, owners))
+    element_type = like.get_element_type()
 
     def tensors() -> list[ov.Tensor]:
-        inputs, recurrents, biases = zip(*arrays, strict=True)
+        inputs, recurrents, biases = zip(*map(_arrays, owners), strict=True)
         if weight_format.store is None:
             return [converted(_joined(parts), element_type) for parts in (inputs, recurrents, biases)]
         w, r = ([weight_format.store(matrix) for matrix in matrices] for matrices in (inputs, recurrents))
@@ -27,7 +27,7 @@ def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_forma
         return [*narrow, converted(_joined([*biases, *scales]), ov.Type.f32)]
 
     weights = shared_constants(owners, (weight_format, element_type.get_type_name()), tensors)
-    for joined, *parts in zip(weights, *arrays, strict=True) if owners[1:] else ():
+    for joined, *parts in zip(weights, *map(_arrays, owners), strict=True) if owners[1:] else ():
         # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
         if any(map(_is_beyond_f16, parts)):
             keep_precision(joined.get_node())
@@ -46,4 +46,4 @@ def _arrays(owner: Cell | Dense) -> list[Floats]:
 
 
 def _joined(parts: Sequence[Floats]) -> Floats:
-    return np.concatenate([part.ravel() for part in parts])
+    return np.concatenate([part.ravel() for part in parts]) if parts[1:] else parts[0].ravel()
