@@ -140,7 +140,7 @@ class _Trial:
                 tolerance = max(TOLERANCES[kind] for kind in rounding)
         warnings: list[str] = []
         if worst(differences) <= tolerance and self._settings.precision != "default":
-            remarks, warnings = self._at_default_precision(model, runner.precision, tolerance)
+            remarks, warnings = self._at_default_precision(model, runner.precision, worst(differences), tolerance)
             notes += remarks
         if self._settings.precision not in ("default", runner.precision):
             notes.append(f"{device} cannot compute in {self._settings.precision}, and used {runner.precision}.")
@@ -165,7 +165,9 @@ class _Trial:
         except Error:
             return np.inf
 
-    def _at_default_precision(self, model: ov.Model, tried: str, tolerance: float) -> tuple[list[str], list[str]]:
+    def _at_default_precision(
+        self, model: ov.Model, tried: str, tried_error: float, tolerance: float
+    ) -> tuple[list[str], list[str]]:
         """Notes and warnings on what a deployment with no options will give."""
         device, cure = self._settings.device, 'Compile with {"INFERENCE_PRECISION_HINT": "f32"} to avoid it.'
         runner = self._runner(model, device, "default")
@@ -175,6 +177,8 @@ class _Trial:
             error = worst(self._differences(runner))
         except InferenceFailed:
             error = np.inf
+        if error <= tried_error:  # as for a model that is all kernel, which takes no precision from the device
+            return [], []
         text = f"By default this {device} computes in {runner.precision}, and the error is then {error:.1e}"
         if error <= (bound := max(tolerance, TOLERANCES[runner.precision])):
             return [f"{text}. {cure}"], []

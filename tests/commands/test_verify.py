@@ -67,6 +67,17 @@ def test_bf16_default_is_explained(plain_pb, monkeypatch):
     assert exact.warnings == coarse.warnings == ()
 
 
+def test_a_default_precision_that_adds_no_error_is_not_blamed(plain_pb, monkeypatch):
+    class Unmoved(Runner):
+        def __init__(self, model, device, precision, zero_states):
+            super().__init__(model, device, "f32", zero_states)
+            self.precision = "bf16" if precision == "default" else precision
+
+    monkeypatch.setattr(trial, "Runner", Unmoved)
+    (note,) = verify(plain_pb, target="kernel", weight_format="int8").notes
+    assert "rounded to int8" in note
+
+
 def test_an_error_beyond_the_default_precisions_bound(ov_gru, plain_pb, monkeypatch):
     on_a_bf16_processor(monkeypatch, spoil=lambda values: values + 0.1)
     for command in ("verify {}", "convert {} --verify"):
