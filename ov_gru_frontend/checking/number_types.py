@@ -2,7 +2,7 @@
 
 import openvino as ov
 
-from ..graph.bodies import all_nodes
+from ..graph.bodies import all_nodes, all_of_kind
 from ..graph.kinds import KERNELS
 
 _NARROW_INTEGERS = frozenset({"i4", "i8", "nf4", "u4", "u8"})
@@ -21,8 +21,8 @@ def has_f16_weights(model: ov.Model) -> bool:
 
 def kernel_weight_format(model: ov.Model) -> str | None:
     """The one that its kernel nodes name. Those with exact arithmetic name none."""
-    kernels = (node for node in all_nodes(model) if node.get_type_name() in KERNELS)
-    return next(filter(None, (node.get_attributes().get("weight_format") for node in kernels)), None)
+    names = (node.get_attributes().get("weight_format") for node in all_of_kind(model, *KERNELS))
+    return next(filter(None, names), None)
 
 
 def count_quantisers(model: ov.Model) -> int:

@@ -14,7 +14,7 @@ from ..errors import Error
 from ..formats.ir import read_ir
 from ..formats.saving import write_draft
 from ..formats.source import Arrays, CannotRun, Reference, Rejected, Translation
-from ..graph.bodies import all_nodes
+from ..graph.bodies import all_of_kind
 from ..graph.kinds import KERNELS
 from ..streaming.ports import was_streamed
 from ..targets.table import find_target
@@ -221,14 +221,18 @@ class _Trial:
 
     def _rounded_like(self, model: ov.Model, weight_format: str) -> Iterator[ov.Model]:
         """Fresh conversions that may be how the model got its formats. Their error is the formats', and no fault."""
+        is_compressed = has_f16_weights(model)
 
         def saved(fresh: Fused) -> ov.Model:
-            return read_ir(write_draft(fresh.model, self._job.scratch, compress_to_fp16=has_f16_weights(model)))
+            return (
+                read_ir(write_draft(fresh.model, self._job.scratch, compress_to_fp16=True))
+                if is_compressed
+                else fresh.model
+            )
 
         if weight_format == "f16":  # as saving leaves them. It passes over some models and some constants
             yield saved(self._unrounded())
-        has_kernel = any(node.get_type_name() in KERNELS for node in all_nodes(model))
-        target = find_target("kernel" if has_kernel else "standard", weight_format)
+        target = find_target("kernel" if all_of_kind(model, *KERNELS) else "standard", weight_format)
         with suppress(Error):  # this model cannot have been given the format
             yield saved(self._fresh() if target == self._job.target else replace(self._job, target=target).fuse())
 

@@ -63,3 +63,8 @@ def all_graphs(model: ov.Model) -> Iterator[ov.Model]:
 
 def all_nodes(model: ov.Model) -> Iterator[ov.Node]:
     return (node for graph in all_graphs(model) for node in graph.get_ordered_ops())
+
+
+def all_of_kind(model: ov.Model, *kinds: str) -> list[ov.Node]:
+    """In its bodies too."""
+    return [node for node in all_nodes(model) if node.get_type_name() in kinds]

@@ -9,7 +9,7 @@ from openvino.op import Constant
 
 from ..cells.table import FAMILIES
 from ..errors import Error
-from ..graph.bodies import all_graphs, all_nodes, nodes_of_kind
+from ..graph.bodies import all_graphs, all_of_kind, nodes_of_kind
 from ..graph.kinds import KERNELS
 from ..report import Finding
 from ..terms.evaluate import value
@@ -38,17 +38,16 @@ def narrow_standard_nodes(model: ov.Model, weight_format: WeightFormat) -> None:
                         elements = weight_format.store(np.asarray(value(term))).elements
                     except Error as error:
                         raise Error(f"{node.get_friendly_name()!r}: {error}") from None
-                    tensor = tensors.setdefault(
-                        (elements.shape, elements.tobytes()), as_stored(elements, weight_format)
-                    )
-                    widened = ops.convert(Constant(tensor, shared_memory=True), port.get_element_type())
+                    if (key := (elements.shape, elements.tobytes())) not in tensors:
+                        tensors[key] = as_stored(elements, weight_format)
+                    widened = ops.convert(Constant(tensors[key], shared_memory=True), port.get_element_type())
                     port.replace_source_output(widened.output(0))
 
 
 def check_earlier_kernels(model: ov.Model, weight_format: WeightFormat) -> None:
     """A kernel node that the model came with stays as it is, so it must not be asked for another format."""
-    for node in all_nodes(model) if weight_format.store else ():
-        if node.get_type_name() in KERNELS and _stored_type(node.input_value(0)) != weight_format.element_type:
+    for node in all_of_kind(model, *KERNELS) if weight_format.store else ():
+        if _stored_type(node.input_value(0)) != weight_format.element_type:
             raise Error(
                 f"{node.get_friendly_name()!r} is a kernel node already, and cannot be changed to "
                 f"{weight_format.name}. Convert the original model, or its standard IR."
@@ -61,7 +60,7 @@ def left_wide(model: ov.Model, findings: Sequence[Finding], weight_format: Weigh
         return ()
     kinds = KERNELS if weight_format.needs_kernel else KERNELS.union(_KINDS)
     names = dict.fromkeys(repr(finding.name) for finding in findings if finding.fused_into not in kinds)
-    if not names and any(node.get_type_name() in kinds for node in all_nodes(model)):
+    if not names and all_of_kind(model, *kinds):
         return ()
     takers = "the GRUs that the kernel takes over" if weight_format.needs_kernel else "the recurrences that are fused"
     return (f"the weights of {', '.join(names) or 'the model'} stay as they are: {weight_format.name} is for {takers}",)

@@ -40,7 +40,7 @@ def test_f16_weights_of_stock_ir_are_explained(ov_gru, plain_pb):
     assert ov_gru("verify {} --tolerance 1e-5 stock.xml", plain_pb).code == 1
 
 
-def on_a_bf16_processor(monkeypatch, spoil=lambda values: values):
+def on_a_bf16_processor(monkeypatch, spoil=lambda values: values, rounds=True):
     class OnBf16Processor(Runner):
         """Stands in for hardware that the test machine may lack."""
 
@@ -50,7 +50,7 @@ def on_a_bf16_processor(monkeypatch, spoil=lambda values: values):
 
         def __call__(self, inputs):
             results = super().__call__(inputs)
-            if self.precision != "bf16":
+            if self.precision != "bf16" or not rounds:
                 return results
             return {name: spoil(value).astype(tf.bfloat16.as_numpy_dtype) for name, value in results.items()}
 
@@ -68,12 +68,7 @@ def test_bf16_default_is_explained(plain_pb, monkeypatch):
 
 
 def test_a_default_precision_that_adds_no_error_is_not_blamed(plain_pb, monkeypatch):
-    class Unmoved(Runner):
-        def __init__(self, model, device, precision, zero_states):
-            super().__init__(model, device, "f32", zero_states)
-            self.precision = "bf16" if precision == "default" else precision
-
-    monkeypatch.setattr(trial, "Runner", Unmoved)
+    on_a_bf16_processor(monkeypatch, rounds=False)
     (note,) = verify(plain_pb, target="kernel", weight_format="int8").notes
     assert "rounded to int8" in note
 

@@ -19,6 +19,7 @@ from ov_gru_frontend.cells.stack import Layer, Outside, Result, Stack
 from ov_gru_frontend.targets.table import find_target
 from ov_gru_frontend.targets.target import Group
 
+each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
 FUNCTIONS = {
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(x / 2),
     "tanh": np.tanh,
@@ -42,6 +43,15 @@ def compiled(model, library="standard", **config):
 def reloaded(model, folder, compress_to_fp16=False, library="standard"):
     ov.save_model(model, folder / "model.xml", compress_to_fp16)
     return core(library).read_model(folder / "model.xml")
+
+
+def assert_refused_once_damaged(model, folder, intact, damaged, message):
+    reloaded(model, folder)
+    xml = folder / "model.xml"
+    assert intact in xml.read_text()
+    xml.write_text(xml.read_text().replace(intact, damaged))
+    with pytest.raises(RuntimeError, match=message):
+        core().read_model(xml)
 
 
 def lowered(target, recurrence, weight_format="f32"):

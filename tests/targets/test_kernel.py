@@ -11,14 +11,23 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import FUNCTIONS, Case, assert_close, compiled, core, instruction_sets, on_each_instruction_set, reloaded
+from cases import (
+    FUNCTIONS,
+    Case,
+    assert_close,
+    assert_refused_once_damaged,
+    compiled,
+    each_reset_mode,
+    instruction_sets,
+    on_each_instruction_set,
+    reloaded,
+)
 from openvino.utils.node_factory import NodeFactory
 
 from ov_gru_frontend import extension_path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
 instruction_set = on_each_instruction_set([name for name in instruction_sets() if "_" not in name])  # all that f32 has
 
 
@@ -264,12 +273,7 @@ def test_unknown_ranks_and_bounds_are_kept():
     ],
 )
 def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):
-    reloaded(Case(masked=True).model("kernel"), tmp_path)
-    xml = tmp_path / "model.xml"
-    assert intact in xml.read_text()
-    xml.write_text(xml.read_text().replace(intact, damaged))
-    with pytest.raises(RuntimeError, match=message):
-        core().read_model(xml)
+    assert_refused_once_damaged(Case(masked=True).model("kernel"), tmp_path, intact, damaged, message)
 
 
 @pytest.mark.parametrize("mode", ["OPTIMIZE_SPEED", "OPTIMIZE_SIZE"])

@@ -6,7 +6,16 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import Case, assert_close, compiled, core, instruction_sets, on_each_instruction_set, reloaded
+from cases import (
+    Case,
+    assert_close,
+    assert_refused_once_damaged,
+    compiled,
+    each_reset_mode,
+    instruction_sets,
+    on_each_instruction_set,
+    reloaded,
+)
 
 from ov_gru_frontend import Error
 from ov_gru_frontend.cells.cell import Gate
@@ -18,7 +27,6 @@ from ov_gru_frontend.weight_formats import WEIGHT_FORMATS
 instruction_set = on_each_instruction_set(instruction_sets())
 each_format = pytest.mark.parametrize("name", ["f16", "bf16", "int8"])
 each_rounding_format = pytest.mark.parametrize("name", ["bf16", "int8"])
-each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
 ARITHMETIC = {"f16": 1e-5, "bf16": 1e-2, "int8": 2e-2}  # the most that rounding the factors adds here
 
 
@@ -267,12 +275,7 @@ def test_the_devices_precision_leaves_the_weights_alone(name, precision):
     ],
 )
 def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):
-    reloaded(Case().model("kernel", weight_format="int8"), tmp_path)
-    xml = tmp_path / "model.xml"
-    assert intact in xml.read_text()
-    xml.write_text(xml.read_text().replace(intact, damaged))
-    with pytest.raises(RuntimeError, match=message):
-        core().read_model(xml)
+    assert_refused_once_damaged(Case().model("kernel", weight_format="int8"), tmp_path, intact, damaged, message)
 
 
 def test_bf16_rounds_to_the_nearest_even():

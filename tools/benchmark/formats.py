@@ -10,8 +10,8 @@ from footprint import compile_for_cpu
 from workloads import Workload
 
 import ov_gru_frontend
+from ov_gru_frontend.checking.verdict import TOLERANCES
 
-BOUNDS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 LONG = Workload(1, 10_000, 64, 128, "Keras")
 STRETCH = 1_000  # steps, at either end of it
 
@@ -28,7 +28,7 @@ def scaled_errors(actual, expected):
 def in_each_format(source, x, expected, folder, **options):
     """A Runner and a Stored for each format."""
     runners, stored = {}, {}
-    for name, bound in BOUNDS.items():
+    for name, bound in TOLERANCES.items():
         ir = folder / f"{name}.xml"
         model = ov_gru_frontend.convert_model(source, target="kernel", weight_format=name, **options)
         ov.save_model(model, ir, compress_to_fp16=False)
@@ -43,7 +43,7 @@ def in_each_format(source, x, expected, folder, **options):
 def drift(path):
     """For each format, the root mean square of the error at the start of LONG and at its end. `path` has its graph."""
     (expected, *_), errors = tensorflow(LONG, path).results(), {}
-    for name in BOUNDS:
+    for name in TOLERANCES:
         model = compile_for_cpu(ov_gru_frontend.convert_model(path, target="kernel", weight_format=name))
         squares = np.square(scaled_errors(model(LONG.inputs["x"])[0], expected)[0])
         errors[name] = np.sqrt(squares[:STRETCH].mean()), np.sqrt(squares[-STRETCH:].mean())
