@@ -52,6 +52,7 @@ def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
         allow_code: Whether code in a Keras file, such as a Lambda layer, may run.
         weight_format: What the recurrences' weights are rounded to and stored as: "f16", or for the kernel "bf16" or
             "int8". "f32" leaves them as they are.
+        example_input: Arguments to trace a model with that does not declare its inputs, as for `ov.convert_model`.
     """
     with open_job(model, **options) as job:
         fused = job.fuse()
@@ -126,7 +127,9 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
     with naming(model), tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
         _log.info("reading the model")
         stateful = options["stateful"] or options["explicit_state"]
-        request = Request(selection, Path(scratch), options["signature"], options["allow_code"], stateful)
+        request = Request(
+            selection, Path(scratch), options["signature"], options["allow_code"], stateful, options["example_input"]
+        )
         job = Job(open_model(model, request), target, stateful, options["explicit_state"], Path(scratch))
         try:
             yield job

@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     signature: Annotated[str | None, None]
     allow_code: Annotated[bool, False]
     weight_format: Annotated[str, "f32"]
+    example_input: Annotated[Any, None]
 
 
 _KEYWORDS = [

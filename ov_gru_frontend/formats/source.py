@@ -128,6 +128,7 @@ class Request:
     signature: str | None
     allow_code: bool
     streaming: bool = False
+    example_input: Any = None
 
     def refuse_signature(self) -> None:
         if self.signature is not None:

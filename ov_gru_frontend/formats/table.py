@@ -10,7 +10,7 @@ import openvino as ov
 from ..errors import Error
 from .files import check_size, read_head
 from .ir import IR, ModelSource
-from .keras.files import KERAS_ARCHIVE, KERAS_HDF5
+from .keras.files import KERAS_ARCHIVE, KERAS_HDF5, KERAS_JSON
 from .locating import locate
 from .source import Format, Request, Source
 from .tensorflow.graph_files import BINARY_GRAPH, TEXT_GRAPH
@@ -29,13 +29,13 @@ def _refused(head: bytes, what: str) -> Format:
 FORMATS = (  # the first that opens a file has it
     KERAS_HDF5,
     KERAS_ARCHIVE,
+    KERAS_JSON,
     IR,
     TEXT_GRAPH,
     BINARY_GRAPH,
     _refused(rb"....TFL3", "a TensorFlow Lite model. Give the TensorFlow model that it was made from"),
     _refused(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", "an archive. Unpack it first"),
     _refused(rb"(?i)\s*<(!doctype html|html)", "a web page. Download the raw file instead"),
-    _refused(rb"\s*\{", "JSON, which holds no weights. Give the whole model, as `model.save` writes it"),
     _refused(rb"\x80[\x02-\x05]", "a Python pickle, which is never opened. Save the model with `model.save`"),
     _refused(
         rb"\s*saved_model_schema_version",

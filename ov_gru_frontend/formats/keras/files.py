@@ -72,6 +72,11 @@ def _load_archive(path: Path, scratch: Path, allow_code: bool) -> Any:
     return _load(copy, version, allow_code)
 
 
+def _load_json(path: Path, scratch: Path, allow_code: bool) -> Any:
+    raise Error("the file is JSON, which holds no weights. Give the whole model, as `model.save` writes it.")
+
+
+KERAS_JSON = Format(rb"\s*\{", partial(_open, _load_json))
 KERAS_HDF5 = Format(rb"\x89HDF\r\n\x1a\n", partial(_open, _load_hdf5))
 KERAS_ARCHIVE = Format(rb"PK\x03\x04", partial(_open, _load_archive))
 
