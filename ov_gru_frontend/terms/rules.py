@@ -183,7 +183,7 @@ def _split(args: Sequence[Term], attrs: Attributes) -> list[Term] | None:
 
 @_rule("Slice")
 def _slice(args: Sequence[Term], attrs: Attributes) -> Term | None:
-    x, starts, stops, steps = args[0], elements(args[1]), elements(args[2]), static_elements(args[3])
+    x, starts, stops, steps = args[0], elements(args[1]), _stops(args[2]), static_elements(args[3])
     axes = _axes_of(args[4], len(x.shape)) if len(args) > 4 else list(range(len(steps or ())))
     if args[2].fn is Fn.SELECT and all((uniform(stop) or 0) >= BEYOND_ANY_SIZE for stop in args[2].args[1:]):
         return x if starts == (ZERO,) and steps == [1] else None
@@ -192,6 +192,22 @@ def _slice(args: Sequence[Term], attrs: Attributes) -> Term | None:
     for axis, start, stop, step in zip(axes, starts, stops, steps, strict=True):
         x = views.sliced(x, axis, start, stop, step)
     return x
+
+
+def _stops(term: Term) -> Sequence[Integer] | None:
+    """Those of `tf.slice` are `where(-1 < sizes, starts + sizes, shape)`, and a size may follow a loop's steps."""
+    if term.fn is not Fn.SELECT or term.args[0].fn is not Fn.LESS:
+        return elements(term)
+    floor, sizes = term.args[0].args
+    columns = [elements(column) or () for column in (sizes, *term.args[1:])]
+    if uniform(floor) != -1 or len(set(map(len, columns))) > 1:
+        return elements(term)
+    stops = []
+    for size, given, rest in zip(*columns, strict=True):
+        if size.constant is None and not size.never_negative and not views.counts_up(size):
+            return None
+        stops.append(rest if (size.constant or 0) < 0 else given)
+    return stops or elements(term)
 
 
 @_rule("StridedSlice")

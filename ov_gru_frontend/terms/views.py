@@ -102,11 +102,22 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
 
 def _walks_along(position: Integer, size: Integer) -> bool:
     """Whether a loop's counter leads it up from a place in the axis, or down from the last. It never is -1 then."""
+    stride, first = _course(position)
+    return counts_up(position) or (stride < 0 and first.equals(size - 1))
+
+
+def counts_up(position: Integer) -> bool:
+    """Whether a loop's counter leads it up from 0 or more."""
+    stride, first = _course(position)
+    return stride > 0 and first.never_negative
+
+
+def _course(position: Integer) -> tuple[int, Integer]:
+    """Its stride and its first value, if it follows one counter."""
     counters = [
         symbol.term for symbol, _ in position.factors if isinstance(symbol.term.op, Variable) and symbol.axis is None
     ]
-    stride, first = position.split(counters[0]) if len(counters) == 1 else (0, ZERO)
-    return first.never_negative if stride > 0 else stride < 0 and first.equals(size - 1)
+    return position.split(counters[0]) if len(counters) == 1 else (0, ZERO)
 
 
 def window(x: Term, axis: int, start: Integer, length: Integer) -> Term:

@@ -7,7 +7,7 @@ from ...terms import views
 from ...terms.arithmetic import common_size, extreme
 from ...terms.evaluate import scalar, uniform
 from ...terms.functions import Fn
-from ...terms.operations import Broadcast, Concat, Native
+from ...terms.operations import Broadcast, Concat, Native, Slice
 from ...terms.pool import constant, make
 from ...terms.term import ONE, ZERO, Integer, Term
 from .body import Body
@@ -23,6 +23,24 @@ class Write(NamedTuple):
 
 
 def write_of(carried: Carried, body: Body) -> Write | None:
+    return _scattered(carried, body) or _spliced(carried)
+
+
+def _spliced(carried: Carried) -> Write | None:
+    """TensorFlow Lite writes `concat(buffer[:position], [value], buffer[position + 1:])`."""
+    buffer, update = carried.variable, carried.following
+    if update.op != Concat(0) or len(update.args) != 3:
+        return None
+    before, row, after = update.args
+    position = before.op.stop if isinstance(before.op, Slice) else None
+    if position is None or row.shape[0].static != 1 or buffer in row.reads:
+        return None
+    if before is not views.sliced(buffer, 0, ZERO, position) or after is not views.sliced(buffer, 0, position + 1, None):
+        return None
+    return Write(position, views.axes(row, range(1, len(row.shape))))
+
+
+def _scattered(carried: Carried, body: Body) -> Write | None:
     buffer, update = carried.variable, carried.following
     if update.native != "ScatterUpdate" or not buffer.shape or scalar(update.args[3]) != ZERO:
         return None
