@@ -21,21 +21,31 @@ _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def destination(output_model: str | os.PathLike[str] | None, model: object) -> Path:
     """The .xml file, by `ovc`'s rules. Checks that it can be written, as converting may take long."""
     given = os.fspath(output_model or ".")
-    path = Path(given).expanduser()
-    if path.is_dir() or given.endswith(os.sep):
-        path /= _default_name(model)
-    xml = path if path.suffix.lower() == ".xml" else path.with_name(f"{path.name}.xml")
+    xml = Path(given).expanduser()
+    try:
+        if xml.is_dir() or given.endswith(os.sep):
+            xml /= _default_name(model)
+        xml = xml if xml.suffix.lower() == ".xml" else xml.with_name(f"{xml.name}.xml")
+        _check_writable(xml, model)
+    except OSError as error:
+        raise _unwritable(xml, str(error.strerror)) from None
+    return xml
+
+
+def _check_writable(xml: Path, model: object) -> None:
     folder = next(parent for parent in xml.absolute().parents if os.path.lexists(parent))
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise _unwritable(xml, f"{folder}: {error.strerror}") from None
+    longest = os.pathconf(folder, "PC_NAME_MAX")
+    if any(len(os.fsencode(part)) > longest for part in xml.absolute().relative_to(folder).parts):
+        raise _unwritable(xml, f"a name in it is too long: the limit is {longest} bytes")
     for file in (xml, xml.with_suffix(".bin")):
         if file.exists() and not file.is_file():
             raise _unwritable(xml, f"{file} is not a file")
         if file.exists() and _is_original(file, model):
-            raise _unwritable(xml, f"{file} is the TensorFlow model itself")
-    return xml
+            raise _unwritable(xml, f"{file} is the model itself")
 
 
 def _is_original(file: Path, model: object) -> bool:

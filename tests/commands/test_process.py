@@ -8,7 +8,7 @@ import pytest
 
 from ov_gru_frontend import extension_path
 
-MAIN = "import sys; from ov_gru_frontend.cli import main; sys.exit(main())"
+MAIN = "import sys; from ov_gru_launcher import main; sys.exit(main())"
 NO_TENSORFLOW = """
 import sys
 def refuse(event, arguments):
@@ -58,6 +58,22 @@ def test_sudden_end_leaves_nothing(tmp_path, plain_pb, ending, code, message):
     assert message in err
     assert "Traceback" not in err
     assert [path.name for path in tmp_path.rglob("*")] == ["tmp"]
+
+
+def test_an_interrupt_during_start_up_ends_in_one_line(tmp_path, plain_pb):
+    interrupt = (
+        "import os, signal, sys; signal.signal(2, signal.default_int_handler);"
+        "sys.addaudithook(lambda event, names: event == 'import' and names[0] == 'numpy' and os.kill(os.getpid(), 2));"
+    )
+    process = start(tmp_path, "convert", plain_pb, before=interrupt)
+    assert (*process.communicate(timeout=50), process.returncode) == ("", "ov-gru: interrupted\n", 130)
+
+
+@pytest.mark.parametrize("name", ["n" * 253, "n" * 300, f"new/{'é' * 200}/m.xml", "folder/" * 700])
+def test_too_long_an_output_name_is_bad_input(ov_gru, tmp_path, plain_pb, name):
+    outcome = ov_gru("convert {} --output_model {}", plain_pb, name)
+    assert (outcome.code, "too long" in outcome.err) == (2, True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_no_telemetry(tmp_path, plain_pb):
