@@ -6,6 +6,7 @@
 #include <string>
 
 #include "conversion_notes.hpp"
+#include "target.hpp"
 
 namespace ov_gru {
 namespace {
@@ -32,9 +33,9 @@ except Exception as error:
             file=sys.stderr,
         )
 else:
-    install(take_notes)
+    install(take_notes, library_notes)
 """, {"take_notes": )py" +
-           address + "})";
+           address + ", 'library_notes': " + std::to_string(library_notes) + "})";
 }
 
 }  // namespace

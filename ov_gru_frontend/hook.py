@@ -1,18 +1,26 @@
 """Makes `ovc --extension` fuse. The extension library calls `install` when a Python process loads it."""
 
+import os
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import openvino as ov
 
 from .errors import Error, Refusal
+from .formats.frontends import ModelFile, add_port_names
+from .formats.onnx.source import OnnxFile
 from .formats.tensorflow.ovc_input import translate_again
+from .formats.tflite.source import TfliteFile
 from .fusion.faults import FaultLog
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
 from .openvino_glue import interception
-from .openvino_glue.interception import Hook, Note
+from .openvino_glue.interception import Hook, Note, Prepared
 from .streaming.own_variables import keep_state
 from .targets.table import find_target
 from .targets.target import Target
@@ -20,6 +28,7 @@ from .targets.target import Target
 if TYPE_CHECKING:  # the hook must load, and warn, in an OpenVINO that lacks them
     from openvino.frontend import FrontEnd, InputModel
 
+_FILES: dict[str, Callable[[Path], ModelFile]] = {TfliteFile.frontend: TfliteFile, OnnxFile.frontend: OnnxFile}
 _FORMATS = {Note.F16_WEIGHTS: "f16", Note.BF16_WEIGHTS: "bf16", Note.INT8_WEIGHTS: "int8"}
 _STATE_WARNING = (
     "the model writes to variables, and this conversion drops every such write. "
@@ -27,8 +36,21 @@ _STATE_WARNING = (
 )
 
 
-def install(take_notes_address: int) -> None:
-    interception.install(take_notes_address, Hook(_with_state, _fuse_and_tell, _safeguard_and_tell, _warn))
+def install(take_notes_address: int, library_notes: int = 0) -> None:
+    hook = Hook(_with_state, _prepared, _fuse_and_tell, _safeguard_and_tell, _warn)
+    interception.install(take_notes_address, Note(library_notes), hook)
+
+
+@contextmanager
+def _prepared(frontend: "FrontEnd", source: Any) -> Iterator[Prepared | None]:
+    if (kind := _FILES.get(frontend.get_name())) is None:
+        yield None
+    elif not isinstance(source, str | os.PathLike):
+        yield Prepared(source, lambda _: None)
+    else:
+        with tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
+            file = kind(Path(source))
+            yield Prepared(str(file.prepare(frontend, Path(scratch))), partial(add_port_names, file=file))
 
 
 def _with_state(frontend: "FrontEnd", source: Any, loaded: "InputModel") -> ov.Model | None:

@@ -1,12 +1,16 @@
 """Cuts and freezes a model that is already OpenVINO's."""
 
+from collections.abc import Mapping
+
 import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
+from ..graph.names import name_of
 from ..graph.uses import redirect, users_of, uses_of
 from ..openvino_glue.messages import cause
 from .selection import Selection, frozen_value, unknown_name
+from .source import Translation
 
 
 class Misfit(Error):
@@ -14,30 +18,26 @@ class Misfit(Error):
         super().__init__(f"the given inputs do not fit the model: {cause(error)}")
 
 
-def cut(original: ov.Model, selection: Selection) -> ov.Model:
+def cut(original: ov.Model, selection: Selection) -> Translation:
     """A copy of the chosen part."""
     model = original.clone()
     if not selection.names and not selection.inputs:
-        return model
+        return Translation(model)
     tensors = {name: out for node in model.get_ordered_ops() for out in node.outputs() for name in out.get_names()}
     tensors |= {name: result.input_value(0) for result in model.get_results() for name in result.output(0).get_names()}
 
-    def find(name: str) -> ov.Output:
-        for spelling in (name, f"{name}:0"):
-            if spelling in tensors:
-                return tensors[spelling]
-        raise unknown_name("tensor", name, tensors)
-
-    results = [_result(find(name), name) for name in dict.fromkeys(selection.outputs)] or model.get_results()
-    frozen = [find(name) for name in selection.freeze]
+    results = [_result(_find(name, tensors), name) for name in dict.fromkeys(selection.outputs)] or model.get_results()
+    frozen, values = [_find(name, tensors) for name in selection.freeze], {}
     for old, (name, value) in zip(frozen, selection.freeze.items(), strict=True):
-        _rewire(old, ops.constant(frozen_value(name, value, old.get_element_type(), old.get_partial_shape())))
+        values[name] = frozen_value(name, value, old.get_element_type(), old.get_partial_shape())
+        _rewire(old, ops.constant(values[name]))
     parameters = []
-    own = [port.get_any_name() for port in model.inputs if port not in frozen]
+    own = [name_of(port) for port in model.inputs if port not in frozen]
     for name, item in selection.named_inputs(own).items():
-        old = find(name)
+        old = _find(name, tensors)
         shape = old.get_partial_shape() if item.shape is None else item.shape
-        parameters.append(ops.parameter(shape, old.get_element_type() if item.type is None else item.type, name))
+        parameters.append(ops.parameter(shape, old.get_element_type() if item.type is None else item.type))
+        parameters[-1].set_friendly_name(name)
         parameters[-1].output(0).get_tensor().set_names({name, *old.get_names()})
         _rewire(old, parameters[-1] if item.type is None else ops.convert(parameters[-1], old.get_element_type()))
     try:
@@ -49,11 +49,25 @@ def cut(original: ov.Model, selection: Selection) -> ov.Model:
     for parameter in part.get_parameters():
         if live.isdisjoint(users_of(parameter.output(0))):
             part.remove_parameter(parameter)
-    return part
+    return Translation(part, values)
+
+
+def shape_of_tensor(model: ov.Model, name: str) -> ov.PartialShape:
+    outputs = (output for node in model.get_ordered_ops() for output in node.outputs())
+    shapes = (output.get_partial_shape() for output in outputs if {name, f"{name}:0"} & output.get_names())
+    return next(shapes, ov.PartialShape.dynamic())
+
+
+def _find(name: str, tensors: Mapping[str, ov.Output]) -> ov.Output:
+    for spelling in (name, f"{name}:0"):
+        if spelling in tensors:
+            return tensors[spelling]
+    raise unknown_name("tensor", name, tensors)
 
 
 def _result(value: ov.Output, name: str) -> ov.Node:
     result = ops.result(value)
+    result.set_friendly_name(name)
     result.get_output_tensor(0).set_names({name, *value.get_names()})
     return result
 

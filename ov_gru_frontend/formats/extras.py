@@ -1,4 +1,4 @@
-"""Imports what only the `tensorflow` extra provides."""
+"""Imports what only an extra provides."""
 
 import importlib
 import logging
@@ -10,7 +10,7 @@ from ..errors import Error
 _log = logging.getLogger(__name__)
 
 
-def require(module: str, purpose: str) -> Any:
+def require(module: str, purpose: str, extra: str = "tensorflow") -> Any:
     if module not in sys.modules:
         _log.info("importing %s", module)
     try:
@@ -18,7 +18,7 @@ def require(module: str, purpose: str) -> Any:
     except ImportError as error:
         raise Error(
             f"{purpose} needs {module}, which cannot be imported ({error}). "
-            "Install the extra: pip install 'ov-gru-frontend[tensorflow]'"
+            f"Install the extra: pip install 'ov-gru-frontend[{extra}]'"
         ) from None
 
 

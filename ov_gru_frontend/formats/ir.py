@@ -1,6 +1,8 @@
 """Opens IR, and OpenVINO's models in memory."""
 
+import re
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,9 +11,12 @@ import openvino as ov
 from ..errors import Error
 from ..openvino_glue.library import core_with_plugin
 from ..openvino_glue.messages import cause
-from .cutting import cut
+from .cutting import cut, shape_of_tensor
 from .files import read_head
+from .limits import check_nesting, check_nodes
 from .source import Completion, Format, Request, Source, Translation, size_in
+
+_BODY_TAGS = re.compile(rb"<(/?)(?:then_|else_)?body>")
 
 
 @dataclass(frozen=True)
@@ -19,15 +24,13 @@ class ModelSource(Source):
     model: ov.Model
 
     def translate(self, complete: Completion, *, plugin: bool) -> Translation:
-        return Translation(cut(self.model, self.selection))
+        return cut(self.model, self.selection)
 
     def built_in_size(self, name: str, axis: int) -> int | None:
-        outputs = (output for node in self.model.get_ordered_ops() for output in node.outputs())
-        shapes = (output.get_partial_shape() for output in outputs if name in output.get_names())
-        return size_in(next(shapes, ov.PartialShape.dynamic()), axis)
+        return size_in(shape_of_tensor(self.model, name), axis)
 
     def require_reference(self) -> NoReturn:
-        raise Error("verifying needs the TensorFlow model, and this is IR. Run `ov-gru verify MODEL IR`.")
+        raise Error("verifying needs the original model, and this is IR. Run `ov-gru verify MODEL IR`.")
 
     def reference(self, inputs: object, outputs: object, frozen: object) -> NoReturn:
         self.require_reference()
@@ -47,6 +50,8 @@ def is_ir(path: Path) -> bool:
 
 def read_ir(path: Path) -> ov.Model:
     text = path.read_bytes()
+    check_nodes(text.count(b"<layer "))
+    check_nesting(max(accumulate(-1 if closing else 1 for closing in _BODY_TAGS.findall(text)), default=0))
     candidates = [path.with_suffix(ending) for ending in (".bin", ".BIN", ".Bin")]
     weights = next((file for file in candidates if file.exists()), candidates[0])
     has_weights = b'type="Const"' in text

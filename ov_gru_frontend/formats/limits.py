@@ -1,6 +1,11 @@
 """How large and how deeply nested a model of any format may be. Both limits lie far above real models."""
 
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
 from ..errors import Error
+
+Part = TypeVar("Part", bound=Hashable)
 
 NODE_LIMIT = 500_000
 NESTING_LIMIT = 64
@@ -21,3 +26,23 @@ def check_nesting(depth: int) -> None:
             f"its functions, loops or models nest more than {NESTING_LIMIT} deep, which is the limit. "
             "Export it with fewer levels, and without recursion."
         )
+
+
+def check_calls(root: Part, contents: Callable[[Part], tuple[int, Iterable[Part]]]) -> None:
+    """Holds a graph to both limits. `contents` gives a part's number of nodes, and the part that each call runs."""
+    measured: dict[Part, tuple[int, int]] = {}
+
+    def measure(part: Part, depth: int) -> tuple[int, int]:
+        """Its nodes with those that it calls, and the levels below it."""
+        check_nesting(depth)
+        if part not in measured:
+            (nodes, callees), levels = contents(part), 0
+            check_nodes(nodes)
+            for callee in callees:
+                more, below = measure(callee, depth + 1)
+                nodes, levels = nodes + more, max(levels, below + 1)
+                check_nodes(nodes)
+            measured[part] = nodes, levels
+        return measured[part]
+
+    check_nesting(measure(root, 0)[1])

@@ -12,11 +12,13 @@ from .files import check_size, read_head
 from .ir import IR, ModelSource
 from .keras.files import KERAS_ARCHIVE, KERAS_HDF5, KERAS_JSON
 from .locating import locate
+from .onnx.source import ONNX
 from .source import Format, Request, Source
 from .tensorflow.graph_files import BINARY_GRAPH, TEXT_GRAPH
 from .tensorflow.parsing import PROTOBUF_LIMIT
+from .tflite.source import TFLITE
 
-READABLE = "a .pb, .pbtxt, .meta, .h5 or .keras file, a SavedModel, or IR"
+READABLE = "a .pb, .pbtxt, .meta, .h5, .keras, .json, .tflite or .onnx file, a SavedModel, or IR"
 
 
 def _refused(head: bytes, what: str) -> Format:
@@ -27,13 +29,14 @@ def _refused(head: bytes, what: str) -> Format:
 
 
 FORMATS = (  # the first that opens a file has it
+    TFLITE,
     KERAS_HDF5,
     KERAS_ARCHIVE,
     KERAS_JSON,
     IR,
+    ONNX,
     TEXT_GRAPH,
     BINARY_GRAPH,
-    _refused(rb"....TFL3", "a TensorFlow Lite model. Give the TensorFlow model that it was made from"),
     _refused(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", "an archive. Unpack it first"),
     _refused(rb"(?i)\s*<(!doctype html|html)", "a web page. Download the raw file instead"),
     _refused(rb"\x80[\x02-\x05]", "a Python pickle, which is never opened. Save the model with `model.save`"),
@@ -59,7 +62,7 @@ def _open_file(path: Path, request: Request) -> Source:
         if candidate.recognises(head) and (source := candidate.open(path, request)):
             return source
     check_size(path.stat().st_size, PROTOBUF_LIMIT, "the file")
-    raise Error(f"the file is damaged, or is not a TensorFlow model. Give {READABLE}.")
+    raise Error(f"the file is damaged, or is not a model. Give {READABLE}.")
 
 
 def _open_object(model: Any, request: Request) -> Source:

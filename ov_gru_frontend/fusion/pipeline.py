@@ -16,6 +16,7 @@ from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
+from ..sequences.spelled_out import spell_out_sequences
 from ..targets.narrowing import check_earlier_kernels, left_wide, narrow_standard_nodes
 from ..targets.table import find_target
 from ..targets.target import Stacking, Target
@@ -51,6 +52,9 @@ def fuse_with(
     with log.undoing(model, "restoring the starts of loops"):
         restore_starts(model)
         hazards = forgotten_starts(model)
+    if converting:
+        with log.undoing(model, "spelling out sequence operations"):
+            spell_out_sequences(model)
     changed, context = False, Context(target, log, state_giver)
     try:
         with log.undoing(model, "fusing"):

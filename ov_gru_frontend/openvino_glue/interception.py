@@ -4,6 +4,9 @@ Once `install` has run, `FrontEnd.convert` asks the extension library, after eac
 had the plugin, and hands the model on only if so. The step that follows, the optimiser, is wrapped too. A conversion
 that goes round either wrapper, or lacks the name that it would wrap, ends in a warning. `FrontEnd.load` is wrapped to
 learn what is being converted. Without that, the library tells of the writes that OpenVINO drops.
+
+The frontends for TensorFlow Lite and ONNX run none of the library's translators. Their conversion has the plugin if
+the library was loaded while it ran.
 """
 
 import ctypes
@@ -14,10 +17,11 @@ import pkgutil
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from types import FrameType
+from typing import Any, NamedTuple
 
 import openvino as ov
 from openvino.frontend import FrontEnd, InputModel
@@ -42,10 +46,17 @@ class Note(enum.IntFlag):
 Finisher = Callable[[ov.Model, Note], None]
 
 
+class Prepared(NamedTuple):
+    source: Any  # for the frontend to load
+    amend: Callable[[ov.Model], None]  # what it has translated
+
+
 @dataclass(frozen=True)
 class Hook:
     # Gets a frontend, what it was given and what it loaded. Returns a model to take the place of OpenVINO's, or None.
     translate_again: Callable[[FrontEnd, Any, InputModel], ov.Model | None]
+    # Gets a frontend and what it is about to load. Gives None unless it is one of the other two that the plugin serves.
+    prepare: Callable[[FrontEnd, Any], AbstractContextManager[Prepared | None]]
     translated: Finisher
     optimised: Finisher
     warn: Callable[[str], None]
@@ -55,16 +66,18 @@ _NOTHING_DONE = "no fusion and no safeguards"
 _CURE = "Convert with `ov-gru convert` or `ov_gru_frontend.convert_model`, and please report it."
 
 _SOURCE = "ov_gru_source"  # on a frontend, from `load` to `convert`
+_PREPARED = "ov_gru_prepared"  # likewise
 
 _finisher: ContextVar[Finisher] = ContextVar("finisher")
 _finished: ContextVar[tuple[Callable[[], ov.Model | None], Note]] = ContextVar(
     "finished", default=(lambda: None, Note(0))
 )
+_loaded: ContextVar[tuple[FrameType | None, Note]] = ContextVar("loaded", default=(None, Note(0)))  # until `load`
 _note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
 _installing = threading.Lock()
 
 
-def install(take_notes_address: int, hook: Hook) -> None:
+def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
     """To be called each time that the library is loaded, on the thread that loads it."""
     try:
         check_release()
@@ -78,6 +91,8 @@ def install(take_notes_address: int, hook: Hook) -> None:
             _wrap("openvino.frontend:FrontEnd", "convert", _finishing, hook)
             _wrap("openvino._offline_transformations", "apply_moc_transformations", _following, hook)
         _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
+    if conversion := running_conversion():
+        _loaded.set((conversion, library_notes))
     await_step(lambda: hook.warn(f"{_NOTHING_DONE}: {_bypassed('translating')}. {_CURE}"))
 
 
@@ -134,6 +149,13 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
     def load_and_remember(frontend: FrontEnd, *args: Any, **kwargs: Any) -> InputModel:
         if args and (isinstance(args[0], str | os.PathLike) or traced_graph(args[0])):
             setattr(frontend, _SOURCE, args[0])
+        conversion, notes = _loaded.get()
+        _loaded.set((None, Note(0)))
+        if args and conversion and conversion is running_conversion():
+            with hook.prepare(frontend, args[0]) as prepared:
+                if prepared:
+                    setattr(frontend, _PREPARED, (prepared, notes))
+                    return load(frontend, prepared.source, *args[1:], **kwargs)
         return load(frontend, *args, **kwargs)
 
     return load_and_remember
@@ -153,6 +175,10 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
     def translate(frontend: FrontEnd, model: Any) -> tuple[ov.Model, Note]:
         """OpenVINO's own attempt comes first, as only that tells whether the conversion has the plugin."""
         source = vars(frontend).pop(_SOURCE, None)
+        if _PREPARED in vars(frontend):
+            prepared, notes = vars(frontend).pop(_PREPARED)
+            prepared.amend(converted := convert(frontend, model))
+            return converted, notes
         if source is None or _finisher.get(hook.translated) is not hook.translated or not running_conversion():
             return convert(frontend, model), _take_notes(watching=True)
         try:

@@ -29,3 +29,8 @@ def _factory(opset: str | None) -> Any:
     factory = NodeFactory()
     factory.add_extension(extension_path())
     return factory
+
+
+def is_untranslated(node: ov.Node) -> bool:
+    """Whether it stands for an operation that a frontend could not convert."""
+    return bool(node.get_type_name().endswith(("FrameworkNode", "NotSupportedONNXNode")))

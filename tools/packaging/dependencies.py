@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 def dynamic_metadata(field: str, settings: object = None) -> list[str]:
     # Every TensorFlow from 2.16 on accepts some protobuf in this range, and sets its own upper bound.
-    return ["numpy", f"openvino=={version('openvino')}", "protobuf>=4.25"]
+    return ["flatbuffers", "numpy", f"openvino=={version('openvino')}", "protobuf>=4.25"]
 
 
 def dynamic_wheel(field: str, settings: object = None) -> bool:

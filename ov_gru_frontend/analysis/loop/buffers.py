@@ -35,7 +35,9 @@ def _spliced(carried: Carried) -> Write | None:
     position = before.op.stop if isinstance(before.op, Slice) else None
     if position is None or row.shape[0].static != 1 or buffer in row.reads:
         return None
-    if before is not views.sliced(buffer, 0, ZERO, position) or after is not views.sliced(buffer, 0, position + 1, None):
+    if before is not views.sliced(buffer, 0, ZERO, position) or after is not views.sliced(
+        buffer, 0, position + 1, None
+    ):
         return None
     return Write(position, views.axes(row, range(1, len(row.shape))))
 

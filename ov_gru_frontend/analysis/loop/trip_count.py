@@ -107,7 +107,7 @@ def _margins(condition: Term, body: Body) -> list[Integer]:
         rows = any_of(term)
         if term.fn is Fn.AND or isinstance(term.op, Axes):
             pending += term.args
-        elif margin := margin_of(term) or _distance(term, body):
+        elif margin := margin_of(term) or _distance(term, body) or _margin_in_floats(term, body):
             margins.append(margin)
         elif rows and (limit := length_limit(rows)):
             margins.append(_longest(limit[1]) - limit[0])
@@ -130,6 +130,20 @@ def _distance(condition: Term, body: Body) -> Integer | None:
         if slope in (0, -1) and (rest - slope).never_negative:
             return distance
     return None
+
+
+def _margin_in_floats(condition: Term, body: Body) -> Integer | None:
+    """tf2onnx casts the counter and its bound to f32, which tells steps apart up to 2²⁴."""
+    if condition.fn is not Fn.LESS or condition.rank != 0 or condition.args[0].dtype != "f32":
+        return None
+    counter, bound = map(_before_cast, condition.args)
+    return bound - counter if bound and counter and counter in (ZERO, body.t, body.t + 1) else None
+
+
+def _before_cast(number: Term) -> Integer | None:
+    if (value := uniform(number)) is not None:
+        return Integer(int(value)) if value.is_integer() else None
+    return scalar(number.args[0]) if number.fn is Fn.CONVERT else None
 
 
 def _longest(lengths: Term) -> Integer:

@@ -1,0 +1,118 @@
+"""Opens an ONNX file."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from numpy.typing import DTypeLike
+from openvino.frontend import FrontEnd
+
+from ...errors import Error
+from ..extras import require
+from ..files import check_size, read_head
+from ..frontends import ModelFile, open_with_frontend
+from ..limits import check_calls
+from ..source import Arrays, Format, Reference, Request, Source
+from ..tensorflow.parsing import PROTOBUF_LIMIT
+from .reference import RuntimeReference
+from .schema import ModelProto
+
+_CURE = "Convert the model that the file was made from."
+_PEEPHOLES = 7  # among the operands of an LSTM
+
+
+class OnnxFile(ModelFile):
+    frontend = "onnx"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def prepare(self, frontend: FrontEnd, scratch: Path) -> Path:
+        model = _parsed(self._path)
+        nodes = _checked_nodes(model)
+        for node in nodes:
+            if node.op_type == "LSTM" and (feature := _ignored_feature(node)):
+                raise Error(f"the LSTM {node.name!r} has {feature}, which OpenVINO would ignore. {_CURE}")
+        weights = _external_files(model)
+        for name in weights:
+            read_head(self._path.parent / name, f"its weights file {name}")
+        bodies = [attribute.g for node in nodes for attribute in node.attribute if attribute.HasField("g")]
+        if not sum(map(_copy_what_passes_through, bodies)):
+            return self._path
+        for name in weights:  # OpenVINO follows no link out of the model's folder
+            if (self._path.parent / name).resolve().is_relative_to(self._path.parent.resolve()):
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self._path.parent / name, scratch / name)
+        (staged := scratch / f"{self._path.name}.onnx").write_bytes(model.SerializeToString())
+        return staged
+
+    def require_reference(self) -> str:
+        require("onnxruntime", "verifying", extra="onnx")
+        return "ONNX Runtime"
+
+    def reference(self, inputs: Mapping[str, DTypeLike], outputs: Iterable[str], frozen: Arrays) -> Reference:
+        return RuntimeReference(_parsed(self._path), self._path.parent, inputs, list(outputs), frozen)
+
+
+def _parsed(path: Path) -> Any:
+    """Empty if the file is no ONNX model."""
+    check_size(path.stat().st_size, PROTOBUF_LIMIT, "the file")
+    try:
+        return ModelProto.FromString(path.read_bytes())
+    except DecodeError as error:
+        if "MaxDepth" in str(error) or "depth" in str(error):
+            raise Error("its graphs nest deeper than protobuf reads. Export it with fewer levels.") from None
+        return ModelProto()
+
+
+def _checked_nodes(model: Any) -> list[Any]:
+    """Those of all its graphs and functions, if the model is within the limits."""
+    functions = {(function.domain, function.name): function for function in model.functions}
+    parts = {id(graph := model.graph): graph}  # messages have no hash
+
+    def callees(part: Any) -> Iterator[int]:
+        for node in part.node:
+            inner = [each.g for each in node.attribute if each.HasField("g")]
+            for callee in filter(None, [*inner, functions.get((node.domain, node.op_type))]):
+                parts[id(callee)] = callee
+                yield id(callee)
+
+    check_calls(next(iter(parts)), lambda key: (len(parts[key].node), callees(parts[key])))
+    return [node for part in parts.values() for node in part.node]
+
+
+def _copy_what_passes_through(body: Any) -> int:
+    """OpenVINO cannot read a body that gives one of its inputs back, as tf2onnx's do. Returns how many it did."""
+    inputs = {port.name for port in body.input}
+    passing = [port for port in body.output if port.name in inputs]
+    for index, port in enumerate(passing):
+        copy = f"{port.name}/copy_{index}"
+        body.node.add(op_type="Identity", input=[port.name], output=[copy])
+        port.name = copy
+    return len(passing)
+
+
+def _external_files(model: Any) -> set[Path]:
+    entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+    names = {Path(entry.value) for entry in entries if entry.key == "location"}
+    if any(name.is_absolute() or ".." in name.parts for name in names):
+        raise Error("it takes weights from outside its folder. Export it again, with its weights beside it.")
+    return names
+
+
+def _ignored_feature(lstm: Any) -> str | None:
+    if any(each.name == "input_forget" and each.i for each in lstm.attribute):
+        return "coupled input and forget gates"
+    return "peepholes" if any(lstm.input[_PEEPHOLES:]) else None
+
+
+def _open(path: Path, request: Request) -> Source | None:
+    if not _parsed(path).graph.output:
+        return None
+    request.refuse_signature()
+    return open_with_frontend(OnnxFile(path), request)
+
+
+ONNX = Format(rb"\x08[\x01-\x7f]", _open)  # its version, as a SavedModel has too

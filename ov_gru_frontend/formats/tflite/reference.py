@@ -1,0 +1,48 @@
+"""Runs a model in TensorFlow Lite's interpreter."""
+
+import warnings
+from collections.abc import Mapping
+
+from ..extras import require, summary
+from ..source import Arrays, CannotRun, Rejected
+
+
+class InterpreterReference:
+    def __init__(self, model: bytes, inputs: Mapping[str, int], outputs: Mapping[str, int], frozen: Arrays) -> None:
+        """`inputs` and `outputs` map names to tensors."""
+        lite = require("tensorflow", "verifying").lite
+        self._inputs, self._outputs, self._frozen = inputs, outputs, frozen
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # that it has moved to another package, and that tensors take memory
+                self._interpreter = lite.Interpreter(model_content=model, experimental_preserve_all_tensors=True)
+        except (RuntimeError, ValueError) as error:
+            raise _cannot_run(summary(error)) from None
+        if {*inputs.values()} != {port["index"] for port in self._interpreter.get_input_details()}:
+            raise _cannot_run("it is fed only at its own inputs, and at all of them")
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        interpreter, fed = self._interpreter, {**inputs, **self._frozen}
+        try:
+            for name, tensor in self._inputs.items():
+                interpreter.resize_tensor_input(tensor, fed[name].shape)
+            interpreter.allocate_tensors()
+            types = {port["index"]: port["dtype"] for port in interpreter.get_input_details()}
+            for name, tensor in self._inputs.items():
+                interpreter.set_tensor(tensor, fed[name].astype(types[tensor]))
+            interpreter.invoke()
+        except (RuntimeError, ValueError) as error:
+            if "Select TensorFlow op" in str(error) or "unresolved custom op" in str(error):
+                raise _cannot_run("the installed interpreter lacks its custom or Flex operations") from None
+            raise Rejected(f"TensorFlow Lite: {summary(error)}") from None
+        return {name: interpreter.get_tensor(tensor) for name, tensor in self._outputs.items()}
+
+    def reset_state(self) -> None:
+        """A model with variables is not converted."""
+
+    def close(self) -> None:
+        """The interpreter holds nothing but memory."""
+
+
+def _cannot_run(reason: str) -> CannotRun:
+    return CannotRun(f"TensorFlow Lite cannot run this model: {reason}.")
