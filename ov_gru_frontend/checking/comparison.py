@@ -7,6 +7,8 @@ import numpy as np
 
 from ..formats.source import Arrays
 
+MISSING = "missing"
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -35,7 +37,7 @@ def worst(differences: list[Difference]) -> float:
 
 def _difference(name: str, expected: np.ndarray, actual: np.ndarray | None) -> Difference:
     if actual is None:
-        return Difference(name, math.inf, math.inf, "missing")
+        return Difference(name, math.inf, math.inf, MISSING)
     if expected.shape != actual.shape:
         return Difference(name, math.inf, math.inf, f"shape {list(actual.shape)}, not {list(expected.shape)}")
     if expected.dtype.kind in "OSU":

@@ -22,7 +22,7 @@ _CURE = "Give the sizes with --input, or the inputs themselves with --data."
 
 def given_sample(model: ov.Model, data: Data, time_axes: Mapping[str, int] | None = None) -> Arrays:
     """Along `time_axes` it may have any size."""
-    arrays = dict(data) if isinstance(data, Mapping) else _read_npz(data)
+    arrays = read_data(data)
     where = "the data" if isinstance(data, Mapping) else os.fspath(data)
     ports = {
         spelling: port for port in model.inputs for n in port.get_names() for spelling in (n, n.removesuffix(":0"))
@@ -46,6 +46,10 @@ def given_sample(model: ov.Model, data: Data, time_axes: Mapping[str, int] | Non
     if missing := [name_of(port) for port in model.inputs if name_of(port) not in sample]:
         raise Error(f"{where} has no array for the input {missing[0]!r}. Add one, or --freeze the input.")
     return sample
+
+
+def read_data(data: Data) -> dict[str, ArrayLike]:
+    return dict(data) if isinstance(data, Mapping) else _read_npz(data)
 
 
 def _read_npz(path: str | os.PathLike[str]) -> dict[str, ArrayLike]:

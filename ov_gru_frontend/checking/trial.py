@@ -19,6 +19,7 @@ from ..graph.kinds import KERNELS
 from ..streaming.ports import was_streamed
 from ..targets.table import find_target
 from ..weight_formats import UNROUNDED
+from .bfloat16 import against_bfloat16
 from .chunks import Chunker
 from .comparison import Difference, compare, worst
 from .number_types import count_quantisers, has_f16_weights, kernel_weight_format, narrowest_arithmetic
@@ -71,9 +72,7 @@ class _Trial:
         self._samples, whole = self._draw(chunker)
         if self._unfused.get_sinks() and not self._streams:  # the samples are calls in a row
             self._samples *= 2 if len(self._samples) == 1 else 1
-        self._expected = [
-            self._expect(sample, afresh=self._streams or not place) for place, sample in enumerate(self._samples)
-        ]
+        self._expected = self._results_of(reference)
         self._whole = None
         try:
             if chunker:
@@ -101,10 +100,13 @@ class _Trial:
         is_one_chunk = chunker.frames_in(given) <= (chunker.frames or 1)
         return [first], chunker.one_after_another([given] * (chunker.count_needed(given) if is_one_chunk else 1))
 
-    def _expect(self, sample: Arrays, *, afresh: bool) -> Arrays:
-        if afresh and self._unfused.get_sinks():
-            self._reference.reset_state()
-        return self._reference(sample)
+    def _results_of(self, reference: Reference) -> list[Arrays]:
+        results = []
+        for place, sample in enumerate(self._samples):
+            if (self._streams or not place) and self._unfused.get_sinks():
+                reference.reset_state()
+            results.append(reference(sample))
+        return results
 
     def _runner(self, model: ov.Model, device: str, precision: str) -> Runner:
         return Runner(model, device, precision, lambda inputs: self._fresh().zero_states(inputs))
@@ -142,6 +144,8 @@ class _Trial:
         if worst(differences) <= tolerance and self._settings.precision != "default":
             remarks, warnings = self._at_default_precision(model, runner.precision, worst(differences), tolerance)
             notes += remarks
+        remarks, objections = against_bfloat16(self._reference, self._results_of, self._expected)
+        notes, warnings = notes + remarks, warnings + objections
         if self._settings.precision not in ("default", runner.precision):
             notes.append(f"{device} cannot compute in {self._settings.precision}, and used {runner.precision}.")
         verdict: Verdict = "mismatch" if worst(differences) > tolerance else "unverified" if self._doubts else "match"

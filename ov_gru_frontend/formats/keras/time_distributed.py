@@ -4,30 +4,28 @@ Left to itself, it then runs as many steps as the batch has rows. It is right fo
 given each step as a row of one step.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
+from .overriding import wrapping_call
+
 
 @contextmanager
 def steps_as_rows(keras: Any, model: Any) -> Iterator[None]:
-    """The model may be the user's, and is left as it was."""
     faulty = keras.layers.TimeDistributed.call if keras.__name__ == "keras" else None
-    layers = [layer for layer in model._flatten_layers() if type(layer).call is faulty and "call" not in vars(layer)]
-    for layer in layers:
-        vars(layer)["call"] = partial(_call, layer)
-    try:
+    with ExitStack() as changes:
+        for layer in model._flatten_layers():
+            if type(layer).call is faulty and "call" not in vars(layer):
+                changes.enter_context(wrapping_call(layer, _call))
         yield
-    finally:
-        for layer in layers:
-            del vars(layer)["call"]
 
 
-def _call(layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
-    own_call = partial(type(layer).call, layer, training=training)
+def _call(call: Callable[..., Any], inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    own_call = partial(call, training=training)
     if not tf.is_tensor(inputs) or inputs.shape[1] is not None:
         return own_call(inputs, mask=mask)
     rows = own_call(_as_rows(inputs), mask=None if mask is None else _as_rows(mask))

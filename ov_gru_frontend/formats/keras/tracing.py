@@ -3,109 +3,121 @@
 import dataclasses
 import logging
 import sys
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from ...errors import Error
-from ..extras import summary
-from ..selection import Input, Selection
+from ..selection import Selection
 from ..source import Request, Source
-from ..tensorflow.functions import stage_function, tensor_spec
-from ..tensorflow.graph_source import GraphSource
+from ..tensorflow.arguments import Arguments, check_example, example_calls, numbered, tensor_spec
+from ..tensorflow.functions import stage_function, trace_first
 from ..tensorflow.staging import StagedGraph
+from .layer_cuts import LayerOutput, by_name, layer_behind, recording, relaxed
+from .layered_source import LayeredSource
 from .rolled import as_loops
 from .time_distributed import steps_as_rows
 
 _log = logging.getLogger(__name__)
 
 
+class _Trace(NamedTuple):
+    function: Any
+    inputs: list[str]
+    outputs: list[str]
+    layers: dict[str, LayerOutput]
+
+
 def open_keras(model: Any, request: Request) -> Source | None:
     """None for what belongs to neither generation of Keras."""
     for keras in (sys.modules[name] for name in ("tf_keras", "keras") if name in sys.modules):
         if isinstance(model, keras.layers.Layer):
-            return GraphSource.traced(partial(_stage, keras, model, request), request.selection)
+            return LayeredSource.traced(partial(_stage, keras, model, request), request.selection)
     return None
 
 
-def _stage(keras: Any, model: Any, request: Request, selection: Selection) -> StagedGraph:
+def _stage(keras: Any, model: Any, request: Request, selection: Selection, *, every_layer: bool = False) -> StagedGraph:
     if (backend := keras.backend.backend()) != "tensorflow":
         raise Error(f"Keras runs on its {backend} backend. Set KERAS_BACKEND=tensorflow.")
     _log.info("tracing the Keras model")
-    structure, specs = _input_specs(model, selection)
-    own_names = _output_names(model)
-    layers = {
-        layer.name: layer
-        for layer in (model.layers if own_names else ())
-        if layer.name in selection.names and layer.name not in (*specs, *own_names)
-    }
-    outputs: list[str] = []
+    declared = _declared_inputs(model)
+    calls = _calls(model, declared, selection, request.example_input)
+    ports = {*(spec.name for spec in calls[0].tensors), *_output_names(model)}
+    wanted = [name for name in selection.names if name not in ports]
+    names = {*wanted, *map(layer_behind, wanted)}
+    layers = [layer for layer in model._flatten_layers(include_self=False) if every_layer or layer.name in names]
+    cure = "Check the input shapes." if declared or request.example_input is None else "Check example_input."
+    with steps_as_rows(keras, model), as_loops(keras, model, every_layer=request.streaming):
+        trace = trace_first(partial(_trace, model, layers, selection), calls, cure)
+    for name in wanted:
+        if name not in trace.layers and f"{name}/2" in trace.layers:
+            raise Error(f"{name!r} is called more than once. Name one call, as in {f'{name}/1'!r}.")
+    staged = stage_function(trace.function, request.scratch, trace.inputs, trace.outputs)
+    cuts = {name: output for name, output in trace.layers.items() if name not in ports}
+    shapes = {name: tuple(output.own_shape) for name, output in cuts.items() if output.own_shape.rank is not None}
+    shapes |= {name: tuple(tensor.shape) for name, tensor in declared.items()}
+    tensors = {_layer_name(tensor): staged.inputs[name] for name, tensor in declared.items()}
+    tensors = {name: tensor for name, tensor in tensors.items() if name in wanted}
+    tensors |= {name: output.tensor.name for name, output in cuts.items()}
+    return dataclasses.replace(staged, layers=tensors, own_shapes=shapes)
 
-    def infer(*tensors: Any) -> list[Any]:
-        arguments = tf.nest.pack_sequence_as(structure, tensors)
-        returned = exposed(arguments, training=False)
-        results, inner = returned if layers else (returned, [])
+
+def _trace(model: Any, layers: Sequence[Any], selection: Selection, call: Arguments) -> _Trace:
+    own_names, outputs = _output_names(model), list[str]()
+    mode = {} if any(isinstance(leaf, bool) for leaf in call.positional) else {"training": False}
+
+    def infer(*tensors: Any) -> Any:
+        arguments = call.with_tensors(tensors)
+        results = model(*arguments.positional, **{**mode, **arguments.keywords})
         outputs[:] = _name_results(results, own_names)
-        return [*tf.nest.flatten(results), *inner]
+        return tf.nest.flatten(results)
 
-    try:
-        exposed = _exposing(keras, model, list(layers.values())) if layers else model
-        with steps_as_rows(keras, model), as_loops(keras, model) if request.streaming else nullcontext():
-            function = tf.function(infer, autograph=not own_names).get_concrete_function(*specs.values())
-    except Exception as error:  # whatever a layer raises
-        raise Error(f"TensorFlow cannot trace it ({summary(error)}). Check the input shapes.") from None
-    staged = stage_function(function, request.scratch, list(specs), outputs)
-    inner = [tensor.op.inputs[0].name for tensor in function.outputs[len(outputs) :]]
-    own_inputs = tf.nest.flatten(structure) if own_names else []
-    own_shapes = {name: tuple(tensor.shape) for name, tensor in zip(specs, own_inputs, strict=False)}
-    return dataclasses.replace(staged, layers=dict(zip(layers, inner, strict=True)), own_shapes=own_shapes)
-
-
-def _exposing(keras: Any, model: Any, layers: list[Any]) -> Any:
-    """The model, with the first output of each of `layers` as a further output."""
-    # A Sequential model calls its layers anew as it grows, and only the last call is connected.
-    inner = [tf.nest.flatten(layer._inbound_nodes[-1].output_tensors)[0] for layer in layers]
-    outputs = model.outputs[0] if isinstance(model, keras.Sequential) else model.output
-    return keras.Model(_input_structure(model), (outputs, inner))
+    with recording(layers, selection.inputs) as record:
+        specs = [tf.TensorSpec(spec.shape, spec.dtype) for spec in call.tensors]
+        function = tf.function(infer, autograph=not own_names).get_concrete_function(*specs)
+    in_sight = [output for output in record if output.tensor.graph is function.graph]  # not in a loop or a trial run
+    return _Trace(function, [spec.name for spec in call.tensors], outputs, by_name(model, in_sight))
 
 
 def _input_structure(model: Any) -> Any:
     return model.inputs[0] if len(model.inputs) == 1 and not hasattr(model, "input") else model.input
 
 
-def _input_specs(model: Any, selection: Selection) -> tuple[Any, dict[str, Any]]:
-    """How the model wants its inputs nested, and the inputs by name."""
+def _declared_inputs(model: Any) -> dict[str, Any]:
+    """Keras's tensors, by name. A subclassed model or a layer has none."""
     if not getattr(model, "inputs", None):
-        specs = _specs_without_inputs(model, selection)
-        return (list(specs) if len(specs) > 1 else ""), specs
+        return {}
     structure = _input_structure(model)
     tensors = tf.nest.flatten(structure)
     names = _keys(structure) or getattr(model, "input_names", None) or [tensor.name for tensor in tensors]
-    described = selection.named_inputs(name for name in names if name not in selection.freeze)
-    return structure, {
-        name: tf.TensorSpec(_relaxed(list(tensor.shape), described.get(name)), tensor.dtype)
-        for name, tensor in zip(names, tensors, strict=True)
-    }
+    return dict(zip(names, tensors, strict=True))
 
 
-def _relaxed(shape: list[int | None], wanted: Input | None) -> list[int | None]:
-    """Tracing bakes known sizes into the graph, so those that the user overrides must be unknown."""
-    if wanted is None or wanted.shape is None:
-        return shape
-    sizes = tensor_spec(wanted).shape
-    if sizes.rank != len(shape):
-        raise Error(f"an input of shape {shape} cannot take the shape {wanted.shape}. Keep its rank.")
-    return [size if own in (None, size) else None for own, size in zip(shape, sizes, strict=True)]
+def _layer_name(tensor: Any) -> str:
+    return str(tensor._keras_history[0].name)
 
 
-def _specs_without_inputs(model: Any, selection: Selection) -> dict[str, Any]:
-    """For a subclassed model or a layer."""
+def _calls(model: Any, declared: Mapping[str, Any], selection: Selection, example: Any) -> list[Arguments]:
+    """The ways to call the model, likeliest first."""
+    if declared:
+        described = selection.named_inputs(name for name in declared if name not in selection.freeze)
+        specs = [
+            tf.TensorSpec(relaxed(own.shape, described.get(name) or described.get(_layer_name(own))), own.dtype, name)
+            for name, own in declared.items()
+        ]
+        check_example(example, specs)
+        return [Arguments((tf.nest.pack_sequence_as(_input_structure(model), specs),))]
+    if example is not None:
+        return example_calls(example, selection)
     if not selection.inputs or any(item.shape is None for item in selection.inputs):
-        raise Error("it does not declare its inputs. Give their shapes, as in input=[-1, -1, 40].")
-    return {item.name or f"input_{index}": tensor_spec(item) for index, item in enumerate(selection.inputs, 1)}
+        raise Error("it does not declare its inputs. Give example_input, or their shapes, as in input=[-1, -1, 40].")
+    specs = [
+        tensor_spec(dataclasses.replace(item, name=item.name or f"input_{place}"))
+        for place, item in enumerate(selection.inputs, 1)
+    ]
+    return [Arguments((specs,)), Arguments(tuple(specs))] if len(specs) > 1 else [Arguments(tuple(specs))]
 
 
 def _output_names(model: Any) -> list[str]:
@@ -118,11 +130,7 @@ def _output_names(model: Any) -> list[str]:
 def _name_results(results: Any, own_names: list[str]) -> list[str]:
     count = len(tf.nest.flatten(results))
     names = _keys(results) or (own_names if len(own_names) == count else [f"output_{i + 1}" for i in range(count)])
-    unique: list[str] = []
-    for name in names:  # a layer with several outputs: gru, gru_1, as Keras 2 numbers them
-        spellings = (name, *(f"{name}_{index}" for index in range(1, count + 1)))
-        unique.append(next(s for s in spellings if s not in unique and (s == name or s not in names)))
-    return unique
+    return numbered(names)
 
 
 def _keys(structure: Any) -> list[str]:

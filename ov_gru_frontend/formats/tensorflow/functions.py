@@ -1,11 +1,12 @@
 """Writes TensorFlow's in-memory functions out as GraphDefs, which OpenVINO reads natively."""
 
 import dataclasses
+import inspect
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -13,24 +14,22 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from ...errors import Error
 from ..extras import summary
 from ..files import check_size
-from ..selection import Input, Selection
+from ..selection import Selection
+from .arguments import Arguments, check_example, example_calls, tensor_spec
+from .bfloat16 import in_f32
 from .outline import producer
 from .parsing import PROTOBUF_LIMIT
 from .staging import StagedGraph, stage_graph_def
+from .text import set_text_apart
+
+Traced = TypeVar("Traced")
 
 _log = logging.getLogger(__name__)
 
 
-def tensor_spec(item: Input) -> Any:
-    shape = None
-    if item.shape is not None and item.shape.rank.is_static:
-        shape = [size.get_length() if size.is_static else None for size in item.shape]
-    return tf.TensorSpec(shape, tf.float32 if item.type is None else item.type.to_dtype(), item.name)
-
-
-def stage_callable(function: Any, selection: Selection, scratch: Path) -> StagedGraph:
+def stage_callable(function: Any, selection: Selection, scratch: Path, example: Any = None) -> StagedGraph:
     if not isinstance(function, tf.types.experimental.ConcreteFunction):
-        function = _trace(function, selection)
+        function = _trace(function, selection, example)
     arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
     specs = [spec for spec in tf.nest.flatten(function.structured_input_signature) if isinstance(spec, tf.TensorSpec)]
     names = [spec.name for spec in specs]
@@ -42,15 +41,35 @@ def stage_callable(function: Any, selection: Selection, scratch: Path) -> Staged
     return stage_function(function, scratch, names, outputs)
 
 
-def _trace(function: Any, selection: Selection) -> Any:
-    specs = [] if function.input_signature is not None else [tensor_spec(item) for item in selection.inputs]
-    try:
-        return function.get_concrete_function(*specs)
-    except Exception as error:  # whatever the function raises
-        raise Error(
-            f"TensorFlow cannot trace it ({summary(error)}). "
-            "Give the function an input_signature, or the shape of each argument, as in input=[-1, -1, 40]."
-        ) from None
+def _trace(function: Any, selection: Selection, example: Any) -> Any:
+    if function.input_signature is not None:
+        check_example(example, tf.nest.flatten(function.input_signature))
+        calls, cure = [Arguments(())], "Check its input_signature."
+    elif example is not None:
+        calls, cure = example_calls(example, selection, _parameter_names(function)), "Check example_input."
+    else:
+        calls = [Arguments(tuple(map(tensor_spec, selection.inputs)))]
+        cure = (
+            "Give the function an input_signature, or give example_input, "
+            "or the shape of each argument, as in input=[-1, -1, 40]."
+        )
+    return trace_first(lambda call: function.get_concrete_function(*call.positional, **call.keywords), calls, cure)
+
+
+def _parameter_names(function: Any) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+
+
+def trace_first(trace: Callable[[Arguments], Traced], calls: Iterable[Arguments], cure: str) -> Traced:
+    """For the first of the calls that the model accepts."""
+    errors = []
+    for call in calls:
+        try:
+            return trace(call)
+        except Exception as error:  # whatever the model raises
+            errors.append(summary(error))
+    raise Error(f"TensorFlow cannot trace it ({errors[0]}). {cure}")
 
 
 def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> StagedGraph:
@@ -65,11 +84,9 @@ def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: lis
 def stage_body(graph: Any, scratch: Path, captures: Iterable[tuple[Any, Any]]) -> StagedGraph:
     """Captured variables become constants. OpenVINO reads those as it would a variable, even inside functions."""
     variables = {id(variable.handle): variable for variable in graph.variables}
-    values = {}
-    for captured, placeholder in captures:
-        if captured.dtype == tf.resource and id(captured) not in variables:
-            raise Error("it uses a lookup table or another resource. Export a SavedModel and convert that.")
-        values[placeholder.op.name] = variables.get(id(captured), captured)
+    values = {placeholder.op.name: variables.get(id(captured), captured) for captured, placeholder in captures}
+    tables = {name for name, value in values.items() if value.dtype == tf.resource}
+    values = {name: value for name, value in values.items() if name not in tables}
     size = sum(
         int(tf.size(value, tf.int64)) * value.dtype.size for value in values.values() if value.dtype != tf.string
     )
@@ -86,9 +103,9 @@ def stage_body(graph: Any, scratch: Path, captures: Iterable[tuple[Any, Any]]) -
                 node.attr["shape"].shape.CopyFrom(value.shape.as_proto())
                 node.attr["shared_name"].s = producer(value.name).encode()
     captured_variables = tuple(name for name, value in values.items() if isinstance(value, tf.Variable))
-    return dataclasses.replace(
-        stage_graph_def(graph_def, scratch), captured_variables=captured_variables, is_function=True
-    )
+    set_text_apart(graph_def, tables, captured_variables)
+    staged = in_f32(stage_graph_def(graph_def, scratch), graph_def)
+    return dataclasses.replace(staged, captured_variables=captured_variables, is_function=True)
 
 
 def inline_saved_model(folder: Path, signature: str, scratch: Path) -> StagedGraph:

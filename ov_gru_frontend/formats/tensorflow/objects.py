@@ -20,9 +20,10 @@ def open_object(model: Any, request: Request) -> Source | None:
         graph_def = model.as_graph_def() if isinstance(model, tf.Graph) else model
         return GraphSource.of(stage_graph_def(graph_def, scratch), selection)
     function = _function_of(model, request.signature)
-    return (
-        None if function is None else GraphSource.traced(partial(stage_callable, function, scratch=scratch), selection)
-    )
+    if function is None:
+        return None
+    stage = partial(stage_callable, function, scratch=scratch, example=request.example_input)
+    return GraphSource.traced(stage, selection)
 
 
 def _function_of(model: Any, signature: str | None) -> Any:

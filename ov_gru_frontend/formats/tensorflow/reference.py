@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+import openvino as ov
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from ..extras import summary
 from ..source import Arrays, CannotRun, Rejected
+from .bfloat16 import WidenedGraph
 from .outline import producer, with_port
 from .staging import StagedGraph
 from .written_variables import WrittenVariable
@@ -31,6 +33,7 @@ class SessionReference:
 
         `states` are those of the translation.
         """
+        self._staged, self._part = staged, (inputs, outputs, frozen, written, states)
         graph_def, saver = _read(staged)
         captured = _restore_resources(graph_def, staged.captured_variables)
         tables = [*staged.initialisers, *(node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS)]
@@ -47,6 +50,8 @@ class SessionReference:
                 self._inputs = {name: tf.compat.v1.placeholder(dtype) for name, (_, dtype) in inputs.items()}
                 fed = {tensor: tf.constant(value) for tensor, value in frozen.items()}
                 fed |= {tensor: self._inputs[name] for name, (tensor, _) in inputs.items()}
+                narrow = [tensor for tensor in fed if staged.outline.declared_type(tensor) == ov.Type.bf16]
+                fed |= {tensor: tf.cast(fed[tensor], tf.bfloat16) for tensor in narrow}
             with graph.as_default():
                 used = {with_port(name) for node in graph_def.node for name in node.input}
                 tf.graph_util.import_graph_def(graph_def, {key: fed[key] for key in fed.keys() & used}, name="")
@@ -65,6 +70,11 @@ class SessionReference:
         except (tf.errors.OpError, ValueError) as error:
             self._session.close()
             raise _cannot_run(error) from None
+
+    def in_bfloat16(self) -> "SessionReference | None":
+        """The model as it was written, if this one computes in f32 in its place."""
+        staged = self._staged
+        return SessionReference(staged.as_written(), *self._part) if isinstance(staged, WidenedGraph) else None
 
     def close(self) -> None:
         self._session.close()
