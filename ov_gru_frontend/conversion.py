@@ -5,7 +5,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
@@ -14,6 +14,7 @@ import openvino as ov
 from numpy.typing import NDArray
 
 from .errors import Error
+from .formats.misfits import check_given_shapes
 from .formats.selection import Selection
 from .formats.source import Arrays, OwnVariable, Request, Source, Translation, Untranslatable
 from .formats.table import open_model
@@ -37,11 +38,11 @@ _log = logging.getLogger(__name__)
 
 @showing_options
 def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
-    """Converts a TensorFlow model and fuses its recurrences. Raises `Error` for what the caller can cure.
+    """Converts a model and fuses its recurrences. Raises `Error` for what the caller can cure.
 
     Args:
-        model: The path of a .pb, .pbtxt, .meta, .h5 or .keras file, a SavedModel or IR; or a Keras model,
-            a `tf.function`, a GraphDef or an `ov.Model`.
+        model: The path of a .pb, .pbtxt, .meta, .h5, .keras, .json, .tflite or .onnx file, a SavedModel or IR; or
+            a Keras model, a `tf.function`, a GraphDef or an `ov.Model`.
         input: What `ov.convert_model` takes. A tensor inside the graph cuts it there.
         output: Names of outputs. A tensor inside the graph cuts it there.
         freeze: Inputs to replace by constants, with their values.
@@ -84,6 +85,11 @@ class Fused(NamedTuple):
         return {state.input: zeros_of(state, rows[0] if rows else 1) for state in self.states if state.input}
 
 
+class Suggestion(NamedTuple):
+    flags: str
+    fused: Fused  # with them
+
+
 @dataclass(frozen=True)
 class Job:
     """An opened model and what was asked of it. Each method gives a fresh `ov.Model`."""
@@ -98,6 +104,17 @@ class Job:
         return self.source.translate(_complete, plugin=plugin)
 
     def fuse(self) -> Fused:
+        """Sizes that the model cannot take may show only as OpenVINO looks at the fused nodes."""
+        try:
+            fused = self._fuse()
+        except RuntimeError:
+            check_given_shapes(self.source, self._flawless, None)
+            raise
+        if fused.report.faults:
+            check_given_shapes(self.source, self._flawless, None)
+        return fused
+
+    def _fuse(self) -> Fused:
         if self.stateful:
             streamer = Streamer(lambda source: replace(self, source=source).translate(), self.target)
             model, report, streaming, notes = streamer(self.source)
@@ -113,9 +130,32 @@ class Job:
         notes = [*notes, *report.warnings]
         return Fused(model, replace(report, faults=report.faults + faults, warnings=()), notes, states, streaming)
 
-    def suggest(self) -> Source | None:
-        _log.info("looking for places to cut")
-        return self.source.suggest()
+    def _flawless(self, source: Source) -> ov.Model | None:
+        with suppress(RuntimeError):
+            fused = replace(self, source=source, stateful=False, explicit_state=False)._fuse()
+            return None if fused.report.faults else fused.model
+        return None
+
+    def suggest(self) -> Suggestion | None:
+        """Only flags that give a fused model. Some GRUs fuse for the kernel alone."""
+        _log.info("looking for flags that work")
+        with suppress(Error, RuntimeError):
+            if (part := self.source.suggest()) is None:
+                return None
+            flags, fused = part.selection.as_flags(), replace(self, source=part).fuse()
+            if not fused.report.fused and fused.report.refused:
+                kernel = find_target("kernel", self.target.weight_format)
+                flags, fused = f"{flags} --target kernel", replace(self, source=part, target=kernel).fuse()
+            if fused.report.fused and not fused.report.faults:
+                return Suggestion(flags, fused)
+        return None
+
+    def way_round(self, error: Untranslatable) -> Suggestion:
+        """Raises Error, with the cause and the cure, if there is none or if the given shapes are to blame."""
+        check_given_shapes(self.source, self._flawless, str(error))
+        if suggestion := self.suggest():
+            return suggestion
+        raise Error(f"{str(error).rstrip('.')}. {error.cure}") from None
 
 
 @contextmanager
@@ -134,10 +174,8 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
         try:
             yield job
         except Untranslatable as error:
-            part = job.suggest()
-            flags = part and part.selection.as_flags()
-            cure = f"Cut it off with {flags}" if flags else "Cut that part off with --input or --output."
-            raise Error(f"{str(error).rstrip('.')}. {cure}") from None
+            flags = job.way_round(error).flags
+            raise Error(f"{str(error).rstrip('.')}. It converts and fuses with {flags}") from None
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import importlib.metadata
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,11 @@ from ..targets.table import TARGETS
 from ..weight_formats import WEIGHT_FORMATS
 
 _EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input, 3 TensorFlow cannot verify, 4 internal error"
-_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
+_QUOTED = r'"(?:[^"\\]|\\.)*"'  # as in JSON
+_SHAPE = re.compile(r"\[(?:[\d\s,?.]|-1\b)*\]")
+_LAST_BRACKETS = re.compile(
+    r"(.*?)\s*(\[(?:[^\[\]\"]*[\d,?][^\[\]\"]*|[\s.]*)\])?", re.DOTALL
+)  # that are meant as a shape
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
@@ -73,7 +78,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help=READABLE)
     add("--input", type=_inputs, metavar="NAME[SHAPE],...", help="inputs and shapes; an inner tensor cuts the graph")
     add("--output", type=_names, metavar="NAME,...", help="outputs; an inner tensor cuts the graph")
-    add("--freeze", action=_Freeze, metavar="NAME=VALUE", help="make an input a constant; may be repeated")
+    add(
+        "--freeze", type=_values, action=_Merge, metavar="NAME=VALUE,...", help="make inputs constants; may be repeated"
+    )
     add("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
     add("--target", choices=list(TARGETS), default="standard", help="kernel is faster, but needs the plugin to run")
     _add_weight_format(parser)
@@ -95,22 +102,63 @@ def _add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="FILE.npz", help="one array for each input (default: seeded inputs)")
 
 
+def _items(text: str) -> list[str]:
+    """The parts between the commas that stand in neither brackets nor double quotes."""
+    items, depth = [""], 0
+    for piece in re.findall(f"{_QUOTED}|.", text, re.DOTALL):
+        depth += {"[": 1, "]": -1}.get(piece, 0)
+        if piece == "," and depth <= 0:
+            items.append("")
+        else:
+            items[-1] += piece
+    return [item.strip() for item in items]
+
+
+def _name(text: str) -> str:
+    """Raises ValueError."""
+    if re.fullmatch(_QUOTED, text):
+        return str(json.loads(text))
+    if text.count("[") != text.count("]"):
+        raise ValueError
+    return text
+
+
 def _inputs(text: str) -> list[tuple[Any, ...]]:
     inputs = []
-    for item in _OUTSIDE_BRACKETS.split(text):
-        match = re.fullmatch(r"\s*([^\[\]]*?)\s*(\[(?:[\d\s,?.]|-1\b)*\])?\s*", item)
+    for item in _items(text):
+        match = _LAST_BRACKETS.fullmatch(item)
         try:
-            if match is None or not item.strip():
+            if not item or match is None or (match[2] and not _SHAPE.fullmatch(match[2])):
                 raise ValueError
-            shape = ov.PartialShape(match[2].replace(" ", "")) if match[2] else None
+            name, shape = _name(match[1]), ov.PartialShape(match[2].replace(" ", "")) if match[2] else None
         except (ValueError, RuntimeError, IndexError):
-            raise argparse.ArgumentTypeError(f"cannot read {item!r}; write it as x[1,?,40],lengths[1]") from None
-        inputs.append(tuple(part for part in (match[1] or None, shape) if part is not None))
+            raise _unreadable(item, "x[1,?,40],lengths[1]") from None
+        inputs.append(tuple(part for part in (name or None, shape) if part is not None))
     return inputs
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
+    try:
+        return [_name(item) for item in _items(text)]
+    except ValueError:
+        raise _unreadable(text, "scores,state") from None
+
+
+def _values(text: str) -> dict[str, Any]:
+    values = {}
+    for item in _items(text):
+        name, _, value = map(str.strip, item.rpartition("="))
+        try:
+            if not name:
+                raise ValueError
+            values[_name(name)] = ast.literal_eval(re.sub("(?i)true|false", lambda word: word[0].title(), value))
+        except (ValueError, SyntaxError):
+            raise _unreadable(item, "training=False, rate=1 or h=[0,0]") from None
+    return values
+
+
+def _unreadable(text: str, example: str) -> argparse.ArgumentTypeError:
+    return argparse.ArgumentTypeError(f"cannot read {text!r}; write it as {example}, with an odd name in double quotes")
 
 
 def _boolean(text: str) -> bool:
@@ -119,17 +167,9 @@ def _boolean(text: str) -> bool:
     return text.lower() == "true"
 
 
-class _Freeze(argparse.Action):
-    def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option_string: Any = None) -> None:
-        for item in _OUTSIDE_BRACKETS.split(text) if "[[" not in text else [text]:
-            name, _, value = item.rpartition("=")
-            try:
-                parsed = ast.literal_eval(re.sub("(?i)true|false", lambda word: word[0].title(), value.strip()))
-            except (ValueError, SyntaxError):
-                name = ""
-            if not name:
-                raise argparse.ArgumentError(self, f"cannot read {item!r}; write training=False, rate=1 or h=[0,0]")
-            namespace.freeze = {**(namespace.freeze or {}), name.strip(): parsed}
+class _Merge(argparse.Action):
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, {**(getattr(namespace, self.dest) or {}), **values})
 
 
 class _Version(argparse.Action):

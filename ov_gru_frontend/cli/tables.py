@@ -41,8 +41,8 @@ def _inspection(result: Inspection) -> Iterator[list[str]]:
     if result.obstacle:
         yield [
             f"As it stands, {result.obstacle}",
-            f"Cut it with: {result.suggested_flags}",
-            "The tables show the model with that cut.",
+            f"Convert it with: {result.suggested_flags}",
+            "The tables show the model with those flags.",
         ]
     yield from _model(result)
 

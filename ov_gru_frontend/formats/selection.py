@@ -1,6 +1,8 @@
 """The part of a model that the user asked for: `input`, `output` and `freeze`."""
 
 import difflib
+import json
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,10 +50,15 @@ class Selection:
         return [*(item.name for item in self.inputs if item.name is not None), *self.outputs, *self.freeze]
 
     def as_flags(self) -> str:
-        """Its cuts, for a command line."""
-        inputs = [f"{item.name}{item.shape if item.shape is not None else ''}" for item in self.inputs]
-        flags = {"--input": inputs, "--output": self.outputs}
-        return " ".join(f"{flag} {shlex.quote(','.join(names))}" for flag, names in flags.items() if names)
+        """For a command line."""
+        flags = {
+            "--input": [
+                _spelled(item.name or "") + ("" if item.shape is None else str(item.shape)) for item in self.inputs
+            ],
+            "--output": [_spelled(name) for name in self.outputs],
+            "--freeze": [f"{_spelled(name)}={_literal(value)}" for name, value in self.freeze.items()],
+        }
+        return " ".join(f"{flag} {shlex.quote(','.join(items))}" for flag, items in flags.items() if items)
 
     def named_inputs(self, own_inputs: Iterable[str]) -> dict[str, Input]:
         """The inputs by name. Those without one take the names of `own_inputs`, in order."""
@@ -66,11 +73,24 @@ class Selection:
         return dict(zip(names, self.inputs, strict=True))
 
 
+def _spelled(name: str) -> str:
+    """In double quotes, if the command line would read it as anything but this name."""
+    is_plain = name.isprintable() and not re.search(r'^[-\s]|\s$|[][,="]', name)
+    return name if is_plain else json.dumps(name)
+
+
+def _literal(value: ArrayLike) -> str:
+    return repr(np.asarray(value).tolist()).replace(" ", "")
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> Error:
     names = list(dict.fromkeys(known))
     # People often leave out the outer scopes, so names also compete by as many last parts as were given.
     tails = {"/".join(other.split("/")[-name.count("/") - 1 :]): other for other in reversed(names)}
     nearest = [tails[tail] for tail in difflib.get_close_matches(name, tails, cutoff=0.5)]
+    if longer := [other for other in names if re.match(rf"{re.escape(name)}[\[,]", other)]:
+        quoted = shlex.quote(_spelled(longer[0]))
+        return Error(f"there is no {what} {name!r}. Did you mean {longer[0]!r}? On a command line, write {quoted}.")
     if nearest:
         return Error(f"there is no {what} {name!r}. Did you mean {' or '.join(map(repr, nearest))}?")
     some = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)

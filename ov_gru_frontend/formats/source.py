@@ -34,9 +34,15 @@ Completion = Callable[[ov.Model, list[OwnVariable]], list[str]]
 class Untranslatable(Error):
     """The model holds operations that OpenVINO cannot convert."""
 
-    def __init__(self, message: str, operations: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self,
+        message: str,
+        operations: frozenset[str] = frozenset(),
+        cure: str = "Cut that part off with --input or --output.",
+    ) -> None:
         super().__init__(message)
         self.operations = operations
+        self.cure = cure  # for where no flags are found that work
 
 
 class CannotRun(Error):
@@ -101,11 +107,11 @@ class Source(ABC):
         return ()
 
     def obstacle(self) -> str | None:
-        """Why the model had better be cut, even if it translates."""
+        """Why the model had better get other flags, even if it translates."""
         return None
 
     def suggest(self) -> "Source | None":
-        """The same model, with cuts that were tried and that translate."""
+        """The same model, with flags that were tried and that translate."""
         return None
 
     @abstractmethod

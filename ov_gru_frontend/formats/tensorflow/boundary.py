@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from ...errors import Error
 from ..selection import Selection, unknown_name
-from .likely_ends import is_for_training, likely_outputs, terminal_tensors
-from .outline import CALLS, producer, with_port
+from ..source import Untranslatable
+from .likely_ends import terminal_tensors
+from .outline import CALLS, Outline, producer, with_port
 from .staging import StagedGraph
+from .training import Network, is_for_training
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,17 @@ class Boundary:
     @property
     def fed(self) -> list[str]:
         return [*(port.tensor for port in self.inputs), *self.frozen]
+
+    def described(self, outline: Outline) -> list[str]:
+        """Those that are fed, less the placeholders that were only named."""
+        bare = [
+            p.tensor for p in self.inputs if p.shape is None and outline.nodes[producer(p.tensor)].op == "Placeholder"
+        ]
+        return [tensor for tensor in self.fed if tensor not in bare]
+
+
+def wanted_tensors(staged: StagedGraph, boundary: Boundary) -> list[str]:
+    return [port.tensor for port in boundary.outputs] or terminal_tensors(staged.outline)
 
 
 def reaching(staged: StagedGraph, selection: Selection) -> StagedGraph:
@@ -84,11 +97,15 @@ def resolve(staged: StagedGraph, selection: Selection) -> Boundary:
     if repeated := [tensor for tensor in fed if fed.count(tensor) > 1]:
         raise Error(f"{repeated[0]!r} is named twice among the inputs and frozen inputs. Name it once.")
 
-    cuts = [item.tensor for item in inputs if outline.nodes[producer(item.tensor)].op != "Placeholder"]
-    if not cuts:  # a signature may feed any tensor, such as a placeholder that has a default
-        inputs += [Port(*port(name, staged.inputs)) for name, tensor in staged.inputs.items() if tensor not in fed]
+    inner = [item.tensor for item in inputs if outline.nodes[producer(item.tensor)].op != "Placeholder"]
+    cuts = [tensor for tensor in inner if tensor not in staged.inputs.values()]  # a signature may feed any tensor
     names = selection.outputs or tuple(staged.outputs) or _default_outputs(staged, cuts)
     outputs = [Port(*port(name, staged.outputs)) for name in dict.fromkeys(names)]
+    others = {name: tensor for name, tensor in staged.inputs.items() if tensor not in fed}
+    if cuts:
+        needed = outline.upstream((item.tensor for item in outputs), fed)
+        others = {name: tensor for name, tensor in others.items() if producer(tensor) in needed}
+    inputs += [Port(*port(name, staged.inputs)) for name in others]
     return Boundary(tuple(inputs), tuple(outputs), frozen, is_cut=bool(cuts or selection.outputs))
 
 
@@ -96,8 +113,8 @@ def _default_outputs(staged: StagedGraph, cuts: list[str]) -> list[str]:
     if not cuts and not staged.path.is_dir():
         return []
     if is_for_training(staged.outline):
-        guesses = ", ".join(likely_outputs(staged.outline)) or "none found"
-        raise Error(f"it is a training graph. Name its outputs with --output (candidates: {guesses}).")
+        guesses = ", ".join(Network(staged.outline).outputs()[:5]) or "none found"
+        raise Untranslatable("it is a training graph.", cure=f"Name its outputs with --output (candidates: {guesses}).")
     tensors = terminal_tensors(staged.outline, cuts)
     if not tensors:
         raise Error("it has no signature, and nothing that depends on an input. Name its outputs with --output.")

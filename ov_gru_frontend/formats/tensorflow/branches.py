@@ -17,18 +17,31 @@ from .staging import StagedGraph, with_nodes_appended
 _PASS_THROUGH = ("Identity", "Enter", "PlaceholderWithDefault", "Squeeze", "Switch", "LogicalNot")
 
 
+class Branches:
+    """Which way each choice goes, where the constants and the frozen inputs decide it."""
+
+    def __init__(self, outline: Outline, frozen: Mapping[str, NDArray[Any]], fed: list[str]) -> None:
+        self._condition = lambda tensor: _value(outline, tensor, frozen, fed)
+        conditions = {node: self._condition(node.inputs[-1]) for node in outline.with_op("Switch")}
+        self.switches = {node: value for node, value in conditions.items() if value is not None}
+        self._untaken = {f"{node.name}:{int(not value)}" for node, value in self.switches.items()}
+        self.dead = _dead_nodes(outline, self._untaken) if self._untaken else set()
+
+    def live_inputs(self, node: Node) -> tuple[str, ...]:
+        if node.op == "Merge":
+            return tuple(name for name in node.inputs if name not in self._untaken and producer(name) not in self.dead)
+        if node.op in ("Select", "SelectV2") and (value := self._condition(node.inputs[0])) is not None:
+            return (node.inputs[1 if value else 2],)
+        return node.inputs
+
+
 def with_known_branches(staged: StagedGraph, frozen: Mapping[str, NDArray[Any]], fed: list[str]) -> StagedGraph:
-    outline = staged.outline
-    conditions = {node: _value(outline, node.inputs[-1], frozen, fed) for node in outline.with_op("Switch")}
-    taken = {node: value for node, value in conditions.items() if value is not None}
-    if not taken:
+    branches = Branches(staged.outline, frozen, fed)
+    if not branches.switches:
         return staged
-    identities = [NodeDef(name=node.name, op="IdentityN", input=node.inputs[:1] * 2) for node in taken]
-    untaken = {f"{node.name}:{int(not value)}" for node, value in taken.items()}
-    dead = _dead_nodes(outline, untaken)
-    for merge in outline.with_op("Merge"):
-        live = tuple(tensor for tensor in merge.inputs if tensor not in untaken and producer(tensor) not in dead)
-        if merge.name not in dead and len(live) == 1:
+    identities = [NodeDef(name=node.name, op="IdentityN", input=node.inputs[:1] * 2) for node in branches.switches]
+    for merge in staged.outline.with_op("Merge"):
+        if merge.name not in branches.dead and len(live := branches.live_inputs(merge)) == 1:
             identities.append(NodeDef(name=merge.name, op="IdentityN", input=live))
     return with_nodes_appended(staged, identities)
 
@@ -39,7 +52,7 @@ def _value(outline: Outline, tensor: str, frozen: Mapping[str, NDArray[Any]], fe
         negated ^= node.op == "LogicalNot"
         tensor = node.inputs[0]
     if tensor in fed:
-        return bool(frozen[tensor].all()) != negated if tensor in frozen else None
+        return bool(frozen[tensor].all()) != negated if tensor in frozen and frozen[tensor].size == 1 else None
     flags = node.attribute("value").tensor.bool_val if node.op == "Const" else []
     return bool(flags[0]) != negated if len(flags) == 1 else None
 

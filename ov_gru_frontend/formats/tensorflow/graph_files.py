@@ -10,16 +10,19 @@ from ..extras import require
 from ..source import Format, Request, Source
 from .graph_source import GraphSource
 from .outline import CALLS, VARIABLES, Outline
-from .parsing import parse_binary, parse_text
-from .schema import GraphDef, MetaGraphDef, SavedModel
+from .parsing import TEXT_HEAD, parse_binary, parse_text
+from .schema import GraphDef, MetaGraphDef
 from .signatures import choose_meta_graph, choose_signature, initialisers, named_tensors, signature_names
 from .staging import StagedGraph, link_graph_def, stage_graph_def, stage_meta_graph
 from .weight_files import checkpoint_prefix, weight_files
 
 
 def _open_text(path: Path, request: Request) -> Source:
+    message = parse_text(path)
+    if not isinstance(message, GraphDef):
+        return GraphSource.of(_stage_with_weights(message, path, request), request.selection)
     request.refuse_signature()
-    return GraphSource.of(stage_graph_def(parse_text(path), request.scratch), request.selection)
+    return GraphSource.of(stage_graph_def(message, request.scratch), request.selection)
 
 
 def _open_binary(path: Path, request: Request) -> Source | None:
@@ -27,7 +30,7 @@ def _open_binary(path: Path, request: Request) -> Source | None:
     return GraphSource.of(staged, request.selection) if staged else None
 
 
-TEXT_GRAPH = Format(rb"(\xef\xbb\xbf)?(\s|#[^\n]*\n)*(node|library|versions)\s*:?\s*[{<]", _open_text)
+TEXT_GRAPH = Format(TEXT_HEAD, _open_text)
 BINARY_GRAPH = Format(rb"(?=[\x08\x0a\x12\x22]).*[\x00-\x08\x0e-\x1f]", _open_binary)  # a first key, and not text
 
 
@@ -36,15 +39,18 @@ def _stage_binary(path: Path, request: Request) -> StagedGraph | None:
     if isinstance(message, GraphDef):
         request.refuse_signature()
         return link_graph_def(path, Outline(message), request.scratch)
+    return None if message is None else _stage_with_weights(message, path, request)
+
+
+def _stage_with_weights(message: Any, path: Path, request: Request) -> StagedGraph:
+    """For a MetaGraphDef or a SavedModel."""
     if isinstance(message, MetaGraphDef):
         signature = choose_signature(signature_names(message), request.signature)
         return _stage_signature(message, signature, checkpoint_prefix(path), request.scratch)
-    if isinstance(message, SavedModel):
-        meta_graph = choose_meta_graph(message.meta_graphs, request.signature)
-        signature = choose_signature(signature_names(meta_graph), request.signature)
-        staged = _stage_signature(meta_graph, signature, path.parent / "variables" / "variables", request.scratch)
-        return replace(staged, inlined=cache(lambda: _inline(path.parent, str(signature), request.scratch)))
-    return None
+    meta_graph = choose_meta_graph(message.meta_graphs, request.signature)
+    signature = choose_signature(signature_names(meta_graph), request.signature)
+    staged = _stage_signature(meta_graph, signature, path.parent / "variables" / "variables", request.scratch)
+    return replace(staged, inlined=cache(lambda: _inline(path.parent, str(signature), request.scratch)))
 
 
 def _stage_signature(meta_graph: Any, name: str | None, prefix: Path, scratch: Path) -> StagedGraph:

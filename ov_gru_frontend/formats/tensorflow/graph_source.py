@@ -11,12 +11,12 @@ from ...errors import Error
 from ..extras import require
 from ..selection import Selection
 from ..source import Arrays, Border, Completion, Reference, Source, Translation, size_in
-from .boundary import reaching, resolve, tensor_behind
+from .boundary import reaching, resolve, tensor_behind, wanted_tensors
 from .layer_borders import borders_of
 from .likely_ends import FEEDERS
 from .outline import CALLS, producer
-from .staging import StagedGraph
-from .suggested_cuts import suggest
+from .staging import StagedGraph, with_constants
+from .suggested_cuts import suggest, switches
 from .translation import translate
 from .written_variables import find_writes
 
@@ -58,8 +58,12 @@ class GraphSource(Source):
         return translate(self.staged, resolve(self.staged, self.selection), complete, plugin=plugin)
 
     def obstacle(self) -> str | None:
-        has_feeder = self.staged.outline.with_op(*FEEDERS)
-        return "it reads from an iterator or a queue, which OpenVINO does not have." if has_feeder else None
+        outline, boundary = self.staged.outline, resolve(self.staged, self.selection)
+        needed = outline.upstream(wanted_tensors(self.staged, boundary), boundary.fed)
+        if any(node.name in needed for node in outline.with_op(*FEEDERS)):
+            return "it reads from an iterator or a queue, which OpenVINO does not have."
+        names = ", ".join(map(repr, switches(self.staged, self.selection)))
+        return f"it can still run as in training, by {names}." if names else None
 
     def suggest(self) -> Source | None:
         cuts = suggest(self.staged, self.selection)
@@ -77,4 +81,8 @@ class GraphSource(Source):
         fetched = {name: tensor_behind(staged, name, staged.outputs) for name in outputs}
         written = find_writes(staged, fetched.values(), [*(tensor for tensor, _ in fed.values()), *frozen]).variables
         states = self.translate(lambda *_: [], plugin=True).states if written else {}
-        return SessionReference(staged, fed, fetched, frozen, written, states)
+        # TensorFlow cannot feed what is in a loop or a branch, where a constant has a control input.
+        enclosed = {t for t in frozen if (node := staged.outline.nodes[producer(t)]).op == "Const" and node.controls}
+        staged = with_constants(staged, {producer(tensor): frozen[tensor] for tensor in enclosed})
+        others = {tensor: value for tensor, value in frozen.items() if tensor not in enclosed}
+        return SessionReference(staged, fed, fetched, others, written, states)

@@ -7,50 +7,28 @@ from .outline import Node, Outline, producer
 
 # OpenVINO makes inputs of some of these, under names that nobody would guess.
 FEEDERS = (
-    "IteratorGetNext",
+    *("IteratorGetNext", "IteratorGetNextSync", "MultiDeviceIteratorGetNextFromShard"),
+    *("Unstage", "StagePeek", "MapUnstage", "MapUnstageNoKey", "OrderedMapUnstage", "OrderedMapUnstageNoKey"),
     *(f"QueueDequeue{how}{version}" for how in ("", "Many", "UpTo") for version in ("", "V2")),
 )
-_SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
-_OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
+# OpenVINO fails on these when it lacks a shape. No input or output belongs among them.
+LOOP_PARTS = re.compile(r"Tensor(Array|List).*|Enter|Exit|Merge|Switch|NextIteration|LoopCond|(Stateless)?While")
+SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
 _NO_RESULT = re.compile(r"NoOp|Assert|(Assign|Save|Restore|Merge|Queue|Stack|TensorArray(Write|Size)).*|.*Summary.*")
-_RECURRENT_OPS = ("LoopCond", "While", "StatelessWhile", "GRUBlockCell", "CudnnRNN", "CudnnRNNV2", "CudnnRNNV3")
-
-
-def is_for_training(outline: Outline) -> bool:
-    return any(_OPTIMISER.match(node.op) for node in outline.nodes.values())
+RECURRENT_OPS = (
+    *("LoopCond", "While", "StatelessWhile"),
+    *("GRUBlockCell", "LSTMBlockCell", "CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"),
+)
 
 
 def terminal_tensors(outline: Outline, cuts: Sequence[str] = ()) -> list[str]:
     """Results that nothing consumes, and that depend on the values of `cuts` or of an input that those leave."""
     saver = {producer(node.inputs[0]) for node in outline.with_op("RestoreV2") if node.inputs}
     cut_off = outline.upstream(cuts)
-    starts = [*map(producer, cuts), *(node.name for node in _entries(outline) if node.name not in cut_off)]
-    live = outline.downstream(starts, _SHAPE_READERS) - outline.downstream(saver)
-    ends = [node for node in _in_order(outline, live) if not outline.consumers[node.name] and _gives_result(node)]
+    starts = [*map(producer, cuts), *(node.name for node in entries(outline) if node.name not in cut_off)]
+    live = outline.downstream(starts, SHAPE_READERS) - outline.downstream(saver)
+    ends = [node for node in _in_order(outline, live) if not outline.consumers[node.name] and gives_result(node)]
     return [f"{node.name}:0" for node in [node for node in ends if not _ends_loop(outline, node)] or ends]
-
-
-def likely_outputs(outline: Outline) -> list[str]:
-    """In a training graph: the last tensors that need neither labels nor gradients."""
-    forward = {name for name in outline.nodes if not re.search(r"(^|/)gradients(_\d+)?/", name)}
-    loops = [node for node in outline.with_op(*_RECURRENT_OPS, "Exit") if node.name in forward]
-    network = outline.upstream(f"{node.name}:0" for node in loops)
-    read = {tensor for name in network for tensor in outline.nodes[name].inputs}
-    entries = {node.name for node in _entries(outline) if not _is_scalar(node)}
-    labels = [
-        node.name
-        for node in outline.nodes.values()
-        if any(producer(tensor) in entries and tensor not in read for tensor in node.inputs)
-    ]
-    unwanted = outline.downstream([*labels, *(outline.nodes.keys() - forward)], ("Enter", *_SHAPE_READERS))
-    live = outline.downstream([node.name for node in loops if node.op != "LoopCond"], _SHAPE_READERS) - unwanted
-    return [
-        f"{node.name}:0"
-        for node in _in_order(outline, live)
-        if not _ends_loop(outline, node)
-        and _gives_result(node)
-        and live.isdisjoint(n.name for n in outline.consumers[node.name])
-    ][-5:]
 
 
 def cuts_around(
@@ -59,9 +37,10 @@ def cuts_around(
     """The inputs and outputs that leave out the given operations, in front of the network and behind it."""
     needed = outline.upstream(outputs, fed)
     obstacles = [node for node in outline.with_op(*operations) if node.name in needed]
-    network = outline.downstream(node.name for node in outline.with_op(*_RECURRENT_OPS, "Exit"))
+    cells = outline.with_op(*RECURRENT_OPS, "Exit") or outline.with_op("Tanh")  # the latter where they are unrolled
+    network = outline.downstream(node.name for node in cells)
     behind = outline.downstream(
-        node.name for node in obstacles if node.name in network and node.op not in _RECURRENT_OPS
+        node.name for node in obstacles if node.name in network and node.op not in RECURRENT_OPS
     )
     last = [
         tensor
@@ -81,15 +60,15 @@ def cuts_around(
     return list(dict.fromkeys(first)), new_outputs if last else []
 
 
-def _entries(outline: Outline) -> list[Node]:
-    return outline.with_op("Placeholder", "PlaceholderWithDefault", *FEEDERS)
+def entries(outline: Outline) -> list[Node]:
+    return outline.with_op("Placeholder", "PlaceholderWithDefault", "PyFunc", *FEEDERS)
 
 
 def _in_order(outline: Outline, names: set[str]) -> list[Node]:
     return [node for node in outline.nodes.values() if node.name in names]
 
 
-def _gives_result(node: Node) -> bool:
+def gives_result(node: Node) -> bool:
     return bool(node.inputs) and not _NO_RESULT.fullmatch(node.op) and node.op != "PlaceholderWithDefault"
 
 
@@ -98,7 +77,3 @@ def _ends_loop(outline: Outline, node: Node) -> bool:
     if node.op == "Identity" and (loop := outline.nodes[producer(node.inputs[0])]).op.endswith("While"):
         return node.name.startswith(f"{loop.name}/")
     return node.op == "Exit"
-
-
-def _is_scalar(node: Node) -> bool:
-    return "shape" in node.attributes and not node.attribute("shape").shape.dim

@@ -10,6 +10,7 @@ import openvino as ov
 
 from ...errors import Error
 from ...graph.walk import reachable
+from .graph_limits import check_graph
 from .schema import DATA_TYPES, AttrValue
 from .writes import is_write
 
@@ -30,6 +31,7 @@ _ELEMENT_TYPES = {
     DATA_TYPES["DT_BOOL"]: ov.Type.boolean,
     DATA_TYPES["DT_STRING"]: ov.Type.string,
 }
+_LAST_WITHOUT_OPEN_SHAPES = 21  # up to this version, a placeholder with any open size was saved as a scalar
 _NOT_WEIGHTS = (DATA_TYPES["DT_INVALID"], DATA_TYPES["DT_BOOL"])  # no tensor, or a flag
 
 
@@ -64,7 +66,7 @@ class Node:
             {
                 name: value.SerializeToString()
                 for name, value in node_def.attr.items()
-                if value.tensor.dtype in _NOT_WEIGHTS
+                if value.tensor.dtype in _NOT_WEIGHTS or not value.tensor.tensor_shape.dim
             },
         )
 
@@ -75,12 +77,14 @@ class Node:
 
 class Outline:
     def __init__(self, graph_def: Any) -> None:
+        check_graph(graph_def)
         self.nodes: dict[str, Node] = {}
         self.consumers: dict[str, list[Node]] = defaultdict(list)  # by the producing node's name
         for node in map(Node.of, graph_def.node):
             self.nodes[node.name] = node
             for tensor in node.inputs:
                 self.consumers[producer(tensor)].append(node)
+        self._has_old_placeholders = 0 < graph_def.versions.producer <= _LAST_WITHOUT_OPEN_SHAPES
         scopes = graph_def.node, *(function.node_def for function in graph_def.library.function)
         self.has_writes = any(is_write(node.op) for nodes in scopes for node in nodes)  # also inside functions
         if missing := self.consumers.keys() - self.nodes.keys():
@@ -102,6 +106,13 @@ class Outline:
         stop = set(barriers)
         return reachable(names, lambda name: (node.name for node in self.consumers[name] if node.op not in stop))
 
+    def scalar(self, tensor: str) -> float | None:
+        """The value of a constant that is a plain number or a boolean."""
+        node = self.nodes[producer(tensor)]
+        value = node.attribute("value").tensor
+        numbers = [*value.float_val, *value.double_val, *value.int_val, *value.int64_val, *value.bool_val]
+        return numbers[0] if node.op == "Const" and len(numbers) == 1 else None
+
     def declared_type(self, tensor: str) -> ov.Type | None:
         name, port = split_tensor_name(tensor)
         for value in map(self.nodes[name].attribute, _TYPE_ATTRIBUTES):
@@ -113,7 +124,8 @@ class Outline:
         name, port = split_tensor_name(tensor)
         node = self.nodes[name]
         own = node.attribute("shape")
-        declared = [own.shape] if node.op.startswith("Placeholder") and own.HasField("shape") else []
+        is_stated = own.HasField("shape") and (own.shape.dim or not self._has_old_placeholders)
+        declared = [own.shape] if node.op.startswith("Placeholder") and is_stated else []
         for value in map(node.attribute, _SHAPE_ATTRIBUTES):
             declared += value.list.shape[port : port + 1]
         for shape in declared:

@@ -1,7 +1,8 @@
 """TensorFlow's file formats as protobuf classes, so that neither TensorFlow nor protoc is needed.
 
 In binary form, a field that is not listed survives reading and writing. In text form it could only be dropped, and a
-misspelt `tensor_content` would turn weights into zeros. So a GraphDef, which may be text, is listed in full.
+misspelt `tensor_content` would turn weights into zeros. So everything is listed in full, but for the blocks that
+`text_blocks.py` leaves out.
 """
 
 from typing import Any
@@ -10,11 +11,16 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 # Each field is "number name type". [T] is a list, and {K:V} a map.
 _MESSAGES = {
-    "SavedModel": "2 meta_graphs [MetaGraphDef]",
-    "MetaGraphDef": "1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 5 signature_def {string:SignatureDef}",
-    "MetaInfoDef": "4 tags [string]",
-    "SignatureDef": "1 inputs {string:TensorInfo}, 2 outputs {string:TensorInfo}",
-    "TensorInfo": "1 name string",
+    "SavedModel": "1 saved_model_schema_version int64, 2 meta_graphs [MetaGraphDef]",
+    "MetaGraphDef": """1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 3 saver_def SaverDef,
+        5 signature_def {string:SignatureDef}""",
+    "MetaInfoDef": """1 meta_graph_version string, 4 tags [string], 5 tensorflow_version string,
+        6 tensorflow_git_version string, 7 stripped_default_attrs bool""",
+    "SaverDef": """1 filename_tensor_name string, 2 save_tensor_name string, 3 restore_op_name string,
+        4 max_to_keep int32, 5 sharded bool, 6 keep_checkpoint_every_n_hours float,
+        7 version CheckpointFormatVersion""",
+    "SignatureDef": "1 inputs {string:TensorInfo}, 2 outputs {string:TensorInfo}, 3 method_name string",
+    "TensorInfo": "1 name string, 2 dtype DataType, 3 tensor_shape TensorShapeProto",
     # Nodes
     "GraphDef": """1 node [NodeDef], 2 library FunctionDefLibrary, 3 version int32, 4 versions VersionDef,
         5 debug_info GraphDebugInfo""",
@@ -71,9 +77,10 @@ _DATA_TYPES = """FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL
     FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 FLOAT4_E2M1FN"""
 # Names count up from each key.
 _ENUMS = {
-    "DataType": ("DT", {0: "INVALID", 1: _DATA_TYPES, 101: " ".join(f"{name}_REF" for name in _DATA_TYPES.split())}),
+    "CheckpointFormatVersion": ("", {0: "LEGACY V1 V2"}),
+    "DataType": ("DT_", {0: "INVALID", 1: _DATA_TYPES, 101: " ".join(f"{name}_REF" for name in _DATA_TYPES.split())}),
     "FullTypeId": (
-        "TFT",
+        "TFT_",
         {
             0: "UNSET VAR ANY PRODUCT NAMED",
             20: "FOR_EACH",
@@ -88,16 +95,16 @@ _ENUMS = {
 }
 
 
-def _describe_file() -> Any:
+def _describe_file(node_type: str) -> Any:
     file = descriptor_pb2.FileDescriptorProto(name="tensorflow.proto", syntax="proto3")
     for name, (prefix, runs) in _ENUMS.items():
         values = file.enum_type.add(name=name).value
         for first, names in runs.items():
             for number, value in enumerate(names.split(), first):
-                values.add(name=f"{prefix}_{value}", number=number)
+                values.add(name=prefix + value, number=number)
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
-        for digits, field_name, kind in map(str.split, fields.split(",")):
+        for digits, field_name, kind in map(str.split, fields.replace("[NodeDef]", f"[{node_type}]").split(",")):
             _add_field(message, int(digits), field_name, kind)
         if name in _UNIONS:
             message.oneof_decl.add(name="value")
@@ -121,11 +128,18 @@ def _add_field(message: Any, number: int, name: str, kind: str) -> None:
         field.type, field.type_name = field.TYPE_ENUM if item in _ENUMS else field.TYPE_MESSAGE, f".{item}"
 
 
-_POOL = descriptor_pool.DescriptorPool()  # not the default one, which TensorFlow fills
-_POOL.Add(_describe_file())
+def _classes(node_type: str, *names: str) -> list[Any]:
+    pool = descriptor_pool.DescriptorPool()  # not the default one, which TensorFlow fills
+    pool.Add(_describe_file(node_type))
+    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
-SavedModel, MetaGraphDef, GraphDef, FunctionDef, NodeDef, AttrValue = (
-    message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
-    for name in ("SavedModel", "MetaGraphDef", "GraphDef", "FunctionDef", "NodeDef", "AttrValue")
+
+_FILE_KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
+GraphDef, MetaGraphDef, SavedModel, FunctionDef, NodeDef, AttrValue = _classes(
+    "NodeDef", *_FILE_KINDS, "FunctionDef", "NodeDef", "AttrValue"
 )
-DATA_TYPES: dict[str, int] = {value.name: value.number for value in _POOL.FindEnumTypeByName("DataType").values}
+# For each kind of file, a class that leaves the nodes as bytes. It counts them in little time and memory.
+SHALLOW = dict(zip((GraphDef, MetaGraphDef, SavedModel), _classes("bytes", *_FILE_KINDS), strict=True))
+DATA_TYPES: dict[str, int] = {
+    value.name: value.number for value in GraphDef.DESCRIPTOR.file.enum_types_by_name["DataType"].values
+}

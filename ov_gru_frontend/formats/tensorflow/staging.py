@@ -12,6 +12,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 from ...errors import Error
 from ..files import check_size
 from .outline import Outline
@@ -33,6 +35,10 @@ class StagedGraph:
     is_function: bool = False  # the graph is the body of one
     initialisers: tuple[str, ...] = ()  # nodes that TensorFlow runs as it loads a SavedModel
     inlined: Callable[[], "StagedGraph"] | None = None  # the same graph with its functions' tensors laid open
+
+    def known_name(self, tensor: str) -> str:
+        """Of an input."""
+        return next((name for name, same in self.inputs.items() if same == tensor), tensor)
 
 
 def link_graph_def(path: Path, outline: Outline, scratch: Path) -> StagedGraph:
@@ -70,6 +76,19 @@ def with_nodes_appended(graph: StagedGraph, node_defs: Iterable[Any]) -> StagedG
     with (folder / _GRAPH).open("ab") as file:  # protobuf merges messages in a row, so the weights need not be parsed
         file.write(GraphDef(node=node_defs).SerializeToString())
     return replace(graph, path=folder / _GRAPH)
+
+
+def with_constants(graph: StagedGraph, values: Mapping[str, NDArray[Any]]) -> StagedGraph:
+    """`values` are by node, and have the types of those Const nodes."""
+    if not values:
+        return graph
+    message = read_message(graph)
+    for node in graph_def_in(message).node:
+        if (value := values.get(node.name)) is not None:
+            tensor = node.attr["value"].tensor
+            shape = {"dim": [{"size": size} for size in value.shape]}
+            tensor.CopyFrom(type(tensor)(dtype=tensor.dtype, tensor_shape=shape, tensor_content=value.tobytes()))
+    return with_message(graph, message)
 
 
 def read_message(graph: StagedGraph) -> Any:

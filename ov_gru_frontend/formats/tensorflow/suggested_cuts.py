@@ -1,35 +1,41 @@
 """Proposes flags that make a graph convertible, and tries them before it does."""
 
-import dataclasses
+from collections.abc import Iterable
+from dataclasses import replace
 
+import numpy as np
 import openvino as ov
 
 from ...errors import Error
 from ..selection import Input, Selection
 from ..source import Untranslatable
-from .boundary import resolve
-from .likely_ends import FEEDERS, cuts_around, is_for_training, likely_outputs, terminal_tensors
+from .boundary import resolve, wanted_tensors
+from .likely_ends import FEEDERS, LOOP_PARTS, cuts_around
+from .likely_shapes import likely_shape, shapeless
 from .outline import CALLS, producer
 from .staging import StagedGraph
+from .switches import inference_values
+from .training import Network, has_loss, is_for_training
 from .translation import describe, translate
 
-_ATTEMPTS = 3  # OpenVINO may name further obstacles once the first are gone
+_ATTEMPTS = 4  # OpenVINO may name further obstacles once the first are gone
 
 
 def suggest(staged: StagedGraph, selection: Selection) -> Selection | None:
     """A selection that leaves out input pipelines, training and untranslatable operations, if there are any."""
-    outline, proposal, obstacles = staged.outline, selection, set(FEEDERS)
-    if not selection.outputs and not staged.outputs and is_for_training(outline):
-        proposal = dataclasses.replace(selection, outputs=tuple(likely_outputs(outline)))
+    outline, obstacles = staged.outline, set(FEEDERS)
     try:
+        network = _for_inference(staged, selection)
         for _ in range(_ATTEMPTS):
-            proposal = _cut_around(staged, proposal, obstacles)
+            proposal = _with_ranks(staged, _switched_off(staged, _cut_around(staged, network, obstacles)))
             try:
                 translate(staged, resolve(staged, proposal))
             except Untranslatable as error:
-                obstacles |= error.operations
                 if staged.inlined and outline.with_op(*CALLS) and not outline.with_op(*error.operations):
-                    return suggest(dataclasses.replace(staged.inlined(), inlined=None), selection)
+                    return suggest(replace(staged.inlined(), inlined=None), selection)
+                if not (further := {op for op in error.operations - obstacles if not LOOP_PARTS.fullmatch(op)}):
+                    return None
+                obstacles |= further
             else:
                 return None if proposal is selection else proposal
     except Error:
@@ -37,25 +43,68 @@ def suggest(staged: StagedGraph, selection: Selection) -> Selection | None:
     return None
 
 
+def switches(staged: StagedGraph, selection: Selection) -> dict[str, bool | int]:
+    """What is left to freeze for inference, by the names that the user knows."""
+    boundary = resolve(staged, selection)
+    named = {item.name for item in selection.inputs}
+    fed = [port.tensor for port in boundary.inputs if port.name in named or port.tensor not in staged.inputs.values()]
+    frozen = {tensor: np.asarray(value) for tensor, value in boundary.frozen.items()}
+    outputs, is_training = wanted_tensors(staged, boundary), is_for_training(staged.outline)
+    values = inference_values(staged.outline, outputs, fed, frozen, with_constants=is_training)
+    return {staged.known_name(tensor).removesuffix(":0"): value for tensor, value in values.items()}
+
+
+def _for_inference(staged: StagedGraph, selection: Selection) -> Selection:
+    if not is_for_training(staged.outline) and not has_loss(staged.outline):
+        return selection
+    network = Network(staged.outline)
+    if not selection.outputs and not staged.outputs:
+        selection = replace(selection, outputs=tuple(network.outputs()))
+    boundary = resolve(staged, selection)
+    inputs = network.inputs(wanted_tensors(staged, boundary), boundary.fed)
+    return _adding(staged, selection, (_first_with_rank(staged, tensor) for tensor in inputs))
+
+
 def _cut_around(staged: StagedGraph, selection: Selection, operations: set[str]) -> Selection:
     boundary = resolve(staged, selection)
-    outputs = [port.tensor for port in boundary.outputs] or terminal_tensors(staged.outline)
-    first, last = cuts_around(staged.outline, operations, outputs, boundary.fed)
-    if not first and not last:
+    first, last = cuts_around(staged.outline, operations, wanted_tensors(staged, boundary), boundary.fed)
+    selection = _adding(staged, selection, (_first_with_rank(staged, tensor) for tensor in first))
+    return replace(selection, outputs=tuple(last)) if last else selection
+
+
+def _switched_off(staged: StagedGraph, selection: Selection) -> Selection:
+    values = switches(staged, selection)
+    return replace(selection, freeze={**selection.freeze, **values}) if values else selection
+
+
+def _with_ranks(staged: StagedGraph, selection: Selection) -> Selection:
+    boundary = resolve(staged, selection)
+    tensors = shapeless(staged.outline, wanted_tensors(staged, boundary), boundary.described(staged.outline))
+    shapes = {tensor: shape for tensor in tensors if (shape := likely_shape(staged.outline, tensor)) is not None}
+    names = {tensor: staged.known_name(tensor) for tensor in shapes} | {p.tensor: p.name for p in boundary.inputs}
+    return _adding(staged, selection, (Input(names[tensor], shape) for tensor, shape in shapes.items()))
+
+
+def _adding(staged: StagedGraph, selection: Selection, inputs: Iterable[Input]) -> Selection:
+    """The inputs that were there get names, as a selection names all or none."""
+    if not (added := {item.name: item for item in inputs}):
         return selection
-    inputs = [*(item for item in selection.inputs if item.name), *(_first_with_rank(staged, name) for name in first)]
-    return Selection(tuple(inputs), tuple(last) or selection.outputs, selection.freeze)
+    ports = resolve(staged, selection).inputs
+    own = {port.name: replace(item, name=port.name) for item, port in zip(selection.inputs, ports, strict=False)}
+    return replace(selection, inputs=tuple({**own, **added}.values()))
 
 
 def _first_with_rank(staged: StagedGraph, tensor: str) -> Input:
     """What an untranslated operation gives has no shape. Often a Reshape follows, and is the better input."""
     candidate = tensor
     for _ in range(4):
-        shape: ov.PartialShape = describe(staged, [candidate])[candidate][1]
-        if shape.rank.is_static:
-            return Input(candidate, shape)
         consumers = [node for node in staged.outline.consumers[producer(candidate)] if candidate in node.inputs]
-        if len(consumers) != 1 or consumers[0].op not in ("Identity", "Reshape", "Cast", "Squeeze", "ExpandDims"):
-            break
+        following = consumers[0].op if len(consumers) == 1 else None
+        if following != "PlaceholderWithDefault":  # which is where the author meant it to be fed
+            shape: ov.PartialShape = describe(staged, [candidate])[candidate][1]
+            if shape.rank.is_static:
+                return Input(candidate, shape)
+            if following not in ("Identity", "Reshape", "Cast", "Squeeze", "ExpandDims"):
+                break
         candidate = f"{consumers[0].name}:0"
     return Input(tensor)

@@ -15,8 +15,11 @@ from ...openvino_glue.library import extension_path
 from ...openvino_glue.messages import cause, read_failure
 from ..selection import frozen_value
 from ..source import Arrays, Completion, Translation, Untranslatable
-from .boundary import Boundary, Port
+from .boundary import Boundary, Port, wanted_tensors
 from .branches import with_known_branches
+from .idle_loops import without_idle_loops
+from .likely_ends import LOOP_PARTS
+from .likely_shapes import shapeless
 from .outline import VARIABLES, producer
 from .staging import StagedGraph
 from .variable_ports import not_kept, take_variables
@@ -42,11 +45,16 @@ def translate(
 
     def convert(variables: list[WrittenVariable]) -> Translation:
         converter = frontend or _new_frontend(plugin=plugin)
-        graph = _load(converter, writes.spelled_out(variables))
+        spelled = writes.spelled_out(variables)
+        roots = [*(producer(port.tensor) for port in boundary.outputs), *writes.running]
+        graph = _load(converter, without_idle_loops(spelled, roots, boundary.fed) if boundary.outputs else spelled)
         _set_ports(graph, boundary, variables, found, frozen)
         return _convert(converter, graph, variables, complete if plugin else None)
 
-    translation = _keeping_what_converts(convert, writes.variables)
+    try:
+        translation = _keeping_what_converts(convert, writes.variables)
+    except Untranslatable as error:
+        raise _for_want_of_shapes(error, staged, boundary) or error from None
     model, warnings = translation.model, translation.warnings
     warnings += [
         f"{name!r} writes an unknown variable: results that depend on that are wrong" for name in writes.strays
@@ -83,6 +91,19 @@ def _keeping_what_converts(
         ]
         raise Untranslatable(". ".join([str(error).rstrip("."), *hints]), error.operations) from None
     return replace(translation, warnings=translation.warnings + warnings)
+
+
+def _for_want_of_shapes(error: Untranslatable, staged: StagedGraph, boundary: Boundary) -> Untranslatable | None:
+    """OpenVINO cannot lay out a loop whose tensors have no rank, and then says that it does not know its parts."""
+    tensors = shapeless(staged.outline, wanted_tensors(staged, boundary), boundary.described(staged.outline))
+    if not tensors or not all(map(LOOP_PARTS.fullmatch, error.operations)):
+        return None
+    names = ", ".join(repr(staged.known_name(tensor)) for tensor in tensors)
+    return Untranslatable(
+        f"the graph gives no shape for {names}, and OpenVINO cannot convert it like that.",
+        error.operations,
+        "Give each a shape, as in --input 'x[?,?,40],lengths[?]', or a value with --freeze.",
+    )
 
 
 def _set_ports(
@@ -137,7 +158,7 @@ def describe(staged: StagedGraph, tensors: list[str]) -> dict[str, tuple[ov.Type
         element_type, shape = ov.Type.dynamic, ov.PartialShape.dynamic()
         if staged.outline.nodes[producer(tensor)].op != "Placeholder":
             frontend = _new_frontend()
-            graph = _load(frontend, staged)
+            graph = _load(frontend, without_idle_loops(staged, [producer(tensor)]))
             with contextlib.suppress(Exception):  # what stands in front of a cut need not be convertible
                 graph.override_all_outputs([graph.get_place_by_tensor_name(tensor)])
                 output = frontend.convert_partially(graph).output(0)
