@@ -144,7 +144,7 @@ class Job:
                 return None
             flags, fused = part.selection.as_flags(), replace(self, source=part).fuse()
             if not fused.report.fused and fused.report.refused:
-                kernel = find_target("kernel", self.target.weight_format)
+                kernel = find_target("kernel").storing(self.target.weight_format)
                 flags, fused = f"{flags} --target kernel", replace(self, source=part, target=kernel).fuse()
             if fused.report.fused and not fused.report.faults:
                 return Suggestion(flags, fused)

@@ -40,10 +40,10 @@ def refused(ov_gru):
         (b"<!DOCTYPE html><html>", "web page"),
         (b'{"class_name": "Sequential"}', "holds no weights"),
         (gzip.compress(b"model"), "Unpack it"),
-        (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b"\x1c\0\0\0TFL3", "truncated"),
         (b"\x80\x04\x95", "pickle"),
-        (b"\nhello\n", "not a TensorFlow model"),
-        (bytes(range(255, 0, -1)), "not a TensorFlow model"),
+        (b"\nhello\n", "not a model"),
+        (bytes(range(255, 0, -1)), "not a model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -137,7 +137,7 @@ def test_missing_extra(refused, monkeypatch, keras_h5, plain_pb):
 
 def test_verify_with_the_files_swapped(refused, plain_pb):
     ov.save_model(ov.convert_model(plain_pb), "m.xml")
-    refused("m.xml", "needs the TensorFlow model", command="verify {}")
+    refused("m.xml", "needs the original model", command="verify {}")
     refused(plain_pb, "this is not IR", command="verify m.xml {}")
 
 
@@ -158,7 +158,7 @@ def test_unwritable_destination(ov_gru, plain_pb):
 
 def test_output_never_replaces_a_tensorflow_model(ov_gru, plain_pb):
     shutil.copy(plain_pb, "model.bin")
-    assert "the TensorFlow model itself" in ov_gru("convert model.bin").err
+    assert "the model itself" in ov_gru("convert model.bin").err
     assert Path("model.bin").read_bytes() == plain_pb.read_bytes()
 
 

@@ -1,5 +1,7 @@
 """`input`, `output` and `freeze`."""
 
+import shlex
+
 import keras
 import numpy as np
 import openvino as ov
@@ -8,11 +10,13 @@ import tensorflow as tf
 import tf_keras
 from user_models import (
     assert_close,
+    frozen,
     graph_of,
     gru_loop,
     in_tensorflow,
     keras_model,
     noise,
+    old_control_flow,
     operations,
     plain_graph,
     randomised,
@@ -22,6 +26,8 @@ from user_models import (
 )
 
 from ov_gru_frontend import Error, convert_model, inspect, verify
+from ov_gru_frontend.cli.arguments import parse
+from ov_gru_frontend.formats.selection import Input, Selection
 
 X = noise(3, 7, 5)
 
@@ -99,11 +105,8 @@ def conditional():
 @pytest.mark.parametrize("form", ["pb", "pbtxt", "meta"])
 @pytest.mark.parametrize("freeze", [{}, {"training": False}], ids=str)
 def test_known_flag_takes_its_branch(tmp_path, form, freeze):
-    v1.disable_control_flow_v2()
-    try:
+    with old_control_flow():
         graph = graph_of(conditional)
-    finally:
-        v1.enable_control_flow_v2()
     if form == "meta":
         with graph.as_default():
             v1.train.export_meta_graph(str(tmp_path / "m"))
@@ -183,3 +186,43 @@ def test_suggestion_for_a_queue_in_front_and_a_decoder_behind(tmp_path):
     found = inspect(write_graph(build, tmp_path / "model.pb"))
     assert "--output logits:0" in found.suggested_flags
     assert found.suggested_flags.startswith(("--input batch:0", "--input 'batch:0"))
+
+
+@pytest.mark.parametrize("cut", [{"x": [1, 2]}, {"gain": [2]}, {"doubled": [1, 2]}], ids=lambda cut: min(cut))
+def test_a_shape_for_one_input_keeps_those_with_defaults(tmp_path, cut):
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder_with_default([[0.0, 0.0]], [None, 2])
+        gain, offset = v1.placeholder_with_default([5.0, 5.0], [None]), v1.placeholder_with_default(7.0, [])
+        y = tf.multiply(x, 2.0, name="doubled") * gain + offset
+        v1.saved_model.simple_save(session, str(tmp_path / "saved"), {"x": x, "gain": gain, "offset": offset}, {"y": y})
+    first, factor = ("doubled", 1) if "doubled" in cut else ("x", 2)
+    feed = {first: noise(1, 2), "gain": noise(2), "offset": np.float32(3)}
+    model = convert_model(tmp_path / "saved", input=cut)
+    assert len(model.inputs) == 3
+    assert_close(request_for(model).infer(feed)["y"], factor * noise(1, 2) * noise(2) + 3)
+
+
+ODD_NAMES = ["x[0]", "x[mel]/in", "a,b", "k=v", "x[", "]", ' "x" ', "-x", "it's", "x\n\\", "größe[1,2]"]
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_flags_hold_any_name(name):
+    shape = ov.PartialShape([1, -1])
+    selection = Selection((Input(name, shape), Input(name)), (name, "y"), {name: [[1, 2.5]], "t": False})
+    parsed = parse(["inspect", "m", *shlex.split(selection.as_flags())])
+    assert Selection.of(parsed.input, parsed.output, parsed.freeze) == selection
+
+
+def test_names_with_brackets(ov_gru, tmp_path):
+    graph_def = frozen(two_inputs)
+    names = {"a": "in[0]", "b": "b[1,2]", "sum": "out[0,1]"}
+    for node in graph_def.node:
+        node.name, node.input[:] = names.get(node.name, node.name), [names.get(name, name) for name in node.input]
+    (path := tmp_path / "m.pb").write_bytes(graph_def.SerializeToString())
+    flags = "--input 'in[0][3,2]' --output 'out[0,1]' --freeze 'b[1,2]=[[1,2]]'"
+    assert ov_gru(f"convert m.pb {flags}").code == 0
+    in_python = convert_model(path, input={"in[0]": [3, 2]}, output="out[0,1]", freeze={"b[1,2]": [[1, 2]]})
+    for model in (tmp_path / "m.xml", in_python):
+        assert_close(request_for(model).infer({"in[0]": noise(3, 2)})["out[0,1]"], 5 * noise(3, 2) + [1, 2])
+    assert """write '"in[0]:0"'""" in ov_gru("convert m.pb --input 'in[0]'").err
+    assert ov_gru("""convert m.pb --input '"in[0]:0"' """).code == 0

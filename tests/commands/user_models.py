@@ -1,5 +1,7 @@
 """Small models of the kinds that users bring, and ways to run them."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import openvino as ov
 import tensorflow as tf
@@ -36,6 +38,15 @@ def gru_loop(x, weights=tf.constant, candidate=tf.tanh):
         return z * h + (1 - z) * candidate(tf.concat([x_t, r * h], 1) @ kernel)
 
     return tf.transpose(tf.scan(step, tf.transpose(x, [1, 0, 2]), tf.zeros([tf.shape(x)[0], HIDDEN])), [1, 0, 2])
+
+
+@contextmanager
+def old_control_flow():
+    v1.disable_control_flow_v2()
+    try:
+        yield
+    finally:
+        v1.enable_control_flow_v2()
 
 
 def graph_of(build):

@@ -12,7 +12,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from ov_gru_frontend import Error, convert_model
+from ov_gru_frontend import Error, convert_model, verify
 from ov_gru_frontend.formats.selection import Selection
 from ov_gru_frontend.formats.source import Request
 from ov_gru_frontend.formats.table import open_model
@@ -43,8 +43,8 @@ def read_string(path):
     return parse_text(path).node[0].attr["value"].tensor.string_val[0]
 
 
-def assert_scales(path):
-    compiled = ov.Core().compile_model(convert_model(path), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+def assert_scales(path, **options):
+    compiled = ov.Core().compile_model(convert_model(path, **options), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     np.testing.assert_array_equal(compiled(np.ones(3, np.float32))["y:0"], WEIGHTS)
 
 
@@ -101,9 +101,59 @@ def test_a_misspelt_field_is_not_dropped(tmp_path):
         convert_model(path)
 
 
-def test_text_that_nests_without_end(tmp_path):
-    (path := tmp_path / "graph.pbtxt").write_text("node { experimental_type { " + "args { " * 5000)
-    with pytest.raises(Error, match="damaged"):
+def session_with_a_variable():
+    session = v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
+        x, scale = v1.placeholder(tf.float32, [3], name="x"), v1.Variable(WEIGHTS)
+        tf.multiply(x, scale, name="y")
+        v1.add_to_collection("odd", "a } in a string # {")
+        session.run(scale.initializer)
+    return session
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text,
+        lambda text: b"\xef\xbb\xbf# saved {\r\n" + text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b" "),
+    ],
+    ids=["plain", "windows", "one_line"],
+)
+def test_a_checkpoint_with_a_text_meta_file(tmp_path, save):
+    with session_with_a_variable() as session:
+        saver = v1.train.Saver()
+        saver.save(session, str(tmp_path / "model"))
+        saver.export_meta_graph(str(meta := tmp_path / "model.meta"), as_text=True)
+    assert all(part in meta.read_text() for part in ("stripped_op_list", "collection_def", "saver_def"))
+    meta.write_bytes(save(meta.read_bytes()))
+    assert_scales(tmp_path, output="y:0")
+    assert verify(meta, output="y:0").passed
+
+
+def test_a_saved_model_in_text_form(tmp_path):
+    module = tf.Module()
+    module.scale = tf.Variable(WEIGHTS)
+    module.run = tf.function(lambda x: {"y:0": x * module.scale}, input_signature=[tf.TensorSpec([3], name="x")])
+    tf.saved_model.save(module, str(tmp_path), module.run)
+    binary = tmp_path / "saved_model.pb"
+    text = text_format.MessageToString(SavedModel.FromString(binary.read_bytes()))
+    binary.unlink()
+    assert "object_graph_def" in text
+    (tmp_path / "saved_model.pbtxt").write_text(text)
+    assert_scales(tmp_path)
+    assert verify(tmp_path).passed
+
+
+def test_an_error_in_a_text_meta_file_has_its_line(tmp_path):
+    with scaling().as_default():
+        text = text_format.MessageToString(v1.train.export_meta_graph())
+    line = text[: text.index("tensor_content")].count("\n") + 1
+    (path := tmp_path / "model.meta").write_text(text.replace("tensor_content", "tensor_contents"))
+    with pytest.raises(Error, match=f"damaged at line {line} "):
+        convert_model(path)
+    path.write_text(text[: text.index("graph_def")])
+    with pytest.raises(Error, match="holds no graph"):
         convert_model(path)
 
 

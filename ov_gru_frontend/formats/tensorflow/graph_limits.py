@@ -18,14 +18,15 @@ def check_stored_nodes(graph_def: Any) -> None:
 
 def check_graph(graph_def: Any) -> None:
     check_stored_nodes(graph_def)
-    functions = {function.signature.name: function for function in graph_def.library.function}
+    scopes = {function.signature.name: function.node_def for function in graph_def.library.function}
+    scopes[None] = graph_def.node
 
-    def contents(function: str | None) -> tuple[int, list[str | None]]:
-        nodes = graph_def.node if function is None else functions[function].node_def
-        _check_wiring(nodes)
-        return len(nodes), [name for name in _called_by(nodes) if name in functions] if functions else []
+    def contents(scope: str | None) -> tuple[int, list[str | None]]:
+        _check_wiring(nodes := scopes[scope])
+        return len(nodes), [name for name in _called_by(nodes) if name in scopes] if len(scopes) > 1 else []
 
     check_calls(None, contents)
+    scopes.clear()  # or the weights would stay in memory until the garbage collector finds `contents`
 
 
 def _called_by(nodes: Iterable[Any]) -> Iterator[str]:

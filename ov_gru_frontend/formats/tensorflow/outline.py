@@ -16,7 +16,10 @@ from .writes import is_write
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
-_TYPE_ATTRIBUTES = ("output_types", "component_types", "Tout", "out_type", "DstT", "dtype", "T")  # most telling first
+_TYPE_ATTRIBUTES = (  # most telling first
+    *("output_types", "component_types", "dtypes", "Tdense", "OUT_TYPE", "Tout"),
+    *("out_type", "DstT", "dtype", "T"),
+)
 _SHAPE_ATTRIBUTES = ("_output_shapes", "output_shapes")
 _ELEMENT_TYPES = {
     DATA_TYPES["DT_FLOAT"]: ov.Type.f32,
@@ -115,8 +118,11 @@ class Outline:
 
     def declared_type(self, tensor: str) -> ov.Type | None:
         name, port = split_tensor_name(tensor)
-        for value in map(self.nodes[name].attribute, _TYPE_ATTRIBUTES):
-            if declared := value.list.type[port] if port < len(value.list.type) else value.type:
+        node = self.nodes[name]
+        # Some outputs come before those that the list of types is for: a map's key, and three for a sparse feature.
+        port -= node.op.endswith("NoKey") + 3 * len(node.attribute("sparse_types").list.type)
+        for value in map(node.attribute, _TYPE_ATTRIBUTES):
+            if declared := value.list.type[port] if 0 <= port < len(value.list.type) else value.type:
                 return _ELEMENT_TYPES.get(declared)
         return None
 

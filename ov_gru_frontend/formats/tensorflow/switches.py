@@ -94,7 +94,9 @@ class _Run:
         return {
             *({node.name for node in self._with_op(*_NOISE)} - idle),
             *(node.name for node in norms if node.attribute("is_training").b),
-            *(node.name for node in self._with_op("SquaredDifference") if self._is_variance_of_batch(node)),
+            *(
+                node.name for node in self._with_op("StopGradient") if self._node(node.inputs[0]).op == "Mean"
+            ),  # moments
         }
 
     def rates(self, *, with_constants: bool) -> dict[str, int]:
@@ -160,11 +162,6 @@ class _Run:
         tensor, is_inverted = mask.keep_rate
         value = self._frozen.get(tensor, self._outline.scalar(tensor))
         return value is not None and bool(np.all(value == int(not is_inverted)))
-
-    def _is_variance_of_batch(self, node: Node) -> bool:
-        """As `tf.nn.moments` spells it."""
-        mean = self._node(self._origin(node.inputs[1]).tensor)
-        return mean.op == "Mean" and self._origin(mean.inputs[0]) == self._origin(node.inputs[0])
 
     def _only_drops(self, keep_rate: _Origin, mask_readers: Collection[str]) -> bool:
         """Whether what is kept is divided by the keep rate, and nothing else uses it, as zoneout's average would."""

@@ -42,9 +42,11 @@ class Network:
         self._outline = outline
         sources = entries(outline)
         self._data = self._fed_by(node.name for node in sources if node.op != "PlaceholderWithDefault")
-        stored = {node.name for node in outline.with_op(*VARIABLES) or outline.with_op("Const")}
-        self._of_weights = self._fed_by(stored) - self._data
-        layers = [node for node in outline.nodes.values() if self._is_layer(node)]
+        for holders in (VARIABLES, ["Const"]):  # the latter in a frozen graph
+            stored = {node.name for node in outline.with_op(*holders)}
+            self._of_weights = self._fed_by(stored) - self._data
+            if layers := [node for node in outline.nodes.values() if self._is_layer(node)]:
+                break
         operands = [tensor for node in layers for tensor in node.inputs if producer(tensor) in self._of_weights]
         self._weights = outline.upstream(operands) & stored
         self._layers = set(self._outside_loops({node.name for node in layers}))
