@@ -13,6 +13,7 @@ from ..errors import Error
 from ..graph.names import name_of
 
 _NUMBERED = re.compile(r"(input|output|args|keras_tensor)(_\d+)?")  # some count from 0, and some from 1
+_UNNAMED = re.compile(r"keras_tensor(_\d+)?|args(_\d+)?:0")  # inputs that are known only by their places
 
 
 class Ambiguous(Error):
@@ -50,7 +51,8 @@ def pair(
     loose = [port for port in ports if port in foreign or _NUMBERED.fullmatch(name_of(port))]
     settled = {name for port in ports if port not in loose for name in port.get_names()}
     free = [port for port in own if settled.isdisjoint(port.get_names())]
-    if len(loose) == len(free) and (in_order or len(free) == 1):
+    is_unnamed = side == "input" and all(_UNNAMED.fullmatch(name_of(port)) for port in loose)
+    if len(loose) == len(free) and (in_order or is_unnamed or len(free) == 1):
         found = dict(zip(map(name_of, loose), map(name_of, free), strict=True))
     else:
         found = _by_shape(side, loose, free)

@@ -8,7 +8,7 @@ import tensorflow as tf
 import tf_keras
 from user_models import assert_close, gru_loop, keras_model, noise, operations, randomised, request_for
 
-from ov_gru_frontend import Error, benchmark, convert, convert_model, extension_path, inspect, verify
+from ov_gru_frontend import Error, benchmark, convert, convert_model, inspect, verify
 
 both = pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
 X, START = noise(3, 7, 5), noise(3, 6)
@@ -114,11 +114,15 @@ def test_bad_example(example, message):
         convert_model(subclassed(keras, of_one, X), example_input=example)
 
 
+def test_ir_that_openvino_made_of_the_same_example():
+    layer = tf_keras.layers.GRU(6, return_sequences=True)
+    layer(X)
+    assert verify(layer, ov.convert_model(layer, example_input=X), example_input=X).passed
+
+
 def test_every_command_takes_it(tmp_path):
     model = subclassed(keras, of_one, X)
     assert [port.shape for port in inspect(model, example_input=X).inputs] == ["[3,7,5]"]
     assert verify(model, convert(model, tmp_path, example_input=X, verify=True).ir, example_input=X).passed
-    by_ovc = ov.convert_model(model, example_input=X, extension=str(extension_path()))
-    assert verify(model, by_ovc, example_input=X).passed
     assert verify(model, example_input=X, stateful=True).passed
     assert benchmark(model, example_input=X, seconds=0.02).agree

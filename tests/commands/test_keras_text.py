@@ -55,6 +55,15 @@ def test_the_suggested_cut_converts_and_keeps_the_mask(ov_gru, tmp_path, package
 
 
 @both
+def test_a_saved_model_gets_a_cut_too(ov_gru, tmp_path, package):
+    model = sequential(package)
+    model.export("saved")
+    assert ov_gru(f"convert saved {inspect('saved').suggested_flags} --strict").code == 0
+    assert_close(request_for(tmp_path / "saved.xml").infer(IDS)[0], model(TEXT).numpy())
+    assert verify("saved", "saved.xml").passed
+
+
+@both
 def test_the_cut_takes_its_own_shape_or_another(package):
     model = sequential(package)
     (port,) = convert_model(model, input="words").inputs
@@ -62,6 +71,8 @@ def test_the_cut_takes_its_own_shape_or_another(package):
     longer, request = np.array([[2, 0, 3, 4, 1, 1, 3, 0]]), request_for(convert_model(model, input={"words": [-1, -1]}))
     assert_close(request.infer(longer)[0], reader(package)(longer).numpy())
     assert "call" not in vars(model.get_layer("words"))
+    with pytest.raises(Error, match="Keep its rank"):
+        convert_model(model, input={"words": [5]})
 
 
 @both

@@ -10,7 +10,8 @@ from ov_gru_frontend import Error, convert_model, extension_path, verify
 
 
 def sequential(package):
-    return randomised(package.Sequential([package.Input((None, 5)), package.layers.GRU(6), package.layers.Dense(2)]))
+    layers = package.Input((None, 5)), package.layers.GRU(6, return_sequences=True), package.layers.Dense(2)
+    return randomised(package.Sequential(layers))
 
 
 def saved(model, path):
@@ -19,14 +20,14 @@ def saved(model, path):
 
 
 def by_ovc(model):
-    return ov.convert_model(model, example_input=noise(2, 7, 5), extension=str(extension_path()))
+    return ov.convert_model(model, extension=str(extension_path()))
 
 
 @pytest.mark.parametrize(
     ("package", "build", "name", "converter"),
     [
         (keras, sequential, "model.keras", convert_model),
-        (keras, sequential, "model.h5", by_ovc),
+        (keras, sequential, "model.h5", convert_model),
         (keras, sequential, "exported", convert_model),
         (keras, keras_model, "model.keras", by_ovc),
         (tf_keras, sequential, "exported", convert_model),
@@ -56,6 +57,14 @@ def test_a_cut_output_keeps_its_meaning(tmp_path):
     model = sequential(keras)
     result = verify(saved(model, tmp_path / "model.keras"), convert_model(model, output=model.layers[0].name))
     assert (result.verdict, [output.name for output in result.outputs]) == ("match", [model.layers[0].name])
+
+
+def test_inputs_with_no_names_are_known_by_their_places(tmp_path):
+    second, first = keras.Input((None, 5)), keras.Input((None, 5))
+    model = randomised(keras.Model([first, second], keras.layers.GRU(4)(second, [keras.layers.GRU(4)(first)])))
+    result = verify(saved(model, tmp_path / "model.keras"), convert_model(model))
+    assert result.passed
+    assert sum("The IR's input" in note for note in result.notes) == 2
 
 
 def two_heads(names, sizes):

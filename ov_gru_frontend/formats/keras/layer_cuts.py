@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -85,8 +85,9 @@ def _call(
     if not isinstance(first, tf.Tensor) or not tf.is_symbolic_tensor(first):
         return results
     shape = first.shape
-    for cut in cuts if shape.rank is not None else ():
-        shape = tf.TensorShape(relaxed(shape.as_list(), cut))
+    for cut in cuts:
+        with suppress(Error, ValueError):  # another rank, or none. Keras would bury the message
+            shape = tf.TensorShape(relaxed(shape.as_list(), cut))
     opened = first if shape == first.shape else tf.compat.v1.placeholder_with_default(first, shape)
     tensor = tf.identity(opened)  # its node tells the type and the shape, where OpenVINO cannot work them out
     tensor.op._set_shape_list_attr("_output_shapes", [shape])

@@ -7,11 +7,11 @@ import openvino as ov
 
 from ...errors import Error
 from ..selection import Input, Selection
-from ..source import Source
+from ..source import Completion, Source, Translation, Untranslatable
 from ..tensorflow.boundary import resolve
 from ..tensorflow.graph_source import GraphSource
 from ..tensorflow.staging import StagedGraph
-from ..tensorflow.text import text_sources
+from ..tensorflow.text import TABLE, text_sources
 
 
 class Tracer(Protocol):
@@ -22,6 +22,15 @@ class Tracer(Protocol):
 @dataclass(frozen=True)
 class LayeredSource(GraphSource):
     trace: Tracer | None = None
+
+    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+        """Behind a table OpenVINO knows no shapes, and would complain of those."""
+        outline, boundary = self.staged.outline, resolve(self.staged, self.selection)
+        needed = outline.upstream((port.tensor for port in boundary.outputs), boundary.fed)
+        if tables := [node for node in outline.with_op(TABLE) if node.name in needed]:
+            scope = outline.consumers[tables[0].name][0].name.rpartition("/")[0]
+            raise Untranslatable(f"{scope!r} looks values up in a table, which does not convert.", frozenset({TABLE}))
+        return super().translate(complete, plugin=plugin)
 
     def suggest(self) -> Source | None:
         if self.trace is None or not text_sources(self.staged.outline):

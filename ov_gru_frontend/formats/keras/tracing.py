@@ -57,6 +57,9 @@ def _stage(keras: Any, model: Any, request: Request, selection: Selection, *, ev
     staged = stage_function(trace.function, request.scratch, trace.inputs, trace.outputs)
     cuts = {name: output for name, output in trace.layers.items() if name not in ports}
     shapes = {name: tuple(output.own_shape) for name, output in cuts.items() if output.own_shape.rank is not None}
+    for item in selection.inputs:
+        if item.name in shapes:
+            relaxed(shapes[item.name], item)  # checks the rank
     shapes |= {name: tuple(tensor.shape) for name, tensor in declared.items()}
     tensors = {_layer_name(tensor): staged.inputs[name] for name, tensor in declared.items()}
     tensors = {name: tensor for name, tensor in tensors.items() if name in wanted}

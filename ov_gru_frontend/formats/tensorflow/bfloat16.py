@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import Error
 from .outline import Outline
 from .schema import DATA_TYPES
 from .staging import StagedGraph, graph_def_in, read_message, with_message
@@ -29,7 +30,10 @@ def in_f32(staged: StagedGraph, graph_def: Any) -> StagedGraph:
     """`graph_def` is the staged one. A graph with no bfloat16 constant is returned as it is."""
     if not any(_is_narrow_constant(node) for node in _nodes(graph_def)):
         return staged
-    if any(node.op in _READS_BITS and _names_narrow_type(node) for node in _nodes(graph_def)):
+    readers = {node.op for node in _nodes(graph_def) if node.op in _READS_BITS and _names_narrow_type(node)}
+    if "RestoreV2" in readers:
+        raise Error("its checkpoint holds bfloat16, which does not convert. Give the Keras file or the model itself.")
+    if readers:
         return staged
     message = read_message(staged)
     _widen(wide := graph_def_in(message))

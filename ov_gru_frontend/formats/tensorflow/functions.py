@@ -73,8 +73,9 @@ def trace_first(trace: Callable[[Arguments], Traced], calls: Iterable[Arguments]
 
 
 def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> StagedGraph:
+    captures = zip(function.captured_inputs, function.inputs[len(inputs) :], strict=False)  # frozen, it has none
     return dataclasses.replace(
-        stage_body(function.graph, scratch, zip(function.captured_inputs, function.inputs[len(inputs) :], strict=True)),
+        stage_body(function.graph, scratch, captures),
         inputs={name: tensor.name for name, tensor in zip(inputs, function.inputs, strict=False)},
         outputs={name: tensor.name for name, tensor in zip(outputs, function.outputs, strict=False)},
         inlined=cache(lambda: _inline(function, scratch, inputs, outputs)),
@@ -85,8 +86,8 @@ def stage_body(graph: Any, scratch: Path, captures: Iterable[tuple[Any, Any]]) -
     """Captured variables become constants. OpenVINO reads those as it would a variable, even inside functions."""
     variables = {id(variable.handle): variable for variable in graph.variables}
     values = {placeholder.op.name: variables.get(id(captured), captured) for captured, placeholder in captures}
-    tables = {name for name, value in values.items() if value.dtype == tf.resource}
-    values = {name: value for name, value in values.items() if name not in tables}
+    values = {name: value for name, value in values.items() if value.dtype != tf.resource}
+    tables = {tensor.op.name for tensor in graph.inputs if tensor.dtype == tf.resource} - values.keys()
     size = sum(
         int(tf.size(value, tf.int64)) * value.dtype.size for value in values.values() if value.dtype != tf.string
     )
@@ -103,7 +104,7 @@ def stage_body(graph: Any, scratch: Path, captures: Iterable[tuple[Any, Any]]) -
                 node.attr["shape"].shape.CopyFrom(value.shape.as_proto())
                 node.attr["shared_name"].s = producer(value.name).encode()
     captured_variables = tuple(name for name, value in values.items() if isinstance(value, tf.Variable))
-    set_text_apart(graph_def, tables, captured_variables)
+    set_text_apart(graph, graph_def, tables, captured_variables)
     staged = in_f32(stage_graph_def(graph_def, scratch), graph_def)
     return dataclasses.replace(staged, captured_variables=captured_variables, is_function=True)
 

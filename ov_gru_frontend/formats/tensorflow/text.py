@@ -11,21 +11,25 @@ from .outline import Outline, producer
 TABLE = "LookupTable"
 
 
-def set_text_apart(graph_def: Any, tables: Collection[str], variables: Collection[str]) -> None:
-    """`tables` and `variables` name the nodes that stand for what the function has captured."""
+def set_text_apart(graph: Any, graph_def: Any, tables: Collection[str], variables: Collection[str]) -> None:
+    """Edits `graph_def`, which is that of `graph`. `tables` and `variables` name the nodes for what it has captured."""
     for node in graph_def.node:
         if node.name in tables:
             node.op = TABLE
     outline = Outline(graph_def)
+    behind_text = outline.downstream(text_sources(outline))
     # A function's outputs wait for each lookup and each check of its text, which would undo any cut.
     optional = {
         f"^{name}"
-        for name in outline.downstream(text_sources(outline))
+        for name in behind_text
         if not any(producer(tensor) in variables for tensor in outline.nodes[name].inputs)
     }
     for node in graph_def.node:
         if not optional.isdisjoint(node.input):
             node.input[:] = [name for name in node.input if name not in optional]
+        if node.name in behind_text and "_output_shapes" not in node.attr:  # which OpenVINO cannot work out for a cut
+            tensors = graph.get_operation_by_name(node.name).outputs
+            node.attr["_output_shapes"].list.shape.extend(tensor.shape.as_proto() for tensor in tensors)
 
 
 def text_sources(outline: Outline) -> set[str]:
