@@ -15,7 +15,7 @@ from ..graph.bodies import all_nodes
 from ..graph.names import name_of
 from ..openvino_glue.messages import cause
 from ..openvino_glue.nodes import is_untranslated
-from .cutting import cut, shape_of_tensor
+from .cutting import Misfit, cut, shape_of_tensor
 from .source import Arrays, Completion, Reference, Request, Source, Translation, Untranslatable, size_in
 
 
@@ -80,9 +80,7 @@ class _FrontendSource(Source):
             raise Untranslatable("OpenVINO alone cannot read it.")
         if self.failure and not self.selection.names:
             raise Untranslatable(self.failure)
-        if self.file.has_sizes_built_in:
-            self._check_sizes()
-        translation = cut(self.model, self.selection)
+        translation = self._cut_at_own_sizes() if self.file.has_sizes_built_in else cut(self.model, self.selection)
         if self.failure and any(map(is_untranslated, all_nodes(translation.model))):
             raise Untranslatable(self.failure)
         known = {name for side in self.file.port_names() for name in side.values()} | {*self.selection.names}
@@ -92,7 +90,7 @@ class _FrontendSource(Source):
                 port.get_tensor().set_names(names)
         return replace(translation, warnings=complete(translation.model, []))
 
-    def _check_sizes(self) -> None:
+    def _cut_at_own_sizes(self) -> Translation:
         frozen = self.selection.freeze.keys()
         own = (name_of(port) for port in self.model.inputs if frozen.isdisjoint(port.get_names()))
         for name, item in self.selection.named_inputs(own).items():
@@ -102,6 +100,12 @@ class _FrontendSource(Source):
                     f"it has the shape {declared} of {name!r} built in, and cannot take {item.shape}. "
                     "Keep those sizes, or convert the model that the file was made from."
                 )
+        try:
+            return cut(self.model, self.selection)
+        except Misfit as error:
+            raise Error(
+                f"{str(error).rstrip('.')}. Its loops may have a batch of 1 built in: give 1, or leave the batch open."
+            ) from None
 
     def built_in_size(self, name: str, axis: int) -> int | None:
         return size_in(shape_of_tensor(self.model, name), axis)

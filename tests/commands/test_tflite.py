@@ -181,6 +181,13 @@ def test_a_size_that_is_built_in_cannot_change(tmp_path, shape):
         convert_model(saved(tmp_path, plain()[1]), input=shape)
 
 
+def test_an_open_batch_that_the_loop_takes_for_one_row(tmp_path):
+    path = saved(tmp_path, converted(original := keras_model(tf_keras, steps=STEPS), **ONE_ROW))
+    assert_computes(convert_model(path), original, noise(3, STEPS, FEATURES))
+    with pytest.raises(Error, match="give 1, or leave the batch open"):
+        convert_model(path, input=[3, STEPS, FEATURES])
+
+
 def test_an_unknown_operation_is_named_and_can_be_cut_off(tmp_path):
     class Bessel(L.Layer):
         def call(self, x):
