@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ..errors import Error
+from .keras import pairing
 
 
 def locate(path: Path) -> Path:
@@ -16,7 +17,7 @@ def locate(path: Path) -> Path:
             return found[0]
         if found:
             raise Error(f"the folder holds {len(found)} checkpoints. Name one, such as {found[-1].name}.")
-        raise Error("the folder holds no saved_model.pb and no .meta file. Name the model's file.")
+        return _keras_model_in(path)
     if path.name == "checkpoint" and path.is_file():
         return locate(path.parent)
     prefix, is_weights = re.subn(r"\.(index|data-\d+-of-\d+)$", "", path.name)
@@ -26,3 +27,12 @@ def locate(path: Path) -> Path:
         if (path.parent / f"{prefix}.index").is_file():
             raise Error("the checkpoint holds weights but no graph. Give its .meta file, or export a SavedModel.")
     return path
+
+
+def _keras_model_in(folder: Path) -> Path:
+    found = pairing.models_in(folder)
+    if len(found) > 1:
+        raise Error(f"the folder's model could be {pairing.listed(found)}. Name one.")
+    if not found:
+        raise Error("the folder holds no saved_model.pb, no .meta file and no Keras model. Name the model's file.")
+    return found[0]

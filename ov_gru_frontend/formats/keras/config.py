@@ -1,10 +1,13 @@
 """Prepares the configuration stored in a Keras file, so that today's Keras builds the model that was saved."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ...errors import Error
+from . import keras_1, keras_2
+from .walking import Entry, check_layers, describe, entries
+from .writer import Writer
 
 _TRAINING_ONLY = re.compile(r"\w+_(constraint|regularizer|initializer)")
 _CODE = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer", "JaxLayer", "FlaxLayer"}
@@ -19,47 +22,47 @@ _CUDNN_LAYERS: dict[str, tuple[str, Mapping[str, object]]] = {
 }
 
 
-def prepare(model: dict[str, Any], *, backend: str, allow_code: bool) -> None:
+def prepare(model: Any, writer: Writer, *, allow_code: bool) -> None:
     """Edits `model` in place."""
+    if not isinstance(model, dict) or next(entries(model), None) is not model:
+        raise _no_model()
     model.pop("compile_config", None)
-    for entry in _objects(model):
-        kind, config = entry["class_name"], entry.get("config")
-        if not allow_code:
+    for entry in entries(model):
+        _tidy(entry)
+    if not isinstance(model.get("config"), dict):
+        raise _no_model()
+    check_layers(model)
+    if writer.is_keras_1:
+        keras_1.restate(model, writer)
+    if not allow_code:
+        for entry in entries(model):
             _refuse_code(entry)
-        if not isinstance(config, dict):
-            continue
+    if not writer.is_keras_3:
+        keras_1.restate_merges(model)
+        keras_2.keep_meaning(model, writer)
+
+
+def _no_model() -> Error:
+    return Error("its configuration describes no model. Copy or export the model again.")
+
+
+def _tidy(entry: Entry) -> None:
+    kind, config = entry["class_name"], entry.get("config")
+    if kind == "Sequential" and isinstance(config, list):  # until Keras 2.2.3
+        entry["config"] = {"name": entry.get("name"), "layers": config}
+    elif isinstance(config, dict):
         if "name" in config or kind.endswith("Cell"):  # a layer
-            _drop_training_objects(config)
+            for key in [key for key in config if _TRAINING_ONLY.fullmatch(key)]:
+                del config[key]
         if kind in _CUDNN_LAYERS:  # Keras itself rearranges their weights, which it tells by their shapes
             entry["class_name"], settings = _CUDNN_LAYERS[kind]
             config.update(settings)
-        elif kind in ("GRU", "GRUCell"):
-            config.setdefault("reset_after", False)  # the only form before Keras 2.1.5
-        elif "Conv" in kind and backend == "theano":
-            raise Error("it was trained with Theano, whose convolutions are flipped. Save it again with TensorFlow.")
 
 
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    """Every serialised object. What the caller removes from one is not visited."""
-    if isinstance(value, dict):
-        if isinstance(value.get("class_name"), str):
-            yield value
-        value = list(value.values())
-    if isinstance(value, list):
-        for child in value:
-            yield from _objects(child)
-
-
-def _drop_training_objects(config: dict[str, Any]) -> None:
-    for key in [key for key in config if _TRAINING_ONLY.fullmatch(key)]:
-        del config[key]
-
-
-def _refuse_code(entry: dict[str, Any]) -> None:
+def _refuse_code(entry: Entry) -> None:
     kind, config, module = entry["class_name"], entry.get("config"), entry.get("module")
     if kind in _CODE:
-        name = config.get("name") if isinstance(config, dict) else None
-        what = f"the {kind} layer {name!r}" if name else "a Python function"
+        what = "a Python function" if kind == "__lambda__" else describe(entry)
     elif kind == "TFOpLambda" and isinstance(config, dict) and _SIDE_EFFECTS.fullmatch(str(config.get("function"))):
         what = f"a call of tf.{config['function']}"
     elif isinstance(module, str) and not _OWN_MODULES.fullmatch(module):

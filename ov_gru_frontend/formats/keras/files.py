@@ -1,14 +1,10 @@
-"""Loads .h5 and .keras files, each with the generation of Keras that wrote it.
+"""Reads the files in which Keras saves a model: .h5, .keras, the latter unpacked, and JSON with weights beside it.
 
-The generations differ in meaning: `hard_sigmoid` has the slope 1/5 in Keras 2 and 1/6 in Keras 3. Keras is handed a
-copy of the file, whose configuration has been prepared and whose ending fits its content.
+Keras is handed a copy, whose configuration has been prepared and whose ending fits its content.
 """
 
 import json
-import logging
-import re
 import shutil
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -17,112 +13,137 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import Error
-from ..extras import require, summary
-from ..files import GIB, check_size, truncated
+from ..extras import require
+from ..files import check_size, read_head, truncated
 from ..source import Format, Request, Source
-from . import config as keras_config
-
-_FILE_LIMIT = 8 * GIB  # the 2 GiB of weights that a graph can hold, and an optimiser's state
-_PURPOSE = "reading a Keras file"
-_BEFORE_MASKS_WERE_DROPPED = re.compile(r"3\.(\d|1[0-5])\.")
-_log = logging.getLogger(__name__)
+from . import hdf5, loading, pairing, walking
+from .config import prepare
+from .writer import Writer, version_by_dialect
 
 
-def _open(load: Callable[[Path, Path, bool], Any], path: Path, request: Request) -> Source | None:
+def _open(load: Callable[[Path, Request], Any], path: Path, request: Request) -> Source | None:
     request.refuse_signature()
-    model = load(path, request.scratch, request.allow_code)
+    model = load(path, request)
     from .tracing import open_keras  # it imports TensorFlow, which `load` has asked for
 
     return open_keras(model, request)
 
 
-def _load_hdf5(path: Path, scratch: Path, allow_code: bool) -> Any:
-    check_size(path.stat().st_size, _FILE_LIMIT, "the file")
-    h5py, copy = require("h5py", _PURPOSE), scratch / "model.h5"
-    try:
-        with h5py.File(path, "r", locking=False) as original, h5py.File(copy, "w") as prepared:
-            if "model_config" not in original.attrs:
-                raise Error(
-                    "the file holds weights but no model. Build the model in Python and call `load_weights`, "
-                    "then `model.save` it or give it to `convert_model`."
-                )
-            version = _text(original.attrs.get("keras_version", "1"))
-            config, backend = _text(original.attrs["model_config"]), _text(original.attrs.get("backend", ""))
-            prepared.attrs.update(keras_version=version, model_config=_prepared(config, version, backend, allow_code))
-            original.copy("model_weights", prepared)
-    except (OSError, KeyError, RuntimeError, ValueError):
-        raise truncated() from None
-    return _load(copy, version, allow_code)
+def _load_hdf5(path: Path, request: Request) -> Any:
+    with hdf5.opened(path) as file:
+        if "model_config" in file.attrs:
+            config = walking.parse(hdf5.text(file.attrs["model_config"]))
+            writer = Writer(hdf5.text(file.attrs.get("keras_version", "1")), hdf5.backend_of(file))
+        elif hdf5.holds_weights(file):
+            writer = None
+        else:
+            raise Error("the file is HDF5, but holds neither a model nor weights of Keras 1, 2 or 3. Give the model.")
+    if writer is None:
+        return _load_weights(path, request)
+    prepare(config, writer, allow_code=request.allow_code)
+    if writer.is_keras_1:
+        with loading.blaming(path):
+            return loading.load_pair(config, path, writer, request.allow_code)
+    copy = request.scratch / "model.h5"
+    with hdf5.opened(path) as original, require("h5py", hdf5.PURPOSE).File(copy, "w") as prepared:
+        prepared.attrs.update(keras_version=writer.version, model_config=json.dumps(config))
+        original.copy("model_weights", prepared)
+    return loading.load_whole(copy, config, writer, request.allow_code)
 
 
-def _load_archive(path: Path, scratch: Path, allow_code: bool) -> Any:
-    copy = scratch / "model.keras"
+def _load_archive(path: Path, request: Request) -> Any:
+    copy = request.scratch / "model.keras"
     try:
         with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w") as prepared:
-            check_size(sum(member.file_size for member in original.infolist()), _FILE_LIMIT, "its content")
+            check_size(sum(member.file_size for member in original.infolist()), hdf5.FILE_LIMIT, "its content")
             if "config.json" not in original.namelist():
                 raise Error("the file is a zip archive, but not a Keras model. Unpack it first.")
-            version = str(json.loads(original.read("metadata.json"))["keras_version"])
-            prepared.writestr("config.json", _prepared(original.read("config.json").decode(), version, "", allow_code))
+            writer = Writer(_version_in(original.read("metadata.json")))
+            config = walking.parse(original.read("config.json"))
+            prepare(config, writer, allow_code=request.allow_code)
+            prepared.writestr("config.json", json.dumps(config))
             for name in set(original.namelist()) - {"config.json"}:
                 with original.open(name) as source, prepared.open(name, "w", force_zip64=True) as destination:
                     shutil.copyfileobj(source, destination)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError):
         raise truncated() from None
-    return _load(copy, version, allow_code)
+    return loading.load_whole(copy, config, writer, request.allow_code)
 
 
-def _load_json(path: Path, scratch: Path, allow_code: bool) -> Any:
-    raise Error("the file is JSON, which holds no weights. Give the whole model, as `model.save` writes it.")
+def _load_json(path: Path, request: Request) -> Any:
+    if path.name.endswith(pairing.SHARD_LIST):
+        return _load_weights(path, request)
+    config = _read_architecture(path, "the file")
+    weights = path.with_name(hdf5.ARCHIVED_WEIGHTS) if _is_unpacked(path) else pairing.weights_for(path)
+    return _load_pair(config, path, weights, request)
 
 
-KERAS_JSON = Format(rb"\s*\{", partial(_open, _load_json))
-KERAS_HDF5 = Format(rb"\x89HDF\r\n\x1a\n", partial(_open, _load_hdf5))
+# A binary graph may begin with a line feed and a brace too, but not with a key.
+_JSON_OBJECT = rb'(\xef\xbb\xbf)?\s*"?\{(\s|\\[nrt])*\\?"[^"\0-\x1f]*"\s*:|\xff\xfe("\0)?\{\0'
+KERAS_JSON = Format(_JSON_OBJECT, partial(_open, _load_json))
+KERAS_HDF5 = Format(hdf5.SIGNATURE, partial(_open, _load_hdf5))
 KERAS_ARCHIVE = Format(rb"PK\x03\x04", partial(_open, _load_archive))
 
 
-def _text(attribute: bytes | str) -> str:
-    return attribute.decode() if isinstance(attribute, bytes) else str(attribute)
+def _load_weights(path: Path, request: Request) -> Any:
+    architecture = pairing.architecture_for(path)
+    return _load_pair(_read_architecture(architecture, repr(architecture.name)), architecture, path, request)
 
 
-def _prepared(config: str, version: str, backend: str, allow_code: bool) -> str:
-    if version.startswith(("0", "1")):
-        raise Error("Keras 1 wrote it, and no current Keras reads its layers. Save it again with Keras 2.2.")
-    model = json.loads(config)
-    if not isinstance(model, dict):
-        raise truncated()
-    keras_config.prepare(model, backend=backend, allow_code=allow_code)
-    return json.dumps(model)
-
-
-def _load(path: Path, version: str, allow_code: bool) -> Any:
-    require("tensorflow", _PURPOSE)
-    keras = require("tf_keras" if version.startswith("2") else "keras", _PURPOSE)
-    _log.info("building the Keras %s model", version)
+def _read_architecture(path: Path, what: str) -> walking.Entry:
+    check_size(path.stat().st_size, walking.CONFIG_LIMIT, what)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # advice to the model's author
-            model = keras.models.load_model(str(path), _operations(keras), compile=False, safe_mode=not allow_code)
-    except Exception as error:  # Keras passes on whatever a layer raises
-        raise Error(
-            f"Keras cannot load it ({summary(error).partition('. Please ensure')[0]}). If it has custom layers, "
-            "load it in Python with `custom_objects` and give the model to `convert_model`."
-        ) from None
-    if _BEFORE_MASKS_WERE_DROPPED.match(version):
-        _hand_masks_on(keras, model)
-    return model
+        config = walking.parse(path.read_bytes())
+        if isinstance(config, str):  # from json.dump(model.to_json(), file)
+            config = walking.parse(config)
+    except ValueError as error:
+        raise Error(f"{what} is truncated or damaged ({error}). Copy or export the model again.") from None
+    if isinstance(config, dict) and "modelTopology" in config:
+        raise Error(f"{what} is a TensorFlow.js model. Give the Keras or TensorFlow model that it was made from.")
+    if not isinstance(config, dict) or "class_name" not in config:
+        raise Error(f"{what} is JSON, but not a Keras architecture. Give the one that `model.to_json` returns.")
+    return config
 
 
-def _hand_masks_on(keras: Any, model: Any) -> None:
-    """In Keras 3.16 these layers drop their mask, so the layers after them would read the padding."""
-    for layer in model._flatten_layers():
-        if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional | keras.layers.TimeDistributed):
-            layer.supports_masking = True
+def _is_unpacked(architecture: Path) -> bool:
+    return architecture.name == "config.json" and pairing.is_model_folder(architecture.parent)
 
 
-def _operations(keras: Any) -> dict[str, type]:
-    """Keras 3 writes the operations that compute masks into .h5 files, but does not look for them there."""
-    operations = [keras.Operation] if hasattr(keras, "Operation") else []
-    for kind in operations:  # it grows, by each class's children
-        operations += [child for child in kind.__subclasses__() if child is not keras.layers.Layer]
-    return {kind.__name__: kind for kind in operations if not hasattr(keras.layers, kind.__name__)}
+def _load_pair(config: walking.Entry, architecture: Path, weights: Path, request: Request) -> Any:
+    copy = hdf5.gather(weights, request.scratch)
+    with hdf5.opened(copy, repr(weights.name)) as file:
+        group, backend = hdf5.lists_by_layer(file), hdf5.backend_of(file)
+        recorded = hdf5.text(group.attrs.get("keras_version", "")) if group is not None else ""
+    if is_unpacked := _is_unpacked(architecture):
+        metadata = architecture.with_name("metadata.json")
+        read_head(metadata, repr(metadata.name))
+        version = _version_in(metadata.read_bytes())
+    else:
+        version = str(config.pop("keras_version", "")) or version_by_dialect(config, recorded)
+    writer = Writer(version, backend)
+    prepare(config, writer, allow_code=request.allow_code)
+    with loading.blaming(weights):
+        if not is_unpacked or copy.name != hdf5.ARCHIVED_WEIGHTS:
+            return loading.load_pair(config, copy, writer, request.allow_code)
+        model = loading.load_whole(_pack(config, architecture.parent, copy), config, writer, request.allow_code)
+        loading.check_all_taken(model, copy)
+        return model
+
+
+def _pack(config: walking.Entry, folder: Path, weights: Path) -> Path:
+    """Only from an archive do both generations read the assets, such as a vocabulary."""
+    assets = [file for file in (folder / "assets").rglob("*") if file.is_file()]
+    check_size(sum(file.stat().st_size for file in assets), hdf5.FILE_LIMIT, "the folder of its assets")
+    with zipfile.ZipFile(packed := weights.with_name("model.keras"), "w", strict_timestamps=False) as archive:
+        archive.writestr("config.json", json.dumps(config))
+        archive.write(weights, hdf5.ARCHIVED_WEIGHTS)
+        for file in (folder / "metadata.json", *assets):
+            archive.write(file, file.relative_to(folder))
+    return packed
+
+
+def _version_in(metadata: bytes) -> str:
+    try:
+        return str(walking.parse(metadata)["keras_version"])
+    except (ValueError, KeyError, TypeError):
+        raise truncated("its metadata.json") from None
