@@ -12,7 +12,7 @@ import tensorflow as tf
 from .overriding import overriding, wrapping_call
 
 _GATES = {"sigmoid", "tanh"}
-# With which every target fuses the cell. One that stays unfused runs faster unrolled.
+# With which every target fuses the cell. Any other keeps the form that its author chose.
 _FUSED_ACTIVATIONS = {"GRUCell": {*_GATES, "relu"}, "SimpleRNNCell": {*_GATES, "relu"}, "LSTMCell": _GATES}
 _loading = threading.Lock()
 
