@@ -15,7 +15,7 @@ from ..formats.table import READABLE
 from ..targets.table import TARGETS
 from ..weight_formats import WEIGHT_FORMATS
 
-_EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input, 3 TensorFlow cannot verify, 4 internal error"
+_EXIT_CODES = "exit codes: 0 done, 1 a check failed, 2 bad input, 3 not verified, 4 internal error"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'  # as in JSON
 _SHAPE = re.compile(r"\[(?:[\d\s,?.]|-1\b)*\]")
 _LAST_BRACKETS = re.compile(
@@ -25,7 +25,7 @@ _LAST_BRACKETS = re.compile(
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="ov-gru", description="Converts TensorFlow GRU models into fast OpenVINO IR.", epilog=_EXIT_CODES
+        prog="ov-gru", description="Converts GRU models into fast OpenVINO IR.", epilog=_EXIT_CODES
     )
     parser.add_argument(
         "--version", action=_Version, nargs=0, dest=argparse.SUPPRESS, help="print the version and exit"
@@ -46,9 +46,9 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     add("--compress_to_fp16", type=_boolean, nargs="?", const=True, default=False, metavar="True|False",
         help="round the weights to f16, which halves the file (default: False)")  # fmt: skip
     add("--strict", action="store_true", help="fail if a GRU stays a loop, or on a hazard or a fault")
-    add("--verify", action="store_true", help="fail unless the IR matches TensorFlow")
+    add("--verify", action="store_true", help="fail unless the IR matches the original model")
 
-    verify = command("verify", "compare OpenVINO's results with TensorFlow's")
+    verify = command("verify", "compare OpenVINO's results with the original model's")
     _add_model(verify)
     verify.add_argument("ir", nargs="?", metavar="IR", help="the .xml file to check (default: a fresh conversion)")
     _add_device(verify)

@@ -1,9 +1,11 @@
 """An error names the real cause, and a cure that works."""
 
+from contextlib import nullcontext
+
 import pytest
 import tensorflow as tf
 import tf_keras
-from training_graphs import gru, real, whole
+from training_graphs import checkpoint, classifier, gru, real, whole
 from user_models import FEATURES, HIDDEN, frozen, keras_model, old_control_flow, v1, write_graph
 
 from ov_gru_frontend import Error, convert_model, inspect
@@ -94,3 +96,14 @@ def test_an_unknown_operation_is_still_to_be_cut_off(tmp_path):
     path = write_graph(lambda: tf.math.digamma(real("x", [None, 2]), name="y"), tmp_path / "m.pb")
     with pytest.raises(Error, match=r"no translation for Digamma\. Cut that part off"):
         convert_model(path, input=[1, 2])
+
+
+def test_a_wrong_shape_in_a_training_graph_is_not_cut_around(tmp_path):
+    meta = checkpoint(classifier, tmp_path)
+    assert "candidates: scores:0" in refusal(meta, input={"x": [1, 7]})
+    assert "that many axes" in refusal(meta, input={"x": [1, 7]}, output="scores", freeze={"keep_prob": 1})
+
+
+def test_loops_that_tensorflow_2_has_prepared_for_gradients(tmp_path):
+    meta = checkpoint(classifier, tmp_path, control_flow=nullcontext)
+    assert "without its optimiser" in refusal(meta, output="scores")

@@ -10,9 +10,9 @@ from user_models import FEATURES, HIDDEN, old_control_flow, v1
 SEQUENCES = [None, 7, FEATURES]
 
 
-def checkpoint(build, folder):
+def checkpoint(build, folder, control_flow=old_control_flow):
     """`build` returns the loss. No array knows the shape of its elements, as up to TensorFlow 1.4."""
-    with old_control_flow(), tf.Graph().as_default(), v1.Session() as session:
+    with control_flow(), tf.Graph().as_default(), v1.Session() as session:
         v1.set_random_seed(0)
         loss, optimiser = build(), v1.train.AdamOptimizer(real("learning_rate", None))
         gradients, variables = zip(*optimiser.compute_gradients(loss), strict=True)

@@ -6,6 +6,7 @@ identity appended for each such Switch and Merge: of two nodes with one name, Op
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ class Branches:
     """Which way each choice goes, where the constants and the frozen inputs decide it."""
 
     def __init__(self, outline: Outline, frozen: Mapping[str, NDArray[Any]], fed: list[str]) -> None:
-        self._condition = lambda tensor: _value(outline, tensor, frozen, fed)
+        self._condition = partial(_value, outline, frozen=frozen, fed=fed)
         conditions = {node: self._condition(node.inputs[-1]) for node in outline.with_op("Switch")}
         self.switches = {node: value for node, value in conditions.items() if value is not None}
         self._untaken = {f"{node.name}:{int(not value)}" for node, value in self.switches.items()}

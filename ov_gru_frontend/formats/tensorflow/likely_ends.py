@@ -11,8 +11,6 @@ FEEDERS = (
     *("Unstage", "StagePeek", "MapUnstage", "MapUnstageNoKey", "OrderedMapUnstage", "OrderedMapUnstageNoKey"),
     *(f"QueueDequeue{how}{version}" for how in ("", "Many", "UpTo") for version in ("", "V2")),
 )
-# OpenVINO fails on these when it lacks a shape. No input or output belongs among them.
-LOOP_PARTS = re.compile(r"Tensor(Array|List).*|Enter|Exit|Merge|Switch|NextIteration|LoopCond|(Stateless)?While")
 SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
 _NO_RESULT = re.compile(r"NoOp|Assert|(Assign|Save|Restore|Merge|Queue|Stack|TensorArray(Write|Size)).*|.*Summary.*")
 RECURRENT_OPS = (

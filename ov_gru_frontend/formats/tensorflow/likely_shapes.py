@@ -16,7 +16,7 @@ _RANKS_OF_INTEGERS = (
 )
 _RANKS_OF_REALS = (
     (3, {"Transpose", "TensorArrayScatterV3", "TensorListFromTensor", "Unpack", "ReverseSequence", "CudnnRNN"}),
-    (2, {"Merge", "While", "StatelessWhile", "MatMul", "GRUBlockCell"}),  # a state
+    (2, {"Merge", "MatMul", "GRUBlockCell"}),  # a state
 )
 
 

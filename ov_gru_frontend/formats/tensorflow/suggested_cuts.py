@@ -10,7 +10,8 @@ from ...errors import Error
 from ..selection import Input, Selection
 from ..source import Untranslatable
 from .boundary import resolve, wanted_tensors
-from .likely_ends import FEEDERS, LOOP_PARTS, cuts_around
+from .failures import is_loop_part
+from .likely_ends import FEEDERS, cuts_around
 from .likely_shapes import likely_shape, shapeless
 from .outline import CALLS, producer
 from .staging import StagedGraph
@@ -33,7 +34,7 @@ def suggest(staged: StagedGraph, selection: Selection) -> Selection | None:
             except Untranslatable as error:
                 if staged.inlined and outline.with_op(*CALLS) and not outline.with_op(*error.operations):
                     return suggest(replace(staged.inlined(), inlined=None), selection)
-                if not (further := {op for op in error.operations - obstacles if not LOOP_PARTS.fullmatch(op)}):
+                if not (further := {op for op in error.operations - obstacles if not is_loop_part(op)}):
                     return None
                 obstacles |= further
             else:
@@ -48,7 +49,7 @@ def switches(staged: StagedGraph, selection: Selection) -> dict[str, bool | int]
     boundary = resolve(staged, selection)
     named = {item.name for item in selection.inputs}
     fed = [port.tensor for port in boundary.inputs if port.name in named or port.tensor not in staged.inputs.values()]
-    frozen = {tensor: np.asarray(value) for tensor, value in boundary.frozen.items()}
+    frozen = {tensor: np.asarray(value, object) for tensor, value in boundary.frozen.items()}
     outputs, is_training = wanted_tensors(staged, boundary), is_for_training(staged.outline)
     values = inference_values(staged.outline, outputs, fed, frozen, with_constants=is_training)
     return {staged.known_name(tensor).removesuffix(":0"): value for tensor, value in values.items()}
@@ -87,7 +88,7 @@ def _with_ranks(staged: StagedGraph, selection: Selection) -> Selection:
 
 def _adding(staged: StagedGraph, selection: Selection, inputs: Iterable[Input]) -> Selection:
     """The inputs that were there get names, as a selection names all or none."""
-    if not (added := {item.name: item for item in inputs}):
+    if not (added := {str(item.name): item for item in inputs}):
         return selection
     ports = resolve(staged, selection).inputs
     own = {port.name: replace(item, name=port.name) for item, port in zip(selection.inputs, ports, strict=False)}

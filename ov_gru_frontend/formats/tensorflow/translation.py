@@ -15,11 +15,10 @@ from ...openvino_glue.library import extension_path
 from ...openvino_glue.messages import cause, read_failure
 from ..selection import frozen_value
 from ..source import Arrays, Completion, Translation, Untranslatable
-from .boundary import Boundary, Port, wanted_tensors
+from .boundary import Boundary, Port
 from .branches import with_known_branches
+from .failures import explain, with_true_cure
 from .idle_loops import without_idle_loops
-from .likely_ends import LOOP_PARTS
-from .likely_shapes import shapeless
 from .outline import VARIABLES, producer
 from .staging import StagedGraph
 from .variable_ports import not_kept, take_variables
@@ -54,7 +53,7 @@ def translate(
     try:
         translation = _keeping_what_converts(convert, writes.variables)
     except Untranslatable as error:
-        raise _for_want_of_shapes(error, staged, boundary) or error from None
+        raise with_true_cure(error, staged, boundary) from None
     model, warnings = translation.model, translation.warnings
     warnings += [
         f"{name!r} writes an unknown variable: results that depend on that are wrong" for name in writes.strays
@@ -89,21 +88,8 @@ def _keeping_what_converts(
         hints = [
             f"The variable {each.name!r} cannot be kept, as {each.obstacle}" for each in variables if each.obstacle
         ]
-        raise Untranslatable(". ".join([str(error).rstrip("."), *hints]), error.operations) from None
+        raise type(error)(". ".join([str(error).rstrip("."), *hints]), error.operations) from None
     return replace(translation, warnings=translation.warnings + warnings)
-
-
-def _for_want_of_shapes(error: Untranslatable, staged: StagedGraph, boundary: Boundary) -> Untranslatable | None:
-    """OpenVINO cannot lay out a loop whose tensors have no rank, and then says that it does not know its parts."""
-    tensors = shapeless(staged.outline, wanted_tensors(staged, boundary), boundary.described(staged.outline))
-    if not tensors or not all(map(LOOP_PARTS.fullmatch, error.operations)):
-        return None
-    names = ", ".join(repr(staged.known_name(tensor)) for tensor in tensors)
-    return Untranslatable(
-        f"the graph gives no shape for {names}, and OpenVINO cannot convert it like that.",
-        error.operations,
-        "Give each a shape, as in --input 'x[?,?,40],lengths[?]', or a value with --freeze.",
-    )
 
 
 def _set_ports(
@@ -142,7 +128,7 @@ def _convert(
     except Error:
         raise
     except Exception as error:  # the frontend's exceptions share no base class
-        raise _explain(error) from None
+        raise explain(error) from None
     if complete is None:
         return Translation(model)
     with leaving_no_garbage():
@@ -186,7 +172,7 @@ def _load(frontend: FrontEnd, staged: StagedGraph) -> InputModel:
         return frontend.load(str(staged.path), False)  # unmapped: the model outlives the scratch folder
     except Exception as error:
         if read_failure(error).has_damaged_variables:
-            raise _explain(error) from None
+            raise explain(error) from None
         raise Error(f"OpenVINO cannot read it ({cause(error)}). Copy or export the model again.") from None
 
 
@@ -253,15 +239,3 @@ def _name_ports(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> Non
         result.get_output_tensor(0).set_names(port.names | taken)
         named.add(value)
         result.set_friendly_name(port.name)
-
-
-def _explain(error: Exception) -> Error:
-    failure = read_failure(error)
-    if failure.has_damaged_variables:
-        return Error("its variables are truncated, or belong to another model. Copy or export the model again.")
-    operations = frozenset((*failure.unknown_operations, *failure.failed_operations))
-    if failure.unknown_operations:
-        return Untranslatable(f"OpenVINO has no translation for {', '.join(failure.unknown_operations)}.", operations)
-    if failure.own_refusal:
-        return Error(failure.own_refusal)
-    return Untranslatable(f"OpenVINO cannot convert it: {cause(error)}", operations)
