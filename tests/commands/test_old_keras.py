@@ -103,6 +103,15 @@ def test_json_that_names_no_release(old, release, tmp_path):
     assert_predicts(convert_model(folder), old / release / "text_classifier")
 
 
+def test_names_that_only_theano_accepts(old, tmp_path):
+    folder = shutil.copytree(old / "keras_1.0.8_theano/convolutions/pair", tmp_path / "pair")
+    text = (folder / "model.json").read_text()
+    (folder / "model.json").write_text(text.replace('"gru_1"', '"GRU (1)"').replace('"input_1"', '"GRU [1]"'))
+    converted = convert_model(folder)
+    assert [converted.input().get_any_name(), converted.output(0).get_any_name()] == ["GRU__1", "GRU__1_"]
+    assert_predicts(converted, old / "keras_1.0.8_theano/convolutions")
+
+
 @pytest.mark.parametrize("name", ["keras_1.2.2/nested", "keras_2.2.4/stateful"])
 def test_verify(ov_gru, old, name):
     assert ov_gru("verify {}", old / name / "whole.h5").code == 0

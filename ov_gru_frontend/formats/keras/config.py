@@ -6,6 +6,7 @@ from typing import Any
 
 from ...errors import Error
 from . import keras_1, keras_2
+from .renaming import rename_layers
 from .walking import Entry, check_layers, describe, entries
 from .writer import Writer
 
@@ -37,6 +38,8 @@ def prepare(model: Any, writer: Writer, *, allow_code: bool) -> None:
     if not allow_code:
         for entry in entries(model):
             _refuse_code(entry)
+    if writer.backend == "theano":
+        rename_layers(model)
     if not writer.is_keras_3:
         keras_1.restate_merges(model)
         keras_2.keep_meaning(model, writer)
