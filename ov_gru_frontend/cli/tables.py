@@ -113,8 +113,8 @@ def _verification(result: Verification) -> Iterator[list[str]]:
         yield _table(("Output", "Largest error", "Scaled", "Result"), rows)
     setting = f"{result.device} in {result.precision}, tolerance {result.tolerance:.0e}"
     verdicts = {
-        "match": f"OpenVINO matches the original model ({setting}).",
-        "mismatch": f"MISMATCH: OpenVINO differs from the original model ({setting}).",
+        "match": f"OpenVINO matches {result.reference} ({setting}).",
+        "mismatch": f"MISMATCH: OpenVINO differs from {result.reference} ({setting}).",
         "unverified": "NOT VERIFIED." if result.outputs else "NOT VERIFIED: nothing was compared.",
     }
     yield [verdicts[result.verdict], *result.notes]
