@@ -168,7 +168,13 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
         _log.info("reading the model")
         stateful = options["stateful"] or options["explicit_state"]
         request = Request(
-            selection, Path(scratch), options["signature"], options["allow_code"], stateful, options["example_input"]
+            selection,
+            Path(scratch),
+            options["signature"],
+            options["allow_code"],
+            stateful,
+            options["example_input"],
+            for_kernel=options["target"] == "kernel",
         )
         job = Job(open_model(model, request), target, stateful, options["explicit_state"], Path(scratch))
         try:

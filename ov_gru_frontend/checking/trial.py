@@ -19,7 +19,6 @@ from ..graph.kinds import KERNELS
 from ..streaming.ports import was_streamed
 from ..targets.table import find_target
 from ..weight_formats import UNROUNDED
-from .bfloat16 import against_bfloat16
 from .chunks import Chunker
 from .comparison import Difference, compare, worst
 from .number_types import count_quantisers, has_f16_weights, kernel_weight_format, narrowest_arithmetic
@@ -27,6 +26,7 @@ from .running import InferenceFailed, Runner
 from .samples import given_sample, seeded_samples
 from .verdict import TOLERANCES, Settings, Verdict, Verification
 from .whole_sequence import IN_CHUNKS, NoWholeSequence, open_reference, whole_sequence
+from .widening import against_own_precision
 
 _SIZES = ((2, 33), (1, 1), (1, 20), (3, 100))  # batch and steps, where they are dynamic
 _FOR_THE_IDS = 100  # more samples at most, to draw every id of a table
@@ -42,10 +42,12 @@ def run_trial(job: Job, candidate: ov.Model | None, settings: Settings, fresh: F
     try:
         with open_reference(job.source, translation) as reference:
             trial = _Trial(job, translation, framework, reference, settings, cache(lambda: fresh or job.fuse()))
-            return trial.judge(candidate)
+            return replace(trial.judge(candidate), reference=framework)
     except CannotRun as error:
         tolerance = settings.tolerance or TOLERANCES["f32"]
-        return Verification("unverified", settings.device, settings.precision, tolerance, notes=(str(error),))
+        return Verification(
+            "unverified", settings.device, settings.precision, tolerance, notes=(str(error),), reference=framework
+        )
 
 
 class _Trial:
@@ -144,7 +146,7 @@ class _Trial:
         if worst(differences) <= tolerance and self._settings.precision != "default":
             remarks, warnings = self._at_default_precision(model, runner.precision, worst(differences), tolerance)
             notes += remarks
-        remarks, objections = against_bfloat16(self._reference, self._results_of, self._expected)
+        remarks, objections = against_own_precision(self._reference, self._results_of, self._expected)
         notes, warnings = notes + remarks, warnings + objections
         if self._settings.precision not in ("default", runner.precision):
             notes.append(f"{device} cannot compute in {self._settings.precision}, and used {runner.precision}.")

@@ -24,6 +24,7 @@ class Verification:
     outputs: tuple[Difference, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # of a mismatch under the device's defaults, where those were not asked for
+    reference: str = "TensorFlow"  # what gave the expected results
 
     @property
     def passed(self) -> bool:

@@ -6,16 +6,20 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
-from ..graph.names import name_of
+from ..graph.bodies import all_of_kind
+from ..graph.build import dimension
+from ..graph.kinds import SEQUENCES
+from ..graph.names import name_of, plain_name
 from ..graph.uses import redirect, users_of, uses_of
 from ..openvino_glue.messages import cause
+from .misfits import describe_clash
 from .selection import Selection, frozen_value, unknown_name
 from .source import Translation
 
 
 class Misfit(Error):
-    def __init__(self, error: RuntimeError) -> None:
-        super().__init__(f"the given inputs do not fit the model: {cause(error)}")
+    def __init__(self, error: RuntimeError, facts: str = "") -> None:
+        super().__init__(facts or f"the given inputs do not fit the model: {cause(error)}")
 
 
 def cut(original: ov.Model, selection: Selection) -> Translation:
@@ -31,11 +35,13 @@ def cut(original: ov.Model, selection: Selection) -> Translation:
     for old, (name, value) in zip(frozen, selection.freeze.items(), strict=True):
         values[name] = frozen_value(name, value, old.get_element_type(), old.get_partial_shape())
         _rewire(old, ops.constant(values[name]))
-    parameters = []
+    parameters, own_shapes, clashes = [], {}, {}
     own = [name_of(port) for port in model.inputs if port not in frozen]
     for name, item in selection.named_inputs(own).items():
         old = _find(name, tensors)
         shape = old.get_partial_shape() if item.shape is None else item.shape
+        if not old.get_partial_shape().compatible(shape):
+            own_shapes[name], clashes[name] = old.get_partial_shape(), shape
         parameters.append(ops.parameter(shape, old.get_element_type() if item.type is None else item.type))
         parameters[-1].set_friendly_name(name)
         parameters[-1].output(0).get_tensor().set_names({name, *old.get_names()})
@@ -43,13 +49,22 @@ def cut(original: ov.Model, selection: Selection) -> Translation:
     try:
         part = ov.Model(results, model.get_sinks(), [*parameters, *model.get_parameters()], model.get_friendly_name())
         part.validate_nodes_and_infer_types()
+        _check_widths(part)
     except RuntimeError as error:
-        raise Misfit(error) from None
+        raise Misfit(error, describe_clash(own_shapes, clashes) if clashes else "") from None
     live = set(part.get_ops())
     for parameter in part.get_parameters():
         if live.isdisjoint(users_of(parameter.output(0))):
             part.remove_parameter(parameter)
     return Translation(part, values)
+
+
+def _check_widths(model: ov.Model) -> None:
+    """OpenVINO holds the input of a sequence operation against its weights only as it compiles."""
+    for node in all_of_kind(model, *SEQUENCES):
+        given, own = dimension(node.input_value(0), 2), dimension(node.input_values()[-3], 2)
+        if not given.compatible(own):
+            raise RuntimeError(f"{plain_name(node)!r} takes {own} features, not {given}")
 
 
 def shape_of_tensor(model: ov.Model, name: str) -> ov.PartialShape:

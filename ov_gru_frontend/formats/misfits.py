@@ -32,14 +32,14 @@ def check_given_shapes(source: Source, convert: Callable[[Source], ov.Model | No
         name: shape for name in own if (shape := given[name].shape) is not None and not own[name].compatible(shape)
     }
     if clashes:
-        raise Error(_clash(own, clashes))
+        raise Error(describe_clash(own, clashes))
     if problem:
         raise Error(
             f"the shapes or types given with --input do not fit the model, which converts without them. {problem}"
         )
 
 
-def _clash(own: dict[str, ov.PartialShape], given: dict[str, ov.PartialShape]) -> str:
+def describe_clash(own: dict[str, ov.PartialShape], given: dict[str, ov.PartialShape]) -> str:
     facts = ", and ".join(f"{name!r} as {own[name]}, not as {shape}" for name, shape in given.items())
     if any(own[name].rank != shape.rank for name, shape in given.items()):
         return f"the model takes {facts}. Give --input that many axes."

@@ -46,12 +46,26 @@ def _check_writable(xml: Path, model: object) -> None:
             raise _unwritable(xml, f"{file} is not a file")
         if file.exists() and _is_original(file, model):
             raise _unwritable(xml, f"{file} is the model itself")
+    if _may_be_its_weights(weights := xml.with_suffix(".bin"), model):
+        raise _unwritable(xml, f"{weights} belongs to no IR, and may hold the model's own weights")
 
 
 def _is_original(file: Path, model: object) -> bool:
     """Endings say nothing about formats, so a graph may well be called model.bin."""
     is_same = isinstance(model, str | os.PathLike) and Path(model).exists() and file.samefile(model)
     return is_same and not is_ir(file)
+
+
+def _may_be_its_weights(file: Path, model: object) -> bool:
+    """Keras's JSON and ONNX keep them in a file of any name beside the model."""
+    if not isinstance(model, str | os.PathLike) or not file.exists() or file.with_suffix(".xml").exists():
+        return False
+    path = Path(model).expanduser()
+    return (
+        path.exists()
+        and not (path.is_file() and is_ir(path))
+        and file.parent.samefile(path if path.is_dir() else path.parent)
+    )
 
 
 def _default_name(model: object) -> str:

@@ -135,6 +135,7 @@ class Request:
     allow_code: bool
     streaming: bool = False
     example_input: Any = None
+    for_kernel: bool = False  # which fuses cells that the standard target leaves as loops
 
     def refuse_signature(self) -> None:
         if self.signature is not None:

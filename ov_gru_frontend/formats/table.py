@@ -40,10 +40,6 @@ FORMATS = (  # the first that opens a file has it
     _refused(rb"\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", "an archive. Unpack it first"),
     _refused(rb"(?i)\s*<(!doctype html|html)", "a web page. Download the raw file instead"),
     _refused(rb"\x80[\x02-\x05]", "a Python pickle, which is never opened. Save the model with `model.save`"),
-    _refused(
-        rb"\s*saved_model_schema_version",
-        "a SavedModel in text form, which OpenVINO cannot read. Save it in binary form",
-    ),
 )
 
 

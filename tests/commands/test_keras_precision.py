@@ -41,6 +41,16 @@ def test_a_bfloat16_file_is_verified_in_f32_and_held_against_itself(tmp_path, pa
     assert 1e-3 < float(result.notes[-1].rpartition(" differ by ")[2].rstrip(".")) < 5e-2
 
 
+@both
+def test_a_saved_model_converts_unless_its_variables_are_bfloat16(tmp_path, package):
+    for policy in ("mixed_bfloat16", "bfloat16"):
+        network(package, policy).export(str(tmp_path / policy))
+    assert "GRUSequence" in operations(convert_model(tmp_path / "mixed_bfloat16"))
+    assert "in bfloat16 differ by" in verify(tmp_path / "mixed_bfloat16").notes[-1]
+    with pytest.raises(Error, match="checkpoint holds bfloat16"):
+        convert_model(tmp_path / "bfloat16")
+
+
 def test_a_fault_that_bfloat16_would_hide_is_found():
     model, other = network(keras, "mixed_bfloat16"), network(keras, "mixed_bfloat16")
     other.set_weights([1.005 * weights for weights in model.get_weights()])

@@ -98,6 +98,27 @@ def test_what_would_lose_by_a_loop_stays_unrolled(steps, activation, expected):
 
 
 @both
+def test_hard_gates_are_a_loop_for_the_kernel(package, monkeypatch):
+    model = sequential(package, package.layers.GRU(4, recurrent_activation="hard_sigmoid", unroll=True), steps=30)
+    expected = model(x := noise(2, 30, 5)).numpy()
+    calls = counting_calls(monkeypatch, package.layers.GRUCell)
+    converted = convert_model(model, target="kernel")
+    assert 0 < len(calls) < 10
+    assert operations(converted).count("GRUKernel") == 1
+    assert_close(request_for(converted).infer(x)[0], expected)
+
+
+def test_a_tensor_of_one_step_can_be_cut_at():
+    model = sequential(tf_keras, tf_keras.layers.GRU(4, unroll=True, return_sequences=True, name="gru"))
+    graph = tf.function(model).get_concrete_function(tf.TensorSpec(X.shape)).graph
+    third_step = next(node for node in graph.get_operations() if node.type == "Pack" and len(node.inputs) == 6).inputs[
+        2
+    ]
+    converted = convert_model(model, output=third_step.name)
+    assert_close(request_for(converted).infer(X)[0], model(X).numpy()[:, 2])
+
+
+@both
 def test_a_cell_that_counts_its_calls_stays_unrolled(package):
     class Counting(package.layers.GRUCell):
         count = 0

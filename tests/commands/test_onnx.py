@@ -159,6 +159,19 @@ def test_cuts_and_frozen_inputs_verify(tmp_path):
     assert verify(path, model, freeze={"lengths": [4, 2]}).verdict == "mismatch"
 
 
+@pytest.mark.parametrize("build", [layer, looped])
+def test_a_wrong_width_is_named(tmp_path, build):
+    with pytest.raises(Error, match=r"the model takes 'x' as \[\?,\?,5\], not as \[7,1,4\]"):
+        convert_model(saved(tmp_path, build()), input=[7, 1, 4])
+
+
+def test_ir_is_not_saved_over_external_weights(ov_gru, tmp_path):
+    saved(tmp_path, layer(), save_as_external_data=True, location="model.bin", size_threshold=100)
+    weights = (tmp_path / "model.bin").read_bytes()
+    assert "may hold the model's own weights" in ov_gru("convert model.onnx").err
+    assert (tmp_path / "model.bin").read_bytes() == weights
+
+
 def test_it_streams(tmp_path):
     verification = verify(saved(tmp_path, layer()), stateful=True, input=[1, 1, FEATURES])
     assert verification.verdict == "match"

@@ -161,6 +161,18 @@ def test_only_a_conversion_with_the_library_fuses(tmp_path):
     assert verify(path, stock).verdict == "match"
 
 
+@pytest.mark.parametrize("per_tensor", [False, True])
+def test_int8_weights_are_verified_as_strictly_as_floats(tmp_path, per_tensor):
+    original = chain(L.Conv1D(32, 2), L.GRU(40, return_sequences=True), shape=(STEPS, 24))
+    original.set_weights([0.3 * weights for weights in original.get_weights()])
+    settings = {"optimizations": [tf.lite.Optimize.DEFAULT], "_experimental_disable_per_channel": per_tensor}
+    path = saved(tmp_path, converted(original, **settings))
+    assert kinds(convert_model(path))["GRUSequence"] == 1
+    result = verify(path)
+    assert (result.verdict, result.tolerance, result.reference) == ("match", 1e-4, "TensorFlow Lite")
+    assert 1e-4 < float(result.notes[-1].removesuffix(".").partition("in int8 differ by ")[2]) < 0.1
+
+
 def test_verify_sees_other_weights(tmp_path):
     other = keras_model(tf_keras, batch=1, steps=STEPS)
     other.set_weights([0.9 * weights for weights in other.get_weights()])

@@ -1,11 +1,15 @@
-"""A TensorFlow graph past a limit is refused quickly, under a cap on memory and time."""
+"""A graph past a limit is refused quickly, under a cap on memory and time."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 from google.protobuf import text_format
+from onnx import helper
+from tensorflow.lite.python import schema_py_generated as lite
+from tensorflow.lite.tools import flatbuffer_utils
 
 from ov_gru_frontend.formats.limits import NESTING_LIMIT, NODE_LIMIT
 from ov_gru_frontend.formats.tensorflow.outline import Outline
@@ -60,7 +64,47 @@ def text(message):
     return text_format.MessageToString(message).encode()
 
 
+def onnx_model(*nodes, functions=()):
+    graph = helper.make_graph(nodes, "main", [], [onnx.ValueInfoProto(name="y")])
+    return helper.make_model(graph, functions=functions)
+
+
+def onnx_calls(depth, calls):
+    def calling(level):
+        return [helper.make_node(f"f{level}", ["x"], ["y"], domain="own")] * calls
+
+    functions = [helper.make_function("own", f"f{n}", ["x"], ["y"], calling(n + 1), []) for n in range(depth)]
+    return onnx_model(*calling(0), functions=functions)
+
+
+def onnx_loops(depth):
+    graph = (model := onnx_model()).graph
+    for _ in range(depth):
+        graph = graph.node.add(op_type="Loop").attribute.add(name="body").g
+    return model
+
+
+def tflite_loops(depth):
+    """Each runs the next subgraph as its condition and as its body."""
+    subgraphs = [lite.SubGraphT() for _ in range(depth + 1)]
+    for level, subgraph in enumerate(subgraphs[:-1], 1):
+        loop, options = lite.OperatorT(), lite.WhileOptionsT()
+        options.condSubgraphIndex = options.bodySubgraphIndex = level
+        loop.builtinOptionsType, loop.builtinOptions = lite.BuiltinOptions.WhileOptions, options
+        subgraph.operators = [loop]
+    (model := lite.ModelT()).subgraphs = subgraphs
+    return flatbuffer_utils.convert_object_to_bytearray(model)
+
+
 FILES = {
+    "many nodes in ONNX": (lambda: binary(onnx_model(helper.make_node("Abs", [], []))) * (NODE_LIMIT + 1), TOO_MANY),
+    "doubling calls in ONNX": (lambda: binary(onnx_calls(60, 2)), TOO_MANY),
+    "deep calls in ONNX": (lambda: binary(onnx_calls(5000, 1)), TOO_DEEP),
+    "deep loops in ONNX": (lambda: binary(onnx_loops(100)), "nest deeper than protobuf reads"),
+    "doubling loops in TensorFlow Lite": (lambda: tflite_loops(60), TOO_MANY),
+    "deep loops in TensorFlow Lite": (lambda: tflite_loops(5000), TOO_DEEP),
+    "many nodes in IR": (lambda: b"<net><layers>" + b'<layer type="Abs"/>' * (NODE_LIMIT + 1), TOO_MANY),
+    "deep loops in IR": (lambda: b"<net>" + b'<layers><layer type="Loop"><body>' * 100_000, TOO_DEEP),
     "many nodes": (lambda: binary(GraphDef(node=[X])) * (6 * NODE_LIMIT), TOO_MANY),
     "many nodes in a checkpoint": (lambda: binary(MetaGraphDef(graph_def={"node": [X]})) * (NODE_LIMIT + 1), TOO_MANY),
     "many nodes in text": (lambda: text(GraphDef(node=[X])) * (NODE_LIMIT + 1), TOO_MANY),

@@ -9,23 +9,26 @@ from typing import Any
 
 import tensorflow as tf
 
+from ..source import Request
 from .overriding import overriding, wrapping_call
 
 _GATES = {"sigmoid", "tanh"}
 # With which every target fuses the cell. Any other keeps the form that its author chose.
 _FUSED_ACTIVATIONS = {"GRUCell": {*_GATES, "relu"}, "SimpleRNNCell": {*_GATES, "relu"}, "LSTMCell": _GATES}
+_IN_THE_KERNEL = {"hard_sigmoid", "linear"}  # also these, for a GRU
 _loading = threading.Lock()
 
 
 @contextmanager
-def as_loops(keras: Any, model: Any, *, every_layer: bool) -> Iterator[None]:
-    """Without `every_layer`, those stay unrolled that might lose by it."""
+def as_loops(keras: Any, model: Any, request: Request) -> Iterator[None]:
+    """Unless the model is to stream, those stay unrolled that might lose by it."""
+    every_layer = request.streaming
     layers = [layer for layer in model._flatten_layers() if isinstance(layer, keras.layers.RNN) and layer.unroll]
     with ExitStack() as changes:
         for layer in layers:
             cells = getattr(layer.cell, "cells", [layer.cell])
             if every_layer or all(map(_is_built_in, (layer, layer.cell, *cells))):  # other code may count its calls
-                is_wanted = every_layer or all(map(_fuses, cells))
+                is_wanted = every_layer or all(_fuses(cell, for_kernel=request.for_kernel) for cell in cells)
                 zeroes = layer.go_backwards and layer.return_sequences and layer.zero_output_for_mask
                 call = partial(_call, layer, is_wanted, 0 if every_layer else 1, zeroes and _forgets_to_reverse(keras))
                 changes.enter_context(wrapping_call(layer, call))
@@ -54,10 +57,11 @@ def _is_built_in(thing: Any) -> bool:
     return str(getattr(thing, "__module__", "")).startswith(("keras.", "tf_keras."))
 
 
-def _fuses(cell: Any) -> bool:
+def _fuses(cell: Any, *, for_kernel: bool) -> bool:
     functions = [getattr(cell, name) for name in ("activation", "recurrent_activation") if hasattr(cell, name)]
     names = {getattr(function, "__name__", None) for function in functions}
-    return bool(names) and names <= _FUSED_ACTIVATIONS.get(type(cell).__name__, set())
+    names -= _IN_THE_KERNEL if for_kernel and type(cell).__name__ == "GRUCell" else set()
+    return bool(functions) and names <= _FUSED_ACTIVATIONS.get(type(cell).__name__, set())
 
 
 def _call(

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -49,7 +50,11 @@ def _stage(keras: Any, model: Any, request: Request, selection: Selection, *, ev
     names = {*wanted, *map(layer_behind, wanted)}
     layers = [layer for layer in model._flatten_layers(include_self=False) if every_layer or layer.name in names]
     cure = "Check the input shapes." if declared or request.example_input is None else "Check example_input."
-    with steps_as_rows(keras, model), as_loops(keras, model, every_layer=request.streaming):
+    layer_names = {layer.name for layer in model._flatten_layers()}
+    may_name_a_step = not request.streaming and any(
+        layer_names.isdisjoint((name, layer_behind(name))) for name in wanted
+    )
+    with steps_as_rows(keras, model), nullcontext() if may_name_a_step else as_loops(keras, model, request):
         trace = trace_first(partial(_trace, model, layers, selection), calls, cure)
     for name in wanted:
         if name not in trace.layers and f"{name}/2" in trace.layers:

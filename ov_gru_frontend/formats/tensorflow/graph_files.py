@@ -8,6 +8,7 @@ from typing import Any
 from ...errors import Error
 from ..extras import require
 from ..source import Format, Request, Source
+from .bfloat16 import in_f32
 from .graph_source import GraphSource
 from .outline import CALLS, VARIABLES, Outline
 from .parsing import TEXT_HEAD, parse_binary, parse_text
@@ -22,7 +23,7 @@ def _open_text(path: Path, request: Request) -> Source:
     if not isinstance(message, GraphDef):
         return GraphSource.of(_stage_with_weights(message, path, request), request.selection)
     request.refuse_signature()
-    return GraphSource.of(stage_graph_def(message, request.scratch), request.selection)
+    return GraphSource.of(in_f32(stage_graph_def(message, request.scratch), message), request.selection)
 
 
 def _open_binary(path: Path, request: Request) -> Source | None:
@@ -38,7 +39,7 @@ def _stage_binary(path: Path, request: Request) -> StagedGraph | None:
     message = parse_binary(path)
     if isinstance(message, GraphDef):
         request.refuse_signature()
-        return link_graph_def(path, Outline(message), request.scratch)
+        return in_f32(link_graph_def(path, Outline(message), request.scratch), message)
     return None if message is None else _stage_with_weights(message, path, request)
 
 
@@ -56,6 +57,7 @@ def _stage_with_weights(message: Any, path: Path, request: Request) -> StagedGra
 def _stage_signature(meta_graph: Any, name: str | None, prefix: Path, scratch: Path) -> StagedGraph:
     outline = Outline(meta_graph.graph_def)
     staged = stage_meta_graph(meta_graph, outline, weight_files(prefix) if outline.with_op(*VARIABLES) else [], scratch)
+    staged = in_f32(staged, meta_graph.graph_def)
     if name is None:
         if outline.with_op(*CALLS) and not outline.with_op("MatMul", "While", "LoopCond"):
             raise Error("it has no signature. Save it again with `signatures=`, or with Keras's `model.export`.")

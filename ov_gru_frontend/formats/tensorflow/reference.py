@@ -71,10 +71,13 @@ class SessionReference:
             self._session.close()
             raise _cannot_run(error) from None
 
-    def in_bfloat16(self) -> "SessionReference | None":
-        """The model as it was written, if this one computes in f32 in its place."""
+    @property
+    def own_precision(self) -> str | None:
+        return "bf16" if isinstance(self._staged, WidenedGraph) else None
+
+    def as_written(self) -> "SessionReference":
         staged = self._staged
-        return SessionReference(staged.as_written(), *self._part) if isinstance(staged, WidenedGraph) else None
+        return SessionReference(staged.as_written() if isinstance(staged, WidenedGraph) else staged, *self._part)
 
     def close(self) -> None:
         self._session.close()

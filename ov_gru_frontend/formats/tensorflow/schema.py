@@ -7,9 +7,8 @@ misspelt `tensor_content` would turn weights into zeros. So everything is listed
 
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from ..protobuf import Schema
 
-# Each field is "number name type". [T] is a list, and {K:V} a map.
 _MESSAGES = {
     "SavedModel": "1 saved_model_schema_version int64, 2 meta_graphs [MetaGraphDef]",
     "MetaGraphDef": """1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 3 saver_def SaverDef,
@@ -70,7 +69,7 @@ _MESSAGES = {
     "StackTrace": "1 file_line_cols [FileLineCol], 2 frame_id [fixed64]",
     "FileLineCol": "1 file_index int32, 2 line int32, 3 col int32, 4 func bytes, 5 code bytes",
 }
-_UNIONS = ("AttrValue",)  # which field is set counts, even if to zero
+_UNIONS = ("AttrValue",)
 
 _DATA_TYPES = """FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16 QINT16
     QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2 FLOAT8_E4M3FN FLOAT8_E4M3FNUZ
@@ -95,43 +94,14 @@ _ENUMS = {
 }
 
 
-def _describe_file(node_type: str) -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name="tensorflow.proto", syntax="proto3")
-    for name, (prefix, runs) in _ENUMS.items():
-        values = file.enum_type.add(name=name).value
-        for first, names in runs.items():
-            for number, value in enumerate(names.split(), first):
-                values.add(name=prefix + value, number=number)
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for digits, field_name, kind in map(str.split, fields.replace("[NodeDef]", f"[{node_type}]").split(",")):
-            _add_field(message, int(digits), field_name, kind)
-        if name in _UNIONS:
-            message.oneof_decl.add(name="value")
-            for field in message.field:
-                field.oneof_index = 0
-    return file
-
-
-def _add_field(message: Any, number: int, name: str, kind: str) -> None:
-    field, item = message.field.add(name=name, number=number), kind.strip("[]{}")
-    field.label = field.LABEL_OPTIONAL if item == kind else field.LABEL_REPEATED
-    if ":" in item:
-        entry = message.nested_type.add(name=f"{name.title().replace('_', '')}Entry", options={"map_entry": True})
-        key, value = item.split(":")
-        _add_field(entry, 1, "key", key)
-        _add_field(entry, 2, "value", value)
-        field.type, field.type_name = field.TYPE_MESSAGE, f".{message.name}.{entry.name}"
-    elif item.islower():
-        field.type = getattr(field, f"TYPE_{item.upper()}")
-    else:
-        field.type, field.type_name = field.TYPE_ENUM if item in _ENUMS else field.TYPE_MESSAGE, f".{item}"
-
-
 def _classes(node_type: str, *names: str) -> list[Any]:
-    pool = descriptor_pool.DescriptorPool()  # not the default one, which TensorFlow fills
-    pool.Add(_describe_file(node_type))
-    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
+    messages = {name: fields.replace("[NodeDef]", f"[{node_type}]") for name, fields in _MESSAGES.items()}
+    enums = {
+        name: {prefix + value: number for first, run in runs.items() for number, value in enumerate(run.split(), first)}
+        for name, (prefix, runs) in _ENUMS.items()
+    }
+    schema = Schema(messages, enums, _UNIONS)
+    return [schema[name] for name in names]
 
 
 _FILE_KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")

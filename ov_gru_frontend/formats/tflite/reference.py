@@ -3,19 +3,27 @@
 import warnings
 from collections.abc import Mapping
 
-from ..extras import require, summary
+import tensorflow as tf
+
+from ..extras import summary
 from ..source import Arrays, CannotRun, Rejected
+from .hybrid import with_float_weights
 
 
 class InterpreterReference:
-    def __init__(self, model: bytes, inputs: Mapping[str, int], outputs: Mapping[str, int], frozen: Arrays) -> None:
+    def __init__(
+        self, model: bytes, inputs: Mapping[str, int], outputs: Mapping[str, int], frozen: Arrays, *, widen: bool = True
+    ) -> None:
         """`inputs` and `outputs` map names to tensors."""
-        lite = require("tensorflow", "verifying").lite
-        self._inputs, self._outputs, self._frozen = inputs, outputs, frozen
+        self._model, self._inputs, self._outputs, self._frozen = model, inputs, outputs, frozen
+        wide = with_float_weights(model) if widen else None
+        self.own_precision = "int8" if wide else None
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # that it has moved to another package, and that tensors take memory
-                self._interpreter = lite.Interpreter(model_content=model, experimental_preserve_all_tensors=True)
+                self._interpreter = tf.lite.Interpreter(
+                    model_content=wide or model, experimental_preserve_all_tensors=True
+                )
         except (RuntimeError, ValueError) as error:
             raise _cannot_run(summary(error)) from None
         if {*inputs.values()} != {port["index"] for port in self._interpreter.get_input_details()}:
@@ -36,6 +44,9 @@ class InterpreterReference:
                 raise _cannot_run("the installed interpreter lacks its custom or Flex operations") from None
             raise Rejected(f"TensorFlow Lite: {summary(error)}") from None
         return {name: interpreter.get_tensor(tensor) for name, tensor in self._outputs.items()}
+
+    def as_written(self) -> "InterpreterReference":
+        return InterpreterReference(self._model, self._inputs, self._outputs, self._frozen, widen=False)
 
     def reset_state(self) -> None:
         """A model with variables is not converted."""

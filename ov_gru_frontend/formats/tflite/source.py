@@ -15,7 +15,6 @@ from ..source import Arrays, Format, Reference, Request, Source
 from ..tensorflow.signatures import choose_signature
 from .flatbuffer import Flatbuffer, Signature, TensorType
 from .lists import TRANSLATORS
-from .reference import InterpreterReference
 
 _CURE = "Convert the Keras model or the SavedModel that it was made from."
 
@@ -74,6 +73,8 @@ class TfliteFile(ModelFile):
         return "TensorFlow Lite"
 
     def reference(self, inputs: Mapping[str, DTypeLike], outputs: Iterable[str], frozen: Arrays) -> Reference:
+        from .reference import InterpreterReference
+
         tensors = {spelling: at for at, name in enumerate(self._names) for spelling in (name.removesuffix(":0"), name)}
         fed, fetched = tensors | self._signature.inputs, tensors | self._signature.outputs
         return InterpreterReference(
