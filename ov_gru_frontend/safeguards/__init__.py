@@ -9,7 +9,14 @@ from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
 from .decisions import keep_decisions_exact
-from .device import gather_by_rows, hold_branch_results, index_by_gather, separate_reductions, spell_out_ellipses
+from .device import (
+    gather_by_rows,
+    hold_branch_results,
+    index_by_gather,
+    separate_reductions,
+    spell_out_ellipses,
+    widen_ids,
+)
 from .dilation import restore_dilations
 from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
@@ -25,6 +32,7 @@ _CURES = (
     hold_branch_results,
     gather_by_rows,
     index_by_gather,
+    widen_ids,
     spell_out_ellipses,
     separate_reductions,
     guard_initial_values,

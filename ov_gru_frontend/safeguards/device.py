@@ -63,6 +63,14 @@ def index_by_gather(graph: ov.Model) -> list[str]:
     return []
 
 
+def widen_ids(graph: ov.Model) -> list[str]:
+    """OneHot does not compile for ids of 8 bits, as characters often are."""
+    for node in nodes_of_kind(graph, "OneHot"):
+        if node.get_input_element_type(0) in (ov.Type.i8, ov.Type.u8):
+            node.input(0).replace_source_output(ops.convert(node.input_value(0), ov.Type.i32).output(0))
+    return []
+
+
 def spell_out_ellipses(graph: ov.Model) -> list[str]:
     """`x[..., a:b]` gives garbage or crashes where the device has put the channels last, as it does in bf16."""
     for node in nodes_of_kind(graph, "StridedSlice"):
