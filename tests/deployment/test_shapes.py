@@ -39,7 +39,7 @@ def test_the_models_own_lookup_by_rows(tmp_path, route, shapes, batch):
 
 def test_ids_of_eight_bits(tmp_path, route):
     ids = np.array([[0, 3, 200], [255, 1, 7]], np.uint8)
-    save(tmp_path, lambda x: tf.one_hot(x, 256) @ noise(256, HIDDEN), ([None, 3], tf.uint8)).check(route, [[ids]])
+    save(tmp_path, lambda x: tf.one_hot(x, 256) @ weights(256, HIDDEN), ([None, 3], tf.uint8)).check(route, [[ids]])
 
 
 def test_a_lookup_by_rows_of_unknown_rank_is_a_hazard():
