@@ -3,8 +3,8 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import openvino as ov
 
 from .errors import Error, Refusal
-from .formats.frontends import ModelFile, add_port_names
+from .formats.frontends import ModelFile, finish_for_ovc
 from .formats.onnx.source import OnnxFile
 from .formats.tensorflow.ovc_input import translate_again
 from .formats.tflite.source import TfliteFile
@@ -37,20 +37,24 @@ _STATE_WARNING = (
 
 
 def install(take_notes_address: int, library_notes: int = 0) -> None:
-    hook = Hook(_with_state, _prepared, _fuse_and_tell, _safeguard_and_tell, _warn)
+    hook = Hook(_with_state, _prepare, _fuse_and_tell, _safeguard_and_tell, _warn)
     interception.install(take_notes_address, Note(library_notes), hook)
 
 
-@contextmanager
-def _prepared(frontend: "FrontEnd", source: Any) -> Iterator[Prepared | None]:
+def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
     if (kind := _FILES.get(frontend.get_name())) is None:
-        yield None
-    elif not isinstance(source, str | os.PathLike):
-        yield Prepared(source, lambda _: None)
-    else:
-        with tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
-            file = kind(Path(source))
-            yield Prepared(str(file.prepare(frontend, Path(scratch))), partial(add_port_names, file=file))
+        return None
+    if not isinstance(source, str | os.PathLike):
+        return Prepared(source, lambda _: None, nullcontext())
+    file = kind(Path(source))
+    with ExitStack() as scratch:
+        path = file.prepare(frontend, Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="ov-gru-"))))
+        return Prepared(str(path), partial(_amend, file), scratch.pop_all())
+
+
+def _amend(file: ModelFile, model: ov.Model) -> None:
+    for problem in finish_for_ovc(file, model):
+        _warn(problem)
 
 
 def _with_state(frontend: "FrontEnd", source: Any, loaded: "InputModel") -> ov.Model | None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -11,29 +12,40 @@ from numpy.typing import DTypeLike
 from openvino.frontend import FrontEnd, FrontEndManager
 
 from ..errors import Error
-from ..graph.bodies import all_nodes
+from ..graph.bodies import all_nodes, all_of_kind
 from ..graph.names import name_of
 from ..openvino_glue.messages import cause
 from ..openvino_glue.nodes import is_untranslated
 from .cutting import Misfit, cut, shape_of_tensor
 from .source import Arrays, Completion, Reference, Request, Source, Translation, Untranslatable, size_in
 
+MADE_FROM = "Convert the model that the file was made from."
+_NARROW_INTEGERS = (ov.Type.i4, ov.Type.u4, ov.Type.i8, ov.Type.u8)
+
 
 class ModelFile(ABC):
     frontend: ClassVar[str]  # OpenVINO's name for it
-    has_sizes_built_in: ClassVar[bool] = False  # whether every size that an input declares is
+    misfit_cure: ClassVar[str] = ""  # for shapes that its inputs allow and its nodes do not
 
     @abstractmethod
     def prepare(self, frontend: FrontEnd, scratch: Path) -> Path:
         """What the frontend is to load. Raises Error for what it would misread."""
 
-    def port_names(self) -> tuple[Mapping[str, str], Mapping[str, str]]:
-        """For the inputs and for the outputs: from the tensors' names to those that users know, if they differ."""
-        return {}, {}
+    @abstractmethod
+    def amend(self, model: ov.Model) -> None:
+        """Puts back what the frontend has left out."""
 
-    def explain(self, error: Exception) -> str:
+    def port_names(self) -> set[str]:
+        """Those that users know, where a port has others too."""
+        return set()
+
+    def objection(self, name: str, shape: ov.PartialShape) -> str | None:
+        """Why an input cannot be given this shape."""
+        return None
+
+    def explain(self, error: Exception) -> Untranslatable:
         """Why the frontend has failed."""
-        return f"OpenVINO cannot convert it: {cause(error).rstrip('.')}."
+        return Untranslatable(f"OpenVINO cannot convert it: {cause(error).rstrip('.')}.")
 
     def is_beyond_stock(self) -> bool:
         """Whether only the plugin's translators read it."""
@@ -46,12 +58,18 @@ class ModelFile(ABC):
     def reference(self, inputs: Mapping[str, DTypeLike], outputs: Iterable[str], frozen: Arrays) -> Reference: ...
 
 
-def add_port_names(model: ov.Model, file: ModelFile) -> None:
-    for ports, names in zip((model.inputs, model.outputs), file.port_names(), strict=True):
-        for port, own in [(port, port.get_names()) for port in ports]:
-            for tensor in sorted(own & names.keys())[:1]:
-                port.get_tensor().add_names({names[tensor]})
-                port.get_node().set_friendly_name(names[tensor])
+def finish_for_ovc(file: ModelFile, model: ov.Model) -> list[str]:
+    """Returns warnings."""
+    file.amend(model)
+    _keep_floats_unrounded(model)
+    objections = (file.objection(name_of(port), port.get_partial_shape()) for port in model.inputs)
+    return [f"results may be wrong, as {objection}" for objection in objections if objection]
+
+
+def _keep_floats_unrounded(model: ov.Model) -> None:
+    """With VNNI, the CPU device rounds what meets integer weights to 8 bits, even if it is told to compute in f32."""
+    if any(node.get_element_type() in _NARROW_INTEGERS for node in all_of_kind(model, "Constant")):
+        model.set_rt_info("0", ["runtime_options", "DYNAMIC_QUANTIZATION_GROUP_SIZE"])
 
 
 def open_with_frontend(file: ModelFile, request: Request) -> Source:
@@ -64,8 +82,8 @@ def open_with_frontend(file: ModelFile, request: Request) -> Source:
         try:
             model = frontend.convert_partially(frontend.load(path, False))
         except Exception:
-            raise Error(failure) from None
-    add_port_names(model, file)
+            raise Error(f"{failure} {MADE_FROM}") from None
+    file.amend(model)
     return _FrontendSource(request.selection, file, model, failure)
 
 
@@ -73,39 +91,34 @@ def open_with_frontend(file: ModelFile, request: Request) -> Source:
 class _FrontendSource(Source):
     file: ModelFile
     model: ov.Model
-    failure: str | None  # why the model holds nodes that are not translated
+    failure: Untranslatable | None  # why the model holds nodes that are not translated
 
     def translate(self, complete: Completion, *, plugin: bool) -> Translation:
         if not plugin and self.file.is_beyond_stock():
             raise Untranslatable("OpenVINO alone cannot read it.")
         if self.failure and not self.selection.names:
-            raise Untranslatable(self.failure)
-        translation = self._cut_at_own_sizes() if self.file.has_sizes_built_in else cut(self.model, self.selection)
+            raise copy(self.failure)
+        self._check_shapes()
+        try:
+            translation = cut(self.model, self.selection)
+        except Misfit as error:
+            raise Error(f"{str(error).rstrip('.')}. {self.file.misfit_cure}".rstrip()) from None
         if self.failure and any(map(is_untranslated, all_nodes(translation.model))):
-            raise Untranslatable(self.failure)
-        known = {name for side in self.file.port_names() for name in side.values()} | {*self.selection.names}
+            raise copy(self.failure)
+        _keep_floats_unrounded(translation.model)
+        known = self.file.port_names() | {*self.selection.names}
         ports = (*translation.model.inputs, *translation.model.outputs)
         for port, names in [(port, port.get_names() & known) for port in ports]:
             if names:
                 port.get_tensor().set_names(names)
         return replace(translation, warnings=complete(translation.model, []))
 
-    def _cut_at_own_sizes(self) -> Translation:
+    def _check_shapes(self) -> None:
         frozen = self.selection.freeze.keys()
         own = (name_of(port) for port in self.model.inputs if frozen.isdisjoint(port.get_names()))
         for name, item in self.selection.named_inputs(own).items():
-            declared = shape_of_tensor(self.model, name)
-            if item.shape is not None and not declared.relaxes(item.shape):
-                raise Error(
-                    f"it has the shape {declared} of {name!r} built in, and cannot take {item.shape}. "
-                    "Keep those sizes, or convert the model that the file was made from."
-                )
-        try:
-            return cut(self.model, self.selection)
-        except Misfit as error:
-            raise Error(
-                f"{str(error).rstrip('.')}. Its loops may have a batch of 1 built in: give 1, or leave the batch open."
-            ) from None
+            if item.shape is not None and (objection := self.file.objection(name, item.shape)):
+                raise Error(objection)
 
     def built_in_size(self, name: str, axis: int) -> int | None:
         return size_in(shape_of_tensor(self.model, name), axis)

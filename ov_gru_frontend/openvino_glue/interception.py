@@ -49,6 +49,7 @@ Finisher = Callable[[ov.Model, Note], None]
 class Prepared(NamedTuple):
     source: Any  # for the frontend to load
     amend: Callable[[ov.Model], None]  # what it has translated
+    scratch: AbstractContextManager[object]  # holds its files until then
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Hook:
     # Gets a frontend, what it was given and what it loaded. Returns a model to take the place of OpenVINO's, or None.
     translate_again: Callable[[FrontEnd, Any, InputModel], ov.Model | None]
     # Gets a frontend and what it is about to load. Gives None unless it is one of the other two that the plugin serves.
-    prepare: Callable[[FrontEnd, Any], AbstractContextManager[Prepared | None]]
+    prepare: Callable[[FrontEnd, Any], Prepared | None]
     translated: Finisher
     optimised: Finisher
     warn: Callable[[str], None]
@@ -151,11 +152,9 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
             setattr(frontend, _SOURCE, args[0])
         conversion, notes = _loaded.get()
         _loaded.set((None, Note(0)))
-        if args and conversion and conversion is running_conversion():
-            with hook.prepare(frontend, args[0]) as prepared:
-                if prepared:
-                    setattr(frontend, _PREPARED, (prepared, notes))
-                    return load(frontend, prepared.source, *args[1:], **kwargs)
+        if args and conversion and conversion is running_conversion() and (prepared := hook.prepare(frontend, args[0])):
+            setattr(frontend, _PREPARED, (prepared, notes))
+            return load(frontend, prepared.source, *args[1:], **kwargs)
         return load(frontend, *args, **kwargs)
 
     return load_and_remember
@@ -177,7 +176,8 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
         source = vars(frontend).pop(_SOURCE, None)
         if _PREPARED in vars(frontend):
             prepared, notes = vars(frontend).pop(_PREPARED)
-            prepared.amend(converted := convert(frontend, model))
+            with prepared.scratch:
+                prepared.amend(converted := convert(frontend, model))
             return converted, notes
         if source is None or _finisher.get(hook.translated) is not hook.translated or not running_conversion():
             return convert(frontend, model), _take_notes(watching=True)

@@ -12,7 +12,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import all_graphs, nodes_of_kind
-from ..graph.build import integers, scalar_like, size_of, unsqueeze
+from ..graph.build import integers, scalar_like, size_of, squeeze, unsqueeze
 from ..graph.editing import keeping_output_names
 from ..graph.kinds import SEQUENCES
 from ..graph.names import plain_name
@@ -114,7 +114,8 @@ def _loop(direction: _Direction, x: ov.Output, mask: ov.Output | None, name: str
         new = [ops.select(unsqueeze(now[1].output(0), 1), live, old) for live, old in zip(new, states, strict=True)]
     goes_on, row = ops.constant(True), unsqueeze(new[0].output(0), 1)
     results = [ops.result(value) for value in (goes_on, row, *new)]
-    loop = ops.loop(size_of(x, 1), ops.constant(True).output(0))
+    count = squeeze(size_of(x, 1), 0)
+    loop = ops.loop(count, ops.greater(count, integers(0)).output(0))  # by which a safeguard sees that it may not run
     loop.set_function(ov.Model(results, [step, *states, *inner]))
     loop.set_special_body_ports([0, 0])
     for parameter, value in zip(inner, invariants, strict=True):

@@ -143,7 +143,37 @@ def test_a_node_and_a_loop_fuse_and_verify(tmp_path, build, apart):
     path = saved(tmp_path, build(), save_as_external_data=apart, location="weights.data", size_threshold=100)
     assert fused(path) == ["GRUSequence"]
     assert_computes(convert_model(path), path)
+    assert_computes(ov.convert_model(path, extension=str(extension_path())), path)
     assert verify(path).verdict == "match"
+
+
+@pytest.mark.parametrize(("activation", "operation"), [("Tanh", "RNNSequence"), ("Softsign", None)])
+def test_a_loop_whose_count_is_fed(tmp_path, activation, operation):
+    model = onnx.parser.parse_model(f"""{HEADER}
+        counted (float[T, N, {FEATURES}] x, float[N, {HIDDEN}] start, int64 count) => (float[K, N, H] y)
+        <bool yes = {{1}}> {{
+            last, y = Loop<body = step (int64 t, bool running, float[N, H] h)
+                => (bool goes_on, float[N, H] new, float[N, H] out) {{
+                frame = Gather(x, t)
+                both = Concat<axis = 1>(frame, h)
+                product = MatMul(both, W)
+                new = {activation}(product)
+                out = Identity(new)
+                goes_on = Identity(running)
+            }}>(count, yes, start)
+        }}""")
+    path = saved(tmp_path, with_weights(model, W=[FEATURES + HIDDEN, HIDDEN]))
+    assert fused(path) == [operation]
+    compiled = compile_model(convert_model(path), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    for count in (5, 0, -1):
+        inputs = {"x": X, "start": noise(3, HIDDEN), "count": np.array(count)}
+        result, (expected,) = compiled(inputs)[0], onnxruntime.InferenceSession(path).run(None, inputs)
+        np.testing.assert_allclose(result.ravel(), expected.ravel(), 1e-4, 1e-5)
+
+
+def test_no_steps_through_a_node_that_became_a_loop(tmp_path):
+    compiled = compile_model(convert_model(saved(tmp_path, layer(activations=["Sigmoid", "Softsign"]))))
+    assert [len(compiled(X[:steps])[0]) for steps in (7, 0)] == [7, 0]
 
 
 def test_the_ending_does_not_matter(tmp_path):

@@ -163,14 +163,43 @@ def test_only_a_conversion_with_the_library_fuses(tmp_path):
 
 @pytest.mark.parametrize("per_tensor", [False, True])
 def test_int8_weights_are_verified_as_strictly_as_floats(tmp_path, per_tensor):
-    original = chain(L.Conv1D(32, 2), L.GRU(40, return_sequences=True), shape=(STEPS, 24))
+    original = chain(
+        L.Conv1DTranspose(32, 2), L.Conv1D(32, 2), L.GRU(64, return_sequences=True), L.Dense(64), shape=(STEPS, 24)
+    )
     original.set_weights([0.3 * weights for weights in original.get_weights()])
     settings = {"optimizations": [tf.lite.Optimize.DEFAULT], "_experimental_disable_per_channel": per_tensor}
     path = saved(tmp_path, converted(original, **settings))
     assert kinds(convert_model(path))["GRUSequence"] == 1
-    result = verify(path)
+    result = verify(path, ov_gru_frontend.convert(path, tmp_path).ir)
     assert (result.verdict, result.tolerance, result.reference) == ("match", 1e-4, "TensorFlow Lite")
     assert 1e-4 < float(result.notes[-1].removesuffix(".").partition("in int8 differ by ")[2]) < 0.1
+
+
+def test_ovc_warns_of_a_size_that_is_built_in(tmp_path, capfd):
+    path = saved(tmp_path, converted(keras_model(tf_keras, batch=3, steps=STEPS)))
+    ov.convert_model(path, input=[3, 9, FEATURES], extension=str(extension_path()))
+    assert "warning: results may be wrong, as it has the shape [3,7,5] of 'features' built in" in capfd.readouterr().err
+
+
+def test_ports_that_share_a_tensor_keep_their_names(tmp_path):
+    x, h = tf_keras.Input([2, FEATURES], 1, "x"), tf_keras.Input([HIDDEN], 1, "h")
+    output, state = L.GRU(HIDDEN, return_state=True, unroll=True, name="gru")(x, initial_state=h)
+    original = randomised(tf_keras.Model([x, h], [output, state, h]))
+    ir = ov_gru_frontend.convert(path := saved(tmp_path, converted(original)), tmp_path).ir
+    model = ov.Core().read_model(ir)
+    assert sorted(map(sorted, (port.get_names() for port in model.inputs))) == [["h"], ["x"]]
+    assert sorted(map(sorted, (port.get_names() for port in model.outputs))) == [["gru"], ["gru_1"], ["h_1"]]
+    assert verify(path, ir).verdict == "match"
+
+
+def test_a_list_of_integers_is_named(tmp_path):
+    class Counting(L.Layer):
+        def call(self, x):
+            return tf.scan(lambda total, row: total + tf.cast(row > 0, tf.int32), x, tf.zeros([HIDDEN], tf.int32))
+
+    path = saved(tmp_path, converted(chain(L.GRU(HIDDEN), Counting(), batch=None), **FLEX))
+    with pytest.raises(Error, match=r"a tensor list whose items are not f32.* Convert the model that the file"):
+        convert_model(path)
 
 
 def test_verify_sees_other_weights(tmp_path):
@@ -222,7 +251,7 @@ def test_an_unknown_operation_is_named_and_can_be_cut_off(tmp_path):
     ],
 )
 def test_what_openvino_cannot_read_is_named(tmp_path, layers, cause):
-    with pytest.raises(Error, match=f"{cause}.* Convert the Keras model or the SavedModel that it was made from.$"):
+    with pytest.raises(Error, match=f"{cause}.* Convert the model that the file was made from.$"):
         convert_model(saved(tmp_path, converted(chain(*layers()))))
 
 

@@ -5,21 +5,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import openvino as ov
+import openvino.opset13 as ops
 from google.protobuf.message import DecodeError
 from numpy.typing import DTypeLike
 from openvino.frontend import FrontEnd
 
 from ...errors import Error
+from ...graph.bodies import all_of_kind
+from ...graph.build import scalar_like
 from ..extras import require
 from ..files import check_size, read_head
-from ..frontends import ModelFile, open_with_frontend
+from ..frontends import MADE_FROM, ModelFile, open_with_frontend
 from ..limits import check_calls
 from ..source import Arrays, Format, Reference, Request, Source
 from ..tensorflow.parsing import PROTOBUF_LIMIT
 from .reference import RuntimeReference
 from .schema import ModelProto
 
-_CURE = "Convert the model that the file was made from."
 _PEEPHOLES = 7  # among the operands of an LSTM
 
 
@@ -34,7 +37,7 @@ class OnnxFile(ModelFile):
         nodes = _checked_nodes(model)
         for node in nodes:
             if node.op_type == "LSTM" and (feature := _ignored_feature(node)):
-                raise Error(f"the LSTM {node.name!r} has {feature}, which OpenVINO would ignore. {_CURE}")
+                raise Error(f"the LSTM {node.name!r} has {feature}, which OpenVINO would ignore. {MADE_FROM}")
         weights = _external_files(model)
         for name in weights:
             read_head(self._path.parent / name, f"its weights file {name}")
@@ -47,6 +50,15 @@ class OnnxFile(ModelFile):
                 shutil.copyfile(self._path.parent / name, scratch / name)
         (staged := scratch / f"{self._path.name}.onnx").write_bytes(model.SerializeToString())
         return staged
+
+    def amend(self, model: ov.Model) -> None:
+        """A loop whose count is 0 or less runs no step. To OpenVINO, -1 is no limit, and only a condition skips one."""
+        for loop in all_of_kind(model, "Loop"):
+            count, entered = loop.input_values()[:2]
+            if count.get_node().get_type_name() != "Constant":
+                zero = scalar_like(0, count)
+                loop.input(0).replace_source_output(ops.maximum(count, zero).output(0))
+                loop.input(1).replace_source_output(ops.logical_and(entered, ops.greater(count, zero)).output(0))
 
     def require_reference(self) -> str:
         require("onnxruntime", "verifying", extra="onnx")

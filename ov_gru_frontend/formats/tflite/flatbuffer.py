@@ -16,7 +16,7 @@ _FIELDS = {
     "model": {"operator_codes": 1, "subgraphs": 2, "signatures": 7},
     "operator code": {"custom_code": 1},
     "subgraph": {"tensors": 0, "inputs": 1, "outputs": 2, "operators": 3},
-    "tensor": {"type": 1, "name": 3, "is_variable": 5},
+    "tensor": {"shape": 0, "type": 1, "name": 3, "is_variable": 5, "shape_signature": 7},
     "operator": {"options_type": 3, "options": 4},
     "branches": {"first": 0, "second": 1},  # IfOptions and WhileOptions
     "signature": {"inputs": 0, "outputs": 1, "key": 2, "subgraph": 4},
@@ -28,8 +28,6 @@ _OFFSET = struct.Struct("<I")
 
 class TensorType(enum.IntEnum):
     FLOAT32 = 0
-    UINT8 = 3
-    INT8 = 9
     RESOURCE = 13
     VARIANT = 14
 
@@ -101,6 +99,11 @@ class Flatbuffer:
     def tensor_names(self) -> list[str]:
         """Of the first subgraph."""
         return [tensor.text("name") for tensor in self._subgraphs[0].children("tensors", "tensor")]
+
+    def shape_of(self, tensor: int) -> list[int]:
+        """In the first subgraph. An open size is -1."""
+        table = self._subgraphs[0].children("tensors", "tensor")[tensor]
+        return table.numbers("shape_signature") or table.numbers("shape")
 
     def plain_signature(self) -> Signature:
         """The first subgraph's ports under their tensors' names, for a file from before there were signatures."""

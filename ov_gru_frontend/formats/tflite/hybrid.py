@@ -7,10 +7,11 @@ import numpy as np
 from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
-_LAYERS = {
-    getattr(schema.BuiltinOperator, name)
-    for name in ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-}
+_OPERATOR = schema.BuiltinOperator
+# The place of each layer's input. Its weights come second.
+_LAYERS = {_OPERATOR.TRANSPOSE_CONV: 2} | dict.fromkeys(
+    (_OPERATOR.BATCH_MATMUL, _OPERATOR.CONV_2D, _OPERATOR.DEPTHWISE_CONV_2D, _OPERATOR.FULLY_CONNECTED), 0
+)
 
 
 def with_float_weights(data: bytes) -> bytes | None:
@@ -19,7 +20,7 @@ def with_float_weights(data: bytes) -> bytes | None:
     codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
     for graph in model.subgraphs:
         for layer in (each for each in graph.operators or () if codes[each.opcodeIndex] in _LAYERS):
-            x, weights = (graph.tensors[index] for index in layer.inputs[:2])
+            x, weights = (graph.tensors[layer.inputs[place]] for place in (_LAYERS[codes[layer.opcodeIndex]], 1))
             is_hybrid = (x.type, weights.type) == (schema.TensorType.FLOAT32, schema.TensorType.INT8)
             if is_hybrid and model.buffers[weights.buffer].data is not None and weights.sparsity is None:
                 layer.inputs, has_any = [layer.inputs[0], len(graph.tensors), *layer.inputs[2:]], True

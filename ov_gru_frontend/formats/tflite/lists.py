@@ -11,6 +11,8 @@ from openvino.frontend import NodeContext
 
 from ...graph.build import integers, unsqueeze
 
+UNKNOWN_RANK = "the rank of a tensor list's items is not known"
+
 
 def _sizes(value: ov.Output) -> ov.Output:
     return ops.reshape(ops.convert(value, "i64"), integers([-1]), False).output(0)
@@ -19,7 +21,7 @@ def _sizes(value: ov.Output) -> ov.Output:
 def _reserve(node: NodeContext) -> list[ov.Output]:
     item_shape, length = node.get_input(0), node.get_input(1)
     if item_shape.get_partial_shape().rank != 1:
-        raise ValueError("the rank of a tensor list's items is not known")
+        raise ValueError(UNKNOWN_RANK)
     shape = ops.concat([_sizes(length), ops.abs(_sizes(item_shape))], 0)
     return list(ops.broadcast(ops.constant(0.0, ov.Type.f32), shape).outputs())
 

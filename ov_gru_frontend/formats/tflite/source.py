@@ -5,23 +5,23 @@ from collections.abc import Iterable, Mapping
 from itertools import chain, count
 from pathlib import Path
 
+import openvino as ov
 from numpy.typing import DTypeLike
 from openvino.frontend import ConversionExtension, FrontEnd
 
 from ..extras import require
 from ..files import truncated
-from ..frontends import ModelFile, open_with_frontend
-from ..source import Arrays, Format, Reference, Request, Source
+from ..frontends import MADE_FROM, ModelFile, open_with_frontend
+from ..source import Arrays, Format, Reference, Request, Source, Untranslatable
 from ..tensorflow.signatures import choose_signature
 from .flatbuffer import Flatbuffer, Signature, TensorType
-from .lists import TRANSLATORS
-
-_CURE = "Convert the Keras model or the SavedModel that it was made from."
+from .lists import TRANSLATORS, UNKNOWN_RANK
+from .ports import add_port_names
 
 
 class TfliteFile(ModelFile):
     frontend = "tflite"
-    has_sizes_built_in = True  # in its loops' bounds, and in the reshapes that stand for transposes
+    misfit_cure = "Its loops may have a batch of 1 built in: give 1, or leave the batch open."
 
     def __init__(self, path: Path, request: Request | None = None) -> None:
         """With no request, it is the first subgraph, as `ovc` has it."""
@@ -34,7 +34,10 @@ class TfliteFile(ModelFile):
             self._signature = _with_distinct_names(signature) if signature else buffer.plain_signature()
             self._names, self._types = buffer.tensor_names(), buffer.tensor_types()
             self._custom, self._has_fused_rnn = buffer.custom_operations(), buffer.has_variable_tensors()
-            self.port_names()
+            self._inputs, self._outputs = (
+                {name: self._names[tensor] for name, tensor in side.items()} for side in self._signature[1:]
+            )
+            self._shapes = {name: buffer.shape_of(tensor) for name, tensor in self._signature.inputs.items()}
         except (struct.error, TypeError, IndexError):
             raise truncated() from None
 
@@ -50,22 +53,35 @@ class TfliteFile(ModelFile):
     def is_beyond_stock(self) -> bool:
         return not self._custom.isdisjoint(TRANSLATORS)
 
-    def port_names(self) -> tuple[Mapping[str, str], Mapping[str, str]]:
-        _, inputs, outputs = self._signature
-        return (
-            {self._names[tensor]: name for name, tensor in inputs.items()},
-            {self._names[tensor]: name for name, tensor in outputs.items()},
-        )
+    def amend(self, model: ov.Model) -> None:
+        add_port_names(model, self._inputs, self._outputs)
 
-    def explain(self, error: Exception) -> str:
-        if "FlatBuffer verification failed" in str(error):
-            return str(truncated())
+    def port_names(self) -> set[str]:
+        return {*self._inputs, *self._outputs}
+
+    def objection(self, name: str, shape: ov.PartialShape) -> str | None:
+        """The converter builds sizes into its loops' bounds, and into the reshapes that stand for transposes."""
+        for own, tensor in self._inputs.items():
+            declared = ov.PartialShape(self._shapes[own])
+            if name in (own, tensor, tensor.removesuffix(":0")) and self._shapes[own] and not declared.relaxes(shape):
+                return (
+                    f"it has the shape {declared} of {name!r} built in, and cannot take {shape}. "
+                    "Keep those sizes, or convert the model that the file was made from."
+                )
+        return None
+
+    def explain(self, error: Exception) -> Untranslatable:
+        text = str(error)
+        if "FlatBuffer verification failed" in text:
+            raise truncated() from None
         if TensorType.RESOURCE in self._types:
-            return f"it holds variables or a lookup table, which OpenVINO cannot read from TensorFlow Lite. {_CURE}"
-        if self._has_fused_rnn and "already produced" in str(error):
-            return f"it holds TensorFlow Lite's own LSTM or RNN operation, which OpenVINO cannot read. {_CURE}"
-        if unknown := [name for name in sorted(self._custom - TRANSLATORS.keys()) if name in str(error)]:
-            return f"OpenVINO has no translation for {', '.join(unknown)}."
+            return _unreadable("variables or a lookup table")
+        if self._has_fused_rnn and "already produced" in text:
+            return _unreadable("TensorFlow Lite's own LSTM or RNN operation")
+        if self.is_beyond_stock() and ("Inconsistent type" in text or UNKNOWN_RANK in text):
+            return _unreadable("a tensor list whose items are not f32, or have no known rank")
+        if unknown := [name for name in sorted(self._custom - TRANSLATORS.keys()) if name in text]:
+            return Untranslatable(f"OpenVINO has no translation for {', '.join(unknown)}.")
         return super().explain(error)
 
     def require_reference(self) -> str:
@@ -83,6 +99,10 @@ class TfliteFile(ModelFile):
             {name: fetched[name] for name in outputs},
             frozen,
         )
+
+
+def _unreadable(what: str) -> Untranslatable:
+    return Untranslatable(f"it holds {what}, which OpenVINO cannot read.", cure=MADE_FROM)
 
 
 def _chosen(signatures: Mapping[str, Signature], request: Request | None) -> Signature | None:
