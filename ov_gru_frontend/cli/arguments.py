@@ -106,7 +106,7 @@ def _items(text: str) -> list[str]:
     """The parts between the commas that stand in neither brackets nor double quotes."""
     items, depth = [""], 0
     for piece in re.findall(f"{_QUOTED}|.", text, re.DOTALL):
-        depth += {"[": 1, "]": -1}.get(piece, 0)
+        depth += {"[": 1, "(": 1, "]": -1, ")": -1}.get(piece, 0)
         if piece == "," and depth <= 0:
             items.append("")
         else:

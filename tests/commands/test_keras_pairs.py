@@ -122,6 +122,28 @@ def test_two_candidates_for_the_architecture():
         convert_model("m.weights.h5")
 
 
+@pytest.mark.parametrize(("first", "given"), [("forwards.json", "forwards.json"), ("model.json", "bwd.weights.h5")])
+def test_weights_that_are_named_after_neither_architecture(first, given):
+    Path(first).write_text(keras_model(keras).to_json())
+    save_pair(keras_model(keras, go_backwards=True), "backwards.json", "bwd.weights.h5")
+    with pytest.raises(Error, match=r"could be .*'backwards\.json'"):
+        convert_model(given)
+
+
+@pytest.mark.parametrize("other", ["other.h5", "other.keras"])
+def test_a_whole_model_with_other_layers_is_not_taken(other):
+    Path("m.json").write_text(keras_model(keras).to_json())
+    keras_model(keras, go_backwards=True).save(other)
+    with pytest.raises(Error, match=f"'{other}', a whole model whose layers differ"):
+        convert_model("m.json")
+
+
+def test_its_own_checkpoint_is_not_passed_over():
+    save_pair(keras_model(tf_keras), "gru.json", "gru.ckpt").save_weights("old.h5")
+    with pytest.raises(Error, match=r"'old\.h5' or 'gru\.ckpt\.index'"):
+        convert_model("gru.json")
+
+
 def test_the_weights_of_another_architecture_are_not_taken():
     save_pair(keras_model(keras), "tanh.json", "tanh.weights.h5")
     Path("relu.json").write_text(keras_model(keras, activation="relu").to_json())

@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import tf_keras
 from user_models import assert_close, operations, request_for
 
 from ov_gru_frontend import Error, convert_model
@@ -154,3 +155,14 @@ def test_keras_2_layer_whose_meaning_is_lost(old, tmp_path, kind, settings, writ
     layer = {"class_name": kind, "config": {"name": "odd", **settings}}
     with pytest.raises(Error, match=f"the {kind} layer 'odd'.*{cause}"):
         convert_model(with_layer(old / "keras_2.2.4/stateful/whole.h5", layer, tmp_path, **writer))
+
+
+def test_a_mask_that_tensorflow_1_12_dropped_behind_a_nested_model(tmp_path):
+    k = tf_keras.layers
+    inner = tf_keras.Sequential([k.Embedding(9, 4, mask_zero=True), k.GRU(3, return_sequences=True)], "inner")
+    tf_keras.Model(ids := tf_keras.Input([5]), k.GRU(2)(inner(ids))).save(path := tmp_path / "model.h5")
+    assert operations(convert_model(path)).count("GRUSequence") == 2
+    with h5py.File(path, "r+") as file:
+        file.attrs["keras_version"] = "2.1.6-tf"
+    with pytest.raises(Error, match=r"'inner'.* may have dropped the mask behind it"):
+        convert_model(path)

@@ -5,6 +5,7 @@ import inspect
 import pytest
 
 import ov_gru_frontend
+from ov_gru_frontend.cli.arguments import parse
 
 FUNCTIONS = ("convert_model", "convert", "inspect", "verify", "benchmark")
 DEFAULTS = {
@@ -32,3 +33,8 @@ def test_the_signature_shows_them(name):
 def test_an_unknown_keyword_is_a_type_error(name):
     with pytest.raises(TypeError, match="unexpected keyword argument 'inputs'"):
         getattr(ov_gru_frontend, name)("model.pb", inputs="x")
+
+
+def test_a_frozen_value_may_be_a_tuple():
+    arguments = parse(["inspect", "model.pb", "--freeze", "h=([[1],[2]],[[3],[4]]),rate=1"])
+    assert arguments.freeze == {"h": ([[1], [2]], [[3], [4]]), "rate": 1}

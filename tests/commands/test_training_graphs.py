@@ -106,6 +106,24 @@ def test_a_switch_is_told_by_its_use(tmp_path, layer, frozen):
     assert inspect(meta).suggested_flags == "--output logits:0" + (f" --freeze {frozen}" if frozen else "")
 
 
+def test_teacher_forcing_is_not_taken_for_inference(tmp_path):
+    def build():
+        h, teacher = gru(real("x", SEQUENCES))[0][:, -1], real("teacher", [None, 1])
+        latent = tf.cond(flag(), lambda: teacher, lambda: tf.random.normal(tf.shape(h[:, :1])))
+        return cross_entropy(dense(h + latent, 3, "logits"))
+
+    assert inspect(checkpoint(build, tmp_path)).suggested_flags == "--output logits:0"
+
+
+def test_scores_with_a_temperature(tmp_path):
+    def build():
+        logits = dense(gru(real("x", SEQUENCES))[0][:, -1], 3, "logits")
+        tf.nn.softmax(logits / 2, name="scores")
+        return cross_entropy(logits)
+
+    assert inspect(checkpoint(build, tmp_path)).suggested_flags == "--output scores:0"
+
+
 def test_a_switch_is_suggested_for_a_model_that_converts(tmp_path):
     meta = checkpoint(lambda: cross_entropy(dense(old_dropout(gru(real("x", SEQUENCES))[1], rate()), 3, "y")), tmp_path)
     found = inspect(meta, output="y")

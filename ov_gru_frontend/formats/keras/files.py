@@ -4,6 +4,7 @@ Keras is handed a copy, whose configuration has been prepared and whose ending f
 """
 
 import json
+import logging
 import shutil
 import zipfile
 import zlib
@@ -19,6 +20,8 @@ from ..source import Format, Request, Source
 from . import hdf5, loading, pairing, walking
 from .config import prepare
 from .writer import Writer, version_by_dialect
+
+_log = logging.getLogger(__name__)
 
 
 def _open(load: Callable[[Path, Request], Any], path: Path, request: Request) -> Source | None:
@@ -75,6 +78,8 @@ def _load_json(path: Path, request: Request) -> Any:
         return _load_weights(path, request)
     config = _read_architecture(path, "the file")
     weights = path.with_name(hdf5.ARCHIVED_WEIGHTS) if _is_unpacked(path) else pairing.weights_for(path)
+    if not _is_unpacked(path) and not pairing.is_named_after(weights, path):
+        _check_same_layers(config, weights)
     return _load_pair(config, path, weights, request)
 
 
@@ -88,6 +93,29 @@ KERAS_ARCHIVE = Format(rb"PK\x03\x04", partial(_open, _load_archive))
 def _load_weights(path: Path, request: Request) -> Any:
     architecture = pairing.architecture_for(path)
     return _load_pair(_read_architecture(architecture, repr(architecture.name)), architecture, path, request)
+
+
+def _check_same_layers(config: walking.Entry, weights: Path) -> None:
+    """A whole model beside the JSON may be another one, whose weights merely have the same shapes."""
+    head, what = read_head(weights, repr(weights.name)), repr(weights.name)
+    try:
+        if head.startswith(b"PK"):
+            with zipfile.ZipFile(weights) as archive:
+                check_size(archive.getinfo("config.json").file_size, walking.CONFIG_LIMIT, what)
+                own = archive.read("config.json")
+        elif head.startswith(hdf5.SIGNATURE):
+            with hdf5.opened(weights, what) as file:
+                own = file.attrs.get("model_config")
+        else:
+            return
+        if own is None or walking.meanings(walking.parse(own)) == walking.meanings(config):
+            return
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError):
+        raise truncated(what) from None
+    raise Error(
+        f"the only weights beside it are in {what}, a whole model whose layers differ. "
+        "Give that file in place of the JSON or, if its weights are meant, name it after the JSON."
+    )
 
 
 def _read_architecture(path: Path, what: str) -> walking.Entry:
@@ -110,6 +138,7 @@ def _is_unpacked(architecture: Path) -> bool:
 
 
 def _load_pair(config: walking.Entry, architecture: Path, weights: Path, request: Request) -> Any:
+    _log.info("taking the layers from %r and the weights from %r", architecture.name, weights.name)
     copy = hdf5.gather(weights, request.scratch)
     with hdf5.opened(copy, repr(weights.name)) as file:
         group, backend = hdf5.lists_by_layer(file), hdf5.backend_of(file)

@@ -14,6 +14,8 @@ def keep_meaning(model: Entry, writer: Writer) -> None:
     """Edits `model` in place."""
     has_masks = is_masked(model)
     has_fixed_batch = any(_fixes_the_batch(config) for _, config in layers(model))
+    if has_masks and _may_drop_nested_masks(model, writer) and (nested := _nested_before_a_mask_reader(model)):
+        raise _lost(nested, writer, "may have dropped the mask behind it, as TensorFlow did up to 1.13")
     for entry, config in list(layers(model)):
         kind = entry["class_name"]
         if kind in ("GRU", "GRUCell"):
@@ -23,12 +25,34 @@ def keep_meaning(model: Entry, writer: Writer) -> None:
         elif kind == "Sequential":
             _declare_integer_input(entry)
         if why := _obstacle(entry, config, writer, has_masks):
-            raise Error(
-                f"it holds {describe(entry)}, and Keras {writer.version} {why}. "
-                "Build the model in Python, call `load_weights`, check it, and give it to `convert_model`."
-            )
+            raise _lost(entry, writer, why)
         if _has_changed(entry, config, writer, has_fixed_batch):
             entry["class_name"] = EARLIER + kind
+
+
+def _lost(entry: Entry, writer: Writer, why: str) -> Error:
+    return Error(
+        f"it holds {describe(entry)}, and Keras {writer.version} {why}. "
+        "Build the model in Python, call `load_weights`, check it, and give it to `convert_model`."
+    )
+
+
+def _may_drop_nested_masks(model: Entry, writer: Writer) -> bool:
+    """TensorFlow 1.13 to 2.1 write one version. Only an input layer shows those from 1.15 on."""
+    is_later = any("ragged" in config for _, config in layers(model))
+    return writer.version == "2.1.6-tf" or (writer.version == "2.2.4-tf" and not is_later)
+
+
+def _nested_before_a_mask_reader(model: Entry) -> Entry | None:
+    """A nested model that may hand a mask on to a later layer."""
+    for outer, _ in layers(model):
+        for place, part in enumerate(inner := parts(outer)):
+            flags = [config["return_sequences"] for _, config in layers(part) if "return_sequences" in config]
+            gives_steps = part["class_name"] in ("Model", "Sequential") and (not flags or any(flags[-1:]))
+            later = (entry["class_name"] for following in inner[place + 1 :] for entry, _ in layers(following))
+            if gives_steps and any(kind in (*_RECURRENT, "GlobalAveragePooling1D") for kind in later):
+                return part
+    return None
 
 
 def _has_changed(entry: Entry, config: dict[str, Any], writer: Writer, has_fixed_batch: bool) -> bool:

@@ -63,7 +63,8 @@ def blaming(weights: Path) -> Iterator[None]:
         yield
     except Misfit as why:
         raise Error(
-            f"the weights in {weights.name!r} do not fit the architecture ({why}). Use those that were saved with it."
+            f"the weights in {weights.name!r} do not fit the architecture ({why}). Use those that were saved with it. "
+            "If these are, save the whole model: JSON does not keep a layer that nested models share."
         ) from None
 
 

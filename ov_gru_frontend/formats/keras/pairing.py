@@ -29,7 +29,7 @@ def models_in(folder: Path) -> list[Path]:
 
 
 def weights_for(architecture: Path) -> Path:
-    architectures = [architecture, *_architectures(architecture.parent)]
+    architectures = list(dict.fromkeys([architecture, *_architectures(architecture.parent)]))
     found = [store for store in _stores(architecture.parent) if architecture in _owners(store, architectures)]
     if len(found) > 1:
         found = [store for store in found if not _is_another_model(store, architecture)] or found
@@ -40,7 +40,20 @@ def weights_for(architecture: Path) -> Path:
             "the file is a Keras architecture, which holds no weights, and none of its own lie beside it. "
             f"Put the HDF5 file from `save_weights` there, as {architecture.stem + '.h5'!r}."
         )
+    if len(owners := _owners(found[0], architectures)) > 1 and found[0].stem != architecture.stem:
+        raise Error(f"the weights in {found[0].name!r} could be those of {listed(owners)}. Name them after the JSON.")
+    if not is_named_after(found[0], architecture):
+        for index in _files(architecture.parent):
+            if index.suffix == ".index" and is_named_after(index, architecture):
+                raise Error(
+                    f"its weights could be in {listed([found[0], index])}. Give the former in place of the JSON. "
+                    "A TensorFlow checkpoint is not read: load it in Python, and give the model to `convert_model`."
+                )
     return found[0]
+
+
+def is_named_after(file: Path, architecture: Path) -> bool:
+    return _words(architecture) <= _words(file)
 
 
 def architecture_for(weights: Path) -> Path:
@@ -48,7 +61,7 @@ def architecture_for(weights: Path) -> Path:
     if len(found) > 1:
         raise Error(
             f"the file holds weights, whose architecture could be {listed(found)}. "
-            "Give the right one of these files, or move the others away."
+            "Name the weights after the right one, or move the others away."
         )
     if not found:
         raise Error(
@@ -71,7 +84,7 @@ def _owners(weights: Path, architectures: list[Path]) -> list[Path]:
     matches = {
         file: (len(own), file.stem == weights.stem)
         for file in architectures
-        if (own := _words(file) - _WORDS_FOR_A_ROLE) <= words
+        if (own := _words(file) - _WORDS_FOR_A_ROLE) <= words and (own or not words)
     }
     best = max(matches.values(), default=None)
     return [file for file, match in matches.items() if match == best] or architectures
@@ -79,7 +92,7 @@ def _owners(weights: Path, architectures: list[Path]) -> list[Path]:
 
 def _is_another_model(store: Path, architecture: Path) -> bool:
     """A whole model, which is not named after the architecture."""
-    if _words(architecture) <= _words(store):
+    if is_named_after(store, architecture):
         return False
     if not _head(store).startswith(hdf5.SIGNATURE):
         return _head(store).startswith(b"PK")

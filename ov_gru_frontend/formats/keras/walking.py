@@ -12,6 +12,10 @@ Entry = dict[str, Any]  # a serialised object: its "class_name", its "config" an
 
 CONFIG_LIMIT = GIB  # an initialiser may spell out a whole embedding table
 LAYER_LIMIT = 10_000  # Keras takes minutes over these, long before they reach the limit on nodes
+_MEANINGFUL = (
+    *("activation", "recurrent_activation", "inner_activation", "go_backwards", "return_sequences", "merge_mode"),
+    *("mask_zero", "mask_value", "padding", "strides", "dilation_rate", "pool_size"),
+)
 _CONTAINERS_PER_LEVEL = 4  # an entry, its config and its list of layers, and one to spare
 
 
@@ -51,6 +55,12 @@ def parts(entry: Entry) -> list[Entry]:
     for listed in (config.get("layers"), config.get("cells")):
         held += listed if isinstance(listed, list) else []
     return [part for part in held if _is_entry(part) and isinstance(part.get("config"), dict)]
+
+
+def meanings(model: Any) -> list[tuple[str, Any]]:
+    """The settings that change what its layers compute and leave the shapes of their weights alone."""
+    settings = [entry["config"] for entry in entries(model) if isinstance(entry.get("config"), dict)]
+    return [(key, config[key]) for config in settings for key in _MEANINGFUL if key in config]
 
 
 def is_masked(model: Entry) -> bool:

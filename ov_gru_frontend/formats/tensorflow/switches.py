@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...graph.walk import reachable
 from .branches import Branches
-from .likely_ends import SHAPE_READERS
+from .likely_ends import FEEDERS, SHAPE_READERS
 from .outline import VARIABLES, Node, Outline, producer
 
 _INPUTS = ("Placeholder", "PlaceholderWithDefault")
@@ -52,9 +52,14 @@ def inference_values(
         return _Run(outline, outputs, [*fed, *values], values)
 
     for flag in run_with({}).flags():
-        if_false, if_true = (run_with({**flags, flag: value}).signs_of_training() for value in (False, True))
-        if if_false < if_true or if_true < if_false:
-            flags[flag] = if_true < if_false
+        runs = {value: run_with({**flags, flag: value}) for value in (False, True)}
+        for value, run in runs.items():
+            # With an input of its own, the quiet branch may be the one for training, as under teacher forcing.
+            if (
+                run.signs_of_training() < runs[not value].signs_of_training()
+                and run.inputs() <= runs[not value].inputs()
+            ):
+                flags[flag] = value
     values = {**flags, **run_with(flags).rates(with_constants=with_constants)}
     return {tensor: value for tensor, value in values.items() if _default_of(outline, tensor) != value}
 
@@ -86,6 +91,9 @@ class _Run:
             for tensor in origins
             if self._can_be_set(tensor) and self._outline.declared_type(tensor) == ov.Type.boolean
         ]
+
+    def inputs(self) -> set[Node]:
+        return set(self._with_op("Placeholder", *FEEDERS))
 
     def signs_of_training(self) -> set[str]:
         """The nodes whose noise, or whose statistics of the batch, reach the outputs."""

@@ -18,7 +18,8 @@ _PROBABILITIES = {"Softmax", "LogSoftmax", "Sigmoid"}
 # What may follow the last layer and still be part of the network.
 _HEAD = {
     *_PROBABILITIES,
-    *("Add", "AddN", "AddV2", "BiasAdd", "Mul", "Elu", "LeakyRelu", "Relu", "Relu6", "Selu", "Softplus", "Tanh"),
+    *("Add", "AddN", "AddV2", "BiasAdd", "Mul", "RealDiv"),
+    *("Elu", "Exp", "LeakyRelu", "Relu", "Relu6", "Selu", "Softplus", "Tanh"),
     *("Cast", "ConcatV2", "ExpandDims", "Identity", "Pack", "Reshape", "Squeeze", "StridedSlice", "Transpose"),
     *("ReverseSequence", "ReverseV2", "TensorArrayGatherV3", "TensorListStack"),
 }
