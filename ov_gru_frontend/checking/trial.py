@@ -30,7 +30,7 @@ from .widening import against_own_precision
 
 _SIZES = ((2, 33), (1, 1), (1, 20), (3, 100))  # batch and steps, where they are dynamic
 _FOR_THE_IDS = 100  # more samples at most, to draw every id of a table
-_SPREAD = 4  # between the errors of two IRs that round the same weights, folded differently
+_SPREAD = 4  # between the errors of two IRs that round the same numbers, folded differently
 _log = logging.getLogger(__name__)
 
 
@@ -207,7 +207,7 @@ class _Trial:
         fresh = self._unrounded().model
         fresh_error = self._error_of(fresh)
         if fresh_error > self._tolerance:
-            return [self._explain_conversion()], []
+            return [self._explain_conversion(fresh_error)], []
         if count_quantisers(model) > count_quantisers(fresh):
             note = (
                 f"The IR is quantised: without that the error is {fresh_error:.1e}. How much it costs depends on the "
@@ -242,12 +242,18 @@ class _Trial:
         with suppress(Error):  # this model cannot have been given the format
             yield saved(self._fresh() if target == self._job.target else replace(self._job, target=target).fuse())
 
-    def _explain_conversion(self) -> str:
+    def _explain_conversion(self, fused_error: float) -> str:
         again = [self._reference(self._samples[0])]
         if not self._unfused.get_sinks() and worst(compare(self._expected[:1], again)) > self._tolerance:
             return f"{self._framework}'s own results vary from call to call. If dropout is active, --freeze its switch."
-        if self._error_of(optimised(self._job.translate().model), in_chunks=False) > self._tolerance:
+        unfused_error = self._error_of(optimised(self._job.translate().model), in_chunks=False)
+        if unfused_error > self._tolerance:
             return "The model is also wrong without fusion, so the cause lies in OpenVINO's own conversion or runtime."
+        if fused_error <= _SPREAD * unfused_error:
+            return (
+                f"Without fusion the error is nearly as large, {unfused_error:.1e}, so the model may amplify rounding. "
+                "If that is acceptable, raise --tolerance."
+            )
         return "The model is right without fusion, so this is a bug in ov-gru-frontend. Please report it."
 
 

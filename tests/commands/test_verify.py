@@ -13,6 +13,7 @@ from ov_gru_frontend.checking import trial
 from ov_gru_frontend.checking.comparison import compare
 from ov_gru_frontend.checking.running import Runner
 from ov_gru_frontend.checking.samples import seeded_samples
+from ov_gru_frontend.conversion import Job, open_job
 
 
 def test_match_at_several_sizes(ov_gru, plain_pb):
@@ -159,6 +160,21 @@ def test_fault_of_stock_openvino_is_told_from_ours():
     result = verify(tf.function(scale), input=[2])
     assert result.verdict == "mismatch"
     assert "without fusion" in result.notes[0]
+
+
+@pytest.mark.parametrize(("unfused_offset", "cause"), [(0, "a bug in ov-gru-frontend"), (8e-5, "amplify rounding")])
+def test_fusion_is_blamed_only_for_an_error_that_it_adds(monkeypatch, unfused_offset, cause):
+    def shifted(offset):
+        return graph_of(lambda: tf.add(1e-9 * v1.placeholder(tf.float32, [2], name="x"), offset, name="y"))
+
+    unfused = convert_model(shifted(float(unfused_offset)))
+    with open_job(shifted(1.2e-4)) as job:
+        fused = job.fuse()
+    monkeypatch.setattr(trial, "optimised", lambda model: unfused)
+    monkeypatch.setattr(Job, "fuse", lambda job: fused)
+    result = verify(shifted(0.0))
+    assert result.verdict == "mismatch"
+    assert cause in result.notes[0]
 
 
 def test_cudnn_is_never_a_pass(ov_gru, tmp_path):
