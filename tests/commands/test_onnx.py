@@ -118,6 +118,14 @@ def test_a_gru_fuses(tmp_path, scene):
     assert verify(path).verdict == "match"
 
 
+def test_a_gru_goes_by_a_name_in_the_file(tmp_path):
+    model = layer()
+    assert [found.name for found in inspect(saved(tmp_path, model)).recurrences] == ["y/sequence"]
+    model.graph.node[-1].output[0] = "inner"
+    model.graph.node.append(helper.make_node("Neg", ["inner"], ["y"]))
+    assert [found.name for found in inspect(saved(tmp_path, model)).recurrences] == ["layer/sequence"]
+
+
 @pytest.mark.parametrize(
     ("operation", "activations"),
     [

@@ -98,6 +98,12 @@ def test_its_loops_fuse(tmp_path, scene):
         assert verify(path).verdict == "match"
 
 
+def test_loops_go_by_their_tensors_names(tmp_path):
+    names = [found.name for found in inspect(saved(tmp_path, converted(masked(2)))).recurrences]
+    assert len(set(names)) == 3
+    assert all("while" in name for name in names)
+
+
 def test_a_loop_of_lists_that_stays_is_right(tmp_path):
     original = keras_model(tf_keras, activation="softsign")
     model = convert_model(saved(tmp_path, converted(original, **FLEX)))

@@ -14,6 +14,7 @@ from openvino.frontend import FrontEnd
 from ...errors import Error
 from ...graph.bodies import all_of_kind
 from ...graph.build import scalar_like
+from ...graph.kinds import SEQUENCES
 from ..extras import require
 from ..files import check_size, read_head
 from ..frontends import MADE_FROM, ModelFile, open_with_frontend
@@ -52,13 +53,10 @@ class OnnxFile(ModelFile):
         return staged
 
     def amend(self, model: ov.Model) -> None:
-        """A loop whose count is 0 or less runs no step. To OpenVINO, -1 is no limit, and only a condition skips one."""
         for loop in all_of_kind(model, "Loop"):
-            count, entered = loop.input_values()[:2]
-            if count.get_node().get_type_name() != "Constant":
-                zero = scalar_like(0, count)
-                loop.input(0).replace_source_output(ops.maximum(count, zero).output(0))
-                loop.input(1).replace_source_output(ops.logical_and(entered, ops.greater(count, zero)).output(0))
+            _skip_without_steps(loop)
+        for sequence in all_of_kind(model, *SEQUENCES):
+            _name_after_its_node(sequence)
 
     def require_reference(self) -> str:
         require("onnxruntime", "verifying", extra="onnx")
@@ -66,6 +64,21 @@ class OnnxFile(ModelFile):
 
     def reference(self, inputs: Mapping[str, DTypeLike], outputs: Iterable[str], frozen: Arrays) -> Reference:
         return RuntimeReference(_parsed(self._path), self._path.parent, inputs, list(outputs), frozen)
+
+
+def _skip_without_steps(loop: ov.Node) -> None:
+    """A loop whose count is 0 or less runs no step. To OpenVINO, -1 is no limit, and only a condition skips one."""
+    count, entered = loop.input_values()[:2]
+    if count.get_node().get_type_name() != "Constant":
+        zero = scalar_like(0, count)
+        loop.input(0).replace_source_output(ops.maximum(count, zero).output(0))
+        loop.input(1).replace_source_output(ops.logical_and(entered, ops.greater(count, zero)).output(0))
+
+
+def _name_after_its_node(sequence: ov.Node) -> None:
+    """OpenVINO numbers it, and gives the name of its ONNX node, or of an output, to the transposes behind it."""
+    if readers := [reader.get_node() for output in sequence.outputs() for reader in output.get_target_inputs()]:
+        sequence.set_friendly_name(f"{readers[0].get_friendly_name()}/sequence")
 
 
 def _parsed(path: Path) -> Any:

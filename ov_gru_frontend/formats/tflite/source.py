@@ -9,6 +9,8 @@ import openvino as ov
 from numpy.typing import DTypeLike
 from openvino.frontend import ConversionExtension, FrontEnd
 
+from ...graph.bodies import all_of_kind
+from ...graph.names import name_of
 from ..extras import require
 from ..files import truncated
 from ..frontends import MADE_FROM, ModelFile, open_with_frontend
@@ -55,6 +57,8 @@ class TfliteFile(ModelFile):
 
     def amend(self, model: ov.Model) -> None:
         add_port_names(model, self._inputs, self._outputs)
+        for loop in all_of_kind(model, "Loop"):  # operators have no names, so OpenVINO numbers them
+            loop.set_friendly_name(name_of(loop.output(0)))
 
     def port_names(self) -> set[str]:
         return {*self._inputs, *self._outputs}
