@@ -137,7 +137,7 @@ sys.setprofile(None)
 
 @pytest.mark.parametrize(
     "change",
-    [ROUND_THE_FRONTEND, "import ov_gru_frontend.hook\nov_gru_frontend.hook.install = lambda _: None\n"],
+    [ROUND_THE_FRONTEND, "import ov_gru_frontend.hook\nov_gru_frontend.hook.install = lambda *_: None\n"],
     ids=["round_the_frontend", "never_installed"],
 )
 def test_our_own_conversion_fails(change, warnings_of):

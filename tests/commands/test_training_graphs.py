@@ -109,7 +109,7 @@ def test_a_switch_is_told_by_its_use(tmp_path, layer, frozen):
 def test_teacher_forcing_is_not_taken_for_inference(tmp_path):
     def build():
         h, teacher = gru(real("x", SEQUENCES))[0][:, -1], real("teacher", [None, 1])
-        latent = tf.cond(flag(), lambda: teacher, lambda: tf.random.normal(tf.shape(h[:, :1])))
+        latent = tf.cond(flag(), lambda: teacher, lambda: tf.random.uniform(tf.shape(h[:, :1])))
         return cross_entropy(dense(h + latent, 3, "logits"))
 
     assert inspect(checkpoint(build, tmp_path)).suggested_flags == "--output logits:0"
