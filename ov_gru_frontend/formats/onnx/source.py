@@ -15,6 +15,7 @@ from ...errors import Error
 from ...graph.bodies import all_of_kind
 from ...graph.build import scalar_like
 from ...graph.kinds import SEQUENCES
+from ...graph.uses import uses_of
 from ..extras import require
 from ..files import check_size, read_head
 from ..frontends import MADE_FROM, ModelFile, open_with_frontend
@@ -77,7 +78,7 @@ def _skip_without_steps(loop: ov.Node) -> None:
 
 def _name_after_its_node(sequence: ov.Node) -> None:
     """OpenVINO numbers it, and gives the name of its ONNX node, or of an output, to the transposes behind it."""
-    if readers := [reader.get_node() for output in sequence.outputs() for reader in output.get_target_inputs()]:
+    if readers := [use.node for output in sequence.outputs() for use in uses_of(output)]:
         sequence.set_friendly_name(f"{readers[0].get_friendly_name()}/sequence")
 
 
