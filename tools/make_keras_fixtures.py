@@ -12,15 +12,13 @@ Repeat that for the other releases in RECIPES. TensorFlow 1.12 needs Python 3.6,
 """
 
 import importlib
-import io
-import lzma
 import re
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from fixture_archive import pack
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "commands" / "fixtures"
 TOKENS = np.array([[3, 5, 2, 7, 0, 0], [0, 0, 4, 1, 9, 8], [0, 6, 0, 0, 2, 0], [0, 0, 0, 0, 0, 0]], "int32")
@@ -181,16 +179,6 @@ def write(recipe, folder):
         outputs = model.predict(inputs, batch_size=len(inputs[0]))
         np.savez(str(folder / f"inputs_{index}.npz"), *inputs)
         np.savez(str(folder / f"outputs_{index}.npz"), *(outputs if isinstance(outputs, list) else [outputs]))
-
-
-def pack(folder):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-            member = tarfile.TarInfo(path.relative_to(folder).as_posix())
-            member.size = path.stat().st_size
-            archive.addfile(member, io.BytesIO(path.read_bytes()))
-    return lzma.compress(packed.getvalue())
 
 
 def main():

@@ -5,10 +5,7 @@ micromamba create -p .venv-tf1 -c conda-forge python=3.7 pip
 .venv-tf1/bin/python tools/make_tf1_fixtures.py
 """
 
-import io
-import lzma
 import sys
-import tarfile
 import tempfile
 import zlib
 from pathlib import Path
@@ -16,6 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
+from fixture_archive import pack
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "layer_tests"))
 from models.session_export import export_from_session
@@ -48,17 +46,6 @@ def write_entry(name, entry, folder):
     folder.mkdir()
     with tf.keras.backend.learning_phase_scope(0):
         export_from_session(entry.scenario, kits()[entry.kit], folder / entry.file, draw_weight)
-
-
-def pack(folder):
-    """With no dates or owners, so that equal graphs give an equal archive."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-            member = tarfile.TarInfo(path.relative_to(folder).as_posix())
-            member.size = path.stat().st_size
-            archive.addfile(member, io.BytesIO(path.read_bytes()))
-    return lzma.compress(packed.getvalue())
 
 
 def main():

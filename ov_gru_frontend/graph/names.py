@@ -1,6 +1,7 @@
 """The names of nodes, as users and NNCF see them."""
 
 import re
+from collections.abc import Sequence
 
 import openvino as ov
 
@@ -30,3 +31,12 @@ def name_of(port: ov.Output) -> str:
     """A tensor may have several names. Its node is named after the one that the user knows."""
     node_name, names = port.get_node().get_friendly_name(), port.get_names()
     return next((name for name in (node_name, f"{node_name}:0") if name in names), min(names, default=node_name))
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """Unique names: gru, gru_1, as Keras 2 numbers the outputs of a layer."""
+    unique: list[str] = []
+    for name in names:
+        spellings = (name, *(f"{name}_{index}" for index in range(1, len(names) + 1)))
+        unique.append(next(s for s in spellings if s not in unique and (s == name or s not in names)))
+    return unique

@@ -77,8 +77,10 @@ def _load_json(path: Path, request: Request) -> Any:
     if path.name.endswith(pairing.SHARD_LIST):
         return _load_weights(path, request)
     config = _read_architecture(path, "the file")
-    weights = path.with_name(hdf5.ARCHIVED_WEIGHTS) if _is_unpacked(path) else pairing.weights_for(path)
-    if not _is_unpacked(path) and not pairing.is_named_after(weights, path):
+    if _is_unpacked(path):
+        return _load_pair(config, path, path.with_name(hdf5.ARCHIVED_WEIGHTS), request)
+    weights = pairing.weights_for(path)
+    if not pairing.is_named_after(weights, path):
         _check_same_layers(config, weights)
     return _load_pair(config, path, weights, request)
 

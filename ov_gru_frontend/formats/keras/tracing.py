@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from ...errors import Error
+from ...graph.names import numbered
 from ..selection import Selection
 from ..source import Request, Source
-from ..tensorflow.arguments import Arguments, check_example, example_calls, numbered, tensor_spec
+from ..tensorflow.arguments import Arguments, check_example, example_calls, tensor_spec
 from ..tensorflow.functions import stage_function, trace_first
 from ..tensorflow.staging import StagedGraph
 from .layer_cuts import LayerOutput, by_name, layer_behind, recording, relaxed

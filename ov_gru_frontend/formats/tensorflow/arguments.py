@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ...errors import Error
+from ...graph.names import numbered
 from ..selection import Input, Selection
 
 
@@ -58,15 +59,6 @@ def check_example(example: Any, declared: Sequence[Any]) -> None:
                 f"example_input has the shape {spec.shape}, but the model declares "
                 f"{' and '.join(str(own.shape) for own in declared)}. Leave it out, and give other sizes with input=."
             )
-
-
-def numbered(names: Sequence[str]) -> list[str]:
-    """Unique names: gru, gru_1, as Keras 2 numbers the outputs of a layer."""
-    unique: list[str] = []
-    for name in names:
-        spellings = (name, *(f"{name}_{index}" for index in range(1, len(names) + 1)))
-        unique.append(next(s for s in spellings if s not in unique and (s == name or s not in names)))
-    return unique
 
 
 def _is_tensor(value: Any) -> bool:

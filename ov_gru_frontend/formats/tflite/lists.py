@@ -9,7 +9,7 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino.frontend import NodeContext
 
-from ...graph.build import integers, unsqueeze
+from ...graph.build import integers, size_of, unsqueeze
 
 UNKNOWN_RANK = "the rank of a tensor list's items is not known"
 
@@ -28,8 +28,7 @@ def _reserve(node: NodeContext) -> list[ov.Output]:
 
 def _set_item(node: NodeContext) -> list[ov.Output]:
     items, index, item = map(node.get_input, range(3))
-    length = ops.gather(ops.shape_of(items), integers([0]), integers(0))
-    widened = ops.broadcast(ops.convert_like(items, item), ops.concat([length, ops.shape_of(item)], 0))
+    widened = ops.broadcast(ops.convert_like(items, item), ops.concat([size_of(items, 0), ops.shape_of(item)], 0))
     return list(ops.scatter_update(widened, _sizes(index), unsqueeze(item, 0), integers(0)).outputs())
 
 

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterable, Mapping
-from itertools import chain, count
 from pathlib import Path
 
 import openvino as ov
@@ -10,7 +9,7 @@ from numpy.typing import DTypeLike
 from openvino.frontend import ConversionExtension, FrontEnd
 
 from ...graph.bodies import all_of_kind
-from ...graph.names import name_of
+from ...graph.names import name_of, numbered
 from ..extras import require
 from ..files import truncated
 from ..frontends import MADE_FROM, ModelFile, open_with_frontend
@@ -44,8 +43,9 @@ class TfliteFile(ModelFile):
             raise truncated() from None
 
     def prepare(self, frontend: FrontEnd, scratch: Path) -> Path:
-        readable = Flatbuffer(bytes(self._buffer.data))
+        readable = self._buffer
         if self.is_beyond_stock():
+            readable = Flatbuffer(bytes(readable.data))  # the interpreter needs the original
             readable.retype(TensorType.VARIANT, TensorType.FLOAT32)
             for operation, translator in TRANSLATORS.items():
                 frontend.add_extension(ConversionExtension(operation, translator))
@@ -118,11 +118,8 @@ def _chosen(signatures: Mapping[str, Signature], request: Request | None) -> Sig
 
 def _with_distinct_names(signature: Signature) -> Signature:
     """In OpenVINO, an output cannot have an input's name."""
-    outputs: dict[str, int] = {}
-    for name, tensor in signature.outputs.items():
-        taken = {*signature.inputs, *outputs, *(signature.outputs.keys() - {name})}
-        outputs[next(each for each in chain([name], (f"{name}_{n}" for n in count(1))) if each not in taken)] = tensor
-    return signature._replace(outputs=outputs)
+    names = numbered([*signature.inputs, *signature.outputs])[len(signature.inputs) :]
+    return signature._replace(outputs=dict(zip(names, signature.outputs.values(), strict=True)))
 
 
 def _open(path: Path, request: Request) -> Source:
