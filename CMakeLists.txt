@@ -8,6 +8,9 @@ execute_process(
           "from importlib.metadata import distribution as d; print(d('openvino').locate_file('openvino/cmake'), end='')"
   OUTPUT_VARIABLE openvino_wheel_cmake)
 find_package(OpenVINO REQUIRED COMPONENTS Runtime TensorFlow Threading PATHS "${openvino_wheel_cmake}" NO_DEFAULT_PATH)
+find_package(Threads REQUIRED)
+
+option(OV_GRU_OLD_RUNTIME "Run on a C++ runtime as old as that of manylinux_2_28. Needs GCC 14" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -31,6 +34,7 @@ add_library(plugin OBJECT
   native/ops/replacements.cpp
   native/ops/sequence_kernel.cpp
   native/python_host.cpp
+  native/stock_translator.cpp
   native/translators/block_moves.cpp
   native/translators/condition_variables.cpp
   native/translators/cudnn/full_lengths.cpp
@@ -46,8 +50,12 @@ add_library(plugin OBJECT
   native/translators/lstm_block_cell.cpp
   native/translators/unsized_variable.cpp
 )
-target_compile_definitions(plugin PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API)
-target_link_libraries(plugin PUBLIC kernel openvino::runtime openvino::frontend::tensorflow ${CMAKE_DL_LIBS})
+if(OV_GRU_OLD_RUNTIME)
+  target_sources(plugin PRIVATE native/old_runtime.cpp)
+endif()
+target_compile_definitions(plugin PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API
+  "OV_GRU_TENSORFLOW_FRONTEND=\"$<TARGET_SONAME_FILE_NAME:openvino::frontend::tensorflow>\"")
+target_link_libraries(plugin PUBLIC kernel openvino::runtime Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each is whole, so that a service needs to copy only one. The remaining arguments are its notes.
 function(add_extension_library name)
@@ -57,6 +65,7 @@ function(add_extension_library name)
   target_link_libraries(${name} PRIVATE plugin)
   # Python and OpenVINO keep pointers into the library after a Core has let go of it.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete)
+  target_link_options(${name} PRIVATE LINKER:-z,defs "LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/exports.map")
   set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN/../../openvino/libs")
   install(TARGETS ${name} LIBRARY DESTINATION ov_gru_frontend/lib)
 endfunction()

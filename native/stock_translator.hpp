@@ -2,16 +2,10 @@
 
 #pragma once
 
-#include <openvino/frontend/tensorflow/frontend.hpp>
+#include <openvino/frontend/tensorflow/node_context.hpp>
 
 namespace ov_gru {
 
-inline ov::frontend::tensorflow::CreatorFunction stock_translator(const std::string& op_type) {
-    // The table is protected, so only a subclass can read it.
-    struct FrontEnd : ov::frontend::tensorflow::FrontEnd {
-        using ov::frontend::tensorflow::FrontEnd::m_op_translators;
-    };
-    return FrontEnd().m_op_translators.at(op_type);
-}
+ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed stock_translator(const std::string& op_type);
 
 }  // namespace ov_gru

@@ -27,7 +27,7 @@ function(add_instruction_set name lanes)
   target_link_libraries(kernel PRIVATE vectors_${name})
 endfunction()
 
-add_instruction_set(portable 4 SOURCES layers encodings/f32)
+add_instruction_set(portable 4 SOURCES layers encodings/f32) # SSE2 on x86-64, NEON on aarch64
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c -mprfchw)
   set(avx512 -mavx512f -mavx512bw -mavx512vl)

@@ -85,6 +85,17 @@ FlushingDenormals::~FlushingDenormals() {
     __builtin_ia32_ldmxcsr(saved_);
 }
 
+#elif defined(__aarch64__)
+
+FlushingDenormals::FlushingDenormals() : saved_(__builtin_aarch64_get_fpcr()) {
+    constexpr unsigned kFlushToZero = 1 << 24;
+    __builtin_aarch64_set_fpcr(saved_ | kFlushToZero);
+}
+
+FlushingDenormals::~FlushingDenormals() {
+    __builtin_aarch64_set_fpcr(saved_);
+}
+
 #else
 
 FlushingDenormals::FlushingDenormals() = default;

@@ -1,6 +1,5 @@
 """Finds the extension libraries and checks that they fit the installed OpenVINO."""
 
-import ctypes
 import importlib.metadata
 import re
 from functools import cache
@@ -25,9 +24,6 @@ def extension_path(target: str = "standard", weight_format: str = "f32") -> Path
         raise Error(f"unknown target {target!r}; choose from {', '.join(_LIBRARIES)}")
     suffix = f"_{weight_format}" if find_format(weight_format, target).store else ""
     check_release()
-    # The library's RPATH finds this one only where both packages share one site-packages.
-    for frontend in (Path(ov.__file__).parent / "libs").glob("libopenvino_tensorflow_frontend.so*"):
-        ctypes.CDLL(str(frontend))
     return _library_folder() / f"{_LIBRARIES[target]}{suffix}.so"
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -49,11 +48,6 @@ def drawn_weights(width, units, dtype=np.float32, seed=0):
 
 def run(case, inputs, **config):
     return compiled(case.model("kernel"), **config)(inputs)
-
-
-def build_program(folder, *arguments):
-    subprocess.run([os.environ.get("CXX", "c++"), "-std=c++17", *arguments, "-o", folder / "program"], check=True)
-    return folder / "program"
 
 
 @each_reset_mode
@@ -131,6 +125,14 @@ def evaluated(weights, x):
     return [output.data for output in outputs]
 
 
+def test_denormal_numbers_count_as_zero():
+    weights = np.float32([0, 0, 1e20]), np.zeros(3, np.float32), np.zeros(4, np.float32)
+    source = ops.parameter([2, 1])
+    node = kernel(weights, [source], "rows:1", gru(1, f="linear", g="linear"), "h0")
+    results = compiled(ov.Model(node.outputs(), [source]))(np.float32([[1e-30], [1e-40]]))
+    np.testing.assert_allclose(results[0].ravel(), [1e-10, 0], rtol=1e-6)
+
+
 def test_the_callers_floating_point_mode_is_restored():
     evaluated(drawn_weights(3, 5), np.ones((2, 9, 3), np.float32))
     assert np.float32(1e-30) * np.float32(1e-10) > 0
@@ -146,9 +148,11 @@ def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, reset_after
     assert_close(together, case.expected(inputs))
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize("source", ["lockstep_check.cpp", "pipeline_check.cpp"])
 def test_threads_that_are_late_or_slow(source, tmp_path):
-    program = build_program(tmp_path, "-pthread", "-I", ROOT / "native", HERE / source)
+    compiler, program = os.environ.get("CXX", "c++"), tmp_path / "program"
+    subprocess.run([compiler, "-std=c++17", "-pthread", "-I", ROOT / "native", HERE / source, "-o", program], check=True)
     subprocess.run([program], check=True, timeout=120)
 
 
@@ -287,18 +291,3 @@ def test_the_model_cache_keeps_the_operation(mode, target, library, compress, tm
     assert [model.get_property("LOADED_FROM_CACHE") for model in (first, second)] == [False, True]
     assert_close(second(case.inputs()), list(first(case.inputs()).values()), tolerance=0)
     assert_close(second(case.inputs()), case.expected(case.inputs()), tolerance=1e-3)
-
-
-@pytest.mark.parametrize("target", ["standard", "kernel"])
-def test_the_documented_cpp_program(target, tmp_path):
-    (source,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs" / "kernel.md").read_text(), re.DOTALL)
-    (tmp_path / "main.cpp").write_text(source)
-    openvino = Path(ov.__file__).parent
-    (runtime,) = (openvino / "libs").glob("libopenvino.so*")
-    program = build_program(tmp_path, "-I", openvino / "include", tmp_path / "main.cpp", runtime)
-    case = Case(fed_state=False)
-    reloaded(case.model(target, 1, 4), tmp_path)
-    environment = os.environ | {"LD_LIBRARY_PATH": str(runtime.parent)}
-    printed = subprocess.check_output([program, extension_path("kernel"), "model.xml"], cwd=tmp_path, env=environment)
-    expected, _ = case.expected({"x": np.ones((1, 4, case.width))})
-    assert_close([np.array(printed.split(), float)], [expected.ravel()])

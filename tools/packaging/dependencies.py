@@ -1,13 +1,19 @@
 """Tells scikit-build-core the wheel's dependencies: the library fits only the OpenVINO that it is built against."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 
-
-def dynamic_metadata(field: str, settings: object = None) -> list[str]:
-    # Every TensorFlow from 2.16 on accepts some protobuf in this range, and sets its own upper bound.
-    return ["flatbuffers", "numpy", f"openvino=={version('openvino')}", "protobuf>=4.25"]
+# Every TensorFlow from 2.16 on accepts some protobuf in this range, and sets its own upper bound.
+OTHERS = ["flatbuffers", "numpy", "protobuf>=4.25"]
 
 
-def dynamic_wheel(field: str, settings: object = None) -> bool:
-    """A wheel built from the sdist may pin another release than the sdist did."""
-    return True
+class Provider:
+    def build_state(self, state: str) -> None:
+        self._is_sdist = state == "sdist"
+
+    def dynamic_metadata(self, settings: Mapping[str, object], project: Mapping[str, object]) -> dict[str, list[str]]:
+        return {"dependencies": [*OTHERS, "openvino" if self._is_sdist else f"openvino=={version('openvino')}"]}
+
+    def dynamic_wheel(self, settings: Mapping[str, object]) -> dict[str, bool]:
+        """Makes an installer build the wheel to learn the release, rather than trust the sdist."""
+        return {"dependencies": True}

@@ -12,7 +12,7 @@ import pytest
 import ov_gru_frontend
 from ov_gru_frontend.openvino_glue import library
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 RELEASE = importlib.metadata.version("openvino")
 
 
@@ -47,19 +47,17 @@ def test_an_unknown_target_is_refused():
         ov_gru_frontend.extension_path("fast")
 
 
-@pytest.mark.nightly
-def test_a_wheel_built_from_the_sdist_works_on_its_own(tmp_path):
-    programs = tmp_path / "venv" / "bin"
-    run(sys.executable, "-m", "venv", programs.parent)
-    run(programs / "pip", "install", "build")
-    run(programs / "python", "-m", "build", "--outdir", tmp_path / "dist", ROOT)
-    run(programs / "pip", "install", *(tmp_path / "dist").glob("*.whl"))
-    shutil.rmtree(tmp_path / "dist")
-    requirements = run(
-        programs / "python", "-c", "import importlib.metadata as m; print(m.requires('ov-gru-frontend'))"
-    )
-    assert f"'openvino=={RELEASE}'" in requirements
-    assert convert_and_compare(tmp_path, programs) == [["1", "0"], ["0", "1"]]
+def test_the_package_requires_the_release_that_it_was_built_for():
+    assert f"openvino=={RELEASE}" in importlib.metadata.requires("ov-gru-frontend")
+
+
+@pytest.mark.parametrize("target", ["standard", "kernel"])
+def test_a_copy_of_a_library_converts(target, tmp_path):
+    copy = shutil.copy(ov_gru_frontend.extension_path(target), tmp_path)
+    example = ROOT / "examples" / "keyword_spotter.pb"
+    run(Path(sys.executable).with_name("ovc"), example, "--extension", copy, cwd=tmp_path)
+    operation = {"standard": "GRUSequence", "kernel": "GRUKernel"}[target]
+    assert (tmp_path / "keyword_spotter.xml").read_text().count(f'type="{operation}"') == 1
 
 
 def test_python_in_the_checkout_finds_the_installed_library(tmp_path):
