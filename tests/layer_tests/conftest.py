@@ -24,7 +24,7 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A cell of the device matrix counts only the tests that really run on its device, in its precision."""
+    """A cell of the device matrix counts only the tests that really run with its settings."""
     if os.environ.get("TEST_MATRIX_CELL"):
         config.hook.pytest_deselected(items=[item for item in items if not _follows_settings(item)])
         items[:] = filter(_follows_settings, items)
@@ -32,7 +32,11 @@ def pytest_collection_modifyitems(config, items):
 
 def _follows_settings(item):
     chosen = item.callspec.params if hasattr(item, "callspec") else {}
-    return chosen.get("ie_device") in settings.devices() and chosen.get("precision") in settings.precisions()
+    return (
+        chosen.get("ie_device") in settings.devices()
+        and chosen.get("precision") in settings.precisions()
+        and "default_settings" not in item.fixturenames
+    )
 
 
 def pytest_collection_finish():
@@ -47,6 +51,13 @@ def seed(request):
     np.random.seed(value)
     tf.random.set_seed(value)
     return value
+
+
+@pytest.fixture
+def default_settings(monkeypatch):
+    """For the harness's own tests, which choose their target and shapes themselves."""
+    for variable in ("TEST_TARGET", "TEST_SHAPES"):
+        monkeypatch.delenv(variable, raising=False)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from common.structure import BIDIRECTIONAL, FORWARD, Structure
 from common.tf_layer_test_class import CommonTFLayerTest
+from models.cudnn import BATCH_AXES, recorded_reference
 
 STRUCTURES = {
     "gru": Structure([BIDIRECTIONAL] * 2),
@@ -38,6 +39,7 @@ class TestCudnnContrib(CommonTFLayerTest):
             ie_device,
             precision,
             feeds=[feed],
-            reference=lambda _: results,
+            batch_axes=BATCH_AXES,
+            reference=recorded_reference(feed, results),
             output_names=list(results) if file == "model.meta" else None,
         )

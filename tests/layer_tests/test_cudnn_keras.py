@@ -87,7 +87,7 @@ def save(model, folder):
 class TestCudnnKeras(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _bind(self, ie_device, precision):
-        self.check = partial(self._test, ie_device=ie_device, precision=precision)
+        self.check = partial(self._test, ie_device=ie_device, precision=precision, batch_axes={"x": 0})
 
     def make_model(self, library, rnn, form, masked=False):
         x = library.Input([None], dtype="int32") if masked else library.Input([None, WIDTH])
@@ -100,7 +100,8 @@ class TestCudnnKeras(CommonTFLayerTest):
         inputs = inputs or [self.rng.normal(size=(*sizes, WIDTH)).astype(np.float32) for sizes in ((3, 7), (1, 1))]
         feeds = [{"x": x} for x in inputs]
         counts = {f"{kind}Sequence": FORMS[form][1], "Loop": 0} | others
-        self.check(path, counts, feeds=feeds, reference=lambda feed: named(twin(feed["x"])), targets=["standard"])
+        targets = ["standard", "library"]
+        self.check(path, counts, feeds=feeds, reference=lambda feed: named(twin(feed["x"])), targets=targets)
 
     @pytest.mark.parametrize(("kind", "form"), cases("GRU-both_ways", "LSTM-backwards"))
     def test_cudnn_layers(self, kind, form, tmp_path):

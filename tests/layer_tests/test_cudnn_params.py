@@ -7,9 +7,10 @@ from unittest import mock
 import numpy as np
 import pytest
 import tensorflow as tf
+from common import settings
 from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
-from models.cudnn import MODES, Network, convert, graph_of, save_with_unsized_variable
+from models.cudnn import BATCH_AXES, MODES, Network, convert, graph_of, save_with_unsized_variable
 from tensorflow.python.ops import control_flow_util
 
 GRID = list(itertools.product(MODES, [1, 3], [1, 2]))
@@ -40,6 +41,14 @@ def in_a_tf1_branch(net, params, x, h0):
         return tf.cond(tf.shape(x)[0] > 1, lambda: run(x=x), lambda: run(x=-x))
 
 
+def by_signature(tensors):
+    return {name.removesuffix(":0"): value for name, value in tensors.items()}
+
+
+def signature_reference(net, feed):
+    return by_signature(net.reference({f"{name}:0": value for name, value in feed.items()}))
+
+
 UNSIZED_VARIABLE_USES = {
     "branch": in_a_tf1_branch,
     "shared": in_two_parts,
@@ -52,7 +61,7 @@ UNSIZED_VARIABLE_USES = {
 class TestCudnnParams(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _bind(self, ie_device, precision):
-        self.check = partial(self._test, ie_device=ie_device, precision=precision)
+        self.check = partial(self._test, ie_device=ie_device, precision=precision, batch_axes=BATCH_AXES)
 
     @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
     def test_size(self, mode, layers, directions):
@@ -125,13 +134,16 @@ class TestCudnnParams(CommonTFLayerTest):
         self.check(
             tmp_path / "saved",
             net.structure(padded=True),
-            feeds=[{name.removesuffix(":0"): value for name, value in feed.items()}],
-            reference=lambda _: {name.removesuffix(":0"): value for name, value in net.reference(feed).items()},
+            feeds=[by_signature(feed)],
+            reference=partial(signature_reference, net),
         )
 
     @pytest.mark.parametrize("resource", [False, True], ids=["VariableV2", "VarHandleOp"])
     @pytest.mark.parametrize("spelling", UNSIZED_VARIABLE_USES)
-    def test_variable_of_unknown_shape(self, spelling, resource, tmp_path):
+    def test_variable_of_unknown_shape(self, spelling, resource, tmp_path, request):
+        if spelling == "branch" and settings.shapes() == "batch_1" and settings.targets() != ["kernel"]:
+            reason = "ovc loses a signature's output names where static shapes decide a TF1 cond, with any extension"
+            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
         net = Network(self.rng, layers=2)
         stored = net.buffer.astype(np.float64 if spelling == "cast" else np.float32)
         feed = net.feed(5, 7)
@@ -140,8 +152,8 @@ class TestCudnnParams(CommonTFLayerTest):
                 tmp_path, partial(UNSIZED_VARIABLE_USES[spelling], net), net.inputs(), stored, resource
             ),
             None,
-            feeds=[{name.removesuffix(":0"): value for name, value in feed.items()}],
-            reference=lambda _: {name.removesuffix(":0"): value for name, value in net.reference(feed).items()},
+            feeds=[by_signature(feed)],
+            reference=partial(signature_reference, net),
         )
 
 

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from common import settings
 from common.tf_layer_test_class import CommonTFLayerTest
-from models.cudnn import MODES, Network, convert, graph_of
+from models.cudnn import BATCH_AXES, MODES, Network, convert, graph_of
 from tensorflow.python.ops import control_flow_util
 
 import ov_gru_frontend
@@ -29,6 +29,14 @@ def batch_major(tensors):
     }
 
 
+def with_input_shapes(path, shapes):
+    graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
+    for node in graph.node:
+        if f"{node.name}:0" in shapes:
+            node.attr["shape"].shape.CopyFrom(tf.TensorShape(list(shapes[f"{node.name}:0"].to_shape())).as_proto())
+    return tf.io.write_graph(graph, str(path.parent), "static.pb", as_text=False)
+
+
 def runtime_layers(compiled):
     """How many native primitives and how many loops the device runs."""
     found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
@@ -38,13 +46,20 @@ def runtime_layers(compiled):
 class TestCudnnRNN(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _bind(self, ie_device, precision):
-        self.check = partial(self._test, ie_device=ie_device, precision=precision)
+        self.check = partial(self._test, ie_device=ie_device, precision=precision, batch_axes=BATCH_AXES)
 
     def check_network(self, net, runs=FULL, shape=(None, None), in_function=False, custom_eps=None, **arguments):
         padded = len(runs[0]) == 3
         graph = graph_of(partial(net.build, **arguments), net.inputs(*shape, lengths=padded), in_function)
         feeds = [net.feed(*run) for run in runs]
-        self.check(graph, net.structure(padded), feeds=feeds, reference=net.reference, custom_eps=custom_eps)
+        self.check(
+            graph,
+            net.structure(padded),
+            feeds=feeds,
+            batch_axes=BATCH_AXES if shape[0] in (None, 1) else None,
+            reference=net.reference,
+            custom_eps=custom_eps,
+        )
 
     @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
     def test_full_rows(self, mode, layers, directions):
@@ -84,10 +99,13 @@ class TestCudnnRNN(CommonTFLayerTest):
         net = Network(self.rng, "lstm")
         feed = net.feed(2, 5000, [3, 2])
         feed["c0:0"] *= 100
-        expected = net.reference(feed | {"x:0": feed["x:0"][:3]})
-        expected["y:0"] = np.pad(expected["y:0"], [(0, 4997), (0, 0), (0, 0)])
+
+        def reference(feed):
+            expected = net.reference(feed | {"x:0": feed["x:0"][:3]})
+            return expected | {"y:0": np.pad(expected["y:0"], [(0, 4997), (0, 0), (0, 0)])}
+
         graph = graph_of(net.build, net.inputs(lengths=True))
-        self.check(graph, net.structure(padded=True), feeds=[feed], reference=lambda _: expected)
+        self.check(graph, net.structure(padded=True), feeds=[feed], reference=reference)
 
     @pytest.mark.parametrize("lengths", [None, [0, 0, 0]], ids=["full", "ragged"])
     @pytest.mark.parametrize("mode", ["gru", "lstm"])
@@ -98,7 +116,13 @@ class TestCudnnRNN(CommonTFLayerTest):
             return {"y:0": np.zeros((0, 3, 12), np.float32), **{f"{s}:0": feed[f"{s}0:0"] for s in net.state_names}}
 
         graph = graph_of(net.build, net.inputs(lengths=bool(lengths)))
-        self.check(graph, net.structure(bool(lengths)), feeds=[net.feed(3, 0, lengths)], reference=reference)
+        self.check(
+            graph,
+            net.structure(bool(lengths)),
+            feeds=[net.feed(3, 0, lengths)],
+            batch_axes=None,  # with a static size of 0, OpenVINO gives any Transpose of one row the wrong shape
+            reference=reference,
+        )
 
     @pytest.mark.parametrize("mode", MODES)
     def test_no_rows(self, mode):
@@ -109,6 +133,7 @@ class TestCudnnRNN(CommonTFLayerTest):
             graph_of(net.build, net.inputs(lengths=True)),
             net.structure(padded=True),
             feeds=[empty, ragged, empty],
+            batch_axes=None,
             reference=lambda feed: nothing if feed is empty else net.reference(feed),
         )
 
@@ -132,6 +157,7 @@ class TestCudnnRNN(CommonTFLayerTest):
             graph_of(partial(net.build, time_major=False), inputs),
             net.structure(padded=True),
             feeds=[batch_major(feed)],
+            batch_axes=None,  # a batch-major state is not made of rows
             reference=lambda _: batch_major(net.reference(feed)),
         )
 
@@ -153,6 +179,7 @@ class TestCudnnRNN(CommonTFLayerTest):
             graph_of(lambda x, h0: net.build(x=x, h0=h0, lengths=lengths_of(x)), net.inputs(*shape)),
             net.structure(padded),
             feeds=[net.feed(5, 7)],
+            batch_axes=None if shape[0] else BATCH_AXES,
             reference=lambda feed: net.reference(feed | {"lengths:0": lengths_of(feed["x:0"])}),
         )
 
@@ -241,7 +268,7 @@ class TestCudnnRNN(CommonTFLayerTest):
             {"If": 1, "GRUSequence": 4},
             feeds=[net.feed(*RAGGED[0]) | {"flag:0": np.array(flag)} for flag, net in nets.items()],
             reference=lambda feed: nets[bool(feed["flag:0"])].reference(feed),
-            targets=["standard"],
+            targets=["standard", "library"],
         )
 
 
@@ -251,7 +278,9 @@ class TestCudnnRNNWithoutTheHook(TestCudnnRNN):
     def _test(self, framework_model, ref_net, **options):
         super()._test(framework_model, None, **options | {"targets": ["standard"]})
 
-    def _convert(self, source, target, output=None):
+    def _convert(self, source, target, input=None, output=None):
+        if input:  # a Core takes no shapes, so they go into the graph
+            source = with_input_shapes(source, input)
         core = ov.Core()
         core.add_extension(str(ov_gru_frontend.extension_path()))
         model = core.read_model(source)

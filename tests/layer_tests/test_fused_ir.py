@@ -64,8 +64,8 @@ def test_fusing_again_changes_nothing(name, tmp_path, rng):
 class TestFusingSavedIR(ScenarioTest):
     """`fuse` on IR that stock OpenVINO saved earlier."""
 
-    def _convert(self, source, target):
-        ov.save_model(ov.convert_model(source), self.folder / "stock.xml", self.precision == "FP16")
+    def _convert(self, source, target, **options):
+        ov.save_model(ov.convert_model(source, **options), self.folder / "stock.xml", self.precision == "FP16")
         model = settings.plain_core().read_model(self.folder / "stock.xml")
         ov_gru_frontend.fuse(model, target=target)
         return model
@@ -88,7 +88,7 @@ class TestReshape(ScenarioTest):
     @pytest.mark.parametrize("name", MODELS)
     def test_to_static_shapes(self, name):
         self.feed = CATALOGUE[name].scenario.feeds(self.rng)[0]
-        self.check_from_tf1(name, feeds=[self.feed])
+        self.check_from_tf1(name, feeds=[self.feed], batch_axes=None)  # the shapes must come from the reshape
 
 
 RESHAPES = [(2, 5, 4), (3, 5, 4), (2, 9, 4), (2, 3, 4), (-1, -1, 4)]  # the first is the models' own
@@ -141,5 +141,6 @@ class TestZeroSteps(ScenarioTest):
             scenario,
             path,
             feeds=[full, empty],
+            batch_axes=None,  # OpenVINO cannot convert these with a static size of 0
             reference=lambda feed: expected if feed is empty else in_tensorflow(feed),
         )

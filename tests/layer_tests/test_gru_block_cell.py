@@ -54,7 +54,7 @@ class TestGRUBlockCell(CommonTFLayerTest):
             results = (tf.function(cell, autograph=False) if in_function else cell)(x, h_prev, weights)
             for name, result in zip(outputs, results, strict=True):
                 tf.identity(result, name)
-        return graph.as_graph_def(), Structure(cells=int("h" in outputs))
+        return graph.as_graph_def(), Structure(cells=int("h" in outputs), replaceable=not fed)
 
     @pytest.mark.parametrize(("batch", "width", "hidden"), USUAL_SIZES + WIDE_GRID)
     def test_sizes(self, batch, width, hidden, ie_device, precision, ir_version, temp_dir):

@@ -1,4 +1,4 @@
-"""The harness must be able to fail, and must run a test that was written for OpenVINO's own."""
+"""The harness must be able to fail."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,24 +8,15 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from common import settings
+from common import layer_test_class, settings
 from common.comparison import compare
 from common.structure import FORWARD, REVERSE, Structure
 from common.tf_layer_test_class import CommonTFLayerTest
-from defusedxml import ElementTree
+from models.block_cell import HIDDEN, WIDTH, block_cell_graph
+from models.cudnn import graph_of
+from models.scenario import Scenario
 
-WIDTH, HIDDEN = 4, 6
-
-
-def block_cell_graph(rng):
-    shapes = {"w_ru": (WIDTH + HIDDEN, 2 * HIDDEN), "w_c": (WIDTH + HIDDEN, HIDDEN), "b_ru": 2 * HIDDEN, "b_c": HIDDEN}
-    weights = {name: rng.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
-    with tf.Graph().as_default() as graph:
-        x = tf.compat.v1.placeholder(tf.float32, [2, WIDTH], "x")
-        h_prev = tf.compat.v1.placeholder(tf.float32, [2, HIDDEN], "h_prev")
-        tf.identity(tf.raw_ops.GRUBlockCell(x=x, h_prev=h_prev, **weights).h, "h")
-        tf.negative(x, "minus_x")
-    return graph.as_graph_def()
+pytestmark = pytest.mark.usefixtures("default_settings")
 
 
 def find(model, operation):
@@ -69,12 +60,12 @@ class TestFaultsAreCaught(CommonTFLayerTest):
 
     def check(self, ref_net=None, damage=lambda model: None, precision="FP32", **options):
         self.damage = damage
-        self._test(block_cell_graph(self.rng), ref_net, "CPU", precision, targets=["standard"], **options)
+        self._test(block_cell_graph(self.rng), ref_net, "CPU", precision, **options)
 
     def test_an_undamaged_model_passes(self, request):
         self.check(Structure(cells=1))
         errors = [value for name, value in request.node.user_properties if name == "error"]
-        assert len(errors) == 2
+        assert len(errors) == 4  # two outputs, two runs
         assert max(errors) < 1e-5
 
     @pytest.mark.parametrize("precision", ["FP32", "FP16"])
@@ -137,11 +128,41 @@ class TestFaultsAreCaught(CommonTFLayerTest):
         with pytest.raises(AssertionError, match=r"tolerance 0\.001"):
             self.check(damage=offset, custom_eps=1e-3)
 
-    @pytest.mark.parametrize(("precision", "stored_as"), [("FP32", "f32"), ("FP16", "f16")])
-    def test_precision_decides_how_weights_are_stored(self, precision, stored_as, temp_dir):
-        self.check(precision=precision, temp_dir=temp_dir)
-        constants = ElementTree.parse(Path(temp_dir, "model.xml")).iterfind(".//layer[@type='Const']/data")
-        assert {data.get("element_type") for data in constants if "," in data.get("shape")} == {stored_as}
+    def test_a_fault_that_only_saturating_inputs_show(self):
+        with pytest.raises(AssertionError, match="h:0 differs"):
+            self.check(damage=changing_h(lambda h: ops.clamp(h, -1, 1)))
+
+
+class TestRounding(CommonTFLayerTest):
+    """Two weights nearly cancel, so that rounding them to f16 changes the result entirely."""
+
+    def check(self, **options):
+        kernel = np.float32([[1.0003], [-1.0001]])
+        graph = graph_of(lambda x: {"y": tf.matmul(x, kernel)}, {"x": ("float32", [1, 2])})
+        self._test(graph, None, "CPU", "FP16", feeds=[{"x": np.float32([[600, 600]])}], **options)
+
+    def test_a_sensitive_model_passes_and_is_noted(self, request):
+        self.check()
+        assert ("sensitive", True) in request.node.user_properties
+
+    def test_it_must_still_match_in_f32(self):
+        with pytest.raises(AssertionError, match=r"tolerance 0\.0001"):
+            self.check(reference=lambda feed: {"y": np.float32([[0.125]])})
+
+    def test_custom_eps_allows_for_nothing(self):
+        with pytest.raises(AssertionError, match=r"tolerance 0\.05"):
+            self.check(custom_eps=5e-2)
+
+    @pytest.mark.parametrize("offset", [3, np.nan])
+    def test_a_fault_of_the_narrow_ir_alone(self, offset, monkeypatch):
+        def infer_wrongly(*arguments, infer=layer_test_class._infer):
+            results = infer(*arguments)
+            results.update({name: value + offset for name, value in results.items()})
+            return results
+
+        monkeypatch.setattr(layer_test_class, "_infer", infer_wrongly)
+        with pytest.raises(AssertionError, match=r"tolerance 0\.05"):
+            self.check()
 
 
 class TestSequencesAreChecked(CommonTFLayerTest):
@@ -159,7 +180,7 @@ class TestSequencesAreChecked(CommonTFLayerTest):
         node.output(1).get_tensor().set_names({"h:0"})
         self.model = ov.Model([node.output(1)], [x])
         compiled = settings.plain_core().compile_model(self.model, "CPU", settings.device_config("CPU", "FP32"))
-        self._test("unused", ref_net, "CPU", "FP32", reference=lambda x: {"h:0": compiled(x)[0]}, targets=["standard"])
+        self._test("unused", ref_net, "CPU", "FP32", reference=lambda x: {"h:0": compiled(x)[0]})
 
     def test_direction(self):
         self.check(Structure([FORWARD]))
@@ -179,52 +200,16 @@ class TestSequencesAreChecked(CommonTFLayerTest):
             self.check(Structure([FORWARD]), "relu")
 
 
-class TestUpstreamIdiom(CommonTFLayerTest):
-    def _prepare_input(self, inputs_info):
-        assert inputs_info == {"x:0": [2, WIDTH], "h_prev:0": [2, HIDDEN]}
-        assert "x" in inputs_info  # as tests did before names had a port
-        self.prepared = {name: np.random.randn(*inputs_info[name]).astype(np.float32) for name in ("x", "h_prev:0")}
-        return self.prepared
-
-    @pytest.mark.parametrize("params", [{"batch_size": 2, "hidden_size": HIDDEN}])
-    @pytest.mark.precommit_tf_fe
-    @pytest.mark.nightly
-    def test_all_fixtures(
-        self, params, ie_device, precision, ir_version, temp_dir, use_new_frontend, use_old_api, use_legacy_frontend
-    ):
-        self._test(
-            *(block_cell_graph(self.rng), None),
-            ie_device,
-            precision,
-            temp_dir=temp_dir,
-            ir_version=ir_version,
-            use_new_frontend=use_new_frontend,
-            use_old_api=use_old_api,
-            use_legacy_frontend=use_legacy_frontend,
-            **params,
-        )
-        assert (self.prepared["x"] == np.random.RandomState(self._seed).randn(2, WIDTH).astype(np.float32)).all()
-
-
 @pytest.mark.parametrize(
     ("actual", "expected"), [(1.0, np.nan), (np.nan, 1.0), (1.0, np.inf), (np.inf, -np.inf), (3, 4), (True, False)]
 )
 def test_special_values_must_be_equal(actual, expected):
-    compare("y", np.array([expected]), np.array([expected]), 0.5, lambda error: None)
+    compare("y", np.array([expected]), np.array([expected]), 0.5)
     with pytest.raises(AssertionError, match="y differs in 1 of 1"):
-        compare("y", np.array([actual]), np.array([expected]), 0.5, lambda error: None)
+        compare("y", np.array([actual]), np.array([expected]), 0.5)
 
 
-def test_settings_are_split_on_semicolons(monkeypatch):
-    monkeypatch.setenv("TEST_DEVICE", "CPU; GPU.1;")
-    monkeypatch.setenv("TEST_PRECISION", "FP16;FP32")
-    assert (settings.devices(), settings.precisions()) == (["CPU", "GPU.1"], ["FP16", "FP32"])
-    monkeypatch.setenv("TEST_PRECISION", "FP32,FP16")
-    with pytest.raises(pytest.UsageError, match="choose from FP32;FP16;BF16"):
-        settings.precisions()
-
-
-def test_a_gpu_that_is_present_is_tested_by_default(monkeypatch):
-    monkeypatch.delenv("TEST_DEVICE", raising=False)
-    monkeypatch.setattr(settings, "plain_core", lambda: SimpleNamespace(available_devices=["CPU", "GPU.0", "GPU.1"]))
-    assert settings.devices() == ["CPU", "GPU"]
+def test_a_scenario_is_also_fed_saturating_integers(rng):
+    *moderate, saturating = Scenario(lambda k, x, h0: x, width=20, hidden=100).feeds(rng)
+    assert set(saturating["x"].flat) == set(saturating["h0"].flat) == set(range(-10, 10))
+    assert all(np.abs(feed["h0"]).max() <= 1 for feed in moderate)

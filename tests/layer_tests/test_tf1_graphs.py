@@ -37,8 +37,8 @@ class TestTF1Graphs(ScenarioTest):
 
 
 class TestFrozenTrainingFlag(ScenarioTest):
-    def _convert(self, source, target):
-        return ov_gru_frontend.convert_model(source, target=target, freeze={"flag": False})
+    def _convert(self, source, target, **options):
+        return ov_gru_frontend.convert_model(source, target=target, freeze={"flag": False}, **options)
 
     def get_framework_results(self, inputs_dict, model_path):
         return super().get_framework_results({**inputs_dict, "flag": np.False_}, model_path)

@@ -1,39 +1,63 @@
 """Compares OpenVINO's results with the reference: names, types, shapes and values."""
 
+from collections import UserDict
+
 import numpy as np
 
 
-def pair_outputs(results, expected):
-    """Yields (name, actual, expected) for each output. Neither side may hold one that the other lacks."""
-    ports = list(results)
+class Mismatch(AssertionError):
+    """An output has other values, or another number of them."""
+
+
+class Results(UserDict):
+    """What an inference gave, under every name of each output. It notes whether anyone has looked."""
+
+    def __init__(self, by_port):
+        if not all(port.get_names() for port in by_port):
+            raise AssertionError("the IR has an output without a name")
+        super().__init__({name: value for port, value in by_port.items() for name in port.get_names()})
+        self.were_read = False
+
+    def __getitem__(self, name):
+        self.were_read = True
+        return super().__getitem__(name)
+
+
+def pair_outputs(results, expected, output_names):
+    """Yields (name, actual, expected) for each output. Neither side may hold one that the other lacks.
+
+    `output_names` has the set of names of each of the IR's outputs. The reference needs only one name of a set.
+    """
+    if not expected:
+        raise AssertionError("the reference has no outputs")
+    unpaired = set(results)
     for name, value in expected.items():
-        port = next((port for port in ports if {name, f"{name}:0"} & port.get_names()), None)
-        if port is None:
-            raise AssertionError(f"output {name!r} is missing; the IR has {[sorted(p.get_names()) for p in ports]}")
-        yield name, results[port], np.asarray(value)
-    known = {spelling for name in expected for spelling in (name, f"{name}:0")}
-    for port in ports:
-        if not known & port.get_names():
-            raise AssertionError(f"the IR has an output that the reference lacks: {sorted(port.get_names())}")
+        key = next((key for key in (name, f"{name}:0") if key in results), None)
+        if key is None:
+            raise AssertionError(f"output {name!r} is missing; the IR has {sorted(results)}")
+        unpaired = unpaired.difference({key}, *(names for names in output_names if key in names))
+        yield name, np.asarray(results[key]), np.asarray(value)
+    if unpaired:
+        raise AssertionError(f"the IR has an output that the reference lacks: {sorted(unpaired)}")
 
 
-def compare(name, actual, expected, tolerance, record):
-    """Requires |actual - expected| <= tolerance · (1 + |expected|), and records the least tolerance that would do."""
+def compare(name, actual, expected, tolerance):
+    """Requires |actual - expected| <= tolerance · (1 + |expected|), and returns the least tolerance that would do."""
     if actual.dtype != expected.dtype:
         raise AssertionError(f"{name} has type {actual.dtype}, not {expected.dtype}")
     if actual.shape != expected.shape:
-        raise AssertionError(f"{name} has shape {actual.shape}, not {expected.shape}")
+        raise Mismatch(f"{name} has shape {actual.shape}, not {expected.shape}")
     if not actual.size:
-        return
+        return 0.0
     errors = _errors(actual, expected)
     worst = np.unravel_index(errors.argmax(), errors.shape)
-    record(float(errors[worst]))
     if errors[worst] > tolerance:
-        raise AssertionError(
+        raise Mismatch(
             f"{name} differs in {np.count_nonzero(errors > tolerance)} of {errors.size} elements. "
             f"The worst element is {[int(index) for index in worst]}: {actual[worst]}, not {expected[worst]} "
             f"(error {errors[worst]:.3g}, tolerance {tolerance:g})"
         )
+    return float(errors[worst])
 
 
 def _errors(actual, expected):

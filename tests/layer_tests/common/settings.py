@@ -6,14 +6,32 @@ from functools import cache
 import openvino as ov
 import pytest
 
+import ov_gru_frontend
+
 TOLERANCES = {"FP32": 1e-4, "FP16": 5e-2, "BF16": 5e-2}
-TARGETS = ("standard", "kernel")
+TARGETS = ("standard", "kernel", "library")  # the last is standard IR, read with the kernel's library
+SHAPES = ("declared", "batch_1")
 
 
 @cache
 def plain_core():
     """A Core without the plugin: standard IR must not need it."""
     return ov.Core()
+
+
+def converted_for(target):
+    """The target that the converter is given."""
+    return "standard" if target == "library" else target
+
+
+@cache
+def core_for(target):
+    """The Core that reads and runs a target's IR."""
+    if target == "standard":
+        return plain_core()
+    core = ov.Core()
+    core.add_extension(str(ov_gru_frontend.extension_path(target="kernel" if target == "library" else "standard")))
+    return core
 
 
 def devices():
@@ -27,6 +45,13 @@ def precisions():
 
 def targets():
     return _listed("TEST_TARGET", allowed=TARGETS) or ["standard"]
+
+
+def shapes():
+    chosen, *more = _listed("TEST_SHAPES", allowed=SHAPES) or ["declared"]
+    if more:  # a test that cannot take one of them would count for both
+        raise pytest.UsageError("TEST_SHAPES takes one value")
+    return chosen
 
 
 def base_seed():

@@ -1,10 +1,16 @@
 """What a saved IR must hold, checked on its XML."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import openvino as ov
 from defusedxml import ElementTree
+
+import ov_gru_frontend
+
+from .settings import core_for
 
 FORWARD, REVERSE, BIDIRECTIONAL = "forward", "reverse", "bidirectional"
 KINDS = ("GRU", "LSTM", "RNN")
@@ -20,6 +26,7 @@ class Structure:
     others: Mapping[str, int] = field(default_factory=dict)  # any other operation's count
     native: bool = True  # the CPU device runs each sequence operation on its RNN primitive
     kernel_only: bool = False  # the standard target leaves `sequences` as loops; the kernel target is tested too
+    replaceable: bool = True  # the kernel's library takes the GRU nodes: their weights are constant, and not f64
     reason: str | None = None  # a pattern that the reason for some refusal must match
     kind: str = "GRU"  # that of `sequences` and `cells`
     beside: Mapping[str, list[str]] = field(default_factory=dict)  # the directions of the other kinds' sequences
@@ -73,7 +80,7 @@ def check_ir(xml_path, structure, target="standard", ir_version=None):
     if ir_version is not None and root.get("version") != str(ir_version):
         raise AssertionError(f"expected IR version {ir_version}, found {root.get('version')}")
 
-    found = Counter(layer.get("type") for layer in root.iter("layer"))
+    found = _operations(root)
     found["Loop"] += found["TensorIterator"]
     programs = (data.get("layers") for data in root.iterfind(".//layer[@type='GRUKernel']/data"))
     found["GRUKernel"] = sum(program.count("gru ") for program in programs)  # one node may hold several
@@ -91,11 +98,42 @@ def check_ir(xml_path, structure, target="standard", ir_version=None):
             raise AssertionError(f"expected directions {wanted}, found {directions} for {operation}")
 
 
-def check_native(compiled, passes):
+def check_native(compiled, structure, target):
     """A sequence operation that the CPU device's primitive cannot take silently becomes a loop again."""
+    passes = structure.passes("kernel" if target == "library" else target)
+    nested = structure.loops != 0 or structure.others.get("If")  # the runtime model does not show what a body runs
+    if nested or not (structure.native and passes):
+        return
     found = Counter(node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops())
     if found["RNNSeq"] < passes or found["TensorIterator"]:
         raise AssertionError(
             f"expected {passes} native RNNSeq at run time, "
             f"found {found['RNNSeq']} and {found['TensorIterator']} TensorIterator"
         )
+
+
+def check_reason(xml_path, structure, target):
+    if not structure.reason or (structure.kernel_only and target == "kernel"):
+        return
+    reasons = [finding.reason for finding in ov_gru_frontend.fuse(core_for(target).read_model(xml_path)).refused]
+    if not any(re.search(structure.reason, reason) for reason in reasons):
+        raise AssertionError(f"expected a refusal that matches {structure.reason!r}, found {reasons}")
+
+
+def check_replaced(xml_path, structure):
+    """The kernel's library leaves a node that it cannot take without a word."""
+    as_read = xml_path.with_stem(f"{xml_path.stem}_as_read")  # in XML, bodies are as easy to search as the rest
+    ov.save_model(core_for("library").read_model(xml_path), as_read, compress_to_fp16=False)
+    operations = _operations(ElementTree.parse(as_read).getroot())
+    wanted, found = replaceable_nodes(xml_path, structure), operations["GRUSequenceKernel"] + operations["GRUKernel"]
+    if found != wanted:
+        raise AssertionError(f"expected the kernel's library to replace {wanted} GRU nodes, and it replaced {found}")
+
+
+def replaceable_nodes(xml_path, structure):
+    operations = _operations(ElementTree.parse(xml_path).getroot())
+    return operations["GRUSequence"] + operations["GRUCell"] if structure.replaceable else 0
+
+
+def _operations(root):
+    return Counter(layer.get("type") for layer in root.iter("layer"))

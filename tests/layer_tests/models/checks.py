@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 import tensorflow as tf
+from common import settings
 from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
 
@@ -49,8 +50,11 @@ class ScenarioTest(CommonTFLayerTest):
     def check(self, scenario, model, **options):
         if isinstance(model, Path) and model.name == CHECKPOINT:
             options["output_names"] = ["out0:0", "out1:0"]
-        options.setdefault("feeds", scenario.feeds(self.rng))
-        self._test(model, Structure(**scenario.ir), self.device, self.precision, temp_dir=self.folder, **options)
+        one_row = settings.shapes() == "batch_1"
+        structure = Structure(**scenario.structure(static=one_row))
+        feeds = scenario.feeds(self.rng, empty_rows=not (one_row and scenario.needs_a_step))
+        options = {"feeds": feeds, "batch_axes": scenario.batch_axes(), **options}
+        self._test(model, structure, self.device, self.precision, temp_dir=self.folder, **options)
 
     def check_from_tf1(self, name, **options):
         self.check(CATALOGUE[name].scenario, tf1_archive.unpack(name, self.folder, self.rng), **options)

@@ -22,6 +22,8 @@ MODES = {
     "rnn_relu": (partial(tf_keras.layers.SimpleRNN, activation="relu"), [0], "RNNSequence"),
 }
 
+BATCH_AXES = {"x": 1, "h0": 1, "c0": 1, "lengths": 0}
+
 
 def graph_of(build, inputs, in_function=False):
     """`inputs` maps names to (dtype, shape). `build` takes them by name, and returns the outputs by name."""
@@ -32,6 +34,20 @@ def graph_of(build, inputs, in_function=False):
         for name, output in outputs.items():
             tf.identity(output, name)
     return graph.as_graph_def()
+
+
+def recorded_reference(feed, results):
+    """A `reference` that knows the results of one time-major feed, and so those of each of its rows."""
+    x = next(name for name in feed if name in ("x", "x:0"))
+
+    def reference(given):
+        if given[x].shape == feed[x].shape:
+            return results
+        rows = range(feed[x].shape[1])
+        (row,) = (row for row in rows if np.array_equal(feed[x][:, [row]], given[x], equal_nan=True))
+        return {name: value[:, [row]] for name, value in results.items()}
+
+    return reference
 
 
 def save_with_unsized_variable(folder, build, inputs, values, resource=False):

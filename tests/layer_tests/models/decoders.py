@@ -65,7 +65,7 @@ def teacher_forced(decode):
         def build(k, x, lengths, h0):
             return tf.nest.flatten(decode(k, x, change(lengths), h0, **options))[part]
 
-        return Scenario(build, batch=batch, steps=steps)
+        return Scenario(build, batch=batch, steps=steps, needs_a_step=batch is None)
 
     return {
         "plain": row(),
@@ -85,7 +85,7 @@ def teacher_forced(decode):
 GREEDY_FROM_CONTRIB = Scenario(greedy_from_contrib, kind="LSTM").refused("exit depends on the values")
 DECODERS = {
     **teacher_forced(spelled_out),
-    "greedy": Scenario(lambda k, x, lengths, h0: spelled_out(k, x, lengths, h0, greedy=True)).refused(
-        "output is fed back as its input"
-    ),
+    "greedy": Scenario(
+        lambda k, x, lengths, h0: spelled_out(k, x, lengths, h0, greedy=True), needs_a_step=True
+    ).refused("output is fed back as its input"),
 }

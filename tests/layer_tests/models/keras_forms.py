@@ -101,6 +101,7 @@ BOTH_WAYS = {
     "bidi_states": Scenario(
         lambda k, x, h0, h1: k.Bidirectional(gru(k, return_state=True))(x, initial_state=start(k, h0) + start(k, h1)),
         TWO_NODES,
+        if_static={"sequences": [BIDIRECTIONAL]},
     ),
     "bidi_unequal": Scenario(
         lambda k, x: k.Bidirectional(gru(k), backward_layer=gru(k, 3, go_backwards=True))(x), [FORWARD, REVERSE]

@@ -251,7 +251,7 @@ LOOPS = {
     "held_by_where": Scenario(held_by_where),
     "held_by_product": Scenario(held_by_product),
     "both_ways": Scenario(both_ways, [BIDIRECTIONAL]),
-    "in_f64": Scenario(in_f64),
+    "in_f64": Scenario(in_f64, replaceable=False),
     "in_an_outer_loop": Scenario(in_an_outer_loop, loops=1),
     "in_map_fn": Scenario(in_map_fn, loops=1),
     "input_as_wide_as_state": same_sizes(width=HIDDEN),

@@ -172,7 +172,7 @@ LOOPS = {
     "bidi_unequal": Scenario(lambda k, x: both_ways(k, x, backward_hidden=3), [FORWARD, REVERSE]),
     "bidi_tiled_lengths": Scenario(tiled_lengths, [BIDIRECTIONAL] * 2, steps=5),
     "bidi_multi": Scenario(stacked_both_ways, TWO_NODES * 2),
-    "raw_rnn": Scenario(raw_rnn),
+    "raw_rnn": Scenario(raw_rnn, needs_a_step=True),
 }
 
 UNROLLED = {
@@ -234,7 +234,8 @@ def for_kind(kind):
     if kind == "RNN":  # one step is a dense layer like any other
         rows.update({name: rows[name].but(cells=0) for name in ("one_step", "one_step_multi")})
     else:  # a fed c may have one row for all, so each direction broadcasts x on its own
-        rows["bidi_one_fed_state"] = rows["bidi_one_fed_state"].but(sequences=list(TWO_NODES))
+        merged = {"sequences": [BIDIRECTIONAL]}
+        rows["bidi_one_fed_state"] = rows["bidi_one_fed_state"].but(sequences=list(TWO_NODES), if_static=merged)
     return rows
 
 

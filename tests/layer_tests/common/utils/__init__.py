@@ -1,0 +1,1 @@
+"""The helpers that OpenVINO's TensorFlow layer tests import."""
