@@ -1,7 +1,7 @@
 // What the library saw during the current thread's conversion, for the Python hook to read afterwards.
 //
-// Loading the library says nothing about any one conversion, since Core::add_extension loads it too. A translator
-// runs only in a conversion that has the plugin, and on that conversion's thread.
+// The hook sees every conversion in the process, but must change only those that were given the library. Only those
+// run its translators, each on its own thread.
 
 #pragma once
 

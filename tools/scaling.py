@@ -1,4 +1,4 @@
-"""Measures how the time and the memory of `fuse` grow with the model, and prints the table of docs/design.md."""
+"""Measures how the time and the memory of `fuse` grow with the model, and prints a table."""
 
 import os
 import subprocess

@@ -23,8 +23,8 @@ jobs:
       DEVICE: ${{ inputs.device }}
       TEST_SEED: ${{ github.run_number }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Install
@@ -34,7 +34,7 @@ jobs:
       - name: Show the table
         if: ${{ !cancelled() && hashFiles('build/matrix/matrix.md') != '' }}
         run: cat build/matrix/matrix.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: matrix-${{ inputs.device }}

@@ -18,8 +18,8 @@ jobs:
     env:
       TEST_TARGET: standard;kernel
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: tools/test --nightly --ignore tests/generated
@@ -28,8 +28,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 240
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: tools/test tests/generated -m nightly
@@ -38,8 +38,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Install
@@ -67,22 +67,37 @@ jobs:
       device: NPU
       runner: '["self-hosted", "linux", "intel-npu"]'
 
-  earlier-openvino:
+  aarch64:
+    uses: ./.github/workflows/wheel.yml
+    with:
+      architecture: aarch64
+
+  # The hook rests on private parts of OpenVINO, so the release to fear is the next.
+  other-openvino:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
-        openvino: ["2026.4.1", "2026.3.1"] # the two minor releases before the one in pyproject.toml
+        requirement:
+          - openvino # the newest, pre-releases included
+          - openvino==2026.4.1 # the oldest that docs/install.md claims
+    env:
+      REQUIREMENT: ${{ matrix.requirement }}
+      TEST_TARGET: standard;kernel
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Build against OpenVINO ${{ matrix.openvino }}
-        run: |
-          pip install openvino==${{ matrix.openvino }} scikit-build-core
-          pip install --no-build-isolation ".[test]"
-      - run: pytest -n auto tests/layer_tests
+      - name: Install ${{ matrix.requirement }}
+        run: python -m venv .venv && .venv/bin/pip install --pre --no-deps "$REQUIREMENT"
         env:
-          TEST_TARGET: standard;kernel
+          PIP_EXTRA_INDEX_URL: ${{ vars.OPENVINO_NIGHTLY_INDEX }}
+      - name: Build against it, and test
+        run: |
+          source .venv/bin/activate
+          pip install scikit-build-core cmake
+          pip install --no-build-isolation ".[test]"
+          ov-gru --version
+          pytest -n auto tests/test_hook*.py tests/release tests/deployment tests/layer_tests

@@ -36,7 +36,7 @@ def check_release() -> None:
         raise Error(
             f"ov-gru-frontend was built for OpenVINO {built_for}, but OpenVINO {running} is installed. "
             f"Run `pip install openvino=={built_for}`, or rebuild the plugin in its checkout with "
-            "`pip install scikit-build-core && pip install --no-build-isolation .`"
+            "`pip install scikit-build-core cmake && pip install --no-build-isolation .`"
         )
 
 

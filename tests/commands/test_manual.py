@@ -6,15 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pages import PAGES, ROOT, blocks
 from user_models import noise, write_checkpoint
 
-ROOT = Path(__file__).parents[2]
-MANUAL = ("commands.md", "kernel.md", "models.md", "streaming.md", "weight-formats.md")
-
-
-def blocks(page, *languages):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [text for language, text in fenced if language in languages]
+MANUAL = ("README.md", "commands.md", "kernel.md", "models.md", "streaming.md", "weight-formats.md")
 
 
 def commands(page):
@@ -22,14 +17,14 @@ def commands(page):
     return re.findall(r"^(?:\$ )?(?:\S*/)?ov-gru (.*?)(?:\s+#.*)?$", script, re.MULTILINE)
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if commands(page)]
+WITH_COMMANDS = [page for page in PAGES if commands(page) and page.name != "deploying.md"]  # which has its own tests
 
 
 def test_the_manual_is_found():
-    assert {page.name for page in PAGES} >= set(MANUAL)
+    assert {page.name for page in WITH_COMMANDS} >= set(MANUAL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 def test_page(page, ov_gru, keras_h5, speech_pb, plain_pb, saved_model):
     if "examples/" in "".join(commands(page)):
         shutil.copytree(ROOT / "examples", "examples")

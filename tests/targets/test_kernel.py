@@ -152,7 +152,9 @@ def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, reset_after
 @pytest.mark.parametrize("source", ["lockstep_check.cpp", "pipeline_check.cpp"])
 def test_threads_that_are_late_or_slow(source, tmp_path):
     compiler, program = os.environ.get("CXX", "c++"), tmp_path / "program"
-    subprocess.run([compiler, "-std=c++17", "-pthread", "-I", ROOT / "native", HERE / source, "-o", program], check=True)
+    subprocess.run(
+        [compiler, "-std=c++17", "-pthread", "-I", ROOT / "native", HERE / source, "-o", program], check=True
+    )
     subprocess.run([program], check=True, timeout=120)
 
 

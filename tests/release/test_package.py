@@ -35,8 +35,9 @@ def test_the_example_through_ovc(tmp_path):
 
 
 def test_another_openvino_is_refused_with_both_versions_and_the_cure(monkeypatch):
+    built_for = ov.get_version().partition("-")[0]
     monkeypatch.setattr(ov, "get_version", lambda: "2099.1.0-123-abc")
-    with pytest.raises(ov_gru_frontend.Error, match=rf"{RELEASE}.*2099\.1\.0.*pip install openvino=={RELEASE}"):
+    with pytest.raises(ov_gru_frontend.Error, match=rf"{built_for}.*2099\.1\.0.*pip install openvino=={built_for}"):
         library.check_release.__wrapped__()
 
 
