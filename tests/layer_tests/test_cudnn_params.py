@@ -142,7 +142,7 @@ class TestCudnnParams(CommonTFLayerTest):
     @pytest.mark.parametrize("spelling", UNSIZED_VARIABLE_USES)
     def test_variable_of_unknown_shape(self, spelling, resource, tmp_path, request):
         if spelling == "branch" and settings.shapes() == "batch_1" and settings.targets() != ["kernel"]:
-            reason = "ovc loses a signature's output names where static shapes decide a TF1 cond, with any extension"
+            reason = "ovc, also without the plugin, loses the outputs' names where static shapes decide a TF1 cond"
             request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
         net = Network(self.rng, layers=2)
         stored = net.buffer.astype(np.float64 if spelling == "cast" else np.float32)

@@ -12,11 +12,13 @@ class Mismatch(AssertionError):
 class Results(UserDict):
     """What an inference gave, under every name of each output. It notes whether anyone has looked."""
 
-    def __init__(self, by_port):
+    were_read = False
+
+    @classmethod
+    def of(cls, by_port):
         if not all(port.get_names() for port in by_port):
             raise AssertionError("the IR has an output without a name")
-        super().__init__({name: value for port, value in by_port.items() for name in port.get_names()})
-        self.were_read = False
+        return cls({name: value for port, value in by_port.items() for name in port.get_names()})
 
     def __getitem__(self, name):
         self.were_read = True

@@ -229,4 +229,4 @@ def _infer(request, feed, seconds):
     results = request.infer(feed)
     if (taken := time.monotonic() - start) > seconds:
         raise AssertionError(f"the inference took {taken:.3g} s, and infer_timeout is {seconds}")
-    return Results(results)
+    return Results.of(results)

@@ -45,7 +45,7 @@ class InF32:
 
     def _infer(self, weights, feed):
         model = self._core.read_model(self._xml, weights.tobytes())
-        return Results(self._core.compile_model(model, "CPU", settings.device_config("CPU", "FP32"))(feed))
+        return Results.of(self._core.compile_model(model, "CPU", settings.device_config("CPU", "FP32"))(feed))
 
 
 def _disturbed(values, amount, rng):
