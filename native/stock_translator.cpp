@@ -23,10 +23,10 @@ namespace {
 tf::TranslatorDictionaryType read_stock_translators() {
     void* library = dlopen(OV_GRU_TENSORFLOW_FRONTEND, RTLD_LAZY | RTLD_NOLOAD);
     OPENVINO_ASSERT(library, "The plugin was built for ", OV_GRU_TENSORFLOW_FRONTEND, ", which is not loaded");
-    const auto describe =
-        reinterpret_cast<ov::frontend::FrontEndPluginInfo* (*)()>(dlsym(library, "get_front_end_data"));
+    const auto describe = reinterpret_cast<void* (*)()>(dlsym(library, "get_front_end_data"));
     OPENVINO_ASSERT(describe, dlerror());
-    const auto frontend = std::unique_ptr<ov::frontend::FrontEndPluginInfo>(describe())->m_creator();
+    using Description = ov::frontend::FrontEndPluginInfo;
+    const auto frontend = std::unique_ptr<Description>(static_cast<Description*>(describe()))->m_creator();
 
     // The table is protected, so only a subclass can name it.
     struct Opener : tf::FrontEnd {

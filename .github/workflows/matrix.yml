@@ -18,8 +18,13 @@ permissions:
 jobs:
   matrix:
     runs-on: ${{ fromJSON(inputs.runner) }}
-    timeout-minutes: 240
+    timeout-minutes: 300
+    strategy:
+      fail-fast: false
+      matrix:
+        precisions: [FP32, FP16 BF16] # one job for all would outlast its limit
     env:
+      PRECISIONS: ${{ matrix.precisions }}
       DEVICE: ${{ inputs.device }}
       TEST_SEED: ${{ github.run_number }}
     steps:
@@ -29,13 +34,16 @@ jobs:
           python-version: "3.11"
       - name: Install
         run: python -m venv .venv && .venv/bin/pip install ".[test]"
-      - name: Run the layer tests in each precision
-        run: .venv/bin/python tools/device_matrix.py --devices "$DEVICE" --require "$DEVICE" -- --nightly -n 2
+      - name: Run the layer tests in each way of deploying
+        run: |
+          read -ra precisions <<< "$PRECISIONS"
+          .venv/bin/python tools/device_matrix.py --require "$DEVICE" --devices "$DEVICE" \
+            --precisions "${precisions[@]}" -- --nightly -n 2
       - name: Show the table
         if: ${{ !cancelled() && hashFiles('build/matrix/matrix.md') != '' }}
         run: cat build/matrix/matrix.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: matrix-${{ inputs.device }}
+          name: matrix-${{ inputs.device }}-${{ matrix.precisions }}
           path: build/matrix
