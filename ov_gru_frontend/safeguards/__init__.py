@@ -8,6 +8,7 @@ import openvino as ov
 from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
+from .arm import report_open_batches
 from .decisions import keep_decisions_exact
 from .device import (
     gather_by_rows,
@@ -36,6 +37,7 @@ _CURES = (
     spell_out_ellipses,
     separate_reductions,
     guard_initial_values,
+    report_open_batches,
 )
 
 
