@@ -15,8 +15,8 @@ def report_open_batches(graph: ov.Model) -> list[str]:
     if platform.machine() != "aarch64":
         return []
     return [
-        f"{plain_name(node)!r} has an open batch. On Arm, the CPU device gets it wrong after a call with one row and one "
-        "step. Give the batch a size (--input), or use --target kernel for a GRU."
+        f"{plain_name(node)!r} has an open batch. On Arm, the CPU device gets it wrong after a call with one row and "
+        "one step. Give the batch a size (--input), or use --target kernel for a GRU."
         for node in nodes_of_kind(graph, *SEQUENCES)
         if _may_have_one_row_and_step(node.input_value(0))
     ]
