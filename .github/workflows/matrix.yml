@@ -11,6 +11,10 @@ on:
         description: The job's runs-on, as JSON
         type: string
         required: true
+      precisions:
+        description: Those of each job, as JSON. One job for all would outlast its limit.
+        type: string
+        default: '["FP32", "FP16 BF16"]'
 
 permissions:
   contents: read
@@ -22,7 +26,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        precisions: [FP32, FP16 BF16] # one job for all would outlast its limit
+        precisions: ${{ fromJSON(inputs.precisions) }}
     env:
       PRECISIONS: ${{ matrix.precisions }}
       DEVICE: ${{ inputs.device }}

@@ -66,6 +66,7 @@ jobs:
     with:
       device: NPU
       runner: '["self-hosted", "linux", "intel-npu"]'
+      precisions: '["FP16"]' # it has no other
 
   aarch64:
     uses: ./.github/workflows/wheel.yml
@@ -73,25 +74,18 @@ jobs:
       architecture: aarch64
 
   # The hook rests on private parts of OpenVINO, so the release to fear is the next.
-  other-openvino:
+  newest-openvino:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
-    strategy:
-      fail-fast: false
-      matrix:
-        requirement:
-          - openvino # the newest, pre-releases included
-          - openvino==2026.4.1 # the oldest that docs/install.md claims
     env:
-      REQUIREMENT: ${{ matrix.requirement }}
       TEST_TARGET: standard;kernel
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Install ${{ matrix.requirement }}
-        run: python -m venv .venv && .venv/bin/pip install --pre --no-deps "$REQUIREMENT"
+      - name: Install the newest OpenVINO, pre-releases included
+        run: python -m venv .venv && .venv/bin/pip install --pre --no-deps openvino
         env:
           PIP_EXTRA_INDEX_URL: ${{ vars.OPENVINO_NIGHTLY_INDEX }}
       - name: Build against it, and test

@@ -52,8 +52,9 @@ class TestLSTMBlockCell(CommonTFLayerTest):
 
     @pytest.mark.parametrize("in_function", [False, True], ids=["by_index", "by_name"])
     @pytest.mark.parametrize("output", OUTPUTS)
-    def test_one_output(self, output, in_function):
-        self.check(graph_of(partial(cell, [output], **self.weights), inputs_of(None), in_function))
+    @pytest.mark.parametrize("batch", [3, None])
+    def test_one_output(self, output, in_function, batch):
+        self.check(graph_of(partial(cell, [output], **self.weights), inputs_of(batch), in_function))
 
     def test_attributes_that_are_left_out(self):
         graph = graph_of(partial(cell, **self.weights), inputs_of(None))
