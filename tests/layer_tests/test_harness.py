@@ -136,6 +136,11 @@ class TestFaultsAreCaught(CommonTFLayerTest):
 class TestRounding(CommonTFLayerTest):
     """Two weights nearly cancel, so that rounding them to f16 changes the result entirely."""
 
+    @pytest.fixture(autouse=True)
+    def _fp16_stands_in_for_bf16(self, monkeypatch):
+        """Not every processor has bf16."""
+        monkeypatch.setitem(layer_test_class.UNIT_ROUNDOFF, "FP16", 2**-11)
+
     def check(self, **options):
         kernel = np.float32([[1.0003], [-1.0001]])
         graph = graph_of(lambda x: {"y": tf.matmul(x, kernel)}, {"x": ("float32", [1, 2])})

@@ -1,4 +1,4 @@
-"""Tells rounding from a fault, where a result in f16 or bf16 misses the tolerance.
+"""Tells rounding from a fault, where a result in bf16 misses the tolerance.
 
 No fixed tolerance fits every model there. An argmax flips at a near tie, and a cell with unbounded gates multiplies
 each error by its inputs. So the model's own sensitivity is measured: the IR runs in f32, many times, with its weights
@@ -12,7 +12,7 @@ from defusedxml import ElementTree
 from . import settings
 from .comparison import Results
 
-UNIT_ROUNDOFF = {"FP16": 2**-11, "BF16": 2**-8}
+UNIT_ROUNDOFF = {"BF16": 2**-8}
 _ROUNDINGS = 2  # each weight also stands for the activation that it is multiplied with
 _SAMPLES = 64
 
