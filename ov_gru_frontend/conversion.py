@@ -54,6 +54,7 @@ def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
         weight_format: What the recurrences' weights are rounded to and stored as: "f16", or for the kernel "bf16" or
             "int8". "f32" leaves them as they are.
         example_input: Arguments to trace a model with that does not declare its inputs, as for `ov.convert_model`.
+        windowed: As `stateful`, but a layer that cannot stream sees one chunk at a time, where it would be refused.
     """
     with open_job(model, **options) as job:
         fused = job.fuse()
@@ -98,6 +99,7 @@ class Job:
     target: Target
     stateful: bool
     explicit_state: bool
+    windowed: bool
     scratch: Path
 
     def translate(self, *, plugin: bool = True) -> Translation:
@@ -116,7 +118,7 @@ class Job:
 
     def _fuse(self) -> Fused:
         if self.stateful:
-            streamer = Streamer(lambda source: replace(self, source=source).translate(), self.target)
+            streamer = Streamer(lambda source: replace(self, source=source).translate(), self.target, self.windowed)
             model, report, streaming, notes = streamer(self.source)
         else:
             translation = self.translate()
@@ -166,7 +168,7 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
     target = find_target(options["target"], options["weight_format"])
     with naming(model), tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
         _log.info("reading the model")
-        stateful = options["stateful"] or options["explicit_state"]
+        stateful = options["stateful"] or options["explicit_state"] or options["windowed"]
         request = Request(
             selection,
             Path(scratch),
@@ -176,7 +178,8 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
             options["example_input"],
             for_kernel=options["target"] == "kernel",
         )
-        job = Job(open_model(model, request), target, stateful, options["explicit_state"], Path(scratch))
+        source = open_model(model, request)
+        job = Job(source, target, stateful, options["explicit_state"], options["windowed"], Path(scratch))
         try:
             yield job
         except Untranslatable as error:

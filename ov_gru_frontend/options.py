@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     allow_code: Annotated[bool, False]
     weight_format: Annotated[str, "f32"]
     example_input: Annotated[Any, None]
+    windowed: Annotated[bool, False]
 
 
 _KEYWORDS = [

@@ -11,13 +11,18 @@ fail() {
 
 pip_install() { pip install --quiet --disable-pip-version-check "$@"; }
 
+# build_requirement NAME: as pyproject.toml spells it.
+build_requirement() { sed -n "/^requires = /s/.*\"\($1[^\"]*\)\".*/\1/p" pyproject.toml; }
+
 # install_plugin [EXTRAS]: builds the checkout as it is now into .venv, and activates that.
 install_plugin() {
   [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
   # shellcheck source=/dev/null
   source .venv/bin/activate
   echo "Building the plugin into .venv. The first time takes a few minutes." >&2
-  pip_install ".${1:+[$1]}"
+  # An isolated build would find OpenVINO's headers in a new place each time, and so compile everything again.
+  pip_install cmake ninja "$(build_requirement scikit-build-core)" "$(build_requirement openvino)"
+  pip_install --no-build-isolation --config-settings build-dir=.venv/build ".${1:+[$1]}"
 }
 
 # choose_architecture [NAME]: sets `architecture`, and conda-forge's name for it in `conda_platform`.

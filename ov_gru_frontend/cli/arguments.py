@@ -86,7 +86,10 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     _add_weight_format(parser)
     add("--stateful", action="store_true", help="take a sequence in chunks, and keep its past as state")
     add("--explicit_state", action="store_true", help="as --stateful, with an input and an output for each state")
-    add("--allow_code", action="store_true", help="run code that a Keras file holds, such as Lambda layers")
+    add(
+        "--windowed", action="store_true", help="as --stateful, but let a layer that cannot stream see each chunk alone"
+    )
+    add("--allow_code", action="store_true", help="let the file run code, such as Lambda layers, and reach other files")
     add("--json", action="store_true", help="print the result as JSON")
     add("--verbose", action="store_true", help="show each stage, refused steps, the libraries' logs, and tracebacks")
 

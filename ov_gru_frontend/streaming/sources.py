@@ -41,6 +41,7 @@ class Streamed(NamedTuple):
 class Streamer:
     translate: Callable[[Source], Translation]
     target: Target
+    windowed: bool
 
     def __call__(self, source: Source) -> Streamed:
         """Each hindrance is among the warnings. Those and a refusal end in a cut that streams, if one was found."""
