@@ -12,7 +12,7 @@ def locate(path: Path) -> Path:
     if path.is_dir():
         files = sorted(path.iterdir())
         found = [file for file in files if file.name.lower() in ("saved_model.pb", "saved_model.pbtxt")][:1]
-        found = found or [file for file in files if file.suffix.lower() == ".meta"]
+        found = found or _checkpoints_among(files)
         if len(found) == 1:
             return found[0]
         if found:
@@ -25,8 +25,21 @@ def locate(path: Path) -> Path:
         if (meta := path.parent / f"{prefix}.meta").is_file():
             return meta
         if (path.parent / f"{prefix}.index").is_file():
-            raise Error("the checkpoint holds weights but no graph. Give its .meta file, or export a SavedModel.")
+            raise Error(
+                f"the checkpoint holds weights but no graph. Copy its run's .meta file to {meta.name!r}, "
+                "or export a SavedModel."
+            )
     return path
+
+
+def _checkpoints_among(files: list[Path]) -> list[Path]:
+    """A run may write its .meta file with the first step only, and those weights are hardly the ones that are meant."""
+    metas = [file for file in files if file.suffix.lower() == ".meta"]
+    if len(metas) == 1 and metas[0].with_suffix(".index") in files:
+        run = re.escape(re.sub(r"-\d+$", "", metas[0].stem))
+        steps = [file for file in files if re.fullmatch(rf"{run}(-\d+)?\.index", file.name)]
+        return steps if len(steps) > 1 else metas
+    return metas
 
 
 def _keras_model_in(folder: Path) -> Path:

@@ -85,10 +85,11 @@ def test_text_with_functions_and_annotations_is_read_whole(tmp_path, one_line):
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: text.replace(b"\n", b"\r\n"),
         lambda text: b"# mod\xe8le\n" + text,
+        lambda text: 500 * b"# a long licence\n" + text,
         lambda text: text.replace(b"{", b"<").replace(b"}", b">"),
         lambda text: text + b'debug_info { files: "mod\xe8le.py" }',
     ],
-    ids=["byte_order_mark", "crlf", "latin_1_comment", "angle_brackets", "field_that_openvino_lacks"],
+    ids=["byte_order_mark", "crlf", "latin_1_comment", "long_comment", "angle_brackets", "field_that_openvino_lacks"],
 )
 def test_text_as_people_save_it(tmp_path, save):
     (path := tmp_path / "graph.pbtxt").write_bytes(save(as_text(scaling())))

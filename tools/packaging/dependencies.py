@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 
 # Every TensorFlow from 2.16 on accepts some protobuf in this range, and sets its own upper bound.
-OTHERS = ["flatbuffers", "numpy", "protobuf>=4.25"]
+OTHERS = ["flatbuffers", "google-crc32c>=1.5", "lxml>=5", "numpy", "protobuf>=4.25"]
 
 
 class Provider:

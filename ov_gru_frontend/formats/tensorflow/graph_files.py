@@ -7,64 +7,66 @@ from typing import Any
 
 from ...errors import Error
 from ..extras import require
+from ..files import read_head
 from ..source import Format, Request, Source
 from .bfloat16 import in_f32
 from .graph_source import GraphSource
 from .outline import CALLS, VARIABLES, Outline
 from .parsing import TEXT_HEAD, parse_binary, parse_text
-from .schema import GraphDef, MetaGraphDef
+from .savers import set_other_savers_aside
+from .schema import GraphDef, MetaGraphDef, SavedModel
 from .signatures import choose_meta_graph, choose_signature, initialisers, named_tensors, signature_names
 from .staging import StagedGraph, link_graph_def, stage_graph_def, stage_meta_graph
 from .weight_files import checkpoint_prefix, weight_files
 
 
-def _open_text(path: Path, request: Request) -> Source:
-    message = parse_text(path)
-    if not isinstance(message, GraphDef):
-        return GraphSource.of(_stage_with_weights(message, path, request), request.selection)
-    request.refuse_signature()
-    return GraphSource.of(in_f32(stage_graph_def(message, request.scratch), message), request.selection)
-
-
-def _open_binary(path: Path, request: Request) -> Source | None:
-    staged = _stage_binary(path, request)
-    return GraphSource.of(staged, request.selection) if staged else None
-
-
-TEXT_GRAPH = Format(TEXT_HEAD, _open_text)
-BINARY_GRAPH = Format(rb"(?=[\x08\x0a\x12\x22]).*[\x00-\x08\x0e-\x1f]", _open_binary)  # a first key, and not text
-
-
-def _stage_binary(path: Path, request: Request) -> StagedGraph | None:
-    message = parse_binary(path)
+def stage_file(path: Path, scratch: Path, signature: str | None = None) -> tuple[StagedGraph, Any] | None:
+    """The graph with its weights and no ports yet, and its MetaGraphDef if it has one. None for another format."""
+    is_text = TEXT_GRAPH.recognises(read_head(path))
+    message = parse_text(path) if is_text else parse_binary(path)
+    if message is None:
+        return None
     if isinstance(message, GraphDef):
-        request.refuse_signature()
-        return in_f32(link_graph_def(path, Outline(message), request.scratch), message)
-    return None if message is None else _stage_with_weights(message, path, request)
-
-
-def _stage_with_weights(message: Any, path: Path, request: Request) -> StagedGraph:
-    """For a MetaGraphDef or a SavedModel."""
-    if isinstance(message, MetaGraphDef):
-        signature = choose_signature(signature_names(message), request.signature)
-        return _stage_signature(message, signature, checkpoint_prefix(path), request.scratch)
-    meta_graph = choose_meta_graph(message.meta_graphs, request.signature)
-    signature = choose_signature(signature_names(meta_graph), request.signature)
-    staged = _stage_signature(meta_graph, signature, path.parent / "variables" / "variables", request.scratch)
-    return replace(staged, inlined=cache(lambda: _inline(path.parent, str(signature), request.scratch)))
-
-
-def _stage_signature(meta_graph: Any, name: str | None, prefix: Path, scratch: Path) -> StagedGraph:
+        staged = stage_graph_def(message, scratch) if is_text else link_graph_def(path, Outline(message), scratch)
+        return in_f32(staged, message), None
+    if isinstance(message, SavedModel):
+        meta_graph, prefix = choose_meta_graph(message.meta_graphs, signature), path.parent / "variables" / "variables"
+    else:
+        meta_graph, prefix = message, checkpoint_prefix(path)
     outline = Outline(meta_graph.graph_def)
-    staged = stage_meta_graph(meta_graph, outline, weight_files(prefix) if outline.with_op(*VARIABLES) else [], scratch)
-    staged = in_f32(staged, meta_graph.graph_def)
+    weights = weight_files(prefix) if outline.with_op(*VARIABLES) else []
+    is_borrowed = isinstance(message, MetaGraphDef) and prefix != path.with_suffix("")
+    is_misread = bool(weights) and (set_other_savers_aside(meta_graph) or is_borrowed)
+    staged = replace(stage_meta_graph(meta_graph, outline, weights, scratch), is_misread=is_misread)
+    return in_f32(staged, meta_graph.graph_def), meta_graph
+
+
+def _open(path: Path, request: Request) -> Source | None:
+    if (found := stage_file(path, request.scratch, request.signature)) is None:
+        return None
+    staged, meta_graph = found
+    if meta_graph is None:
+        request.refuse_signature()
+    else:
+        staged = _with_signature(staged, meta_graph, path, request)
+    return GraphSource.of(staged, request.selection)
+
+
+_LONG_COMMENT = rb"(?=.{4096})(?:\xef\xbb\xbf)?(?:\s|#[^\n\0]*)++\w*\s*\Z"
+TEXT_GRAPH = Format(b"%b|%b" % (TEXT_HEAD, _LONG_COMMENT), _open)
+BINARY_GRAPH = Format(rb"(?=[\x08\x0a\x12\x22]).*[\x00-\x08\x0e-\x1f]", _open)  # a first key, and not text
+
+
+def _with_signature(staged: StagedGraph, meta_graph: Any, path: Path, request: Request) -> StagedGraph:
+    outline, name = staged.outline, choose_signature(signature_names(meta_graph), request.signature)
     if name is None:
         if outline.with_op(*CALLS) and not outline.with_op("MatMul", "While", "LoopCond"):
             raise Error("it has no signature. Save it again with `signatures=`, or with Keras's `model.export`.")
         return staged
     signature = meta_graph.signature_def[name]
     inputs, outputs = named_tensors(signature.inputs, outline), named_tensors(signature.outputs, outline)
-    return replace(staged, inputs=inputs, outputs=outputs, initialisers=initialisers(meta_graph))
+    staged = replace(staged, inputs=inputs, outputs=outputs, initialisers=initialisers(meta_graph))
+    return replace(staged, inlined=cache(lambda: _inline(path.parent, str(name), request.scratch)))
 
 
 def _inline(folder: Path, signature: str, scratch: Path) -> StagedGraph:

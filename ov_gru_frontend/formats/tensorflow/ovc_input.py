@@ -1,4 +1,4 @@
-"""Translates what `ovc` has loaded once more, if it writes variables."""
+"""Translates what `ovc` has loaded once more, if it writes variables or if OpenVINO takes the wrong weights."""
 
 import mmap
 import tempfile
@@ -11,13 +11,11 @@ from ...errors import Error
 from ...openvino_glue.ovc_steps import TracedGraph, traced_graph
 from ..source import Completion, Translation
 from .boundary import Boundary, Port
-from .outline import VARIABLES, Outline, producer, with_port
-from .parsing import parse_binary, parse_text
-from .schema import GraphDef, SavedModel
-from .signatures import choose_meta_graph, signature_names
-from .staging import StagedGraph, stage_graph_def, stage_meta_graph
+from .graph_files import stage_file
+from .outline import Outline, producer, with_port
+from .signatures import signature_names
+from .staging import StagedGraph, stage_graph_def
 from .translation import translate
-from .weight_files import weight_files
 from .written_variables import find_writes, inference_ends
 
 if TYPE_CHECKING:  # the hook must load, and warn, in an OpenVINO that lacks them
@@ -27,35 +25,29 @@ if TYPE_CHECKING:  # the hook must load, and warn, in an OpenVINO that lacks the
 def translate_again(
     frontend: "FrontEnd", source: Any, loaded: "InputModel", complete: Completion
 ) -> Translation | None:
-    """`frontend` has made `loaded` of `source`, and `ovc` has set its ports. None if nothing is written."""
+    """`frontend` has made `loaded` of `source`, and `ovc` has set its ports. None if there is no need."""
     with tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
         staged = _stage(source, Path(scratch))
         if staged is None:
             return None
         boundary = _boundary(staged, loaded)
         writes = find_writes(staged, [port.tensor for port in boundary.outputs], boundary.fed)
-        if not writes.variables and not writes.valueless and not writes.strays:
+        if not (writes.variables or writes.valueless or writes.strays or staged.is_misread):
             return None
         return translate(staged, boundary, complete, frontend=frontend)
 
 
 def _stage(source: Any, scratch: Path) -> StagedGraph | None:
-    """None if the graph has no write at all."""
+    """None only if the graph has no write at all, and so no saver either."""
     if traced := traced_graph(source):
         return _stage_traced(traced, scratch)
     path = Path(source, "saved_model.pb") if Path(source).is_dir() else Path(source)
     if not _may_write(path):
         return None
-    message = parse_text(path) if path.suffix == ".pbtxt" else parse_binary(path)
-    if message is None:
+    if (found := stage_file(path, scratch)) is None:
         raise Error("its graph cannot be read")
-    if isinstance(message, GraphDef):
-        return stage_graph_def(message, scratch) if Outline(message).has_writes else None
-    if isinstance(message, SavedModel):
-        return _stage_meta_graph(
-            choose_meta_graph(message.meta_graphs, None), path.parent / "variables/variables", scratch
-        )
-    return _stage_meta_graph(message, path.with_suffix(""), scratch)
+    staged, meta_graph = found
+    return staged if meta_graph is None else _with_signatures(staged, meta_graph)
 
 
 def _stage_traced(traced: TracedGraph, scratch: Path) -> StagedGraph | None:
@@ -77,11 +69,8 @@ def _may_write(path: Path) -> bool:
         return any(data.find(word) >= 0 for word in (b"Assign", b"ResourceScatter"))
 
 
-def _stage_meta_graph(meta_graph: Any, weights: Path, scratch: Path) -> StagedGraph:
-    outline = Outline(meta_graph.graph_def)
-    staged = stage_meta_graph(
-        meta_graph, outline, weight_files(weights) if outline.with_op(*VARIABLES) else [], scratch
-    )
+def _with_signatures(staged: StagedGraph, meta_graph: Any) -> StagedGraph:
+    """Without a default one, OpenVINO takes them all."""
     names = signature_names(meta_graph)
     signatures = [
         meta_graph.signature_def[name] for name in (["serving_default"] if "serving_default" in names else names)
