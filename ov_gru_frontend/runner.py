@@ -8,7 +8,7 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
-from .checking.running import check_device
+from .checking.running import check_device, compile_raising
 from .conversion import convert_model, naming
 from .errors import Error
 from .openvino_glue.library import core_with_plugin
@@ -16,7 +16,7 @@ from .openvino_glue.messages import cause
 from .options import Options, showing_options
 from .terms.term import NUMPY_TYPES
 
-_PRECISION, _MODE = "INFERENCE_PRECISION_HINT", "EXECUTION_MODE_HINT"
+_PRECISION, _MODE, _THREADS = "INFERENCE_PRECISION_HINT", "EXECUTION_MODE_HINT", "INFERENCE_NUM_THREADS"
 
 
 @showing_options
@@ -35,9 +35,22 @@ def compile_model(
         settings[_PRECISION] = "f32"
     with naming(model):
         try:
-            return BoundModel(core_with_plugin().compile_model(converted, device, settings))
+            return _bound(converted, device, settings)
         except RuntimeError as error:
             raise Error(f"{device} cannot compile it: {cause(error)}") from None
+
+
+def _bound(model: ov.Model, device: str, config: Mapping[str, Any]) -> "BoundModel":
+    """Calls get a graph of their own if shapes are open.
+
+    The CPU device then leaves a graph pointing at the tensors that one request has bound, even freed ones, and copies
+    other requests' inputs there.
+    """
+    for_calls = compile_raising(model, device, config)
+    if str(config.get(_THREADS)) == "1":  # the caller's own requests get just what was asked for
+        return BoundModel(core_with_plugin().compile_model(model, device, config), for_calls)
+    is_open = any(port.get_partial_shape().is_dynamic for port in model.inputs)
+    return BoundModel(compile_raising(model, device, config) if is_open else for_calls, for_calls)
 
 
 class BoundModel(ov.CompiledModel):  # type: ignore[misc]
@@ -46,14 +59,16 @@ class BoundModel(ov.CompiledModel):  # type: ignore[misc]
     OpenVINO's own handling of arguments takes longer than a small model does. It still gets all that is not an array.
     """
 
-    def __init__(self, compiled: ov.CompiledModel) -> None:
+    def __init__(self, compiled: ov.CompiledModel, for_calls: ov.CompiledModel) -> None:
         super().__init__(compiled)
-        self._request, self._turn = self.create_infer_request(), threading.Lock()
-        self._keys: list[list[Hashable]] = [[index, port, *port.get_names()] for index, port in enumerate(self.inputs)]
+        self._request, self._turn = for_calls.create_infer_request(), threading.Lock()
+        # Not this object's ports: each would hold it where the collector cannot see.
+        inputs, self._result_keys = compiled.inputs, None if compiled is for_calls else compiled.outputs
+        self._keys: list[list[Hashable]] = [[index, port, *port.get_names()] for index, port in enumerate(inputs)]
         if len(self._keys) == 1:
             self._keys[0].append(None)  # that of an array on its own
         self._indices = {key: index for index, keys in enumerate(self._keys) for key in keys}
-        self._ports = [(port.get_element_type(), port.get_partial_shape()) for port in self.inputs]
+        self._ports = [(port.get_element_type(), port.get_partial_shape()) for port in inputs]
         self._bound: dict[Hashable, NDArray[Any]] = {}
 
     def __call__(
@@ -65,7 +80,10 @@ class BoundModel(ov.CompiledModel):  # type: ignore[misc]
                 inputs = None
             else:
                 self._bound.clear()  # OpenVINO binds the caller's own. Unless it shares them, it would write to them.
-            return self._request.infer(inputs, True, share_outputs, decode_strings=decode_strings)
+            results = self._request.infer(inputs, True, share_outputs, decode_strings=decode_strings)
+        if self._result_keys is None:
+            return results
+        return type(results)(dict(zip(self._result_keys, results.values(), strict=True)))
 
     def reset_state(self) -> None:
         with self._turn:

@@ -38,12 +38,25 @@ def check_device(device: str, precision: str) -> None:
             )
 
 
+def compile_raising(model: ov.Model, device: str, config: Mapping[str, Any]) -> ov.CompiledModel:
+    """So that a call raises its errors.
+
+    With one stream of one thread, the CPU device swallows them, gives the last call's results, and runs the failed call
+    again before the next. With no stream it computes on the caller's thread just the same, and does not.
+    """
+    core = core_with_plugin()
+    compiled = core.compile_model(model, device, config)
+    if device == "CPU" and compiled.get_property("INFERENCE_NUM_THREADS") == 1:
+        return core.compile_model(model, device, {**config, "NUM_STREAMS": 0})
+    return compiled
+
+
 class Runner:
     def __init__(self, model: ov.Model, device: str, precision: str, zero_states: ZeroStates = lambda _: {}) -> None:
         """Explicit states go from each call to the next, as the others do."""
         config = {} if precision == "default" else {_HINT: precision}
         try:
-            compiled = core_with_plugin().compile_model(model, device, config)
+            compiled = compile_raising(model, device, config)
         except RuntimeError as error:
             raise Error(
                 f"{device} cannot run it at {precision} precision ({cause(error)}). "

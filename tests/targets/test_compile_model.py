@@ -1,5 +1,8 @@
 """`compile_model`, and the object that it returns."""
 
+import gc
+import os
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -89,6 +92,48 @@ def test_threads_take_turns(model):
         for results, expected in pool.map(check, range(8)):
             for result in results:
                 assert_close(result, expected)
+
+
+@pytest.mark.parametrize("share_inputs", [False, True])
+def test_calls_and_requests_leave_each_others_inputs_alone(share_inputs):
+    model, (mine, theirs) = compile_model(SINGLE.model("standard")), (SINGLE.inputs(4, 200, seed) for seed in (1, 2))
+    request, original = model.create_infer_request(), theirs["x"].copy()
+    with ThreadPoolExecutor(1) as pool:
+        others = pool.submit(lambda: [request.infer(theirs, share_inputs)[1] for _ in range(500)])
+        own = [model(mine)[model.output(1)] for _ in range(500)]
+    np.testing.assert_array_equal(theirs["x"], original)
+    for results, inputs in ((own, mine), (others.result(), theirs)):
+        assert_close(results, [SINGLE.expected(inputs)[1]] * 500)
+
+
+@pytest.mark.parametrize("input", [None, {"x": [1, 7, 6]}])
+def test_it_is_freed(input):
+    model = compile_model(SINGLE.model("standard"), input=input)
+    results, reference = model(inputs := SINGLE.inputs(1)), weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
+    assert_close(results, SINGLE.expected(inputs))
+
+
+@pytest.fixture
+def one_processor():
+    processors = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(processors)})
+    yield
+    os.sched_setaffinity(0, processors)
+
+
+@pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.parametrize("config", [{}, {"INFERENCE_NUM_THREADS": 1}, {"PERFORMANCE_HINT": "THROUGHPUT"}])
+def test_inputs_that_do_not_fit_each_other_are_an_error_on_one_processor(one_processor, target, config):
+    model, inputs = compile_model(CASE.model("standard"), config=config, target=target), CASE.inputs(2)
+    for call in [model, *[model.create_infer_request().infer] * ("INFERENCE_NUM_THREADS" not in config)]:
+        call(inputs)
+        for _ in range(2):
+            with pytest.raises(RuntimeError):
+                call(inputs | {"state": CASE.inputs(3)["state"]})
+        assert_close(call(inputs), CASE.expected(inputs))
 
 
 @pytest.mark.parametrize("bad", [{"x": np.zeros((3, 7, 1), np.float32)}, {"unknown": np.zeros(1)}, np.zeros((3, 7, 6))])
