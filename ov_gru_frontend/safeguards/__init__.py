@@ -23,6 +23,7 @@ from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
 from .products import set_gated_keys_apart, set_reset_products_apart, transpose_left_weights
 from .states import guard_initial_values
+from .sums import set_reshaped_sums_apart
 
 _CURES = (
     hide_false_cells,
@@ -36,6 +37,7 @@ _CURES = (
     widen_ids,
     spell_out_ellipses,
     separate_reductions,
+    set_reshaped_sums_apart,
     guard_initial_values,
     report_open_batches,
 )
