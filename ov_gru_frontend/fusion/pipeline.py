@@ -12,6 +12,7 @@ from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.library import check_release
 from ..report import Fault, Finding, Report
 from ..safeguards import safeguard
+from ..safeguards.arm import add_spare_rows, drop_spare_rows, rewire
 from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import forgotten_starts
 from ..safeguards.quantisation import shield
@@ -52,6 +53,7 @@ def fuse_with(
     with log.undoing(model, "restoring the starts of loops"):
         restore_starts(model)
         hazards = forgotten_starts(model)
+    spare_rows = drop_spare_rows(model)
     if converting:
         with log.undoing(model, "spelling out sequence operations"):
             spell_out_sequences(model)
@@ -67,6 +69,10 @@ def fuse_with(
     if converting or changed:
         with log.undoing(model, "safeguarding the model"):
             hazards += safeguard(model)
+    else:
+        rewire(model, spare_rows)
+    if not converting:  # else the optimiser comes first
+        add_spare_rows(model, for_any_size=changed)
     return Report(tuple(findings), tuple(hazards), tuple(log.faults), left_wide(model, findings, target.weight_format))
 
 
@@ -77,6 +83,7 @@ def after_optimising(model: ov.Model, target: Target) -> tuple[Fault, ...]:
     with log.undoing(model, "safeguarding the optimised model"):
         safeguard(model)
         narrow_standard_nodes(model, target.weight_format)
+        add_spare_rows(model, for_any_size=True)
     return tuple(log.faults)
 
 

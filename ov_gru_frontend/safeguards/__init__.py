@@ -8,7 +8,6 @@ import openvino as ov
 from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
-from .arm import report_open_batches
 from .decisions import keep_decisions_exact
 from .device import (
     gather_by_rows,
@@ -39,7 +38,6 @@ _CURES = (
     separate_reductions,
     set_reshaped_sums_apart,
     guard_initial_values,
-    report_open_batches,
 )
 
 

@@ -1,28 +1,101 @@
-"""A fault of the CPU device on Arm alone. It is reported only there, as IR does not say where it will run."""
+"""Gives a sequence operation a spare row in a call with one row and one step.
 
-import platform
+With an open batch, the CPU device puts a Reorder on each side of its primitive, to swap the rows and the steps. With one
+of each there is nothing to swap. On Arm the Reorder then becomes a plain copy of that size, and stays one for all later
+calls, which get garbage. IR does not say where it will run, so it never makes such a call.
+
+The device drops the padding where either size is static and not 1.
+"""
+
+from collections.abc import Iterator
+from functools import partial
 
 import openvino as ov
+import openvino.opset13 as ops
 
-from ..graph.bodies import nodes_of_kind
-from ..graph.build import dimension
+from ..graph.bodies import all_graphs, all_nodes, nodes_of_kind, sources_of
+from ..graph.build import dimension, integers, size_of
+from ..graph.editing import insert_after, keeping_output_names
 from ..graph.kinds import SEQUENCES
-from ..graph.names import plain_name
+from ..graph.uses import Use, users_of, uses_of
+from ..sequences.build import Layer, full_lengths
+from ..terms.evaluate import uniform
+from ..terms.lift import Lifter
+from ..terms.pool import term_pool
+
+Wiring = list[tuple[Use, ov.Output]]  # operands, and what each is to read
 
 
-def report_open_batches(graph: ov.Model) -> list[str]:
-    """After a call with one row and one step, a sequence operation with an open batch gives garbage for other sizes."""
-    if platform.machine() != "aarch64":
+def add_spare_rows(model: ov.Model, *, for_any_size: bool) -> None:
+    """Comes last, when every native node has full lengths. `for_any_size` provides for a later `model.reshape`."""
+    with term_pool(), keeping_output_names(model):
+        live = set(all_nodes(model))
+        for node, lift in _native_nodes(model):
+            rows, steps = (dimension(node.input_value(0), axis) for axis in (0, 1))
+            may_be_one_step = steps.is_dynamic or steps == 1  # not by its bounds: OpenVINO's lower ones can be wrong
+            is_at_risk, is_free = rows.is_dynamic and may_be_one_step, rows != 1 or not may_be_one_step
+            if (is_at_risk or (for_any_size and is_free)) and not _unpadded(node, lift):
+                _add_spare_row(node, live)
+
+
+def drop_spare_rows(model: ov.Model) -> Wiring:
+    """So that fusion sees the nodes as they were built. Returns what would put the rows back."""
+    with term_pool():
+        live = set(all_nodes(model))
+        return rewire(model, [edge for node, lift in _native_nodes(model) for edge in _bypass(node, lift, live)])
+
+
+def rewire(model: ov.Model, wiring: Wiring) -> Wiring:
+    """Returns the wiring that it replaced."""
+    before = [(use, use.node.input_value(use.operand)) for use, _ in wiring]
+    with keeping_output_names(model):
+        for (node, operand), source in wiring:
+            node.input(operand).replace_source_output(source)
+    return before[::-1]
+
+
+def _native_nodes(model: ov.Model) -> Iterator[tuple[ov.Node, Lifter]]:
+    for graph in list(all_graphs(model)):
+        lift = Lifter()
+        for node in nodes_of_kind(graph, *SEQUENCES):
+            if Layer(node.get_type_name(), node.get_attributes(), ()).is_native:
+                yield node, lift
+
+
+def _add_spare_row(node: ov.Node, live: set[ov.Node]) -> None:
+    *data, _ = node.input_values()[:-3]
+    spare, rows = _spare(data[0]), size_of(data[0], 0)
+    padded = [ops.pad(value, integers([0, 0, 0]), spare, "constant").output(0) for value in data]
+    for place, source in enumerate([*padded, full_lengths(padded[0])]):
+        node.input(place).replace_source_output(source)
+    for output in node.outputs():
+        if users_of(output) & live:
+            insert_after(output, partial(_cut, rows=rows))
+
+
+def _spare(x: ov.Output) -> ov.Output:
+    """What each axis gets. From a Select or a LogicalAnd, OpenVINO would not see where that is always 0."""
+    flags = (ops.equal(size_of(x, axis), integers([1, -1, -1])) for axis in (0, 1))
+    return ops.multiply(*(ops.convert(flag, "i64") for flag in flags)).output(0)
+
+
+def _cut(value: ov.Output, rows: ov.Output) -> ov.Output:
+    return ops.slice(value, integers([0]), rows, integers([1]), integers([0])).output(0)
+
+
+def _unpadded(node: ov.Node, lift: Lifter) -> list[ov.Output]:
+    """The sequence and the initial states, if it has a spare row. That is told by building the same again."""
+    pads = sources_of(node)[:-4]
+    if any(pad.get_type_name() != "Pad" or uniform(lift(pad.input_value(1))) != 0 for pad in pads):
         return []
-    return [
-        f"{plain_name(node)!r} has an open batch. On Arm, the CPU device gets it wrong after a call with one row and "
-        "one step. Give the batch a size (--input), or use --target kernel for a GRU."
-        for node in nodes_of_kind(graph, *SEQUENCES)
-        if _may_have_one_row_and_step(node.input_value(0))
-    ]
+    data = [pad.input_value(0) for pad in pads]
+    return data if all(lift(pad.input_value(2)) is lift(_spare(data[0])) for pad in pads) else []
 
 
-def _may_have_one_row_and_step(x: ov.Output) -> bool:
-    # Not by their bounds: OpenVINO's lower ones can be wrong.
-    rows, steps = dimension(x, 0), dimension(x, 1)
-    return bool(rows.is_dynamic and (steps.is_dynamic or steps == 1))
+def _bypass(node: ov.Node, lift: Lifter, live: set[ov.Node]) -> Wiring:
+    data = _unpadded(node, lift)
+    cuts = [(user.output(0), output) for output in node.outputs() for user in users_of(output) & live]
+    if not data or any(lift(cut) is not lift(_cut(output, size_of(data[0], 0))) for cut, output in cuts):
+        return []
+    inputs = [(Use(node, place), source) for place, source in enumerate([*data, full_lengths(data[0])])]
+    return inputs + [(use, output) for cut, output in cuts for use in uses_of(cut)]

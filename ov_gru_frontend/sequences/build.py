@@ -128,9 +128,8 @@ def _run(layer: Layer, x: ov.Output, initial: Sequence[ov.Output], direction: st
     # The native primitive copes with no steps or no rows. The device's loop for other cells does not.
     sizes = {axis: size_of(x, axis) for axis in (0, 1) if not layer.is_native and _may_be_empty(x, axis)}
     x, initial = _filled(x, list(sizes)), [_filled(state, [0] if 0 in sizes else []) for state in initial]
-    lengths = ops.broadcast(size_of(x, 1), size_of(x, 0))  # the device takes only this exact spelling for full lengths
     attributes = {**layer.attributes, "direction": direction}
-    node = create_node(layer.operation, [x, *initial, lengths, *layer.weights], attributes)
+    node = create_node(layer.operation, [x, *initial, full_lengths(x), *layer.weights], attributes)
 
     def cut(output: ov.Output, axes: Sequence[int]) -> ov.Output:
         for axis in (axis for axis in axes if axis in sizes):
@@ -139,6 +138,11 @@ def _run(layer: Layer, x: ov.Output, initial: Sequence[ov.Output], direction: st
 
     by_direction = zip(*(directions_of(output, direction) for output in node.outputs()), strict=True)
     return [Results(node, cut(steps, (0, 1)), [cut(end, (0,)) for end in ends]) for steps, *ends in by_direction]
+
+
+def full_lengths(x: ov.Output) -> ov.Output:
+    """The device takes only this exact spelling for them."""
+    return ops.broadcast(size_of(x, 1), size_of(x, 0)).output(0)
 
 
 def directions_of(value: ov.Output, direction: str) -> list[ov.Output]:

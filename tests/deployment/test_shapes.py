@@ -49,24 +49,6 @@ def test_a_lookup_by_rows_of_unknown_rank_is_a_hazard():
     assert hazard.startswith("'lookup' gathers by rows")
 
 
-@pytest.mark.parametrize(
-    ("machine", "sizes", "target", "count"),
-    [
-        ("aarch64", [-1, -1], "standard", 1),
-        ("aarch64", [-1, 7], "standard", 0),
-        ("aarch64", [1, -1], "standard", 0),
-        ("aarch64", [-1, -1], "kernel", 0),
-        ("x86_64", [-1, -1], "standard", 0),
-    ],
-)
-def test_an_open_batch_is_a_hazard_on_arm(tmp_path, monkeypatch, machine, sizes, target, count):
-    cell = gru_cell()
-    saved = save(tmp_path, lambda x: run_over(x, lambda t, h: cell(x[:, t], h)), [None, None, WIDTH])
-    monkeypatch.setattr("platform.machine", lambda: machine)
-    hazards = ov_gru_frontend.inspect(saved.path, input={"in0": [*sizes, WIDTH]}, target=target).hazards
-    assert ["On Arm" in hazard for hazard in hazards] == [True] * count
-
-
 @pytest.mark.parametrize("step", [-1, -2, -4, 2])
 @pytest.mark.parametrize("place", ["behind", "between_transposes"])
 def test_a_stride(tmp_path, route, step, place):

@@ -1,0 +1,92 @@
+"""A call with one row and one step must not spoil later calls. On Arm it would: tools/test-wheel runs this there."""
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+from cases import Case, assert_close, compiled, core, operations, reloaded, runtime_layers
+
+from ov_gru_frontend import convert_model, fuse
+
+WIDTH, HIDDEN = 6, 11
+SIZES = [(3, 5), (1, 1), (3, 5), (2, 1), (0, 1), (1, 4), (1, 1)]
+KINDS = {"GRU": (ops.gru_sequence, 3), "LSTM": (ops.lstm_sequence, 4), "RNN": (ops.rnn_sequence, 1)}
+
+
+def own_node(kind, direction="forward", batch=-1, steps=-1, outputs=slice(None)):
+    """As a user's IR has it."""
+    (operation, gates), count, random = KINDS[kind], 1 + (direction == "bidirectional"), np.random.default_rng(0)
+    shapes = [(gates * HIDDEN, WIDTH), (gates * HIDDEN, HIDDEN), (gates * HIDDEN,)]
+    weights = [random.uniform(-0.4, 0.4, (count, *shape)).astype(np.float32) for shape in shapes]
+    x = ops.parameter([batch, steps, WIDTH], name="x")
+    rows, length = (ops.gather(ops.shape_of(x), [axis], 0) for axis in (0, 1))
+    start = ops.broadcast(np.float32(0.2), ops.concat([rows, ops.constant([count, HIDDEN])], 0))
+    node = operation(x, *[start] * (1 + (kind == "LSTM")), ops.broadcast(length, rows), *weights, HIDDEN, direction)
+    return ov.Model(node.outputs()[outputs], [x])
+
+
+def sequence_of(model):
+    (node,) = (node for node in model.get_ops() if node.get_type_name().endswith("Sequence"))
+    return node
+
+
+def assert_right_at_any_size(model, original):
+    """The reference is compiled anew for each call."""
+    running = compiled(model)
+    assert runtime_layers(running)["RNNSeq"] and not runtime_layers(running)["TensorIterator"]
+    request = running.create_infer_request()
+    for sizes in SIZES:
+        x = np.random.default_rng(sizes).standard_normal((*sizes, WIDTH), np.float32)
+        assert_close(list(request.infer(x).values()), list(compiled(original)(x).values()))
+
+    # On other processors, only this shows it.
+    probe = compiled(ov.Model([ops.shape_of(sequence_of(model).input_value(0))], model.get_parameters()))
+    for sizes in SIZES:
+        assert tuple(probe(np.zeros((*sizes, WIDTH), np.float32))[0][:2]) == ((2, 1) if sizes == (1, 1) else sizes)
+
+
+@pytest.mark.parametrize("outputs", [slice(None), slice(-1, None)], ids=["all", "final"])
+@pytest.mark.parametrize(
+    ("kind", "direction", "target"),
+    [("GRU", "bidirectional", "standard"), ("LSTM", "forward", "kernel"), ("RNN", "reverse", "standard")],
+)
+def test_an_open_batch(kind, direction, target, outputs, tmp_path):
+    original = own_node(kind, direction, outputs=outputs)
+    fuse(fused := original.clone(), target=target)
+    converted_twice = convert_model(reloaded(convert_model(original, target=target), tmp_path), target=target)
+    for model in (fused, converted_twice):
+        assert operations(model)["Pad"] == 1 + len(sequence_of(model).outputs()[1:])
+        assert_right_at_any_size(model, original)
+
+
+@pytest.mark.parametrize("sizes", [(3, 5), (1, 5), (3, 1), (-1, 5)], ids=str)
+def test_other_sizes_are_not_padded_until_a_reshape_opens_them(sizes, tmp_path):
+    model = reloaded(convert_model(own_node("GRU", "forward", *sizes)), tmp_path)
+    assert not runtime_layers(compiled(model))["Pad"]
+    model.reshape([-1, -1, WIDTH])
+    assert_right_at_any_size(model, own_node("GRU"))
+
+
+@pytest.mark.parametrize("steps", [1, -1])
+def test_one_row_needs_none_until_it_is_opened(steps):
+    model = convert_model(own_node("GRU", "forward", 1, steps))
+    assert not operations(model)["Pad"]
+    model.reshape([-1, -1, WIDTH])
+    fuse(model)
+    assert_right_at_any_size(model, own_node("GRU"))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_fusion_and_the_library_see_through_it(masked, tmp_path):
+    case = Case(masked=masked)
+    fuse(model := case.model("standard"))
+    before = (model := reloaded(model, tmp_path)).get_ordered_ops()
+    assert operations(model)["Pad"]
+    assert fuse(model).fused[0].form.masked == masked
+    assert model.get_ordered_ops() == before
+    fuse(model, target="kernel")
+    replaced = core("kernel").read_model(tmp_path / "model.xml")
+    assert operations(model)["Pad"] == operations(model)["GatherND"] == operations(replaced)["GRUSequence"] == 0
+    for running in (compiled(model), compiled(replaced, "kernel")):
+        for inputs in (case.inputs(1, 1), case.inputs()):
+            assert_close(list(running(inputs).values()), case.expected(inputs))
