@@ -1,8 +1,8 @@
 """Gives a sequence operation a spare row in a call with one row and one step.
 
-With an open batch, the CPU device puts a Reorder on each side of its primitive, to swap the rows and the steps. With one
-of each there is nothing to swap. On Arm the Reorder then becomes a plain copy of that size, and stays one for all later
-calls, which get garbage. IR does not say where it will run, so it never makes such a call.
+With an open batch, the CPU device puts a Reorder on each side of its primitive, to swap the rows and the steps. With
+one of each there is nothing to swap. On Arm the Reorder then becomes a plain copy, and stays one for all later calls,
+which get garbage. IR does not say where it will run, so it never makes such a call.
 
 The device drops the padding where either size is static and not 1.
 """
