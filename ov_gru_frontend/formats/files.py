@@ -33,3 +33,10 @@ def check_size(size: int, limit: int, what: str) -> None:
             f"{what} takes {size / GIB:.1f} GiB, and the limit is {limit // GIB} GiB. "
             "Export the model as a SavedModel, whose variables have no limit."
         )
+
+
+def untrusted(what: str, danger: str) -> Error:
+    return Error(
+        f"it holds {what}, {danger}, and which is not known to be harmless. "
+        "If you trust the file, pass --allow_code (allow_code=True in Python)."
+    )

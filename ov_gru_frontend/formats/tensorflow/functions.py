@@ -78,7 +78,7 @@ def stage_function(function: Any, scratch: Path, inputs: list[str], outputs: lis
         stage_body(function.graph, scratch, captures),
         inputs={name: tensor.name for name, tensor in zip(inputs, function.inputs, strict=False)},
         outputs={name: tensor.name for name, tensor in zip(outputs, function.outputs, strict=False)},
-        inlined=cache(lambda: _inline(function, scratch, inputs, outputs)),
+        inlined=cache(lambda: inline(function, scratch, inputs, outputs)),
     )
 
 
@@ -109,17 +109,7 @@ def stage_body(graph: Any, scratch: Path, captures: Iterable[tuple[Any, Any]]) -
     return dataclasses.replace(staged, captured_variables=captured_variables, is_function=True)
 
 
-def inline_saved_model(folder: Path, signature: str, scratch: Path) -> StagedGraph:
-    try:
-        loaded = tf.saved_model.load(str(folder))  # owns the variables
-        function = loaded.signatures[signature]
-    except Exception as error:
-        raise Error(f"TensorFlow cannot load it to cut inside its functions ({summary(error)}).") from None
-    staged = stage_callable(function, Selection(), scratch)
-    return _inline(function, scratch, list(staged.inputs), list(staged.outputs))
-
-
-def _inline(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> StagedGraph:
+def inline(function: Any, scratch: Path, inputs: list[str], outputs: list[str]) -> StagedGraph:
     _log.info("inlining functions")
     try:
         flat = convert_variables_to_constants_v2(function, lower_control_flow=False, aggressive_inlining=True)

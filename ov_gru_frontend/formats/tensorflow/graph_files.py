@@ -13,7 +13,7 @@ from .bfloat16 import in_f32
 from .graph_source import GraphSource
 from .outline import CALLS, VARIABLES, Outline
 from .parsing import TEXT_HEAD, parse_binary, parse_text
-from .savers import set_other_savers_aside
+from .savers import check_initialisers, set_other_savers_aside
 from .schema import GraphDef, MetaGraphDef, SavedModel
 from .signatures import choose_meta_graph, choose_signature, initialisers, named_tensors, signature_names
 from .staging import StagedGraph, link_graph_def, stage_graph_def, stage_meta_graph
@@ -35,6 +35,7 @@ def stage_file(path: Path, scratch: Path, signature: str | None = None) -> tuple
         meta_graph, prefix = message, checkpoint_prefix(path)
     outline = Outline(meta_graph.graph_def)
     weights = weight_files(prefix) if outline.with_op(*VARIABLES) else []
+    check_initialisers(meta_graph)
     is_borrowed = isinstance(message, MetaGraphDef) and prefix != path.with_suffix("")
     is_misread = bool(weights) and (set_other_savers_aside(meta_graph) or is_borrowed)
     staged = replace(stage_meta_graph(meta_graph, outline, weights, scratch), is_misread=is_misread)
@@ -44,11 +45,11 @@ def stage_file(path: Path, scratch: Path, signature: str | None = None) -> tuple
 def _open(path: Path, request: Request) -> Source | None:
     if (found := stage_file(path, request.scratch, request.signature)) is None:
         return None
-    staged, meta_graph = found
+    staged, meta_graph = replace(found[0], is_trusted=request.allow_code), found[1]
     if meta_graph is None:
         request.refuse_signature()
     else:
-        staged = _with_signature(staged, meta_graph, path, request)
+        staged = _with_signature(staged, meta_graph, request)
     return GraphSource.of(staged, request.selection)
 
 
@@ -57,7 +58,7 @@ TEXT_GRAPH = Format(b"%b|%b" % (TEXT_HEAD, _LONG_COMMENT), _open)
 BINARY_GRAPH = Format(rb"(?=[\x08\x0a\x12\x22]).*[\x00-\x08\x0e-\x1f]", _open)  # a first key, and not text
 
 
-def _with_signature(staged: StagedGraph, meta_graph: Any, path: Path, request: Request) -> StagedGraph:
+def _with_signature(staged: StagedGraph, meta_graph: Any, request: Request) -> StagedGraph:
     outline, name = staged.outline, choose_signature(signature_names(meta_graph), request.signature)
     if name is None:
         if outline.with_op(*CALLS) and not outline.with_op("MatMul", "While", "LoopCond"):
@@ -66,11 +67,11 @@ def _with_signature(staged: StagedGraph, meta_graph: Any, path: Path, request: R
     signature = meta_graph.signature_def[name]
     inputs, outputs = named_tensors(signature.inputs, outline), named_tensors(signature.outputs, outline)
     staged = replace(staged, inputs=inputs, outputs=outputs, initialisers=initialisers(meta_graph))
-    return replace(staged, inlined=cache(lambda: _inline(path.parent, str(name), request.scratch)))
+    return replace(staged, inlined=cache(lambda: _inline(staged, request.scratch)))
 
 
-def _inline(folder: Path, signature: str, scratch: Path) -> StagedGraph:
+def _inline(staged: StagedGraph, scratch: Path) -> StagedGraph:
     require("tensorflow", "looking for a tensor inside a SavedModel's functions")
-    from .functions import inline_saved_model
+    from .saved_functions import inline_saved_model
 
-    return inline_saved_model(folder, signature, scratch)
+    return inline_saved_model(staged, scratch)

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import openvino as ov
 import tensorflow as tf
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from ...graph.walk import reachable
 from ..extras import summary
 from ..source import Arrays, CannotRun, Rejected
 from .bfloat16 import WidenedGraph
 from .outline import producer, with_port
+from .reach import needed_nodes
+from .sessions import new_session, prune, read_graph, restore
 from .staging import StagedGraph
 from .written_variables import WrittenVariable
 
@@ -34,17 +36,16 @@ class SessionReference:
         `states` are those of the translation.
         """
         self._staged, self._part = staged, (inputs, outputs, frozen, written, states)
-        graph_def, saver = _read(staged)
+        graph_def, saver = read_graph(staged)
         captured = _restore_resources(graph_def, staged.captured_variables)
-        tables = [*staged.initialisers, *(node.name for node in graph_def.node if node.op in _TABLE_INITIALISERS)]
         # The outputs of a function that was cut need not wait for its writes.
         writers = [name for variable in written if variable.node in states for name in variable.writers]
         writers = writers if staged.is_function else []
-        roots = [*outputs.values(), *writers, *tables, *([saver.restore_op_name] if saver.restore_op_name else [])]
-        _prune(graph_def, roots, fed={*(tensor for tensor, _ in inputs.values()), *frozen})
-        graph = tf.Graph()
-        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
-        self._session = tf.compat.v1.Session(graph=graph, config=config)
+        roots, cuts = [*outputs.values(), *writers], {*(tensor for tensor, _ in inputs.values()), *frozen}
+        tables = _initialisers(graph_def, staged, needed_nodes(graph_def, roots, cuts))
+        prune(graph_def, [*roots, *tables, saver.restore_op_name], cuts)
+        self._session = new_session(staged, graph_def, saver)
+        graph = self._session.graph
         try:
             with graph.as_default(), tf.name_scope("ov_gru"):
                 self._inputs = {name: tf.compat.v1.placeholder(dtype) for name, (_, dtype) in inputs.items()}
@@ -58,9 +59,7 @@ class SessionReference:
             tensors = {name: graph.as_graph_element(fed.get(tensor, tensor)) for name, tensor in outputs.items()}
             # A graph that was not pruned also ends in its loops' lists and variables, which cannot be fetched.
             self._outputs = {name: tensor for name, tensor in tensors.items() if tensor.dtype.is_numpy_compatible}
-            if saver.restore_op_name:
-                weights = str(staged.path / "variables" / "variables")
-                self._session.run(saver.restore_op_name, {saver.filename_tensor_name: weights})
+            restore(self._session, staged, saver)
             self._session.run(tables)
             present = {node.name for node in graph_def.node}
             self._session.run(*self._writing({name: value for name, value in captured.items() if name in present}))
@@ -124,16 +123,6 @@ def _assign(variable: Any, value: Any) -> Any:
     return tf.raw_ops.Assign(ref=variable.outputs[0], value=value, validate_shape=False).op
 
 
-def _read(staged: StagedGraph) -> tuple[Any, Any]:
-    """The GraphDef, and the SaverDef that restores its variables."""
-    if staged.path.is_dir():
-        meta_graph = SavedModel.FromString((staged.path / "saved_model.pb").read_bytes()).meta_graphs[0]
-        if not any((staged.path / "variables").iterdir()):
-            meta_graph.ClearField("saver_def")
-        return meta_graph.graph_def, meta_graph.saver_def
-    return tf.compat.v1.GraphDef.FromString(staged.path.read_bytes()), tf.compat.v1.train.SaverDef()
-
-
 def _restore_resources(graph_def: Any, names: tuple[str, ...]) -> Arrays:
     """Turns the constants that stand for variables back into variables, and returns their values."""
     values = {}
@@ -146,23 +135,17 @@ def _restore_resources(graph_def: Any, names: tuple[str, ...]) -> Arrays:
     return values
 
 
-def _prune(graph_def: Any, roots: list[str], fed: set[str]) -> None:
-    """Drops what was cut off, which TensorFlow may not know, and what ties nodes to devices and shapes."""
-    nodes = {node.name: node for node in graph_def.node}
-    kept, pending = set(), list(roots)
-    while pending:
-        tensor = pending.pop()
-        name = producer(tensor.removeprefix("^"))
-        if name not in kept and with_port(tensor) not in fed:
-            kept.add(name)
-            pending.extend(nodes[name].input)
-    for index in reversed(range(len(graph_def.node))):
-        node = graph_def.node[index]
-        node.device = ""
-        for attribute in {"_class", "_output_shapes"}.intersection(node.attr):
-            del node.attr[attribute]
-        if node.name not in kept:
-            del graph_def.node[index]
+def _initialisers(graph_def: Any, staged: StagedGraph, served: list[Any]) -> list[str]:
+    """Those that share a node, such as a table, with the served part. The others could change nothing in it."""
+    nodes, shared = {node.name: node for node in graph_def.node}, {node.name for node in served if node.op != "Const"}
+
+    def members(name: str) -> list[str]:
+        is_group = name in nodes and nodes[name].op == "NoOp"
+        return [producer(other.removeprefix("^")) for other in nodes[name].input] if is_group else []
+
+    roots = [*map(producer, staged.initialisers), *(name for name in nodes if nodes[name].op in _TABLE_INITIALISERS)]
+    steps = [name for name in sorted(reachable(roots, members)) if not members(name)]
+    return [name for name in steps if any(node.name in shared for node in needed_nodes(graph_def, [name]))]
 
 
 def _cannot_run(error: Exception) -> CannotRun:

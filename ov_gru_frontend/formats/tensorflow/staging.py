@@ -33,6 +33,7 @@ class StagedGraph:
     own_shapes: Mapping[str, Sequence[int | None]] = field(default_factory=dict)  # of inputs, before it was traced
     captured_variables: tuple[str, ...] = ()  # constants that stand where TensorFlow wants a resource
     is_function: bool = False  # the graph is the body of one
+    is_trusted: bool = True  # else TensorFlow may run only its harmless operations
     is_misread: bool = False  # from the files as they came, OpenVINO would take other weights
     initialisers: tuple[str, ...] = ()  # nodes that TensorFlow runs as it loads a SavedModel
     inlined: Callable[[], "StagedGraph"] | None = None  # the same graph with its functions' tensors laid open
