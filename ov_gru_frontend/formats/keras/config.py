@@ -7,15 +7,10 @@ from typing import Any
 from ...errors import Error
 from . import keras_1, keras_2
 from .renaming import rename_layers
-from .walking import Entry, check_layers, describe, entries
+from .walking import Entry, check_layers, entries
 from .writer import Writer
 
 _TRAINING_ONLY = re.compile(r"\w+_(constraint|regularizer|initializer)")
-_CODE = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer", "JaxLayer", "FlaxLayer"}
-_OWN_MODULES = re.compile(r"(keras|tf_keras|tensorflow)(\..*)?|builtins")
-_SIDE_EFFECTS = re.compile(
-    r"(.*\.)?(io|data|raw_ops|saved_model|summary|train|config)\..*|.*(print|load_|_file|_func).*"
-)
 _PLAIN_GATES = {"activation": "tanh", "recurrent_activation": "sigmoid"}
 _CUDNN_LAYERS: dict[str, tuple[str, Mapping[str, object]]] = {
     "CuDNNGRU": ("GRU", {**_PLAIN_GATES, "reset_after": True}),
@@ -23,11 +18,10 @@ _CUDNN_LAYERS: dict[str, tuple[str, Mapping[str, object]]] = {
 }
 
 
-def prepare(model: Any, writer: Writer, *, allow_code: bool) -> None:
+def prepare(model: Any, writer: Writer) -> None:
     """Edits `model` in place."""
     if not isinstance(model, dict) or next(entries(model), None) is not model:
         raise _no_model()
-    model.pop("compile_config", None)
     for entry in entries(model):
         _tidy(entry)
     if not isinstance(model.get("config"), dict):
@@ -35,9 +29,6 @@ def prepare(model: Any, writer: Writer, *, allow_code: bool) -> None:
     check_layers(model)
     if writer.is_keras_1:
         keras_1.restate(model, writer)
-    if not allow_code:
-        for entry in entries(model):
-            _refuse_code(entry)
     if writer.backend == "theano":
         rename_layers(model)
     if not writer.is_keras_3:
@@ -51,6 +42,7 @@ def _no_model() -> Error:
 
 def _tidy(entry: Entry) -> None:
     kind, config = entry["class_name"], entry.get("config")
+    entry.pop("compile_config", None)
     if kind == "Sequential" and isinstance(config, list):  # until Keras 2.2.3
         entry["config"] = {"name": entry.get("name"), "layers": config}
     elif isinstance(config, dict):
@@ -60,19 +52,3 @@ def _tidy(entry: Entry) -> None:
         if kind in _CUDNN_LAYERS:  # Keras itself rearranges their weights, which it tells by their shapes
             entry["class_name"], settings = _CUDNN_LAYERS[kind]
             config.update(settings)
-
-
-def _refuse_code(entry: Entry) -> None:
-    kind, config, module = entry["class_name"], entry.get("config"), entry.get("module")
-    if kind in _CODE:
-        what = "a Python function" if kind == "__lambda__" else describe(entry)
-    elif kind == "TFOpLambda" and isinstance(config, dict) and _SIDE_EFFECTS.fullmatch(str(config.get("function"))):
-        what = f"a call of tf.{config['function']}"
-    elif isinstance(module, str) and not _OWN_MODULES.fullmatch(module):
-        what = f"a reference to the Python module {module!r}"
-    else:
-        return
-    raise Error(
-        f"it holds {what}, and loading that would run code. "
-        "If you trust the file, pass --allow_code (allow_code=True in Python)."
-    )

@@ -43,7 +43,7 @@ def _load_hdf5(path: Path, request: Request) -> Any:
             raise Error("the file is HDF5, but holds neither a model nor weights of Keras 1, 2 or 3. Give the model.")
     if writer is None:
         return _load_weights(path, request)
-    prepare(config, writer, allow_code=request.allow_code)
+    prepare(config, writer)
     if writer.is_keras_1:
         with loading.blaming(path):
             return loading.load_pair(config, path, writer, request.allow_code)
@@ -55,17 +55,23 @@ def _load_hdf5(path: Path, request: Request) -> Any:
 
 
 def _load_archive(path: Path, request: Request) -> Any:
+    """Keras gets only the members that it writes. It would unpickle weights in NumPy's format."""
     copy = request.scratch / "model.keras"
     try:
-        with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w") as prepared:
+        with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w", strict_timestamps=False) as prepared:
             check_size(sum(member.file_size for member in original.infolist()), hdf5.FILE_LIMIT, "its content")
-            if "config.json" not in original.namelist():
+            if "config.json" not in (names := set(original.namelist())):
                 raise Error("the file is a zip archive, but not a Keras model. Unpack it first.")
+            if "model.weights.npz" in names:
+                raise Error("its weights are a Python pickle, which is never opened. Save it with `model.save`.")
             writer = Writer(_version_in(original.read("metadata.json")))
             config = walking.parse(original.read("config.json"))
-            prepare(config, writer, allow_code=request.allow_code)
+            prepare(config, writer)
             prepared.writestr("config.json", json.dumps(config))
-            for name in set(original.namelist()) - {"config.json"}:
+            if hdf5.ARCHIVED_WEIGHTS in names:  # else Keras says what is missing
+                prepared.write(weights := hdf5.gather(path, request.scratch), hdf5.ARCHIVED_WEIGHTS)
+                weights.unlink()
+            for name in ("metadata.json", *(name for name in names if name.startswith("assets/"))):
                 with original.open(name) as source, prepared.open(name, "w", force_zip64=True) as destination:
                     shutil.copyfileobj(source, destination)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError):
@@ -152,7 +158,7 @@ def _load_pair(config: walking.Entry, architecture: Path, weights: Path, request
     else:
         version = str(config.pop("keras_version", "")) or version_by_dialect(config, recorded)
     writer = Writer(version, backend)
-    prepare(config, writer, allow_code=request.allow_code)
+    prepare(config, writer)
     with loading.blaming(weights):
         if not is_unpacked or copy.name != hdf5.ARCHIVED_WEIGHTS:
             return loading.load_pair(config, copy, writer, request.allow_code)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ...errors import Error
 from ..extras import require
 from ..files import GIB, check_size, read_head, truncated
 from . import walking
@@ -26,9 +27,31 @@ def opened(path: Path, what: str = "the file") -> Iterator[Any]:
     check_size(path.stat().st_size, FILE_LIMIT, what)
     try:
         with require("h5py", PURPOSE).File(path, "r", locking=False) as file:
+            if link := _link_to_outside(file):
+                raise Error(
+                    f"{what} takes {link!r} from another file, and such links are not followed. "
+                    "Save the model again, in one file."
+                )
             yield file
     except (OSError, KeyError, RuntimeError, ValueError):
         raise truncated(what) from None
+
+
+def _link_to_outside(file: Any) -> str | None:
+    """The first name that stands for another file's object, raw bytes or slices."""
+    h5py = require("h5py", PURPOSE)
+
+    def leaves(name: bytes, kind: int) -> bool:
+        if kind != h5py.h5l.TYPE_HARD:
+            return bool(kind != h5py.h5l.TYPE_SOFT)  # a soft one is a path in this file
+        if not isinstance(item := h5py.h5o.open(file.id, name), h5py.h5d.DatasetID):
+            return False
+        storage = item.get_create_plist()
+        return bool(storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL)
+
+    links: list[tuple[bytes, int]] = []
+    file.id.links.visit(lambda name, link: links.append((name, link.type)), info=True)
+    return next((name.decode(errors="replace") for name, kind in links if leaves(name, kind)), None)
 
 
 def text(attribute: bytes | str) -> str:
@@ -89,7 +112,10 @@ def _extract(archive: Path, copy: Path) -> None:
 def _join_shards(index: Path, copy: Path) -> None:
     try:
         listed = walking.parse(index.read_bytes())["weight_map"].values()
-        shards = {index.with_name(name) for names in listed for name in (names if isinstance(names, list) else [names])}
+        names = {name for names in listed for name in (names if isinstance(names, list) else [names])}
+        if foreign := [name for name in names if "/" in name]:
+            raise Error(f"{index.name!r} lists {min(foreign)!r}, which is not beside it. Save the weights again.")
+        shards = set(map(index.with_name, names))
     except (ValueError, KeyError, TypeError, AttributeError):
         raise truncated(repr(index.name)) from None
     for shard in shards:

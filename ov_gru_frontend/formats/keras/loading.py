@@ -28,7 +28,7 @@ def load_whole(path: Path, config: Entry, writer: Writer, allow_code: bool) -> A
     def load(keras: Any, classes: dict[str, type]) -> Any:
         return keras.models.load_model(str(path), classes, compile=False, safe_mode=not allow_code)
 
-    return _build(load, config, writer)
+    return _build(load, config, writer, allow_code)
 
 
 def load_pair(config: Entry, weights: Path, writer: Writer, allow_code: bool) -> Any:
@@ -37,10 +37,9 @@ def load_pair(config: Entry, weights: Path, writer: Writer, allow_code: bool) ->
     def load(keras: Any, classes: dict[str, type]) -> Any:
         if writer.is_keras_3:  # which takes apart the configuration that it is given
             return keras.saving.deserialize_keras_object(deepcopy(config), classes, safe_mode=not allow_code)
-        with require("tf_keras.src.saving.serialization_lib", hdf5.PURPOSE).SafeModeScope(not allow_code):
-            return keras.models.model_from_json(json.dumps(config), classes)
+        return keras.models.model_from_json(json.dumps(config), classes)
 
-    model = _build(load, config, writer)
+    model = _build(load, config, writer, allow_code)
     if not hasattr(model, "load_weights") or not model.built:
         raise Error(
             "the architecture is no model with declared inputs. "
@@ -84,15 +83,20 @@ def _load_weights(model: Any, config: Entry, weights: Path, writer: Writer) -> N
         model.load_weights(str(weights))
 
 
-def _build(load: Callable[[Any, dict[str, type]], Any], config: Entry, writer: Writer) -> Any:
+def _build(load: Callable[[Any, dict[str, type]], Any], config: Entry, writer: Writer, allow_code: bool) -> Any:
     require("tensorflow", hdf5.PURPOSE)
     keras = require("keras" if writer.is_keras_3 else "tf_keras", hdf5.PURPOSE)
-    from .rolled import built_as_loops  # it imports TensorFlow
+    from .harmless import check_harmless  # both import TensorFlow
+    from .rolled import built_as_loops
 
+    if not allow_code:
+        check_harmless(keras, config)
+    # The argument `safe_mode` does not reach the loaders of HDF5 and JSON.
+    safe_mode = require(f"{keras.__name__}.src.saving.serialization_lib", hdf5.PURPOSE).SafeModeScope(not allow_code)
     _log.info("building the Keras %s model", writer.version)
     classes = keras_3.operations(keras) if writer.is_keras_3 else _earlier_classes()
     try:
-        with warnings.catch_warnings(), built_as_loops(keras):
+        with warnings.catch_warnings(), built_as_loops(keras), safe_mode:
             warnings.simplefilter("ignore")  # advice to the model's author
             model = load(keras, classes)
     except Exception as error:  # Keras passes on whatever a layer raises
