@@ -48,6 +48,7 @@ add_library(plugin OBJECT
   native/translators/gru_block_cell.cpp
   native/translators/loop_starts.cpp
   native/translators/lstm_block_cell.cpp
+  native/translators/multinomial.cpp
   native/translators/unsized_variable.cpp
 )
 if(OV_GRU_OLD_RUNTIME)

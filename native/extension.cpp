@@ -25,6 +25,7 @@ std::vector<ov::Extension::Ptr> extensions() {
     std::vector<ov::Extension::Ptr> all{
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
         translator("LSTMBlockCell", ov_gru::translate_lstm_block_cell),
+        translator("Multinomial", ov_gru::translate_multinomial),
         translator("CudnnRNN", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV2", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV3", ov_gru::translate_cudnn_rnn),

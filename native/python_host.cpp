@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstdint>
+#include <openvino/core/except.hpp>
 #include <string>
 
 #include "conversion_notes.hpp"
@@ -27,11 +28,9 @@ except Exception as error:
     import sys, traceback
     callers = {frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(sys._getframe())}
     if "openvino.tools.ovc" in callers:  # a Core needs no Python
-        print(
-            f"ov-gru: warning: no fusion and no safeguards: this Python cannot import the plugin ({error}). "
-            "Install ov-gru-frontend beside OpenVINO.",
-            file=sys.stderr,
-        )
+        raise ImportError(
+            f"this Python cannot import the plugin ({error}). Install ov-gru-frontend beside OpenVINO."
+        ) from None
 else:
     install(take_notes, library_notes)
 """, {"take_notes": )py" +
@@ -50,8 +49,9 @@ void install_python_hook() {
     }
     const auto script = install_script();
     const int gil = acquire_gil();
-    run(script.c_str(), nullptr);
+    const int status = run(script.c_str(), nullptr);  // which prints an exception
     release_gil(gil);
+    OPENVINO_ASSERT(status == 0, "ov-gru: the plugin cannot safeguard this conversion, for the reason printed above");
 }
 
 }  // namespace ov_gru

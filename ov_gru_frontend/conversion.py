@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, Unpack
 import openvino as ov
 from numpy.typing import NDArray
 
-from .errors import Error
+from .errors import Error, InternalError
 from .formats.misfits import check_given_shapes
 from .formats.selection import Selection
 from .formats.source import Arrays, OwnVariable, Request, Source, Translation, Untranslatable
 from .formats.table import open_model
-from .fusion.faults import FaultLog
+from .fusion.faults import insisting
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
 from .graph.names import name_of
@@ -109,7 +109,7 @@ class Job:
         """Sizes that the model cannot take may show only as OpenVINO looks at the fused nodes."""
         try:
             fused = self._fuse()
-        except RuntimeError:
+        except (RuntimeError, InternalError):
             check_given_shapes(self.source, self._flawless, None)
             raise
         if fused.report.faults:
@@ -128,12 +128,12 @@ class Job:
         states = describe_states(model)
         if self.explicit_state:
             states = with_explicit_state(model, states)
-        faults = after_optimising(optimised(model), self.target)
+        after_optimising(optimised(model), self.target)
         notes = [*notes, *report.warnings]
-        return Fused(model, replace(report, faults=report.faults + faults, warnings=()), notes, states, streaming)
+        return Fused(model, replace(report, warnings=()), notes, states, streaming)
 
     def _flawless(self, source: Source) -> ov.Model | None:
-        with suppress(RuntimeError):
+        with suppress(RuntimeError, InternalError):
             fused = replace(self, source=source, stateful=False, explicit_state=False)._fuse()
             return None if fused.report.faults else fused.model
         return None
@@ -201,7 +201,7 @@ def naming(model: Any) -> Iterator[None]:
 def _complete(model: ov.Model, variables: list[OwnVariable]) -> list[str]:
     """Puts back what OpenVINO's frontend drops."""
     problems = keep_state(model, variables)  # first, as a loop may be there only for the state
-    with FaultLog().undoing(model, ""):  # fusion tries again, and tells of the fault
+    with insisting(model, "restoring the starts of loops"):
         restore_starts(model)
     return problems
 

@@ -11,3 +11,7 @@ class Refusal(Exception):
 
 class OtherCell(Refusal):
     """The recurrence is no near miss, but plainly another kind of cell."""
+
+
+class InternalError(Error):
+    """A bug in the plugin, in work that the results depend on. Its cause has the traceback."""

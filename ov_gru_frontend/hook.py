@@ -84,7 +84,7 @@ def _fuse_and_tell(model: ov.Model, notes: Note) -> None:
 
 def _safeguard_and_tell(model: ov.Model, notes: Note) -> None:
     let_shapes_fold(model)
-    _tell(f"warning: {fault}" for fault in after_optimising(model, _target(notes)))
+    after_optimising(model, _target(notes))
 
 
 def _warn(problem: str) -> None:

@@ -62,7 +62,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Fault:
-    """A bug in the plugin. The model is valid, but lacks what the work would have done."""
+    """A bug in fusion. The model is right, but lacks what the work would have done."""
 
     work: str
     error: str
@@ -75,7 +75,6 @@ class Fault:
 @dataclass(frozen=True)
 class Report:
     recurrences: tuple[Finding, ...] = ()
-    hazards: tuple[str, ...] = ()  # where OpenVINO may give a wrong number, and there is no cure
     faults: tuple[Fault, ...] = ()
     warnings: tuple[str, ...] = ()  # of what was asked for and not done
 
@@ -88,13 +87,13 @@ class Report:
         return tuple(finding for finding in self.recurrences if not finding.fused_into)
 
     def lines(self) -> Iterator[str]:
-        """One line for all that was fused, then one for each refusal, hazard, fault and warning."""
+        """One line for all that was fused, then one for each refusal, fault and warning."""
         counts = Counter((finding.kind, finding.fused_into) for finding in self.fused)
         parts = [f"{count} {kind}{'s' * (count != 1)} into {operation}" for (kind, operation), count in counts.items()]
         yield f"fused {', '.join(parts)}" if parts else "fused nothing"
         for finding in self.refused:
             yield f"{finding.name!r} is not fused: {finding.reason}"
-        yield from (f"warning: {problem}" for problem in (*self.hazards, *self.faults, *self.warnings))
+        yield from (f"warning: {problem}" for problem in (*self.faults, *self.warnings))
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

@@ -10,6 +10,7 @@ namespace ov_gru {
 
 NamedOutputVector translate_gru_block_cell(const NodeContext& node);
 NamedOutputVector translate_lstm_block_cell(const NodeContext& node);
+NamedOutputVector translate_multinomial(const NodeContext& node);
 
 // Each of these serves every version of its operation.
 NamedOutputVector translate_cudnn_rnn(const NodeContext& node);

@@ -45,7 +45,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     add("--output_model", metavar="PATH", help="the .xml file or its folder (default: the model's name, here)")
     add("--compress_to_fp16", type=_boolean, nargs="?", const=True, default=False, metavar="True|False",
         help="round the weights to f16, which halves the file (default: False)")  # fmt: skip
-    add("--strict", action="store_true", help="fail if a GRU stays a loop, or on a hazard or a fault")
+    add("--strict", action="store_true", help="fail if a GRU stays a loop, or on a fault in fusion")
     add("--verify", action="store_true", help="fail unless the IR matches the original model")
 
     verify = command("verify", "compare OpenVINO's results with the original model's")

@@ -10,7 +10,7 @@ from ..commands.benchmarking import Benchmark, benchmark
 from ..commands.converting import CheckFailed, Conversion, convert
 from ..commands.inspection import inspect
 from ..commands.verification import verify
-from ..errors import Error
+from ..errors import Error, InternalError
 from ..openvino_glue.library import extension_path
 from .json_report import as_json
 from .progress import showing_progress
@@ -41,6 +41,10 @@ def run(arguments: argparse.Namespace, messages: TextIO) -> Status:
         status = (
             Status.INTERNAL_ERROR if options["strict"] and result.faults else _status_of(result) or Status.CHECK_FAILED
         )
+    except InternalError as error:
+        if arguments.verbose:
+            traceback.print_exc(file=messages)
+        problem, status = str(error), Status.INTERNAL_ERROR
     except Error as error:
         problem, status = str(error), Status.BAD_INPUT
     except Exception as error:

@@ -83,7 +83,7 @@ def _time(name: str, axis: int | None) -> str:
 
 
 def _summary(result: Inspection | Conversion | Benchmark) -> list[str]:
-    report = Report(result.recurrences, result.hazards, result.faults)
+    report = Report(result.recurrences, result.faults)
     return [line[0].upper() + line[1:] for line in report.lines()]
 
 

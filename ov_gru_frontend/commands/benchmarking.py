@@ -3,7 +3,7 @@
 import logging
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 from ..checking.comparison import compare, worst
@@ -42,7 +42,7 @@ class Benchmark:
     agree: bool | None
     recurrences: tuple[Finding, ...]
     notes: tuple[str, ...]
-    hazards: tuple[str, ...] = ()
+    hazards: tuple[()] = field(default=(), init=False)  # a key of JSON format 1
     faults: tuple[Fault, ...] = ()
 
 
@@ -92,7 +92,6 @@ def benchmark(
         None if difference is None else difference <= 2 * tolerance,
         report.recurrences,
         tuple(notes),
-        report.hazards,
         report.faults,
     )
 

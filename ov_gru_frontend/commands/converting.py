@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+import openvino as ov
+
 from ..checking.ports import Port, describe_ports
 from ..checking.trial import run_trial
 from ..checking.verdict import Settings, Verification
@@ -13,6 +15,9 @@ from ..conversion import open_job
 from ..errors import Error
 from ..formats.ir import read_ir
 from ..formats.saving import destination, publish, write_draft
+from ..graph.names import name_of
+from ..openvino_glue.library import core_with_plugin
+from ..openvino_glue.messages import cause
 from ..options import Options, showing_options
 from ..report import Fault, Finding, Report
 from ..streaming.ports import StateInfo
@@ -28,7 +33,7 @@ class Conversion:
     recurrences: tuple[Finding, ...]
     warnings: tuple[str, ...]
     verification: Verification | None = None
-    hazards: tuple[str, ...] = ()
+    hazards: tuple[()] = field(default=(), init=False)  # a key of JSON format 1
     faults: tuple[Fault, ...] = ()
     states: tuple[StateInfo, ...] = ()
     time_axes: dict[str, int | None] = field(default_factory=dict, hash=False)
@@ -54,8 +59,8 @@ def convert(
 ) -> Conversion:
     """Converts `model` and saves it as IR. `options` are those of `convert_model`.
 
-    Raises `Error`, and writes nothing, if with `strict` a GRU stays a loop or the report has a hazard or a fault, or if
-    with `verify` the IR does not match TensorFlow.
+    Raises `Error`, and writes nothing, if the CPU device cannot compile the IR, if with `strict` a GRU stays a loop or
+    the report has a fault, or if with `verify` the IR does not match TensorFlow.
     """
     xml = destination(output_model, model)
     with open_job(model, **options) as job:
@@ -68,7 +73,6 @@ def convert(
             report.recurrences,
             tuple(warnings),
             None,
-            report.hazards,
             report.faults,
             states,
             fused.time_axes,
@@ -77,8 +81,10 @@ def convert(
             raise CheckFailed(f"{objection}, so nothing was written.", result)
         _log.info("saving")
         draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
+        _log.info("compiling")
+        _check_compiles(saved := read_ir(draft))
         if verify:
-            verification = run_trial(job, read_ir(draft), Settings(), fused)
+            verification = run_trial(job, saved, Settings(), fused)
             result = replace(result, verification=verification)
             if not verification.passed:
                 what = f"does not match {framework}" if verification.verdict == "mismatch" else "cannot be verified"
@@ -87,10 +93,25 @@ def convert(
     return replace(result, ir=xml)
 
 
+def _check_compiles(model: ov.Model) -> None:
+    if unranked := [name_of(port) for port in model.inputs if port.get_partial_shape().rank.is_dynamic]:
+        raise Error(
+            f"the input {unranked[0]!r} has no known rank, so no device could compile the IR. "
+            "Give it a shape with --input, with ? for each open size."
+        )
+    try:
+        core_with_plugin().compile_model(model, "CPU")
+    except RuntimeError as error:
+        raise Error(
+            f"the CPU device cannot compile the IR ({cause(error)}), so nothing was written. "
+            "Try static shapes with --input, or cut that part off with --output."
+        ) from None
+
+
 def _objection(report: Report) -> str | None:
     if report.faults:
         return f"a fault in ov-gru-frontend stopped it from {report.faults[0].work}"
     for finding in report.refused:
         if finding.gru_like and finding.source in ("loop", "unrolled"):
             return f"{finding.name!r} is not fused ({finding.reason})"
-    return f"a result may be wrong ({report.hazards[0].rstrip('.')})" if report.hazards else None
+    return None

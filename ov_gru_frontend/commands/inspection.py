@@ -25,7 +25,7 @@ class Inspection:
     warnings: tuple[str, ...]
     obstacle: str | None  # why the model needs other flags
     suggested_flags: str | None  # the other fields describe the model with them
-    hazards: tuple[str, ...] = ()
+    hazards: tuple[()] = field(default=(), init=False)  # a key of JSON format 1
     faults: tuple[Fault, ...] = ()
     states: tuple[StateInfo, ...] = ()
     time_axes: dict[str, int | None] = field(default_factory=dict, hash=False)
@@ -45,7 +45,6 @@ def inspect(model: Any, **options: Unpack[Options]) -> Inspection:
         (*fused.warnings, *(_switch_advice(port) for port in own_inputs if _is_switch(port))),
         obstacle,
         flags,
-        fused.report.hazards,
         fused.report.faults,
         fused.states,
         fused.time_axes,

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from openvino.frontend import FrontEnd, FrontEndManager
 
 from ..errors import Error
-from ..graph.bodies import all_nodes, all_of_kind
+from ..graph.bodies import all_nodes
 from ..graph.names import name_of
 from ..openvino_glue.messages import cause
 from ..openvino_glue.nodes import is_untranslated
@@ -20,7 +20,6 @@ from .cutting import Misfit, cut, shape_of_tensor
 from .source import Arrays, Completion, Reference, Request, Source, Translation, Untranslatable, size_in
 
 MADE_FROM = "Convert the model that the file was made from."
-_NARROW_INTEGERS = (ov.Type.i4, ov.Type.u4, ov.Type.i8, ov.Type.u8)
 
 
 class ModelFile(ABC):
@@ -61,15 +60,8 @@ class ModelFile(ABC):
 def finish_for_ovc(file: ModelFile, model: ov.Model) -> list[str]:
     """Returns warnings."""
     file.amend(model)
-    _keep_floats_unrounded(model)
     objections = (file.objection(name_of(port), port.get_partial_shape()) for port in model.inputs)
     return [f"results may be wrong, as {objection}" for objection in objections if objection]
-
-
-def _keep_floats_unrounded(model: ov.Model) -> None:
-    """With VNNI, the CPU device rounds what meets integer weights to 8 bits, even if it is told to compute in f32."""
-    if any(node.get_element_type() in _NARROW_INTEGERS for node in all_of_kind(model, "Constant")):
-        model.set_rt_info("0", ["runtime_options", "DYNAMIC_QUANTIZATION_GROUP_SIZE"])
 
 
 def open_with_frontend(file: ModelFile, request: Request) -> Source:
@@ -105,7 +97,6 @@ class _FrontendSource(Source):
             raise Error(f"{str(error).rstrip('.')}. {self.file.misfit_cure}".rstrip()) from None
         if self.failure and any(map(is_untranslated, all_nodes(translation.model))):
             raise copy(self.failure)
-        _keep_floats_unrounded(translation.model)
         known = self.file.port_names() | {*self.selection.names}
         ports = (*translation.model.inputs, *translation.model.outputs)
         for port, names in [(port, port.get_names() & known) for port in ports]:

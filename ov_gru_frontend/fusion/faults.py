@@ -1,4 +1,4 @@
-"""Keeps a fault in the plugin from failing a conversion that stock OpenVINO would finish, without hiding it."""
+"""What a bug in the plugin leads to. Fusion is only undone, as the model is right without it. A safeguard must work."""
 
 import os
 import traceback
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import openvino as ov
 
-from ..errors import Error, Refusal
+from ..errors import Error, InternalError, Refusal
 from ..graph.bodies import all_nodes
 from ..report import Fault
 
@@ -30,28 +30,52 @@ class FaultLog:
 
     @contextmanager
     def undoing(self, model: ov.Model, work: str) -> Iterator[None]:
-        """For any work that rewires the model. After a fault or an Error it is wired, and named, as before."""
-        nodes = list(all_nodes(model))
-        edges = [(port, port.get_source_output()) for node in nodes for port in node.inputs()]
-        names = [(output, output.get_names()) for node in nodes for output in node.outputs()]
+        """For any work that rewires the model, and that it can do without."""
         try:
-            yield
-        except MemoryError:
+            with _restoring(model):
+                yield
+        except (Error, MemoryError):
             raise
         except Exception as error:
-            for port, source in edges:
-                port.replace_source_output(source)
-            for output, own in names:
-                if output.get_names() != own:
-                    output.get_tensor().set_names(own)
-            model.validate_nodes_and_infer_types()
-            if isinstance(error, Error):
-                raise
             self._note(work, error)
 
     def _note(self, work: str, error: Exception) -> Fault:
-        if os.environ.get(RAISE_FAULTS):
-            raise error
-        summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        self.faults.append(Fault(work, summary, "".join(traceback.format_exception(error))))
+        self.faults.append(_fault(work, error))
         return self.faults[-1]
+
+
+@contextmanager
+def insisting(model: ov.Model, work: str) -> Iterator[None]:
+    """For work that the results depend on."""
+    try:
+        with _restoring(model):
+            yield
+    except (Error, MemoryError):
+        raise
+    except Exception as error:
+        raise InternalError(str(_fault(work, error))) from error
+
+
+@contextmanager
+def _restoring(model: ov.Model) -> Iterator[None]:
+    """After an exception the model is wired, and named, as before."""
+    nodes = list(all_nodes(model))
+    edges = [(port, port.get_source_output()) for node in nodes for port in node.inputs()]
+    names = [(output, output.get_names()) for node in nodes for output in node.outputs()]
+    try:
+        yield
+    except Exception:
+        for port, source in edges:
+            port.replace_source_output(source)
+        for output, own in names:
+            if output.get_names() != own:
+                output.get_tensor().set_names(own)
+        model.validate_nodes_and_infer_types()
+        raise
+
+
+def _fault(work: str, error: Exception) -> Fault:
+    if os.environ.get(RAISE_FAULTS):
+        raise error
+    summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    return Fault(work, summary, "".join(traceback.format_exception(error)))

@@ -10,11 +10,11 @@ from ..graph.editing import keeping_output_names
 from ..graph.kinds import LOOPS, SEQUENCES
 from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.library import check_release
-from ..report import Fault, Finding, Report
+from ..report import Finding, Report
 from ..safeguards import safeguard
 from ..safeguards.arm import add_spare_rows, drop_spare_rows, rewire
 from ..safeguards.loop_starts import restore_starts
-from ..safeguards.loops import forgotten_starts
+from ..safeguards.loops import refuse_forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
 from ..sequences.spelled_out import spell_out_sequences
@@ -26,7 +26,7 @@ from ..terms.lift import Bindings, Lifter
 from ..terms.limits import watching_limits
 from ..terms.pool import term_pool
 from .chains import raise_steps, unfold_zero_states
-from .faults import FaultLog
+from .faults import FaultLog, insisting
 from .loops import raise_loop
 from .plan import Planned, plan
 from .sequence_nodes import raise_sequences
@@ -49,11 +49,11 @@ def fuse_with(
     """A conversion is safeguarded even if it has no recurrence."""
     check_release()
     check_earlier_kernels(model, target.weight_format)
-    log, findings, hazards = FaultLog(), list[Finding](), list[str]()
-    with log.undoing(model, "restoring the starts of loops"):
+    log, findings = FaultLog(), list[Finding]()
+    with insisting(model, "restoring the starts of loops"):
         restore_starts(model)
-        hazards = forgotten_starts(model)
-    spare_rows = drop_spare_rows(model)
+        refuse_forgotten_starts(model)
+        spare_rows = drop_spare_rows(model)
     if converting:
         with log.undoing(model, "spelling out sequence operations"):
             spell_out_sequences(model)
@@ -64,27 +64,24 @@ def fuse_with(
     finally:
         for node in context.nodes:
             node.discard()
-    with log.undoing(model, "masking real lengths"):
+    with insisting(model, "safeguarding the model"):
         changed |= mask_real_lengths(model)
-    if converting or changed:
-        with log.undoing(model, "safeguarding the model"):
-            hazards += safeguard(model)
-    else:
-        rewire(model, spare_rows)
-    if not converting:  # else the optimiser comes first
-        add_spare_rows(model, for_any_size=changed)
-    return Report(tuple(findings), tuple(hazards), tuple(log.faults), left_wide(model, findings, target.weight_format))
+        if converting or changed:
+            safeguard(model)
+        else:
+            rewire(model, spare_rows)
+        if not converting:  # else the optimiser comes first
+            add_spare_rows(model, for_any_size=changed)
+    return Report(tuple(findings), tuple(log.faults), left_wide(model, findings, target.weight_format))
 
 
 @leaving_no_garbage()
-def after_optimising(model: ov.Model, target: Target) -> tuple[Fault, ...]:
-    """For a converted model that OpenVINO's offline passes have been through. They add no hazard."""
-    log = FaultLog()
-    with log.undoing(model, "safeguarding the optimised model"):
+def after_optimising(model: ov.Model, target: Target) -> None:
+    """For a converted model that OpenVINO's offline passes have been through."""
+    with insisting(model, "safeguarding the optimised model"):
         safeguard(model)
         narrow_standard_nodes(model, target.weight_format)
         add_spare_rows(model, for_any_size=True)
-    return tuple(log.faults)
 
 
 def _fuse(model: ov.Model, context: Context) -> tuple[list[Finding], bool]:

@@ -8,6 +8,7 @@ import openvino as ov
 from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
+from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
     gather_by_rows,
@@ -18,9 +19,16 @@ from .device import (
     widen_ids,
 )
 from .dilation import restore_dilations
+from .draws import draw_afresh
 from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
-from .products import set_gated_keys_apart, set_reset_products_apart, transpose_left_weights
+from .products import (
+    keep_floats_unrounded,
+    set_gated_keys_apart,
+    set_reset_products_apart,
+    transpose_left_weights,
+    widen_integer_products,
+)
 from .states import guard_initial_values
 from .sums import set_reshaped_sums_apart
 
@@ -34,6 +42,8 @@ _CURES = (
     gather_by_rows,
     index_by_gather,
     widen_ids,
+    widen_integer_products,
+    slice_forwards,
     spell_out_ellipses,
     separate_reductions,
     set_reshaped_sums_apart,
@@ -41,12 +51,15 @@ _CURES = (
 )
 
 
-def safeguard(model: ov.Model) -> list[str]:
-    """Returns the hazards that have no cure."""
+def safeguard(model: ov.Model) -> None:
+    """Raises Error where there is no cure."""
     with term_pool(), keeping_output_names(model):
-        hazards = [hazard for graph in list(all_graphs(model)) for cure in _CURES for hazard in cure(graph)]
+        draw_afresh(model)
+        for graph in list(all_graphs(model)):
+            for cure in _CURES:
+                cure(graph)
         set_reset_products_apart(model)
         set_gated_keys_apart(model)
         transpose_left_weights(model)
+        keep_floats_unrounded(model)
         keep_decisions_exact(model)
-    return hazards

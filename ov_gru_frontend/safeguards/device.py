@@ -1,10 +1,11 @@
-"""Respells the single operations that the CPU device gets wrong. Each cure returns the hazards that it has left."""
+"""Respells the single operations that the CPU device gets wrong."""
 
 from functools import partial
 
 import openvino as ov
 import openvino.opset13 as ops
 
+from ..errors import Error
 from ..graph.bodies import nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze
 from ..graph.editing import insert_after, set_apart
@@ -19,36 +20,38 @@ from ..terms.lift import Lifter, static_shape
 _MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
 
 
-def gather_by_rows(graph: ov.Model) -> list[str]:
+def gather_by_rows(graph: ov.Model) -> None:
     """Gather with `batch_dims` crashes, or takes wrong rows, at a static batch of 1. A reshape may yet bring that."""
-    hazards, lift = [], Lifter()
+    lift = Lifter()
     for node in nodes_of_kind(graph, "Gather"):
         if batch := node.get_attributes().get("batch_dims"):
             data, indices, axis = map(lift, node.input_values())
-            if data.rank is None or indices.rank is None or not (axes := static_elements(axis)):
-                hazards.append(
+            axes = static_elements(axis)
+            if batch > 0 and axes == [batch]:
+                node.output(0).replace(_gather_nd(node, batch, batch))
+            elif axes and data.rank is not None and indices.rank is not None:
+                node.output(0).replace(_gather_nd(node, batch + indices.rank * (batch < 0), axes[0] % data.rank))
+            else:
+                raise Error(
                     f"{plain_name(node)!r} gathers by rows from a tensor of unknown rank, which the CPU device gets "
-                    "wrong at a static batch of 1. Give the model's inputs their shapes (--input)."
+                    "wrong at a batch of 1. Give the model's inputs their shapes with --input."
                 )
-                continue
-            batch += indices.rank * (batch < 0)
-            node.output(0).replace(_gather_nd(node, batch, axes[0] % data.rank, data.rank, indices.rank - batch))
-    return hazards
 
 
-def _gather_nd(node: ov.Node, batch: int, axis: int, rank: int, index_rank: int) -> ov.Output:
+def _gather_nd(node: ov.Node, batch: int, axis: int) -> ov.Output:
     data, indices = node.input_values()[:2]
     size = ops.gather(ops.shape_of(data, indices.get_element_type()), integers(axis), integers(0))
     indices = ops.unsqueeze(ops.floor_mod(indices, size), integers(-1))  # GatherND does not check its bounds
     if axis == batch:
         return ops.gather_nd(data, indices, batch).output(0)
+    rank, index_rank = len(node.get_input_partial_shape(0)), len(node.get_input_partial_shape(1)) - batch
     axis_first = ops.transpose(data, integers([*range(batch), axis, *range(batch, axis), *range(axis + 1, rank)]))
     looked_up, skipped = range(batch, batch + index_rank), range(batch + index_rank, axis + index_rank)
     order = [*range(batch), *skipped, *looked_up, *range(axis + index_rank, rank - 1 + index_rank)]
     return ops.transpose(ops.gather_nd(axis_first, indices, batch), integers(order)).output(0)
 
 
-def index_by_gather(graph: ov.Model) -> list[str]:
+def index_by_gather(graph: ov.Model) -> None:
     """`table[t]` as a StridedSlice of static shapes fails as it runs. On one thread that silently gives garbage."""
     emit = Emitter(lift := Lifter())
     for node in nodes_of_kind(graph, "StridedSlice"):
@@ -60,18 +63,16 @@ def index_by_gather(graph: ov.Model) -> list[str]:
                 if lift.sources.get(term) == output:
                     del lift.sources[term]
                 emit.rewire(output, emit(term), term)
-    return []
 
 
-def widen_ids(graph: ov.Model) -> list[str]:
+def widen_ids(graph: ov.Model) -> None:
     """OneHot does not compile for ids of 8 bits, as characters often are."""
     for node in nodes_of_kind(graph, "OneHot"):
         if node.get_input_element_type(0) in (ov.Type.i8, ov.Type.u8):
             node.input(0).replace_source_output(ops.convert(node.input_value(0), ov.Type.i32).output(0))
-    return []
 
 
-def spell_out_ellipses(graph: ov.Model) -> list[str]:
+def spell_out_ellipses(graph: ov.Model) -> None:
     """`x[..., a:b]` gives garbage or crashes where the device has put the channels last, as it does in bf16."""
     for node in nodes_of_kind(graph, "StridedSlice"):
         masks, rank = node.get_attributes(), node.get_input_partial_shape(0).rank
@@ -79,7 +80,6 @@ def spell_out_ellipses(graph: ov.Model) -> list[str]:
         is_known = rank.is_static and node.get_input_partial_shape(1).is_static and node.get_input_size() == 4
         if any(masks["ellipsis_mask"]) and keeps_axes and is_known and rank.get_length() > 2:
             node.output(0).replace(_without_ellipsis(node, rank.get_length()))
-    return []
 
 
 def _without_ellipsis(node: ov.Node, rank: int) -> ov.Output:
@@ -94,7 +94,7 @@ def _without_ellipsis(node: ov.Node, rank: int) -> ov.Output:
     return ops.strided_slice(data, begin, end, strides, *flags).output(0)
 
 
-def hold_branch_results(graph: ov.Model) -> list[str]:
+def hold_branch_results(graph: ov.Model) -> None:
     """In a request that is the largest yet, the memory of an If's dynamic result is given away before it is read.
 
     The device does hold it for an operation whose shape depends on values, such as a Slice to an end that is computed.
@@ -104,7 +104,6 @@ def hold_branch_results(graph: ov.Model) -> list[str]:
         for output in node.outputs():
             if None in (static_shape(output) or []) and not _is_held(output, live):
                 insert_after(output, partial(_held, condition=node.input_value(0)))
-    return []
 
 
 def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
@@ -123,7 +122,7 @@ def _held(value: ov.Output, condition: ov.Output) -> ov.Output:
     return squeeze(ops.slice(unsqueeze(value, 0), integers([0]), end, integers([1]), integers([0])).output(0), 0)
 
 
-def separate_reductions(graph: ov.Model) -> list[str]:
+def separate_reductions(graph: ov.Model) -> None:
     """A reduction of three axes absorbs the scale or shift that follows it, and then applies it to the wrong elements.
 
     Measured: a vector after reducing floats along the first or last axis, any number after reducing integers along the
@@ -131,9 +130,9 @@ def separate_reductions(graph: ov.Model) -> list[str]:
     """
     live, lift = {node for node in graph.get_ops() if node.get_type_name() != "ShapeOf"}, Lifter()
     for node in nodes_of_kind(graph, *REDUCTIONS):
-        if node.get_input_partial_shape(0).rank == 3 and _would_absorb(node, live, lift):
+        is_number = node.get_element_type() != ov.Type.boolean
+        if is_number and node.get_input_partial_shape(0).rank == 3 and _would_absorb(node, live, lift):
             insert_after(node.output(0), set_apart)
-    return []
 
 
 def _would_absorb(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:

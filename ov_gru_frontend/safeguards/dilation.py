@@ -31,11 +31,10 @@ class _Spelling(NamedTuple):
     join: ov.Node
 
 
-def restore_dilations(graph: ov.Model) -> list[str]:
+def restore_dilations(graph: ov.Model) -> None:
     restored = [_restore(spelling) for join in nodes_of_kind(graph, "BatchToSpace") if (spelling := _spelling(join))]
     if any(restored):
         graph.validate_nodes_and_infer_types()
-    return []
 
 
 def _spelling(join: ov.Node) -> _Spelling | None:

@@ -25,7 +25,7 @@ from ..terms.term import Term
 _ACTIVATIONS = (Fn.RELU, Fn.SIGMOID, Fn.TANH)
 
 
-def hide_false_cells(graph: ov.Model) -> list[str]:
+def hide_false_cells(graph: ov.Model) -> None:
     lift = Lifter()
     for split in nodes_of_kind(graph, "Split"):
         if (count := split.get_output_size()) not in (2, 4):
@@ -38,7 +38,6 @@ def hide_false_cells(graph: ov.Model) -> list[str]:
                 parts = ops.variadic_split(*split.input_values(), integers([*[size // count] * (count - 1), -1]))
                 for old, new in zip(split.outputs(), parts.outputs(), strict=True):
                     old.replace(new)
-    return []
 
 
 def _is_a_layer(total: Term) -> bool:

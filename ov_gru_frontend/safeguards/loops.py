@@ -1,4 +1,4 @@
-"""The faults of the CPU device in a loop that stays one. Each cure returns the hazards that it has left."""
+"""The faults of the CPU device in a loop that stays one."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import openvino as ov
 import openvino.opset13 as ops
 
+from ..errors import Error
 from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
 from ..graph.editing import insert_after, tied
@@ -18,7 +19,7 @@ from ..terms.pool import term_pool
 from .loop_starts import BLANK
 
 
-def guard_skipped_loops(graph: ov.Model) -> list[str]:
+def guard_skipped_loops(graph: ov.Model) -> None:
     """After no steps, the outputs of the steps and the variables that no step reads are those of the request before."""
     for loop, port in list(_outputs_of_skippable_loops(graph)):
         output, entered = loop.output(port.output_index), loop.input_value(1)
@@ -27,26 +28,19 @@ def guard_skipped_loops(graph: ov.Model) -> list[str]:
             insert_after(output, partial(_steps_or_none, entered, axis=port.axis))
         elif len(merged) == 1 and not users_of(parameters[merged[0].body_parameter_index].output(0)):
             insert_after(output, partial(_last_or_start, entered, start=loop.input_value(merged[0].input_index)))
-    return []
 
 
-def forgotten_starts(model: ov.Model) -> list[str]:
-    """Hazards of IR that was converted without the plugin. A list's only element has its own axis, and starts as 0."""
+def refuse_forgotten_starts(model: ov.Model) -> None:
+    """Of IR that was converted without the plugin. A list's only element has its own axis, and starts as 0."""
     with term_pool():
-        names = [
-            loop_name(loop)
-            for graph in all_graphs(model)
-            for loop, port in _outputs_of_skippable_loops(graph)
-            if not hasattr(port, "axis")
-            and len(merged_inputs(loop, port.body_value_index)) != 1
-            and loop.get_output_partial_shape(port.output_index).rank.is_static
-            and list(loop.get_output_partial_shape(port.output_index))[:1] != [1]
-        ]
-    return [
-        f"{name!r} has lost the start of a variable, so that result is wrong when the loop runs no step. "
-        "Convert the TensorFlow model with the plugin."
-        for name in dict.fromkeys(names)
-    ]
+        for loop, port in (pair for graph in all_graphs(model) for pair in _outputs_of_skippable_loops(graph)):
+            shape = loop.get_output_partial_shape(port.output_index)
+            has_start = hasattr(port, "axis") or len(merged_inputs(loop, port.body_value_index)) == 1
+            if not has_start and shape.rank.is_static and list(shape)[:1] != [1]:
+                raise Error(
+                    f"{loop_name(loop)!r} has lost the start of a variable, so that result is wrong when the loop "
+                    "runs no step. Convert the TensorFlow model with the plugin."
+                )
 
 
 def _outputs_of_skippable_loops(graph: ov.Model) -> Iterator[tuple[ov.Node, ov.Node]]:
@@ -88,7 +82,7 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
     return branch.set_output(*results)
 
 
-def shape_new_lists(graph: ov.Model) -> list[str]:
+def shape_new_lists(graph: ov.Model) -> None:
     """A list's elements are 1 x ... x 1 until the first write. After no steps, the rest of each would be left over."""
     for loop in nodes_of_kind(graph, "Loop"):
         parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
@@ -104,10 +98,9 @@ def shape_new_lists(graph: ov.Model) -> list[str]:
                 if set(sizes) != {1}:
                     shaped = ops.broadcast(start, integers(sizes), broadcast_spec="BIDIRECTIONAL")
                     loop.input(port.input_index).replace_source_output(shaped.output(0))
-    return []
 
 
-def settle_unused_variables(graph: ov.Model) -> list[str]:
+def settle_unused_variables(graph: ov.Model) -> None:
     """OpenVINO lets a variable change its shape only if the loop's output for it is used.
 
     Otherwise the loop fails as it runs, which on one thread gives garbage. A TensorArray that is not stacked is such a
@@ -134,7 +127,6 @@ def settle_unused_variables(graph: ov.Model) -> list[str]:
                 changing.append(loop.get_iter_value(result.output(0), -1))
         if changing:
             insert_after(next(iter(used.values())), partial(tied, others=changing))
-    return []
 
 
 def _needed(results: list[ov.Node], updates: dict[ov.Node, ov.Node]) -> set[ov.Node]:

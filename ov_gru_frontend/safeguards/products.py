@@ -1,15 +1,17 @@
-"""Respells the matrix products that OpenVINO gets wrong: those of cells that stay unfused, and of attention."""
+"""Respells the matrix products that OpenVINO gets wrong: of cells that stay unfused, of attention, of integers."""
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import nodes_of_kind, sources_of
+from ..graph.bodies import all_of_kind, nodes_of_kind, sources_of
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, RESHAPES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.functions import ELEMENTWISE
+
+_NARROW_INTEGERS = (ov.Type.i4, ov.Type.u4, ov.Type.i8, ov.Type.u8, ov.Type.i16)
 
 
 def set_reset_products_apart(model: ov.Model) -> None:
@@ -60,3 +62,18 @@ def _from_shapes_alone(model: ov.Model) -> set[ov.Node]:
         if kind == "ShapeOf" or (kind not in ("Parameter", "ReadValue") and nodes.issuperset(sources_of(node))):
             nodes.add(node)
     return nodes
+
+
+def widen_integer_products(graph: ov.Model) -> None:
+    """A product of 8 bits into 32, as in Keras's int8 layers, is translated as one into 8 bits and a cast."""
+    for node in nodes_of_kind(graph, "MatMul"):
+        if node.get_element_type() in _NARROW_INTEGERS:
+            for cast in (user for user in users_of(node.output(0)) if user.get_type_name() == "Convert"):
+                factors = (ops.convert(factor, ov.Type.i32) for factor in node.input_values())
+                cast.input(0).replace_source_output(ops.matmul(*factors, **node.get_attributes()).output(0))
+
+
+def keep_floats_unrounded(model: ov.Model) -> None:
+    """With VNNI, the CPU device rounds what meets integer weights to 8 bits, even if it is told to compute in f32."""
+    if any(node.get_element_type() in _NARROW_INTEGERS for node in all_of_kind(model, "Constant")):
+        model.set_rt_info("0", ["runtime_options", "DYNAMIC_QUANTIZATION_GROUP_SIZE"])

@@ -11,7 +11,7 @@ from ..graph.uses import users_of
 from ..graph.walk import reachable
 
 
-def guard_initial_values(graph: ov.Model) -> list[str]:
+def guard_initial_values(graph: ov.Model) -> None:
     for read in nodes_of_kind(graph, "ReadValue"):
         moved = _needed_only_by(read, graph)
         sources = {source for node in moved for source in sources_of(node)} - moved
@@ -21,7 +21,6 @@ def guard_initial_values(graph: ov.Model) -> list[str]:
             insert_after(read.output(0), partial(tied, others=[read.input_value(0)]))
         elif _is_concatenated(read.output(0)):  # the Concat would set that graph up a second time
             insert_after(read.output(0), set_apart)
-    return []
 
 
 def _needed_only_by(read: ov.Node, graph: ov.Model) -> set[ov.Node]:

@@ -17,14 +17,13 @@ _SCALES = frozenset({"Divide", "Multiply"})  # which the device may move into th
 _Place = tuple[ov.Node, int, bool]  # with the sums that follow it, up to two, and whether a reshape comes before those
 
 
-def set_reshaped_sums_apart(graph: ov.Model) -> list[str]:
+def set_reshaped_sums_apart(graph: ov.Model) -> None:
     for node in nodes_of_kind(graph, *RESHAPES):
         last = sources_of(node)[0]
         if last.get_type_name() in _SUMS | _SCALES:
             places = reachable([(last, 0, False)], _before)
             if any(source.get_type_name() == "MatMul" and is_reshaped for source, _, is_reshaped in places):
                 node.input(0).replace_source_output(set_apart(last.output(0)))
-    return []
 
 
 def _before(place: _Place) -> list[_Place]:

@@ -1,10 +1,12 @@
-"""A bug in the plugin fails a test. For a user it leaves a valid model, and is reported as what it is."""
+"""A bug in the plugin fails a test. For a user, one in fusion leaves a right model, and one in a safeguard none."""
 
+import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 import pytest
 from user_models import assert_close, in_tensorflow, noise, operations, plain_graph, request_for
 
-from ov_gru_frontend import extension_path, fuse, safeguards
+from ov_gru_frontend import Error, convert, convert_model, extension_path, fuse
 from ov_gru_frontend.fusion import pipeline as fusion
 from ov_gru_frontend.fusion.faults import RAISE_FAULTS
 
@@ -14,7 +16,6 @@ PLACES = {  # the function that fails, and what the model runs on then
     "tidying": ("fusion.pipeline.tidy", "Loop"),
     "planning": ("fusion.pipeline.plan", "Loop"),
     "unrolled_steps": ("fusion.pipeline.raise_steps", "Loop"),
-    "safeguarding": ("safeguards.keep_decisions_exact", "GRUSequence"),
 }
 
 
@@ -76,9 +77,26 @@ def test_work_that_is_half_done_is_undone(plain_pb, as_a_user, monkeypatch):
     assert [(node, [port.get_names() for port in node.outputs()]) for node in model.get_ordered_ops()] == before
 
 
-def test_a_hazard_is_a_warning_that_fails_strict(ov_gru, tmp_path, plain_pb, monkeypatch):
-    monkeypatch.setattr(safeguards, "_CURES", [lambda graph: ["'node' may be wrong."]])
-    strict = ov_gru("convert {} --strict --json", plain_pb)
-    assert (strict.code, strict.json["hazards"], list(tmp_path.iterdir())) == (1, ["'node' may be wrong."], [])
-    outcome = ov_gru("convert {}", plain_pb)
-    assert (outcome.code, "Warning: 'node' may be wrong." in outcome.out) == (0, True)
+@pytest.mark.parametrize("function", ["safeguards.keep_decisions_exact", "fusion.pipeline.mask_real_lengths"])
+def test_a_fault_in_a_safeguard_is_an_error(ov_gru, tmp_path, plain_pb, as_a_user, monkeypatch, function):
+    monkeypatch.setattr(f"ov_gru_frontend.{function}", fail)
+    outcome = ov_gru("convert {} --verbose", plain_pb)
+    assert (outcome.code, "return 1 / 0" in outcome.err, list(tmp_path.iterdir())) == (4, True, [])
+    for call in (
+        lambda: convert_model(plain_pb),
+        lambda: ov.convert_model(plain_pb, extension=str(extension_path())),
+        lambda: fuse(ov.convert_model(plain_pb)),
+    ):
+        with pytest.raises(Error, match=r"stopped it from safeguarding the model .*ZeroDivisionError"):
+            call()
+
+
+def test_ir_that_does_not_compile_is_not_written(tmp_path):
+    x = ops.parameter([2, 3])
+    for model, cause in [
+        (ov.Model([ops.reshape(x, shape := ops.parameter([-1], np.int32), False)], [x, shape]), "cannot compile"),
+        (ov.Model([ops.relu(y := ops.parameter(ov.PartialShape.dynamic(), name="y"))], [y]), "'y' has no known rank"),
+    ]:
+        with pytest.raises(Error, match=cause):
+            convert(model, tmp_path / "model.xml")
+    assert not list(tmp_path.iterdir())

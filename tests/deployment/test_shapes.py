@@ -5,7 +5,7 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from deploying import BF16, FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over, save, weights, zeros_for
+from deploying import BF16, F32, FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over, save, weights, zeros_for
 
 import ov_gru_frontend
 
@@ -42,11 +42,70 @@ def test_ids_of_eight_bits(tmp_path, route):
     save(tmp_path, lambda x: tf.one_hot(x, 256) @ weights(256, HIDDEN), ([None, 3], tf.uint8)).check(route, [[ids]])
 
 
-def test_a_lookup_by_rows_of_unknown_rank_is_a_hazard():
-    table, indices = ops.parameter(ov.PartialShape.dynamic()), ops.parameter([-1], np.int32)
-    model = ov.Model([ops.gather(table, indices, 1, 1, name="lookup")], [table, indices])
-    (hazard,) = ov_gru_frontend.inspect(model).hazards
-    assert hazard.startswith("'lookup' gathers by rows")
+def test_a_lookup_by_rows_of_unknown_rank():
+    def lookup(axis):
+        table, indices = ops.parameter(ov.PartialShape.dynamic()), ops.parameter([-1], np.int32)
+        return ov_gru_frontend.convert_model(
+            ov.Model([ops.gather(table, indices, axis, 1, name="y")], [table, indices])
+        )
+
+    model, table = lookup(1), noise(1, 5, 8)
+    model.reshape({0: [1, 5, 8], 1: [1]})
+    np.testing.assert_array_equal(ov.compile_model(model, "CPU", F32)([table, np.int32([3])])[0], table[:, 3])
+    with pytest.raises(ov_gru_frontend.Error, match=r"'y' gathers by rows .* --input"):
+        lookup(2)
+
+
+BACKWARD_SLICES = [
+    lambda y, k: y[:, -2::-1],
+    lambda y, k: y[:, -3:-9:-2],
+    lambda y, k: y[None, ..., -2:0:-1, 1:],
+    lambda y, k: y[-3::-1, -4::-1, 2],
+    lambda y, k: y[:, k::-1],
+]
+
+
+@pytest.mark.parametrize("steps", [None, 1])
+def test_a_backward_slice_that_starts_before_the_first_step(tmp_path, route, steps):
+    cell = gru_cell()
+
+    def run(x, k):
+        y = run_over(x, lambda t, h: cell(x[:, t], h))[0]
+        return [value for part in BACKWARD_SLICES for value in (part(y, k), tf.reduce_sum(part(y, k)))]
+
+    feeds = [[noise(rows, steps or size, WIDTH), np.int32(k)] for rows, size, k in [(3, 7, 3), (1, 1, -2), (3, 2, -3)]]
+    save(tmp_path, run, [None, steps, WIDTH], ([], tf.int32)).check(route, feeds)
+
+
+def test_a_backward_slice_as_onnx_writes_it():
+    x = ops.parameter([2, -1])
+    model = ov.Model([ops.slice(x, [1, -2], [9, np.iinfo(np.int64).min], [1, -1], [0, -1])], [x])
+    compiled = ov.compile_model(ov_gru_frontend.convert_model(model), "CPU", F32)
+    for value in (noise(2, 4), noise(2, 1)):
+        np.testing.assert_array_equal(compiled(value)[0], value[1:, -2::-1], strict=True)
+
+
+def test_a_product_of_bytes_that_gives_words(tmp_path, route):
+    a, b = (np.random.default_rng(0).integers(-127, 128, shape, np.int8) for shape in [(2, 3, 64), (5, 64)])
+
+    def run(x):
+        return tf.matmul(x, b, transpose_b=True, output_type=tf.int32)
+
+    save(tmp_path, run, ([None, 3, 64], tf.int8)).check(route, [[a]])
+
+
+def test_floats_are_not_rounded_for_weights_of_eight_bits(tmp_path, route):
+    stored = np.random.default_rng(0).integers(-127, 128, (64, 64), np.int8)
+    saved = save(tmp_path, lambda x: x @ (tf.cast(tf.identity(stored), tf.float32) / 64), [None, 64])
+    saved.check(route, [[noise(3, 64)]])
+
+
+def test_a_mask_that_a_logical_reduction_makes(tmp_path, route):
+    def run(x):
+        live = tf.reduce_any(tf.not_equal(x, 0), 2, keepdims=True)
+        return tf.nn.conv1d(x * tf.cast(live, tf.float32), weights(3, WIDTH, HIDDEN), 1, "SAME")
+
+    save(tmp_path, run, OPEN).check(route, [[noise(2, 5, WIDTH) * np.float32([[1], [0], [1], [1], [0]])]])
 
 
 @pytest.mark.parametrize("step", [-1, -2, -4, 2])

@@ -86,12 +86,10 @@ def test_a_loop_that_stays_gives_no_steps_from_the_request_before(tmp_path, rout
     saved.check(route, [[noise(2, steps, WIDTH)] for steps in (3, 0, 2)], loops=1)
 
 
-def test_ir_that_has_lost_a_start_is_a_hazard(tmp_path):
+def test_ir_that_has_lost_a_start_is_refused(tmp_path):
     run = two_more_variables(gru_cell(), UPDATES["lagging"])
     model = save(tmp_path, run, [2, 4, WIDTH], ([], tf.int32)).converted("stock")
-    with pytest.raises(ov_gru_frontend.Error, match=r"'while' has lost the start of a variable.*nothing was written"):
-        ov_gru_frontend.convert(model, tmp_path / "ir.xml", strict=True)
-    assert not (tmp_path / "ir.xml").exists()
-    (hazard,) = ov_gru_frontend.fuse(model).hazards
-    assert "when the loop runs no step" in hazard
-    assert "Loop" not in kinds(model)
+    for call in (ov_gru_frontend.convert_model, ov_gru_frontend.fuse):
+        with pytest.raises(ov_gru_frontend.Error, match=r"'while' has lost the start .* with the plugin"):
+            call(model)
+    assert "Loop" in kinds(model)

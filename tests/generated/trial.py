@@ -131,7 +131,6 @@ def check(recipe):
     live = set(model.get_ops())
     readers = {user for node in live for output in node.outputs() for user in users_of(output)}
     assert readers <= live, f"replaced nodes live on: {readers - live}"
-    assert not report.hazards, f"a false alarm: {report}"
     if recipe.route != "convert" and not report.fused:
         return "left to stock OpenVINO"
     try:

@@ -223,7 +223,7 @@ def test_a_c_that_nothing_reads_is_not_held(cell):
 def test_an_lstm_that_cannot_hold_keeps_its_lengths_and_is_right(cell, shape):
     case = WithLengths(cell, shape=shape)
     before = (model := case.model()).get_ordered_ops()
-    assert not fuse(model).hazards
+    fuse(model)
     assert model.get_ordered_ops() == before
     case.check(model, RAGGED if shape[0] < 0 else RAGGED[:1])
 
