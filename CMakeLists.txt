@@ -43,12 +43,12 @@ add_library(plugin OBJECT
   native/translators/cudnn/params.cpp
   native/translators/cudnn/rnn.cpp
   native/translators/cudnn/sequence.cpp
+  native/translators/draws.cpp
   native/translators/for_streaming.cpp
   native/translators/growing_arrays.cpp
   native/translators/gru_block_cell.cpp
   native/translators/loop_starts.cpp
   native/translators/lstm_block_cell.cpp
-  native/translators/multinomial.cpp
   native/translators/unsized_variable.cpp
 )
 if(OV_GRU_OLD_RUNTIME)

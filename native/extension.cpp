@@ -25,7 +25,6 @@ std::vector<ov::Extension::Ptr> extensions() {
     std::vector<ov::Extension::Ptr> all{
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
         translator("LSTMBlockCell", ov_gru::translate_lstm_block_cell),
-        translator("Multinomial", ov_gru::translate_multinomial),
         translator("CudnnRNN", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV2", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV3", ov_gru::translate_cudnn_rnn),
@@ -50,6 +49,9 @@ std::vector<ov::Extension::Ptr> extensions() {
         translator("AssignVariableOp", ov_gru::noting_write("AssignVariableOp")),
         translator("AssignAddVariableOp", ov_gru::noting_write("AssignAddVariableOp")),
         translator("AssignSubVariableOp", ov_gru::noting_write("AssignSubVariableOp")),
+        translator("Multinomial", ov_gru::translate_multinomial),
+        translator("RandomUniform", ov_gru::uniform_translator("RandomUniform")),
+        translator("RandomUniformInt", ov_gru::uniform_translator("RandomUniformInt")),
         translator("SpaceToBatchND", ov_gru::space_to_batch_translator()),
         translator("BatchToSpaceND", ov_gru::batch_to_space_translator()),
         // Every graph with a recurrence holds one of these two or of the above, and each tells that a conversion has

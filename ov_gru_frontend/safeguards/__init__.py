@@ -43,6 +43,7 @@ _CURES = (
     index_by_gather,
     widen_ids,
     widen_integer_products,
+    draw_afresh,
     slice_forwards,
     spell_out_ellipses,
     separate_reductions,
@@ -54,7 +55,6 @@ _CURES = (
 def safeguard(model: ov.Model) -> None:
     """Raises Error where there is no cure."""
     with term_pool(), keeping_output_names(model):
-        draw_afresh(model)
         for graph in list(all_graphs(model)):
             for cure in _CURES:
                 cure(graph)

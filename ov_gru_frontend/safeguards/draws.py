@@ -1,70 +1,32 @@
-"""Random draws that the CPU device repeats in every call, or leaves out.
+"""Random draws that OpenVINO repeats in every call, or leaves out.
 
-It carries on only a Philox generator, and only one that depends on an input: a pass that asks for an operand's constant
-value, as that of `Subtract` does, draws once and keeps the numbers.
+The CPU device carries on only a Philox generator. And any pass that asks for an operand's constant value, as that of
+`Subtract` does, draws once and keeps the numbers. So the lower limit goes through a Roll, which no pass can evaluate.
+TensorFlow's frontend has such passes too: see native/translators/draws.cpp.
 """
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..errors import Error
-from ..graph.bodies import all_graphs, all_of_kind, bodies_of, nodes_of_kind
+from ..graph.bodies import nodes_of_kind
 from ..graph.build import integers, size_of, squeeze, unsqueeze
-from ..graph.editing import tied
-from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..openvino_glue.marks import keep_precision
 
 
-def draw_afresh(model: ov.Model) -> None:
-    for graph in list(all_graphs(model)):
-        for node in nodes_of_kind(graph, "Multinomial"):
-            node.output(0).replace(_by_noisy_scores(node))
-        for node in nodes_of_kind(graph, "RandomUniform"):
-            shape, *limits = node.input_values()
-            if node.get_output_partial_shape(0).rank == 0:  # the device skips a node with an empty operand
-                node.output(0).replace(squeeze(_uniform(node, integers([1]), limits), 0))
-            elif node.get_attributes().get("alignment", "tensorflow") != "tensorflow":
-                node.output(0).replace(_uniform(node, shape, limits))
-    if _has_loose_draws(model):
-        _tie_draws(model, _one_element_of_an_input(model))
-
-
-def _has_loose_draws(graph: ov.Model) -> bool:
-    return any(map(_is_loose, all_of_kind(graph, "RandomUniform")))
-
-
-def _is_loose(draw: ov.Node) -> bool:
-    """One that is itself only there to be tied to, as a state's start is, stays as it is."""
-    is_a_tie = all(
-        user.get_type_name() == "Convert" and user.get_element_type() == ov.Type.boolean
-        for user in users_of(draw.output(0))
-    )
-    return not is_a_tie and draw.input_value(1).get_node().get_type_name() != "Select"
-
-
-def _one_element_of_an_input(model: ov.Model) -> ov.Output:
-    for port in model.inputs:
-        if port.get_element_type() != ov.Type.string:
-            first = ops.slice(ops.reshape(port, integers([-1]), False), integers([0]), integers([1]), integers([1]))
-            return ops.reduce_max(ops.convert(first, "f32"), integers(0)).output(0)
-    raise Error("it draws random numbers and has no numeric input, so the CPU device may repeat them. Give it one.")
-
-
-def _tie_draws(graph: ov.Model, varying: ov.Output) -> None:
-    for node in graph.get_ordered_ops():
-        if node.get_type_name() == "RandomUniform" and _is_loose(node):
-            node.input(1).replace_source_output(tied(node.input_value(1), [varying]))
-        elif any(map(_has_loose_draws, bodies := bodies_of(node))):
-            parameters = [ops.parameter([], ov.Type.f32) for _ in bodies]
-            for body, parameter in zip(bodies, parameters, strict=True):
-                body.add_parameters([parameter])
-                _tie_draws(body, parameter.output(0))
-            if node.get_type_name() == "If":
-                node.set_input(varying, *parameters)
-            else:
-                node.set_invariant_input(*parameters, varying)
+def draw_afresh(graph: ov.Model) -> None:
+    for node in nodes_of_kind(graph, "Multinomial"):
+        node.output(0).replace(_by_noisy_scores(node))
+    for node in nodes_of_kind(graph, "RandomUniform"):
+        shape, low, high = node.input_values()
+        if low.get_node().get_type_name() != "Roll":
+            low = ops.roll(ops.reshape(low, integers([1]), False), integers([1]), integers([0])).output(0)
+            node.input(1).replace_source_output(low)
+        if node.get_output_partial_shape(0).rank == 0:  # the device skips a node with an empty operand
+            node.output(0).replace(squeeze(_uniform(node, integers([1]), [low, high]), 0))
+        elif node.get_attributes().get("alignment", "tensorflow") != "tensorflow":
+            node.output(0).replace(_uniform(node, shape, [low, high]))
 
 
 def _uniform(seeded: ov.Node, shape: ov.Output, limits: list[ov.Output]) -> ov.Output:

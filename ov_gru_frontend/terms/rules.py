@@ -38,6 +38,11 @@ def _identity(args: Sequence[Term], attrs: Attributes) -> Term:
     return args[0]
 
 
+@_rule("Roll")
+def _roll(args: Sequence[Term], attrs: Attributes) -> Term | None:
+    return args[0] if args[0].shape == (ONE,) else None
+
+
 @_rule("ConvertLike")
 def _convert_like(args: Sequence[Term], attrs: Attributes) -> Term:
     return convert(args[0], args[1].dtype)

@@ -53,6 +53,7 @@ STEPS = {
         tf.cond(tf.reduce_all(x < 1), lambda: 1 - tf.random.uniform([1]), lambda: tf.ones(1))[0] + x
     ),
     "as_a_position": lambda x: x + tf.range(1e5)[tf.random.uniform([1], 0, 10**5, tf.int32)[0]],
+    "scaled": lambda x: x - tf.random.uniform([1], 2.0, 3.0)[0],
     "integer": lambda x: x + tf.cast(tf.random.uniform([], 0, 10**6, tf.int32), tf.float32),
     "categorical": lambda x: x + tf.cast(tf.random.categorical(tf.zeros([1, 10**5]), 1)[0, 0], tf.float32),
 }
