@@ -38,6 +38,7 @@ add_library(plugin OBJECT
   native/translators/block_moves.cpp
   native/translators/condition_variables.cpp
   native/translators/cudnn/full_lengths.cpp
+  native/translators/cudnn/keras_mask.cpp
   native/translators/cudnn/layout.cpp
   native/translators/cudnn/operands.cpp
   native/translators/cudnn/params.cpp

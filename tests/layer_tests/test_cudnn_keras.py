@@ -20,7 +20,7 @@ import ov_gru_frontend
 
 WIDTH, HIDDEN, WORDS = 4, 6, 20
 PADDED_BEHIND = np.array([[3, 9, 4, 1, 7], [5, 2, 0, 0, 0], [8, 0, 0, 0, 0]], np.int32)
-WITH_HOLES = np.array([[3, 0, 4, 1], [0, 0, 6, 2], [0, 0, 0, 0]], np.int32)
+WITH_HOLES = np.array([[3, 0, 4, 1], [0, 0, 6, 2], [0, 0, 0, 0], [0, 5, 8, 0]], np.int32)
 
 
 def both_ways(k, rnn, x):
@@ -120,12 +120,31 @@ class TestCudnnKeras(CommonTFLayerTest):
         self.check_saved(path, model, kind, form, Range=0)  # padding would need one
 
     @pytest.mark.filterwarnings("ignore:.*does not support masking")  # said of the mask that a layer passes on
-    @pytest.mark.parametrize(("kind", "form"), cases("GRU-backwards"))
+    @pytest.mark.parametrize(("kind", "form"), cases("GRU-backwards", "LSTM-states"))
     def test_keras_3_with_a_mask(self, kind, form, tmp_path):
+        """On a GPU it asserts that all padding is behind."""
         model = self.make_model(keras, zeroing(getattr(keras.layers, kind)), form, True)
         with on_a_gpu():
             path = save(model, tmp_path)
-        self.check_saved(path, model, kind, form, [PADDED_BEHIND])
+        self.check_saved(path, model, kind, form, [PADDED_BEHIND, WITH_HOLES, WITH_HOLES[:1, :1]])
+
+    @pytest.mark.parametrize("kind", ["GRU", pytest.param("LSTM", marks=pytest.mark.nightly)])
+    def test_keras_3_frozen_with_a_mask_and_a_start(self, kind, tmp_path):
+        x = keras.Input([None], dtype="int32")
+        features = keras.layers.Embedding(WORDS, HIDDEN, mask_zero=True)(x)
+        start = keras.layers.Embedding(WORDS, HIDDEN)(x[:, 0])
+        rnn = zeroing(getattr(keras.layers, kind))(HIDDEN, return_sequences=True, return_state=True, go_backwards=True)
+        model = keras.Model(x, rnn(features, initial_state=[start] * (1 + (kind == "LSTM"))))
+        with on_a_gpu():
+            frozen = convert_variables_to_constants_v2(signature_of(model))
+        path = tf.io.write_graph(frozen.graph, str(tmp_path), "model.pb", as_text=False)
+        core = ov.Core()
+        core.add_extension(ov_gru_frontend.extension_path())
+        kernel = ov_gru_frontend.convert_model(path, target="kernel", input={"x": list(WITH_HOLES.shape)})
+        for converted in (kernel, core.read_model(path)):
+            results = core.compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(WITH_HOLES)
+            for output, expected in zip(frozen.outputs, model(WITH_HOLES), strict=True):
+                np.testing.assert_allclose(results[output.name], expected, atol=1e-4)
 
     @pytest.mark.parametrize(("kind", "form"), cases("GRU-states"))
     def test_keras_2_with_a_mask(self, kind, form, tmp_path):

@@ -95,6 +95,22 @@ class TestCudnnRNN(CommonTFLayerTest):
     def test_lengths_beyond_the_sequence_are_clamped(self):
         self.check_network(Network(self.rng, "lstm", directions=2), [(3, 5, [9, -2, 3])])
 
+    def test_a_count_that_is_not_from_keras_is_a_length(self):
+        net = Network(self.rng)
+        flags, feed = np.array([[0, 1, 1, 0], [1, 0, 1, 1]], bool), net.feed(2, 4)
+
+        def build(x, h0, flags):
+            x, h0, lengths = tf.transpose(x, [1, 0, 2]), h0[0, :, None], tf.reduce_sum(tf.cast(flags, tf.int32), 1)
+            return {"y": tf.transpose(net.call(x, h0, lengths=lengths, time_major=False).output, [1, 0, 2])}
+
+        self.check(
+            graph_of(build, net.inputs() | {"flags": (bool, [None, None])}),
+            net.structure(padded=True),
+            feeds=[feed | {"flags:0": flags}],
+            batch_axes=BATCH_AXES | {"flags": 0},
+            reference=lambda feed: {"y:0": net.reference(feed | {"lengths:0": feed["flags:0"].sum(1)})["y:0"]},
+        )
+
     def test_long_padding_does_not_wear_down_an_lstm_state(self):
         net = Network(self.rng, "lstm")
         feed = net.feed(2, 5000, [3, 2])
@@ -109,11 +125,12 @@ class TestCudnnRNN(CommonTFLayerTest):
 
     @pytest.mark.parametrize("lengths", [None, [0, 0, 0]], ids=["full", "ragged"])
     @pytest.mark.parametrize("mode", ["gru", "lstm"])
-    def test_no_steps_keep_the_initial_state(self, mode, lengths):
+    def test_no_steps(self, mode, lengths):
         net = Network(self.rng, mode, layers=2, directions=2)
 
         def reference(feed):
-            return {"y:0": np.zeros((0, 3, 12), np.float32), **{f"{s}:0": feed[f"{s}0:0"] for s in net.state_names}}
+            finals = {f"{name}:0": feed[f"{name}0:0"] * np.float32(not lengths) for name in net.state_names}
+            return {"y:0": np.zeros((0, 3, 12), np.float32), **finals}
 
         graph = graph_of(net.build, net.inputs(lengths=bool(lengths)))
         self.check(
@@ -242,7 +259,9 @@ class TestCudnnRNN(CommonTFLayerTest):
 
         def build(x, h0, c0, lengths):
             def step(time, h, c):
-                return time + 1, *net.call(x[time : time + 1], h, c, tf.cast(time < lengths, tf.int32))[1:3]
+                live = time < lengths
+                _, new_h, new_c, *_ = net.call(x[time : time + 1], h, c, tf.cast(live, tf.int32))
+                return time + 1, tf.where(live[:, None], new_h, h), tf.where(live[:, None], new_c, c)
 
             _, h, c = tf.while_loop(lambda time, h, c: time < tf.shape(x)[0], step, (0, h0, c0))
             return {"h": h, "c": c}
@@ -250,7 +269,7 @@ class TestCudnnRNN(CommonTFLayerTest):
         self.check(
             graph_of(build, net.inputs(lengths=True), in_function=not tf1),
             {"Loop": 1, "LSTMSequence": 2},
-            feeds=[net.feed(*run) for run in RAGGED],
+            feeds=[net.feed(4, 7, [7, 1, 4, 6]), net.feed(*RAGGED[1])],
             reference=lambda feed: {name: value for name, value in net.reference(feed).items() if name != "y:0"},
             output_names=["h:0", "c:0"],
         )

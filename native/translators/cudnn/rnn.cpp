@@ -9,6 +9,7 @@
 #include <openvino/op/transpose.hpp>
 
 #include "translators/cudnn/full_lengths.hpp"
+#include "translators/cudnn/keras_mask.hpp"
 #include "translators/cudnn/operands.hpp"
 #include "translators/cudnn/sequence.hpp"
 #include "translators/translators.hpp"
@@ -52,8 +53,9 @@ Value from_rows(const Value& state, const Layout& layout, bool time_major) {
 }
 
 // Takes and returns TensorFlow's axes. Between them all is batch-major, as OpenVINO wants it.
-LayerResult run_layers(const std::string& name, const Layout& layout, const ov::OutputVector& parts,
-                       const Operands& in) {
+// cuDNN ends a row of length 0 in zeros, where a Keras layer keeps its initial state.
+LayerResult run_layers(const std::string& name, const Layout& layout, const ov::OutputVector& parts, const Operands& in,
+                       bool is_keras) {
     auto y = in.time_major ? swap_leading_axes(in.x) : in.x;
     const bool padded = in.lengths && !are_full_lengths(*in.lengths, in.x, in.time_axis());
     const auto lengths = padded ? clamp_lengths(*in.lengths, y) : Value();
@@ -61,7 +63,9 @@ LayerResult run_layers(const std::string& name, const Layout& layout, const ov::
         split(in.initial.map([&](const Value& it) { return to_rows(it, layout, in.time_major); }), layout.layers);
     for (int64_t index = 0; index < layout.layers; ++index) {
         const auto layer = make_layer(name, layout, parts, index);
-        const auto result = padded ? run(layer, y, states[index], lengths) : run(layer, y, states[index]);
+        const auto if_empty =
+            states[index].map([&](const Value& it) { return is_keras ? it : scalar(it.get_element_type(), 0); });
+        const auto result = padded ? run(layer, y, states[index], lengths, if_empty) : run(layer, y, states[index]);
         y = result.y;
         states[index] = result.state;
     }
@@ -83,12 +87,16 @@ ov::frontend::NamedOutput scratch(const NodeContext& node, const char* name, ov:
 
 NamedOutputVector translate(const NodeContext& node) {
     const auto kind = read_kind(node);
-    const auto in = read_operands(node, kind);
+    auto in = read_operands(node, kind);
     const auto layout = read_layout(node, kind, in);
     require_no_dropout(node, layout);
     const auto parts = split_buffer(node, layout, in.params);
 
-    const auto [y, state] = run_layers(node.get_name(), layout, parts, with_known_sizes(in, layout));
+    const auto mask = KerasMask::of(in);
+    in.x = mask ? mask->gathered() : in.x;
+    const auto [steps, state] =
+        run_layers(node.get_name(), layout, parts, with_known_sizes(in, layout), mask.has_value());
+    const auto y = mask ? mask->scattered(steps) : steps;
     y.get_node()->set_friendly_name(node.get_name());
     const auto type = y.get_element_type();
     NamedOutputVector outputs{{"output", y},

@@ -132,10 +132,10 @@ LayerResult run_never_empty(const Layer& layer, const Value& x, const State& ini
     return {cut(cut(y, 0), 1), state.map([&](const Value& it) { return cut(it, 0); })};
 }
 
-State state_or_initial(const Value& steps, const State& state, const State& initial) {
+State state_or(const Value& steps, const State& state, const State& if_empty) {
     const auto has_steps = make<v1::Greater>(steps, integer(0));
-    return {make<v1::Select>(has_steps, state.h, initial.h),
-            state.has_c() ? make<v1::Select>(has_steps, state.c, initial.c) : Value()};
+    return {make<v1::Select>(has_steps, state.h, if_empty.h),
+            state.has_c() ? make<v1::Select>(has_steps, state.c, if_empty.c) : Value()};
 }
 
 }  // namespace
@@ -155,15 +155,15 @@ LayerResult run(const Layer& layer, const Value& x, const State& initial) {
     auto result = run_node(layer, x, initial, make<v3::Broadcast>(steps, sizes_of(x, {0})), /*clip=*/0);
     const auto length = x.get_partial_shape()[1];
     if (length.is_dynamic() || length == 0) {  // a convolution's result may be empty in spite of its lower bound
-        result.state = state_or_initial(steps, result.state, initial);
+        result.state = state_or(steps, result.state, initial);
     }
     return result;
 }
 
-LayerResult run(const Layer& layer, const Value& x, const State& initial, const Value& lengths) {
+LayerResult run(const Layer& layer, const Value& x, const State& initial, const Value& lengths, const State& if_empty) {
     const auto [y, state] =
         is_watched() ? run_node(layer, x, initial, lengths, kIdleClip) : run_never_empty(layer, x, initial, lengths);
-    return {y, state_or_initial(make<v0::Unsqueeze>(lengths, integers({1, 2})), state, initial)};
+    return {y, state_or(make<v0::Unsqueeze>(lengths, integers({1, 2})), state, if_empty)};
 }
 
 Value clamp_lengths(const Value& lengths, const Value& x) {

@@ -43,8 +43,8 @@ Layer make_layer(const std::string& name, const Layout& layout, const ov::Output
 // Runs every row of `x`, which is [N, T, I], to its end.
 LayerResult run(const Layer& layer, const Value& x, const State& initial);
 
-// Runs each row for its length. Later steps give 0, and a row with no steps keeps its initial state.
-LayerResult run(const Layer& layer, const Value& x, const State& initial, const Value& lengths);
+// Runs each row for its length. Later steps give 0, and a row with no steps ends in `if_empty`.
+LayerResult run(const Layer& layer, const Value& x, const State& initial, const Value& lengths, const State& if_empty);
 
 // To 0..T, as `run` needs them.
 Value clamp_lengths(const Value& lengths, const Value& x);

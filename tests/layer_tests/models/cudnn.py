@@ -141,6 +141,8 @@ class Network:
             y, *states = twin(tf.constant(y), initial_state=tf.unstack(np.concatenate(states)), mask=mask)
             final += states
         final = np.reshape(final, initial.shape).swapaxes(0, 1)
+        if mask is not None:
+            final[:, :, ~np.any(mask, 1)] = 0  # as cuDNN does on a GPU
         results = {"y": np.swapaxes(y, 0, 1), **dict(zip(self.state_names, final, strict=True))}
         return {f"{name}:0": value.astype(self.dtype) for name, value in results.items()}
 
