@@ -22,6 +22,7 @@ from .dilation import restore_dilations
 from .draws import draw_afresh
 from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
+from .new_axes import add_axes_apart
 from .products import (
     keep_floats_unrounded,
     set_gated_keys_apart,
@@ -44,6 +45,7 @@ _CURES = (
     widen_ids,
     widen_integer_products,
     draw_afresh,
+    add_axes_apart,
     slice_forwards,
     spell_out_ellipses,
     separate_reductions,

@@ -100,7 +100,7 @@ class TestCudnnRNN(CommonTFLayerTest):
         flags, feed = np.array([[0, 1, 1, 0], [1, 0, 1, 1]], bool), net.feed(2, 4)
 
         def build(x, h0, flags):
-            x, h0, lengths = tf.transpose(x, [1, 0, 2]), h0[0, :, None], tf.reduce_sum(tf.cast(flags, tf.int32), 1)
+            x, h0, lengths = tf.transpose(x, [1, 0, 2]), h0[0][:, None], tf.reduce_sum(tf.cast(flags, tf.int32), 1)
             return {"y": tf.transpose(net.call(x, h0, lengths=lengths, time_major=False).output, [1, 0, 2])}
 
         self.check(
