@@ -1,10 +1,9 @@
 """Makes `ovc --extension` fuse. The extension library calls `install` when a Python process loads it."""
 
-import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import openvino as ov
 
 from .errors import Error, Refusal
-from .formats.frontends import ModelFile, finish_for_ovc
+from .formats.frontends import ModelFile, as_path, finish_for_ovc
 from .formats.onnx.source import OnnxFile
 from .formats.tensorflow.ovc_input import translate_again
 from .formats.tflite.source import TfliteFile
@@ -44,17 +43,10 @@ def install(take_notes_address: int, library_notes: int = 0) -> None:
 def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
     if (kind := _FILES.get(frontend.get_name())) is None:
         return None
-    if not isinstance(source, str | os.PathLike):
-        return Prepared(source, lambda _: None, nullcontext())
-    file = kind(Path(source))
     with ExitStack() as scratch:
-        path = file.prepare(frontend, Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="ov-gru-"))))
-        return Prepared(str(path), partial(_amend, file), scratch.pop_all())
-
-
-def _amend(file: ModelFile, model: ov.Model) -> None:
-    for problem in finish_for_ovc(file, model):
-        _warn(problem)
+        folder = Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="ov-gru-")))
+        file = kind(as_path(source, folder))
+        return Prepared(str(file.prepare(frontend, folder)), partial(finish_for_ovc, file), scratch.pop_all())
 
 
 def _with_state(frontend: "FrontEnd", source: Any, loaded: "InputModel") -> ov.Model | None:

@@ -1,5 +1,8 @@
 """The `Source` of a file that one of OpenVINO's other frontends reads whole. It is cut afterwards."""
 
+import io
+import os
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -57,11 +60,19 @@ class ModelFile(ABC):
     def reference(self, inputs: Mapping[str, DTypeLike], outputs: Iterable[str], frozen: Arrays) -> Reference: ...
 
 
-def finish_for_ovc(file: ModelFile, model: ov.Model) -> list[str]:
-    """Returns warnings."""
+def as_path(source: str | os.PathLike[str] | io.BytesIO, scratch: Path) -> Path:
+    """Of what `ov.convert_model` gives a frontend."""
+    if not isinstance(source, io.BytesIO):
+        return Path(source)
+    (path := Path(tempfile.mkdtemp(dir=scratch), "model.onnx")).write_bytes(source.getbuffer())
+    return path
+
+
+def finish_for_ovc(file: ModelFile, model: ov.Model) -> None:
     file.amend(model)
-    objections = (file.objection(name_of(port), port.get_partial_shape()) for port in model.inputs)
-    return [f"results may be wrong, as {objection}" for objection in objections if objection]
+    for port in model.inputs:
+        if objection := file.objection(name_of(port), port.get_partial_shape()):
+            raise Error(objection)
 
 
 def open_with_frontend(file: ModelFile, request: Request) -> Source:

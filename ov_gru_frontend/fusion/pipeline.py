@@ -54,13 +54,13 @@ def fuse_with(
         restore_starts(model)
         refuse_forgotten_starts(model)
         spare_rows = drop_spare_rows(model)
-    if converting:
-        with log.undoing(model, "spelling out sequence operations"):
-            spell_out_sequences(model)
-    changed, context = False, Context(target, log, state_giver)
+    with insisting(model, "spelling out sequence operations"):
+        changed = spell_out_sequences(model)
+    context = Context(target, log, state_giver)
     try:
         with log.undoing(model, "fusing"):
-            findings, changed = _fuse(model, context)
+            findings, is_rewritten = _fuse(model, context)
+            changed |= is_rewritten
     finally:
         for node in context.nodes:
             node.discard()

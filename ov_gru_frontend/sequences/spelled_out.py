@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import all_graphs, nodes_of_kind
+from ..graph.bodies import all_graphs, all_of_kind, nodes_of_kind
 from ..graph.build import integers, scalar_like, size_of, squeeze, unsqueeze
 from ..graph.editing import keeping_output_names
 from ..graph.kinds import SEQUENCES
@@ -59,12 +59,16 @@ class _Direction(NamedTuple):
         )
 
 
-def spell_out_sequences(model: ov.Model) -> None:
+def spell_out_sequences(model: ov.Model) -> bool:
+    """Tells whether there were any."""
+    if not any(map(_is_misread, all_of_kind(model, *SEQUENCES))):
+        return False
     with term_pool(), keeping_output_names(model):
         for graph in list(all_graphs(model)):
             lift = Lifter()
             for node in filter(_is_misread, nodes_of_kind(graph, *SEQUENCES)):
                 _spell_out(node, lift)
+    return True
 
 
 def _is_misread(node: ov.Node) -> bool:

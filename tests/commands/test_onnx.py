@@ -1,5 +1,6 @@
 """ONNX files, held against ONNX Runtime."""
 
+import io
 import sys
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from onnx import helper, numpy_helper
 from user_models import FEATURES, HIDDEN, noise
 
-from ov_gru_frontend import Error, compile_model, convert_model, extension_path, inspect, verify
+from ov_gru_frontend import Error, compile_model, convert_model, extension_path, fuse, inspect, verify
 
 X, LENGTHS = 2 * noise(7, 3, FEATURES), np.array([7, 0, 2], np.int32)
 HEADER = '<ir_version: 8, opset_import: ["" : 15]>'
@@ -115,6 +116,8 @@ def test_a_gru_fuses(tmp_path, scene):
     for target in ("standard", "kernel"):
         assert_computes(convert_model(path, target=target), path)
         assert_computes(ov.convert_model(path, extension=str(extension_path(target))), path)
+        fuse(model := ov.Core().read_model(path), target=target)
+        assert_computes(model, path)
     assert verify(path).verdict == "match"
 
 
@@ -142,7 +145,33 @@ def test_activations_that_openvino_lacks_are_right(tmp_path, operation, activati
 @pytest.mark.parametrize(("options", "cause"), [({"input_forget": 1}, "coupled"), ({"more": ", , , , P"}, "peepholes")])
 def test_what_openvino_would_ignore_is_refused(tmp_path, options, cause):
     with pytest.raises(Error, match=f"the LSTM 'layer' has {cause}"):
-        convert_model(saved(tmp_path, layer("LSTM", **options)))
+        convert_model(path := saved(tmp_path, layer("LSTM", **options)))
+    for source in (path, io.BytesIO(path.read_bytes())):
+        with pytest.raises(Error, match=f"the LSTM 'layer' has {cause}"):
+            ov.convert_model(source, extension=str(extension_path()))
+
+
+@pytest.mark.parametrize("build", [lambda: layer(**GRUS["each way its own"][0]), looped], ids=["node", "loop"])
+def test_a_stream(tmp_path, build):
+    path = saved(tmp_path, build())
+    assert_computes(ov.convert_model(io.BytesIO(path.read_bytes()), extension=str(extension_path())), path)
+
+
+@pytest.mark.parametrize("place", ["initializer", "constant", "body"])
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_weights_from_outside_the_folder(tmp_path, place, is_absolute):
+    model, tensor = looped(), numpy_helper.from_array(noise(4), "outside")
+    (tmp_path / "other").write_bytes(tensor.raw_data)
+    onnx.external_data_helper.set_external_data(tensor, str(tmp_path / "other") if is_absolute else "../other")
+    tensor.ClearField("raw_data")
+    if place == "constant":
+        model.graph.node.append(helper.make_node("Constant", [], ["outside"], value=tensor))
+    else:
+        (model.graph.node[-1].attribute[0].g if place == "body" else model.graph).initializer.append(tensor)
+    (path := tmp_path / "model" / "model.onnx").parent.mkdir()
+    path.write_bytes(model.SerializeToString())
+    with pytest.raises(Error, match="outside its folder"):
+        convert_model(path)
 
 
 @pytest.mark.parametrize("build", [layer, looped])
@@ -206,7 +235,9 @@ def test_a_wrong_width_is_named(tmp_path, build):
 def test_ir_is_not_saved_over_external_weights(ov_gru, tmp_path):
     saved(tmp_path, layer(), save_as_external_data=True, location="model.bin", size_threshold=100)
     weights = (tmp_path / "model.bin").read_bytes()
-    assert "may hold the model's own weights" in ov_gru("convert model.onnx").err
+    for flags in ("", "--output_model .", "--output_model model.xml"):
+        assert "may hold the model's own weights" in ov_gru(f"convert model.onnx {flags}").err
+        (tmp_path / "model.xml").write_text("<net/>")
     assert (tmp_path / "model.bin").read_bytes() == weights
 
 

@@ -181,10 +181,10 @@ def test_int8_weights_are_verified_as_strictly_as_floats(tmp_path, per_tensor):
     assert 1e-4 < float(result.notes[-1].removesuffix(".").partition("in int8 differ by ")[2]) < 0.1
 
 
-def test_ovc_warns_of_a_size_that_is_built_in(tmp_path, capfd):
+def test_ovc_refuses_a_size_that_is_built_in(tmp_path):
     path = saved(tmp_path, converted(keras_model(tf_keras, batch=3, steps=STEPS)))
-    ov.convert_model(path, input=[3, 9, FEATURES], extension=str(extension_path()))
-    assert "warning: results may be wrong, as it has the shape [3,7,5] of 'features' built in" in capfd.readouterr().err
+    with pytest.raises(Error, match=r"it has the shape \[3,7,5\] of 'features' built in"):
+        ov.convert_model(path, input=[3, 9, FEATURES], extension=str(extension_path()))
 
 
 def test_ports_that_share_a_tensor_keep_their_names(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 
 import openvino as ov
 import openvino.opset13 as ops
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from numpy.typing import DTypeLike
 from openvino.frontend import FrontEnd
 
@@ -40,7 +40,7 @@ class OnnxFile(ModelFile):
         for node in nodes:
             if node.op_type == "LSTM" and (feature := _ignored_feature(node)):
                 raise Error(f"the LSTM {node.name!r} has {feature}, which OpenVINO would ignore. {MADE_FROM}")
-        weights = _external_files(model)
+        weights = _external_names(model)
         for name in weights:
             read_head(self._path.parent / name, f"its weights file {name}")
         bodies = [attribute.g for node in nodes for attribute in node.attribute if attribute.HasField("g")]
@@ -120,8 +120,24 @@ def _copy_what_passes_through(body: Any) -> int:
     return len(passing)
 
 
-def _external_files(model: Any) -> set[Path]:
-    entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+def external_files(path: Path) -> list[Path]:
+    """A file of another format has none."""
+    is_onnx = ONNX.recognises(read_head(path))
+    return [path.parent / name for name in _external_names(_parsed(path))] if is_onnx else []
+
+
+def _tensors(message: Any) -> Iterator[Any]:
+    """Wherever they are: in bodies, in functions, in the attributes of nodes."""
+    if hasattr(message, "external_data"):
+        yield message
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from _tensors(part)
+
+
+def _external_names(model: Any) -> set[Path]:
+    entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
     names = {Path(entry.value) for entry in entries if entry.key == "location"}
     if any(name.is_absolute() or ".." in name.parts for name in names):
         raise Error("it takes weights from outside its folder. Export it again, with its weights beside it.")
