@@ -13,8 +13,9 @@ from ..checking.trial import run_trial
 from ..checking.verdict import Settings, Verification
 from ..conversion import open_job
 from ..errors import Error
+from ..formats.destinations import destination, note_origin
 from ..formats.ir import read_ir
-from ..formats.saving import destination, publish, write_draft
+from ..formats.saving import publish, write_draft
 from ..graph.names import name_of
 from ..openvino_glue.library import core_with_plugin
 from ..openvino_glue.messages import cause
@@ -80,6 +81,7 @@ def convert(
         if strict and (objection := _objection(report)):
             raise CheckFailed(f"{objection}, so nothing was written.", result)
         _log.info("saving")
+        note_origin(converted, model)
         draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
         _log.info("compiling")
         _check_compiles(saved := read_ir(draft))

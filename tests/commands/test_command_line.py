@@ -61,7 +61,7 @@ def test_strict_allows_other_loops(tmp_path):
 def test_ir_converted_in_place(ov_gru, plain_pb):
     stock, x = ov.convert_model(plain_pb), noise(2, 7, 5)
     ov.save_model(stock, "model.xml", compress_to_fp16=False)
-    assert ov_gru("convert model.xml").code == 0
+    assert ov_gru("convert model.xml --output_model model.xml").code == 0
     assert "Loop" not in operations(ov.Core().read_model("model.xml"))
     assert_close(request_for("model.xml").infer(x)[0], request_for(stock).infer(x)[0])
 
