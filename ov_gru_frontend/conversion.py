@@ -25,11 +25,12 @@ from .graph.names import name_of
 from .openvino_glue.ovc_steps import optimise
 from .options import Options, showing_options, with_defaults
 from .report import Report
+from .safeguards.built_in_sizes import BuiltInSizes
 from .safeguards.loop_starts import restore_starts
 from .streaming.outcome import Streaming
 from .streaming.own_variables import keep_state
 from .streaming.ports import StateInfo, describe_states, with_explicit_state, zeros_of
-from .streaming.sources import Streamer
+from .streaming.sources import Streamed, Streamer
 from .targets.table import find_target
 from .targets.target import Target
 
@@ -103,7 +104,14 @@ class Job:
     scratch: Path
 
     def translate(self, *, plugin: bool = True) -> Translation:
-        return self.source.translate(_complete, plugin=plugin)
+        return self._translated(self.source)[0] if plugin else self.source.translate(_complete, plugin=False)
+
+    def _translated(self, source: Source) -> tuple[Translation, BuiltInSizes]:
+        translation = source.translate(_complete, plugin=True)
+        sizes = BuiltInSizes(translation.model, translation.declared)
+        if not self.stateful:
+            sizes.check_changes(translation.model)
+        return translation, sizes
 
     def fuse(self) -> Fused:
         """Sizes that the model cannot take may show only as OpenVINO looks at the fused nodes."""
@@ -118,19 +126,32 @@ class Job:
 
     def _fuse(self) -> Fused:
         if self.stateful:
-            streamer = Streamer(lambda source: replace(self, source=source).translate(), self.target, self.windowed)
-            model, report, streaming, notes = streamer(self.source)
+            (model, report, streaming, notes), sizes = self._streamed()
         else:
-            translation = self.translate()
+            translation, sizes = self._translated(self.source)
             _log.info("fusing")
             model, streaming, notes = translation.model, None, translation.warnings
             report = fuse_with(model, self.target)
         states = describe_states(model)
         if self.explicit_state:
             states = with_explicit_state(model, states)
-        after_optimising(optimised(model), self.target)
+        optimise(model)
+        after_optimising(model, self.target, sizes)
         notes = [*notes, *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
+
+    def _streamed(self) -> tuple[Streamed, BuiltInSizes]:
+        """Following time is its own proof that the number of frames may change."""
+        tried = []
+
+        def translate(source: Source) -> Translation:
+            tried.append(self._translated(source))
+            return tried[-1][0]
+
+        streamed = Streamer(translate, self.target, self.windowed)(self.source)
+        sizes = next(sizes for translation, sizes in tried if translation.model is streamed.model)
+        sizes.check_changes(streamed.model, proven=streamed.streaming.real_axes.items())
+        return streamed, sizes
 
     def _flawless(self, source: Source) -> ov.Model | None:
         with suppress(RuntimeError, InternalError):
@@ -198,12 +219,11 @@ def naming(model: Any) -> Iterator[None]:
         raise
 
 
-def _complete(model: ov.Model, variables: list[OwnVariable]) -> list[str]:
+def _complete(model: ov.Model, variables: list[OwnVariable]) -> None:
     """Puts back what OpenVINO's frontend drops."""
-    problems = keep_state(model, variables)  # first, as a loop may be there only for the state
+    keep_state(model, variables)  # first, as a loop may be there only for the state
     with insisting(model, "restoring the starts of loops"):
         restore_starts(model)
-    return problems
 
 
 def optimised(model: ov.Model) -> ov.Model:

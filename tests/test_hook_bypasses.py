@@ -1,4 +1,4 @@
-"""If OpenVINO stops calling the hook, the user is told, and otherwise not. Each test changes OpenVINO in a process."""
+"""If OpenVINO stops calling the hook, the conversion fails, and otherwise not. Each test changes OpenVINO in a process."""
 
 import re
 import subprocess
@@ -23,7 +23,7 @@ CONVERT = "ov.convert_model(EXAMPLE, extension=EXTENSION)\n"
 OVC = """
 from openvino.tools.ovc.main import main
 sys.argv = ["ovc", EXAMPLE, "--extension", EXTENSION]
-assert main() == 0
+sys.exit(main())
 """
 OVC_AS_A_MODULE = """
 import runpy
@@ -47,34 +47,34 @@ WITHOUT_THE_OPTIMISER = ROUND_THE_OPTIMISER + "del passes.apply_moc_transformati
 OTHER_RELEASE = "ov.get_version = lambda: '2099.1.0-1-abc'\n"
 WITHOUT_THE_PACKAGE = "sys.modules['ov_gru_frontend'] = None\n"
 
-UNFUSED = "no fusion and no safeguards: .* after translating it. Convert with `ov-gru convert`"
-UNGUARDED = "safeguards are missing.* after optimising it. Convert with `ov-gru convert`"
+UNFUSED = "after translating it, so it could be wrong. Convert with `ov-gru convert`"
+UNGUARDED = "after optimising it, so it could be wrong. Convert with `ov-gru convert`"
 CHANGES = {
     "round_the_frontend": (ROUND_THE_FRONTEND, UNFUSED),
     "without_the_frontend": ("import ov_gru_frontend\n" + WITHOUT_THE_FRONTEND, UNFUSED),
     "round_the_optimiser": (ROUND_THE_OPTIMISER, UNGUARDED),
     "without_the_optimiser": (WITHOUT_THE_OPTIMISER, UNGUARDED),
-    "other_release": (OTHER_RELEASE, "no fusion and no safeguards: .*OpenVINO 2099.1.0 is installed. Run `pip"),
-    "without_the_package": (WITHOUT_THE_PACKAGE, "no fusion and no safeguards: .*cannot import.* Install "),
+    "other_release": (OTHER_RELEASE, "OpenVINO 2099.1.0 is installed. Run `pip"),
+    "without_the_package": (WITHOUT_THE_PACKAGE, "cannot import.* Install "),
 }
 
 
 @pytest.fixture
 def warnings_of(tmp_path):
-    def run(script):
+    def run(script, code=0):
         script = PRELUDE + script + "\nassert sys.getprofile() is None"
         done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == code, done.stderr
         return [line for line in done.stderr.splitlines() if not line.startswith("ov-gru: fused ")]
 
     return run
 
 
 @pytest.mark.parametrize("call", [CONVERT, OVC, OVC_AS_A_MODULE], ids=["convert_model", "ovc", "python_m"])
-@pytest.mark.parametrize(("change", "warning"), CHANGES.values(), ids=CHANGES)
-def test_one_line_says_what_is_missing_and_what_to_do(change, warning, call, warnings_of):
-    (line,) = warnings_of(change + call)
-    assert re.match(f"ov-gru: warning: {warning}", line)
+@pytest.mark.parametrize(("change", "message"), CHANGES.values(), ids=CHANGES)
+def test_the_error_says_what_is_missing_and_what_to_do(change, message, call, warnings_of, tmp_path):
+    assert re.search(message, "\n".join(warnings_of(change + call, code=1)))
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("change", ["", *(change for change, _ in CHANGES.values())], ids=["unchanged", *CHANGES])
@@ -112,17 +112,18 @@ with contextlib.suppress(Exception):
 
 
 @pytest.mark.parametrize(
-    ("change", "count"),
-    [("", 0), (ROUND_THE_FRONTEND, 4), (ROUND_THE_OPTIMISER, 4)],
+    ("change", "fails"),
+    [("", False), (ROUND_THE_FRONTEND, True), (ROUND_THE_OPTIMISER, True)],
     ids=["unchanged", "round_the_frontend", "round_the_optimiser"],
 )
-def test_each_thread_answers_for_its_own_conversion(change, count, warnings_of):
+def test_each_thread_answers_for_its_own_conversion(change, fails, warnings_of):
     script = """
 from concurrent.futures import ThreadPoolExecutor
 with ThreadPoolExecutor(4) as pool:
-    list(pool.map(lambda extension: ov.convert_model(EXAMPLE, extension=extension), [EXTENSION, None] * 4))
+    futures = [pool.submit(ov.convert_model, EXAMPLE, extension=extension) for extension in [EXTENSION, None] * 4]
+print(*(type(future.exception()).__name__ for future in futures), file=sys.stderr)
 """
-    assert len(warnings_of(change + script)) == count
+    assert warnings_of(change + script)[-1].split() == ["Error" if fails else "NoneType", "NoneType"] * 4
 
 
 def test_a_profiler_keeps_running(warnings_of):

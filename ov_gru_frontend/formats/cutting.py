@@ -35,13 +35,14 @@ def cut(original: ov.Model, selection: Selection) -> Translation:
     for old, (name, value) in zip(frozen, selection.freeze.items(), strict=True):
         values[name] = frozen_value(name, value, old.get_element_type(), old.get_partial_shape())
         _rewire(old, ops.constant(values[name]))
-    parameters, own_shapes, clashes = [], {}, {}
+    parameters, declared, clashes = [], {}, {}
     own = [name_of(port) for port in model.inputs if port not in frozen]
     for name, item in selection.named_inputs(own).items():
         old = _find(name, tensors)
         shape = old.get_partial_shape() if item.shape is None else item.shape
-        if not old.get_partial_shape().compatible(shape):
-            own_shapes[name], clashes[name] = old.get_partial_shape(), shape
+        declared[name] = ov.PartialShape(old.get_partial_shape())
+        if not declared[name].compatible(shape):
+            clashes[name] = shape
         parameters.append(ops.parameter(shape, old.get_element_type() if item.type is None else item.type))
         parameters[-1].set_friendly_name(name)
         parameters[-1].output(0).get_tensor().set_names({name, *old.get_names()})
@@ -49,17 +50,17 @@ def cut(original: ov.Model, selection: Selection) -> Translation:
     try:
         part = ov.Model(results, model.get_sinks(), [*parameters, *model.get_parameters()], model.get_friendly_name())
         part.validate_nodes_and_infer_types()
-        _check_widths(part)
+        check_widths(part)
     except RuntimeError as error:
-        raise Misfit(error, describe_clash(own_shapes, clashes) if clashes else "") from None
+        raise Misfit(error, describe_clash(declared, clashes) if clashes else "") from None
     live = set(part.get_ops())
     for parameter in part.get_parameters():
         if live.isdisjoint(users_of(parameter.output(0))):
             part.remove_parameter(parameter)
-    return Translation(part, values)
+    return Translation(part, values, declared=declared)
 
 
-def _check_widths(model: ov.Model) -> None:
+def check_widths(model: ov.Model) -> None:
     """OpenVINO holds the input of a sequence operation against its weights only as it compiles."""
     for node in all_of_kind(model, *SEQUENCES):
         given, own = dimension(node.input_value(0), 2), dimension(node.input_values()[-3], 2)

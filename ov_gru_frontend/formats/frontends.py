@@ -6,7 +6,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -113,7 +113,8 @@ class _FrontendSource(Source):
         for port, names in [(port, port.get_names() & known) for port in ports]:
             if names:
                 port.get_tensor().set_names(names)
-        return replace(translation, warnings=complete(translation.model, []))
+        complete(translation.model, [])
+        return translation
 
     def _check_shapes(self) -> None:
         frozen = self.selection.freeze.keys()

@@ -24,11 +24,10 @@ class OwnVariable:
     first: ov.Node  # a Parameter, which stands for it as a call begins
     stored: ov.Output
     last: ov.Output  # as the call ends
-    is_layer_state: bool  # of a stateful recurrent layer, which starts from zeros
 
 
-# Gets a freshly translated model, makes state of its variables, and returns warnings.
-Completion = Callable[[ov.Model, list[OwnVariable]], list[str]]
+# Gets a freshly translated model, and makes state of its variables.
+Completion = Callable[[ov.Model, list[OwnVariable]], None]
 
 
 class Untranslatable(Error):
@@ -58,7 +57,7 @@ class Translation:
     model: ov.Model
     frozen: Arrays = field(default_factory=dict)  # by tensor
     warnings: list[str] = field(default_factory=list)
-    states: Mapping[str, bool] = field(default_factory=dict)  # the nodes of kept variables, and which start from zeros
+    declared: Mapping[str, ov.PartialShape] = field(default_factory=dict)  # by input, before it was given another
 
 
 class Border(NamedTuple):

@@ -6,13 +6,14 @@ import openvino as ov
 
 from ..analysis.loop.screening import is_gated, is_recurrent, operations_on_state
 from ..graph.bodies import all_graphs, all_nodes
-from ..graph.editing import keeping_output_names
+from ..graph.editing import keeping_output_names, let_shapes_fold
 from ..graph.kinds import LOOPS, SEQUENCES
 from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.library import check_release
 from ..report import Finding, Report
 from ..safeguards import safeguard
 from ..safeguards.arm import add_spare_rows, drop_spare_rows, rewire
+from ..safeguards.built_in_sizes import BuiltInSizes
 from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import refuse_forgotten_starts
 from ..safeguards.quantisation import shield
@@ -50,6 +51,7 @@ def fuse_with(
     check_release()
     check_earlier_kernels(model, target.weight_format)
     log, findings = FaultLog(), list[Finding]()
+    sizes = None if converting else BuiltInSizes(model)
     with insisting(model, "restoring the starts of loops"):
         restore_starts(model)
         refuse_forgotten_starts(model)
@@ -66,6 +68,8 @@ def fuse_with(
             node.discard()
     with insisting(model, "safeguarding the model"):
         changed |= mask_real_lengths(model)
+        if sizes and changed:
+            sizes.pin(model)
         if converting or changed:
             safeguard(model)
         else:
@@ -76,9 +80,11 @@ def fuse_with(
 
 
 @leaving_no_garbage()
-def after_optimising(model: ov.Model, target: Target) -> None:
+def after_optimising(model: ov.Model, target: Target, sizes: BuiltInSizes) -> None:
     """For a converted model that OpenVINO's offline passes have been through."""
     with insisting(model, "safeguarding the optimised model"):
+        let_shapes_fold(model)
+        sizes.pin(model)
         safeguard(model)
         narrow_standard_nodes(model, target.weight_format)
         add_spare_rows(model, for_any_size=True)

@@ -2,7 +2,7 @@
 
 Once `install` has run, `FrontEnd.convert` asks the extension library, after each conversion, whether that conversion
 had the plugin, and hands the model on only if so. The step that follows, the optimiser, is wrapped too. A conversion
-that goes round either wrapper, or lacks the name that it would wrap, ends in a warning. `FrontEnd.load` is wrapped to
+that goes round either wrapper, or lacks the name that it would wrap, ends in an error. `FrontEnd.load` is wrapped to
 learn what is being converted. Without that, the library tells of the writes that OpenVINO drops.
 
 The frontends for TensorFlow Lite and ONNX run none of the library's translators. Their conversion has the plugin if
@@ -16,7 +16,7 @@ import os
 import pkgutil
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -44,6 +44,7 @@ class Note(enum.IntFlag):
 
 
 Finisher = Callable[[ov.Model, Note], None]
+Follower = Callable[[ov.Model], None]
 
 
 class Prepared(NamedTuple):
@@ -52,27 +53,33 @@ class Prepared(NamedTuple):
     scratch: AbstractContextManager[object]  # holds its files until then
 
 
+class Loaded(NamedTuple):
+    """A model as the frontend has loaded it, before `ovc` sets its ports."""
+
+    frontend: FrontEnd
+    source: Any
+    model: InputModel  # which `ovc` goes on to change
+    shapes: dict[str, ov.PartialShape]  # of its inputs, under each of their names
+    output_count: int
+    notes: Note  # the library's own
+    prepared: Prepared | None
+
+
 @dataclass(frozen=True)
 class Hook:
-    # Gets a frontend, what it was given and what it loaded. Returns a model to take the place of OpenVINO's, or None.
-    translate_again: Callable[[FrontEnd, Any, InputModel], ov.Model | None]
+    # Gets OpenVINO's translation, unless that has failed. Returns a model to take its place, or None.
+    translate_again: Callable[[Loaded, ov.Model | None], ov.Model | None]
     # Gets a frontend and what it is about to load. Gives None unless it is one of the other two that the plugin serves.
     prepare: Callable[[FrontEnd, Any], Prepared | None]
-    translated: Finisher
-    optimised: Finisher
-    warn: Callable[[str], None]
+    # Also gets the shapes that the model declared. Returns what is to be done once OpenVINO has optimised it.
+    translated: Callable[[ov.Model, Note, Mapping[str, ov.PartialShape]], Follower]
 
 
-_NOTHING_DONE = "no fusion and no safeguards"
-_CURE = "Convert with `ov-gru convert` or `ov_gru_frontend.convert_model`, and please report it."
+_LOADED = "ov_gru_loaded"  # on a frontend, from `load` to `convert`
 
-_SOURCE = "ov_gru_source"  # on a frontend, from `load` to `convert`
-_PREPARED = "ov_gru_prepared"  # likewise
-
-_finisher: ContextVar[Finisher] = ContextVar("finisher")
-_finished: ContextVar[tuple[Callable[[], ov.Model | None], Note]] = ContextVar(
-    "finished", default=(lambda: None, Note(0))
-)
+_finisher: ContextVar[Finisher | None] = ContextVar("finisher", default=None)
+# The model that waits for the optimiser, and what is to follow that.
+_finished: ContextVar[tuple[Callable[[], ov.Model | None], Follower] | None] = ContextVar("finished", default=None)
 _loaded: ContextVar[tuple[FrameType | None, Note]] = ContextVar("loaded", default=(None, Note(0)))  # until `load`
 _note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
 _installing = threading.Lock()
@@ -82,9 +89,9 @@ def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
     """To be called each time that the library is loaded, on the thread that loads it."""
     try:
         check_release()
-    except Error as error:
+    except Error:
         if running_conversion():  # a Core needs no hook
-            hook.warn(f"{_NOTHING_DONE}: {error}")
+            raise
         return
     with _installing:
         if not _note_takers:
@@ -94,12 +101,12 @@ def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
         _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
     if conversion := running_conversion():
         _loaded.set((conversion, library_notes))
-    await_step(lambda: hook.warn(f"{_NOTHING_DONE}: {_bypassed('translating')}. {_CURE}"))
+    await_step(_bypassed("translating"))
 
 
 @contextmanager
 def finishing_with(finisher: Finisher) -> Iterator[None]:
-    """Hands this thread's freshly translated models to `finisher`, in place of the one that was installed.
+    """Hands this thread's freshly translated models to `finisher`, in place of the hook.
 
     Raises Error if the plugin's translators have run, and the block ends well, but `finisher` has had no model.
     """
@@ -117,14 +124,14 @@ def finishing_with(finisher: Finisher) -> Iterator[None]:
     finally:
         _finisher.reset(token)
     if _take_own_notes() and not called:
-        raise Error(
-            f"{_bypassed('translating')}, so it could be wrong. "
-            "Use an OpenVINO release that the plugin has been run with, and please report it."
-        )
+        raise _bypassed("translating", "Use an OpenVINO release that the plugin has been run with")
 
 
-def _bypassed(step: str) -> str:
-    return f"OpenVINO {ov.get_version().partition('-')[0]} did not hand the model to the plugin after {step} it"
+def _bypassed(step: str, cure: str = "Convert with `ov-gru convert` or `ov_gru_frontend.convert_model`") -> Error:
+    return Error(
+        f"OpenVINO {ov.get_version().partition('-')[0]} did not hand the model to the plugin after {step} it, "
+        f"so it could be wrong. {cure}, and please report it."
+    )
 
 
 def _wrap(place: str, name: str, wrapper: Callable[[Any, Hook], object], hook: Hook) -> None:
@@ -148,59 +155,56 @@ def _take_notes(*, watching: bool) -> Note:
 def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., InputModel]:
     @functools.wraps(load)
     def load_and_remember(frontend: FrontEnd, *args: Any, **kwargs: Any) -> InputModel:
-        if args and (isinstance(args[0], str | os.PathLike) or traced_graph(args[0])):
-            setattr(frontend, _SOURCE, args[0])
         conversion, notes = _loaded.get()
         _loaded.set((None, Note(0)))
-        if args and conversion and conversion is running_conversion() and (prepared := hook.prepare(frontend, args[0])):
-            setattr(frontend, _PREPARED, (prepared, notes))
-            return load(frontend, prepared.source, *args[1:], **kwargs)
-        return load(frontend, *args, **kwargs)
+        if not (args and conversion and conversion is running_conversion()):
+            return load(frontend, *args, **kwargs)
+        prepared = hook.prepare(frontend, args[0])
+        model = load(frontend, source := prepared.source if prepared else args[0], *args[1:], **kwargs)
+        if prepared or frontend.get_name() == "tf":
+            shapes = {name: model.get_partial_shape(each) for each in model.get_inputs() for name in each.get_names()}
+            count = len(model.get_outputs())
+            setattr(frontend, _LOADED, Loaded(frontend, source, model, shapes, count, notes, prepared))
+        return model
 
     return load_and_remember
 
 
 def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov.Model]:
-    def missed_optimiser() -> None:
-        hook.warn(f"safeguards are missing, so numbers could be wrong: {_bypassed('optimising')}. {_CURE}")
-
-    def translate_again(frontend: FrontEnd, source: Any, loaded: InputModel) -> ov.Model | None:
-        try:
-            return hook.translate_again(frontend, source, loaded)
-        except Error as error:
-            hook.warn(f"no variable is kept: {error}")
-            return None
-
-    def translate(frontend: FrontEnd, model: Any) -> tuple[ov.Model, Note]:
-        """OpenVINO's own attempt comes first, as only that tells whether the conversion has the plugin."""
-        source = vars(frontend).pop(_SOURCE, None)
-        if _PREPARED in vars(frontend):
-            prepared, notes = vars(frontend).pop(_PREPARED)
-            with prepared.scratch:
-                prepared.amend(converted := convert(frontend, model))
-            return converted, notes
-        if source is None or _finisher.get(hook.translated) is not hook.translated or not running_conversion():
+    def translate(frontend: FrontEnd, model: Any, loaded: Loaded | None) -> tuple[ov.Model, Note]:
+        if loaded and loaded.prepared:
+            with loaded.prepared.scratch:
+                loaded.prepared.amend(converted := convert(frontend, model))
+            return converted, loaded.notes
+        if (
+            _finisher.get()
+            or not loaded
+            or not (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source))
+        ):
             return convert(frontend, model), _take_notes(watching=True)
         try:
             converted = convert(frontend, model)
         except Exception:  # OpenVINO fails on some writes
-            if (notes := _take_notes(watching=True)) and (again := translate_again(frontend, source, model)):
-                return again, notes & ~Note.WRITE_DROPPED
+            if again := hook.translate_again(loaded, None):
+                return again, loaded.notes
             raise
-        if not (notes := _take_notes(watching=True)):
-            return converted, notes
-        return translate_again(frontend, source, model) or converted, notes & ~Note.WRITE_DROPPED
+        return hook.translate_again(loaded, converted) or converted, loaded.notes
 
     @functools.wraps(convert)
     def convert_and_finish(frontend: FrontEnd, model: Any) -> ov.Model:
         step_came()
         _take_notes(watching=True)  # drops what Core.read_model left
         try:
-            converted, notes = translate(frontend, model)
-            if notes and converted is not None:
-                _finisher.get(hook.translated)(converted, notes)
-                _finished.set((weakref.ref(converted), notes))
-                await_step(missed_optimiser)
+            converted, notes = translate(frontend, model, loaded := vars(frontend).pop(_LOADED, None))
+            if notes and (finisher := _finisher.get()):
+                finisher(converted, notes)
+            elif notes and converted is not None:
+                follower = hook.translated(converted, notes, loaded.shapes if loaded else {})
+                if running_conversion():
+                    _finished.set((weakref.ref(converted), follower))
+                    await_step(_bypassed("optimising"))
+                else:  # no optimiser will come
+                    follower(converted)
             return converted
         finally:
             _take_notes(watching=False)
@@ -214,9 +218,9 @@ def _following(optimise: Callable[..., None], hook: Hook) -> Callable[..., None]
     @functools.wraps(optimise)
     def optimise_and_follow(model: ov.Model, *args: Any, **kwargs: Any) -> None:
         optimise(model, *args, **kwargs)
-        finished, notes = _finished.get()
-        if finished() is model:
+        if (finished := _finished.get()) and finished[0]() is model:
+            _finished.set(None)
             step_came()
-            hook.optimised(model, notes)
+            finished[1](model)
 
     return optimise_and_follow

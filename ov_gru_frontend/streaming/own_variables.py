@@ -5,49 +5,37 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..formats.source import OwnVariable
-from ..graph.bodies import sources_of
 from ..graph.build import integers
-from ..graph.editing import keeping_output_names, set_apart, tied
-from ..graph.walk import reachable
+from ..graph.editing import keeping_output_names, tied
 from .variables import State
 
 # The CPU device has no state of these types, and computes in the others anyway.
 _HELD_AS = {"f64": ov.Type.f32} | dict.fromkeys(("i16", "u16", "u32", "i64", "u64"), ov.Type.i32)
 
 
-def keep_state(model: ov.Model, variables: list[OwnVariable]) -> list[str]:
-    """Returns warnings."""
+def keep_state(model: ov.Model, variables: list[OwnVariable]) -> None:
     if not variables:
-        return []
-    was_running = any(each.is_layer_state and each.stored.get_node().get_data().any() for each in variables)
+        return
     with keeping_output_names(model):
-        starts = _starts(model, variables)
+        starts = _starts(variables)
         values = [_attach(model, f"layer_state_{index}", each, starts[index]) for index, each in enumerate(variables)]
         for variable, value in zip(variables, values, strict=True):
             variable.first.output(0).replace(value)
             model.remove_parameter(variable.first)
-    return ["a stateful layer was saved in mid-stream; the converted model starts from zeros"] * was_running
 
 
-def _starts(model: ov.Model, variables: list[OwnVariable]) -> list[ov.Output]:
+def _starts(variables: list[OwnVariable]) -> list[ov.Output]:
     """The CPU device takes a state that starts from a constant for weights, as in `x @ state`, and reads it only once.
 
     So a start is tied to a random number. An input would not do: if its shape is open, the device reads stale buffers.
     """
-    used = reachable([*model.get_results(), *(variable.last.get_node() for variable in variables)], sources_of)
-    factors = [sources_of(node)[1] for node in used if node.get_type_name() == "MatMul"]
-    factors += [source for node in used if node.get_type_name() == "Einsum" for source in sources_of(node)]
-    like_weights = reachable(factors, sources_of)
     varying = ops.random_uniform(integers([1]), np.float32(0), np.float32(1), "f32").output(0)
 
     def start_of(variable: OwnVariable) -> ov.Output:
-        stored = variable.stored
-        if variable.is_layer_state:
-            stored = ops.constant(np.zeros(stored.get_shape()), stored.get_element_type()).output(0)
-        stored = _cast(stored, _HELD_AS.get(stored.get_element_type().get_type_name(), stored.get_element_type()))
-        is_safe = variable.is_layer_state and variable.first not in like_weights  # and is spared the cost
+        kind = variable.stored.get_element_type()
+        stored = _cast(variable.stored, _HELD_AS.get(kind.get_type_name(), kind))
         is_open = variable.first.get_partial_shape().is_dynamic  # weights are not, and an empty start cannot be tied
-        return stored if is_safe or is_open else tied(stored, [varying])
+        return stored if is_open else tied(stored, [varying])
 
     return [start_of(variable) for variable in variables]
 
@@ -58,9 +46,7 @@ def _attach(model: ov.Model, name: str, variable: OwnVariable, start: ov.Output)
     state.value.get_node().set_friendly_name(variable.name)
 
     # The CPU device gives wrong numbers unless the Assign comes after the ReadValue, and has a buffer of its own.
-    last = _cast(variable.last, start.get_element_type())
-    comes_after = variable.is_layer_state and variable.first in reachable([last.get_node()], sources_of)
-    state.assign(set_apart(last) if comes_after else tied(last, [state.value]))
+    state.assign(tied(_cast(variable.last, start.get_element_type()), [state.value]))
     return _cast(state.value, variable.first.get_element_type())
 
 

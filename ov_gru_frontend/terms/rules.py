@@ -172,6 +172,8 @@ def _split(args: Sequence[Term], attrs: Attributes) -> list[Term] | None:
     x, axes = args[0], _axes_of(args[1], len(args[0].shape))
     if not axes:
         return None
+    if "num_splits" not in attrs and args[2].static_shape == (1,):
+        return [x]
     total = x.shape[axes[0]].static
     if "num_splits" in attrs:
         sizes = None if total is None else [total // attrs["num_splits"]] * attrs["num_splits"]

@@ -146,16 +146,29 @@ def no_state(x, log, scratch, weights):
     return scratch + x
 
 
-@model_with(kept=noise(1, 3), product=noise(1, 3), odd=noise(1, 3))
-def unkeepable(x, kept, product, odd):
-    kept.assign_add(x)
-    y = kept + product + odd
-    product.scatter_mul(tf.IndexedSlices(x, [0]))
+@model_with(h=np.ones((1, 3), "f"))
+def recurrent_state_from_ones(x, h):
+    return h.assign(tf.tanh(x + h @ noise(3, 3))) + 0
+
+
+@model_with(product=noise(1, 3))
+def unknown_write(x, product):
+    product.assign(x)
+    return x + product.scatter_mul(tf.IndexedSlices(x, [0]))
+
+
+@model_with(odd=noise(1, 3))
+def untranslatable_value(x, odd):
+    y = x + odd
     odd.assign(tf.math.digamma(odd))
     return y
 
 
-KEPT = [(name, form) for name in MODELS if name != "unkeepable" for form in ("memory", "saved")]
+REFUSED = {
+    "unknown_write": "'product' cannot be kept, as 'ResourceScatterMul' writes it .* `assign`",
+    "untranslatable_value": "no translation for Digamma",
+}
+KEPT = [(name, form) for name in MODELS if name not in REFUSED for form in ("memory", "saved")]
 KEPT.remove(("flag", "saved"))  # OpenVINO cannot read a boolean from a checkpoint
 
 
@@ -213,15 +226,12 @@ def test_calls_in_a_row_are_those_of_tensorflow(tmp_path, capfd, name, form):
 
 
 @pytest.mark.parametrize("form", ["memory", "saved"])
-def test_what_cannot_be_kept_is_named_and_the_rest_is_kept(tmp_path, capfd, form):
-    module = module_of("unkeepable")
-    source = source_of(module, form, tmp_path)
-    with pytest.warns(UserWarning) as caught:
-        assert states_of(convert_model(source)) == {"kept"}
-    assert states_of(with_ovc(source)) == {"kept"}
-    for text in ("\n".join(str(warning.message) for warning in caught), capfd.readouterr().err):
-        assert "'product' is not kept, as 'ResourceScatterMul' writes it" in text
-        assert "'odd' is not kept, as its new value does not convert (OpenVINO has no translation for Digamma" in text
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_write_that_cannot_be_kept_is_an_error(tmp_path, name, form):
+    source = source_of(module_of(name), form, tmp_path)
+    for convert in (convert_model, with_ovc):
+        with pytest.raises(Error, match=REFUSED[name]):
+            convert(source)
 
 
 def test_a_variable_that_grows(tmp_path):
@@ -252,17 +262,16 @@ def test_outputs_keep_their_names_beside_a_constant_one():
     def step(x):
         return {"a": tf.constant(1.0), "b": last.read_value(), "c": x, "d": 2 * last.assign(x)}
 
-    with pytest.warns(UserWarning, match="the output 'a' is a constant"):
-        results = request_for(convert_model(step)).infer(FRAMES[1])
-    for name, expected in {"b": noise(1, 3), "c": FRAMES[1], "d": 2 * FRAMES[1]}.items():
+    results = request_for(convert_model(step)).infer(FRAMES[1])
+    for name, expected in {"a": np.float32(1), "b": noise(1, 3), "c": FRAMES[1], "d": 2 * FRAMES[1]}.items():
         assert_close(results[name], expected)
 
 
-def test_a_frontend_outside_ovc_warns(tmp_path, capfd):
+def test_a_frontend_outside_ovc_refuses(tmp_path):
     frontend = FrontEndManager().load_by_framework("tf")
     frontend.add_extension(str(extension_path()))
-    frontend.convert(frontend.load(str(source_of(module_of("ring_buffer"), "saved", tmp_path))))
-    assert "drops every such write" in capfd.readouterr().err
+    with pytest.raises(Error, match="would drop every such write"):
+        frontend.convert(frontend.load(str(source_of(module_of("ring_buffer"), "saved", tmp_path))))
 
 
 def checkpoint_of(build, folder, *, resources):
@@ -310,10 +319,9 @@ def test_a_write_in_a_branch_of_tf1_is_named(tmp_path, monkeypatch):
         tf.identity(tf.cond(x[0, 0] > 0, lambda: v1.assign_add(total, x) * x, lambda: x), name="y")
 
     monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", False)
-    with pytest.warns(UserWarning, match="'total' is not kept, as .* in a loop or a branch of TF1"):
-        convert_model(checkpoint_of(build, tmp_path, resources=True)[0], output="y")
-    with pytest.raises(Error, match=r"'total' cannot be kept, as .* in a loop or a branch of TF1"):
-        convert_model(checkpoint_of(build, tmp_path, resources=False)[0], output="y")
+    for resources in (True, False):
+        with pytest.raises(Error, match=r"'total' cannot be kept, as .* in a loop or a branch of TF1"):
+            convert_model(checkpoint_of(build, tmp_path, resources=resources)[0], output="y")
 
 
 @pytest.mark.parametrize("form", ["memory", "saved"])
@@ -355,12 +363,11 @@ def test_stateful_layer_runs_on_the_native_primitive():
     assert "RNNSeq" in runtime_operations(convert_model(keras_model(keras, batch=2, steps=4, stateful=True)))
 
 
-def test_layer_in_mid_stream_starts_afresh():
-    model = keras_model(keras, batch=2, steps=4, stateful=True)
-    model(X[:, :4])
-    with pytest.warns(UserWarning, match="mid-stream"):
-        assert_streams(convert_model(model), keras_model(keras)(X).numpy())
+def test_a_layer_in_mid_stream_goes_on_from_there(tmp_path):
+    model, (first, *others) = keras_model(keras, batch=2, steps=4, stateful=True), np.split(X, 3, axis=1)
+    model(first)
     assert verify(model).passed
+    assert_calls(convert_model(model), others, np.split(keras_model(keras)(X)[:, 4:], 2, axis=1), tmp_path)
 
 
 @pytest.mark.parametrize("layer", ["LSTM", "SimpleRNN"])
@@ -381,9 +388,7 @@ def test_a_layer_of_single_steps_that_is_called_twice(tmp_path, layer):
         getattr(keras.layers, layer)(3, stateful=True, unroll=True, return_sequences=True),
     )
     model, frames = randomised(keras.Model(x, recurrent(recurrent(x)))), [frame[None] for frame in FRAMES]
-    expected = [model(frame) for frame in frames]
-    with pytest.warns(UserWarning, match="mid-stream"):
-        assert_calls(convert_model(model), frames, expected, tmp_path)
+    assert_calls(convert_model(model), frames, [model(frame) for frame in frames], tmp_path)
 
 
 def test_a_stateful_layer_that_is_cut_off_from_the_outputs():

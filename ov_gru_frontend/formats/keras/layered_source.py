@@ -42,7 +42,7 @@ class LayeredSource(GraphSource):
             part = GraphSource.traced(self.trace, cuts)
             if further := part.suggest():  # as for text at the other end
                 return further
-            part.translate(lambda *_: [], plugin=True)
+            part.translate(lambda *_: None, plugin=True)
         except Error:
             return super().suggest()
         return part

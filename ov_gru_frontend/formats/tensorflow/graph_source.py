@@ -80,9 +80,8 @@ class GraphSource(Source):
         fed = {name: (tensor_behind(staged, name, staged.inputs), dtype) for name, dtype in inputs.items()}
         fetched = {name: tensor_behind(staged, name, staged.outputs) for name in outputs}
         written = find_writes(staged, fetched.values(), [*(tensor for tensor, _ in fed.values()), *frozen]).variables
-        states = self.translate(lambda *_: [], plugin=True).states if written else {}
         # TensorFlow cannot feed what is in a loop or a branch, where a constant has a control input.
         enclosed = {t for t in frozen if (node := staged.outline.nodes[producer(t)]).op == "Const" and node.controls}
         staged = with_constants(staged, {producer(tensor): frozen[tensor] for tensor in enclosed})
         others = {tensor: value for tensor, value in frozen.items() if tensor not in enclosed}
-        return SessionReference(staged, fed, fetched, others, written, states)
+        return SessionReference(staged, fed, fetched, others, written)

@@ -1,16 +1,20 @@
-"""Translates what `ovc` has loaded once more, if it writes variables or if OpenVINO takes the wrong weights."""
+"""Translates what `ovc` has loaded once more, where OpenVINO drops writes or outputs, or takes the wrong weights."""
 
 import mmap
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import openvino as ov
 
 from ...errors import Error
+from ...openvino_glue.interception import Loaded
 from ...openvino_glue.ovc_steps import TracedGraph, traced_graph
-from ..source import Completion, Translation
+from ..source import Completion, Untranslatable
 from .boundary import Boundary, Port
+from .constant_outputs import marked_results
 from .graph_files import stage_file
 from .outline import Outline, producer, with_port
 from .signatures import signature_names
@@ -18,31 +22,33 @@ from .staging import StagedGraph, stage_graph_def
 from .translation import translate
 from .written_variables import find_writes, inference_ends
 
-if TYPE_CHECKING:  # the hook must load, and warn, in an OpenVINO that lacks them
-    from openvino.frontend import FrontEnd, InputModel
 
-
-def translate_again(
-    frontend: "FrontEnd", source: Any, loaded: "InputModel", complete: Completion
-) -> Translation | None:
-    """`frontend` has made `loaded` of `source`, and `ovc` has set its ports. None if there is no need."""
+def translate_again(loaded: Loaded, first: ov.Model | None, complete: Completion) -> ov.Model | None:
+    """`ovc` has set the ports, and `first` is OpenVINO's translation unless that failed. None if there is no need."""
+    known = {name for port in first.outputs for name in port.get_names()} if first else None
+    lost = [place for place in loaded.model.get_outputs() if known is not None and known.isdisjoint(place.get_names())]
     with tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
-        staged = _stage(source, Path(scratch))
+        staged = _stage(loaded.source, Path(scratch), in_any_case=bool(lost))
         if staged is None:
             return None
         boundary = _boundary(staged, loaded)
-        writes = find_writes(staged, [port.tensor for port in boundary.outputs], boundary.fed)
-        if not (writes.variables or writes.valueless or writes.strays or staged.is_misread):
-            return None
-        return translate(staged, boundary, complete, frontend=frontend)
+        outputs = [port.tensor for port in boundary.outputs]
+        lacks_output = any(_port(place, staged, {}).tensor in outputs for place in lost)
+        try:
+            writes = find_writes(staged, outputs, boundary.fed)
+            if not (writes.variables or writes.valueless or staged.is_misread or lacks_output):
+                return None
+            return translate(staged, boundary, complete, frontend=loaded.frontend).model
+        except Untranslatable as error:
+            raise Error(f"{error} {error.cure}") from None
 
 
-def _stage(source: Any, scratch: Path) -> StagedGraph | None:
+def _stage(source: Any, scratch: Path, *, in_any_case: bool) -> StagedGraph | None:
     """None only if the graph has no write at all, and so no saver either."""
     if traced := traced_graph(source):
-        return _stage_traced(traced, scratch)
+        return _stage_traced(traced, scratch, in_any_case=in_any_case)
     path = Path(source, "saved_model.pb") if Path(source).is_dir() else Path(source)
-    if not _may_write(path):
+    if not in_any_case and not _may_write(path):
         return None
     if (found := stage_file(path, scratch)) is None:
         raise Error("its graph cannot be read")
@@ -50,12 +56,12 @@ def _stage(source: Any, scratch: Path) -> StagedGraph | None:
     return staged if meta_graph is None else _with_signatures(staged, meta_graph)
 
 
-def _stage_traced(traced: TracedGraph, scratch: Path) -> StagedGraph | None:
+def _stage_traced(traced: TracedGraph, scratch: Path, *, in_any_case: bool) -> StagedGraph | None:
     from .functions import stage_body
 
     graph = traced.graph
     graph_def = graph.as_graph_def()
-    if not Outline(graph_def).has_writes:
+    if not in_any_case and not Outline(graph_def).has_writes:
         return None
     if not hasattr(graph, "captures"):
         return stage_graph_def(graph_def, scratch)
@@ -82,17 +88,18 @@ def _with_signatures(staged: StagedGraph, meta_graph: Any) -> StagedGraph:
     )
 
 
-def _boundary(staged: StagedGraph, loaded: "InputModel") -> Boundary:
-    inputs = []
-    for place in loaded.get_inputs():
-        port, kind = _port(place, staged, staged.inputs), loaded.get_element_type(place)
-        inputs.append(replace(port, shape=loaded.get_partial_shape(place), type=kind if kind.is_static() else None))
-    outputs = [_port(place, staged, staged.outputs) for place in loaded.get_outputs()]
+def _boundary(staged: StagedGraph, loaded: Loaded) -> Boundary:
+    inputs, graph = [], loaded.model
+    for place in graph.get_inputs():
+        port, kind = _port(place, staged, staged.inputs), graph.get_element_type(place)
+        inputs.append(replace(port, shape=graph.get_partial_shape(place), type=kind if kind.is_static() else None))
+    outputs = [_port(place, staged, staged.outputs) for place in graph.get_outputs()]
     # Without a signature, OpenVINO takes every node that nothing consumes.
     if staged.is_function:
         outputs = [port for port in outputs if port.tensor in staged.outputs.values()]
-    elif not staged.outputs:
+    elif not staged.outputs and len(outputs) == loaded.output_count:  # else the user has chosen
         ends = inference_ends(staged.outline, (producer(port.tensor) for port in outputs))
+        ends += map(producer, marked_results(staged.outline))
         outputs = [port for port in outputs if producer(port.tensor) in ends] or outputs
     return Boundary(tuple(inputs), tuple(outputs), {}, is_cut=False)
 

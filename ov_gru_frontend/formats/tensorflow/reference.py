@@ -1,6 +1,6 @@
 """Runs the chosen part of a graph in TensorFlow, on the CPU."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,18 +29,13 @@ class SessionReference:
         outputs: Mapping[str, str],
         frozen: Arrays,
         written: list[WrittenVariable],
-        states: Mapping[str, bool],
     ) -> None:
-        """`inputs` maps names to a tensor and its NumPy type, and `outputs` maps names to tensors.
-
-        `states` are those of the translation.
-        """
-        self._staged, self._part = staged, (inputs, outputs, frozen, written, states)
+        """`inputs` maps names to a tensor and its NumPy type, and `outputs` maps names to tensors."""
+        self._staged, self._part = staged, (inputs, outputs, frozen, written)
         graph_def, saver = read_graph(staged)
         captured = _restore_resources(graph_def, staged.captured_variables)
         # The outputs of a function that was cut need not wait for its writes.
-        writers = [name for variable in written if variable.node in states for name in variable.writers]
-        writers = writers if staged.is_function else []
+        writers = [name for variable in written for name in variable.writers] if staged.is_function else []
         roots, cuts = [*outputs.values(), *writers], {*(tensor for tensor, _ in inputs.values()), *frozen}
         tables = _initialisers(graph_def, staged, needed_nodes(graph_def, roots, cuts))
         prune(graph_def, [*roots, *tables, saver.restore_op_name], cuts)
@@ -64,8 +59,7 @@ class SessionReference:
             present = {node.name for node in graph_def.node}
             self._session.run(*self._writing({name: value for name, value in captured.items() if name in present}))
             self._writers = [graph.get_operation_by_name(name) for name in writers]
-            zeroed = [name for name, from_zeros in states.items() if from_zeros]
-            self._prepare_reset([variable.node for variable in written if variable.node in present], zeroed)
+            self._prepare_reset([variable.node for variable in written if variable.node in present])
         except (tf.errors.OpError, ValueError) as error:
             self._session.close()
             raise _cannot_run(error) from None
@@ -92,15 +86,14 @@ class SessionReference:
         return {name: np.asarray(value) for name, value in results.items()}
 
     def reset_state(self) -> None:
-        """Gives the written variables their stored values, and those of stateful layers zeros."""
+        """Gives the written variables their stored values."""
         self._session.run(self._reset, self._starts)
 
-    def _prepare_reset(self, names: list[str], zeroed: Collection[str]) -> None:
+    def _prepare_reset(self, names: list[str]) -> None:
         variables = [self._session.graph.get_operation_by_name(name) for name in names]
         with self._session.graph.as_default():
             stored = self._session.run([_value_of(variable) for variable in variables])
-        starts = [np.zeros_like(value) if name in zeroed else value for name, value in zip(names, stored, strict=True)]
-        self._reset, self._starts = self._writing(dict(zip(names, starts, strict=True)))
+        self._reset, self._starts = self._writing(dict(zip(names, stored, strict=True)))
 
     def _writing(self, values: Arrays) -> tuple[list[Any], dict[Any, Any]]:
         """What to run and what to feed, to give these variables their values."""

@@ -2,8 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import openvino as ov
 from openvino.frontend import FrontEnd, FrontEndManager, InputModel
@@ -17,18 +16,19 @@ from ..selection import frozen_value
 from ..source import Arrays, Completion, Translation, Untranslatable
 from .boundary import Boundary, Port
 from .branches import with_known_branches
+from .constant_outputs import kept_name, lost_outputs, restore_names, with_results_kept
 from .failures import explain, with_true_cure
 from .idle_loops import without_idle_loops
 from .outline import VARIABLES, producer
 from .staging import StagedGraph
-from .variable_ports import not_kept, take_variables
+from .variable_ports import take_variables
 from .written_variables import Writes, WrittenVariable, find_writes
 
 
 def translate(
     staged: StagedGraph,
     boundary: Boundary,
-    complete: Completion = lambda *_: [],
+    complete: Completion = lambda *_: None,
     *,
     plugin: bool = True,
     frontend: FrontEnd | None = None,
@@ -42,71 +42,44 @@ def translate(
         find_writes(decided, [port.tensor for port in boundary.outputs], boundary.fed) if plugin else Writes(decided)
     )
 
-    def convert(variables: list[WrittenVariable]) -> Translation:
+    def convert(constants: list[Port]) -> ov.Model:
         converter = frontend or _new_frontend(plugin=plugin)
-        spelled = writes.spelled_out(variables)
+        spelled = with_results_kept(writes.spelled_out(), constants)
         roots = [*(producer(port.tensor) for port in boundary.outputs), *writes.running]
         graph = _load(converter, without_idle_loops(spelled, roots, boundary.fed) if boundary.outputs else spelled)
-        _set_ports(graph, boundary, variables, found, frozen)
-        return _convert(converter, graph, variables, complete if plugin else None)
+        outputs = [kept_name(port) if port in constants else port.tensor for port in boundary.outputs]
+        _set_ports(graph, boundary.inputs, outputs, writes.variables, found, frozen)
+        return _convert(converter, graph, writes.variables, complete if plugin else None)
 
     try:
-        translation = _keeping_what_converts(convert, writes.variables)
+        model = convert([])
+        if constants := lost_outputs(model, staged.outline, boundary):
+            restore_names(model := convert(constants), constants)
     except Untranslatable as error:
         raise with_true_cure(error, staged, boundary) from None
-    model, warnings = translation.model, translation.warnings
-    warnings += [
-        f"{name!r} writes an unknown variable: results that depend on that are wrong" for name in writes.strays
-    ]
-    lost = _lost_outputs(model, boundary)
-    warnings += [f"the output {port.name!r} is a constant, and OpenVINO leaves those out" for port in lost]
-    boundary = replace(boundary, outputs=tuple(port for port in boundary.outputs if port not in lost))
     _check_cuts(model, staged, boundary)
     _name_ports(model, staged, boundary)
-    return Translation(model, frozen, warnings, translation.states)
-
-
-def _keeping_what_converts(
-    convert: Callable[[list[WrittenVariable]], Translation], variables: list[WrittenVariable]
-) -> Translation:
-    """A model must not fail for a write that OpenVINO alone would drop."""
-    if not variables:
-        return convert([])
-    with contextlib.suppress(Untranslatable):
-        return convert(variables)
-    kept, warnings = list[WrittenVariable](), []
-    for variable in variables:
-        try:
-            convert([variable])
-            kept.append(variable)
-        except Untranslatable as error:
-            reason = variable.obstacle or f"its new value does not convert ({str(error).rstrip('.')})"
-            warnings.append(not_kept(variable.name, reason))
-    try:
-        translation = convert(kept)
-    except Untranslatable as error:
-        hints = [
-            f"The variable {each.name!r} cannot be kept, as {each.obstacle}" for each in variables if each.obstacle
-        ]
-        raise type(error)(". ".join([str(error).rstrip("."), *hints]), error.operations) from None
-    return replace(translation, warnings=translation.warnings + warnings)
+    return Translation(model, frozen, declared={port.name: found[port.tensor][1] for port in boundary.inputs})
 
 
 def _set_ports(
     graph: InputModel,
-    boundary: Boundary,
+    inputs: Sequence[Port],
+    outputs: Sequence[str],
     variables: list[WrittenVariable],
     found: Mapping[str, tuple[ov.Type, ov.PartialShape]],
     frozen: Arrays,
 ) -> None:
     place = graph.get_place_by_tensor_name
-    if boundary.outputs:
-        outputs = [*(port.tensor for port in boundary.outputs), *(name for each in variables for name in each.outputs)]
-        graph.override_all_outputs([place(tensor) for tensor in outputs])
-    if boundary.inputs:
-        inputs = [*(port.tensor for port in boundary.inputs), *(variable.first for variable in variables)]
-        graph.override_all_inputs([place(tensor) for tensor in inputs])
-    for port in boundary.inputs:
+    if outputs:
+        graph.override_all_outputs(
+            [*map(place, outputs), *(place(name) for each in variables for name in each.outputs)]
+        )
+    if inputs:
+        graph.override_all_inputs(
+            [*(place(port.tensor) for port in inputs), *(place(each.first) for each in variables)]
+        )
+    for port in inputs:
         element_type, shape = found[port.tensor]
         graph.set_element_type(place(port.tensor), element_type if port.type is None else port.type)
         graph.set_partial_shape(place(port.tensor), shape if port.shape is None else port.shape)
@@ -121,7 +94,7 @@ def _set_ports(
 
 def _convert(
     frontend: FrontEnd, graph: InputModel, variables: list[WrittenVariable], complete: Completion | None
-) -> Translation:
+) -> ov.Model:
     try:
         with finishing_with(lambda *_: None) if complete else contextlib.nullcontext():
             model = frontend.convert(graph)
@@ -129,12 +102,10 @@ def _convert(
         raise
     except Exception as error:  # the frontend's exceptions share no base class
         raise explain(error) from None
-    if complete is None:
-        return Translation(model)
-    with leaving_no_garbage():
-        kept, warnings = take_variables(model, variables)
-        warnings += complete(model, list(kept.values()))
-    return Translation(model, {}, warnings, {node: variable.is_layer_state for node, variable in kept.items()})
+    if complete:
+        with leaving_no_garbage():
+            complete(model, take_variables(model, variables))
+    return model
 
 
 def describe(staged: StagedGraph, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:
@@ -194,14 +165,6 @@ def _check_variables(staged: StagedGraph, boundary: Boundary) -> None:
                 f"the graph is not frozen: the variable {variable.name!r} has no value. "
                 "Give the checkpoint's .meta file, a SavedModel or a frozen graph."
             )
-
-
-def _lost_outputs(model: ov.Model, boundary: Boundary) -> list[Port]:
-    if len(model.outputs) >= len(boundary.outputs):
-        return []
-    names = {name for result in model.get_results() for name in result.input_value(0).get_names()}
-    names |= {result.get_friendly_name() for result in model.get_results()}  # a tensor may have lost its name
-    return [port for port in boundary.outputs if port.tensor not in names]
 
 
 def _check_cuts(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> None:

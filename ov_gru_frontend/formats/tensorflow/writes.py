@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import openvino as ov
+
 from .schema import DATA_TYPES, NodeDef
 
 # The first operand of each is the variable.
@@ -30,15 +32,15 @@ def gives_variable(op: str) -> bool:
 class Nodes:
     """New nodes of a graph or a function. They have only the attributes that OpenVINO reads."""
 
-    def __init__(self, *, in_function: bool) -> None:
+    def __init__(self, *, in_function: bool, scope: str = "ov_gru") -> None:
         self.added: list[Any] = []
-        self._in_function = in_function
+        self._in_function, self._scope = in_function, scope
 
     def tensor(self, node: str, port: int = 0) -> str:
         return f"{node}:output:{port}" if self._in_function else f"{node}:{port}"
 
     def add(self, op: str, *inputs: str, name: str = "", attr: Any = None) -> str:
-        self.added.append(NodeDef(name=name or f"ov_gru/{op}_{len(self.added)}", op=op, input=inputs, attr=attr))
+        self.added.append(NodeDef(name=name or f"{self._scope}/{op}_{len(self.added)}", op=op, input=inputs, attr=attr))
         return self.tensor(self.added[-1].name)
 
     def integers(self, values: int | Sequence[int]) -> str:
@@ -49,6 +51,11 @@ class Nodes:
 
     def shape_of(self, value: str) -> str:
         return self.add("Shape", value, attr={"out_type": {"type": DATA_TYPES["DT_INT32"]}})
+
+    def result(self, value: str, shape: ov.PartialShape, name: str) -> str:
+        """The value under a new name. OpenVINO would leave out a result that is plainly a constant."""
+        sizes = self.integers(list(shape.to_shape())) if shape.is_static else self.shape_of(value)
+        return self.add("Reshape", value, sizes, name=name)
 
 
 def new_value(write: Any, old: str, operands: Sequence[str], nodes: Nodes) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import openvino as ov
 
 from ...graph.walk import reachable
+from ..source import Untranslatable
 from .outline import VARIABLES, Node, Outline, producer, with_port
 from .staging import StagedGraph, graph_def_in, read_message, with_message
 from .variable_flow import Flow, Handle, Library
@@ -20,7 +21,6 @@ class WrittenVariable:
     type: ov.Type
     shape: ov.PartialShape
     writers: tuple[str, ...]  # nodes of the top level
-    obstacle: str | None  # why its last value is not known
 
     @property
     def first(self) -> str:
@@ -37,7 +37,7 @@ class WrittenVariable:
 
     @property
     def outputs(self) -> list[str]:
-        return [self.stored] if self.obstacle else [self.stored, self.last]
+        return [self.stored, self.last]
 
 
 @dataclass(frozen=True)
@@ -48,31 +48,27 @@ class Writes:
     running: Collection[str] = ()  # nodes
     variables: list[WrittenVariable] = field(default_factory=list)
     valueless: Collection[str] = ()  # variables that nothing stores, which each call must write before it reads
-    strays: Collection[str] = ()  # nodes that write to an unknown variable
 
-    def spelled_out(self, variables: list[WrittenVariable]) -> StagedGraph:
-        """The writes to other stored variables stay, for OpenVINO to drop."""
-        if not variables and not self.valueless:
+    def spelled_out(self) -> StagedGraph:
+        if not self.variables and not self.valueless:
             return self.staged
         message = read_message(self.staged)
         graph_def, nodes = graph_def_in(message), Nodes(in_function=False)
         firsts = {name: f"{name}:0" for name in self.valueless}
-        firsts |= {each.node: nodes.add("Placeholder", name=producer(each.first)) for each in variables}
+        firsts |= {each.node: nodes.add("Placeholder", name=producer(each.first)) for each in self.variables}
         library = Library(graph_def.library.function)
         flow = _follow(graph_def, library, self.running, firsts, nodes)
-        for variable in variables:
+        for variable in self.variables:
             values = f"{variable.node}:0", flow.values[variable.node]
-            for output, value in zip(variable.outputs, values, strict=False):
-                # OpenVINO leaves out a result that is plainly a constant.
-                sizes = nodes.integers(list(variable.shape.to_shape())) if variable.shape.is_static else None
-                nodes.add("Reshape", value, sizes or nodes.shape_of(value), name=producer(output))
+            for output, value in zip(variable.outputs, values, strict=True):
+                nodes.result(value, variable.shape, producer(output))
         flow.apply_to(graph_def.node)
         graph_def.library.function.extend(library.added)
         return with_message(self.staged, message)
 
 
 def find_writes(staged: StagedGraph, outputs: Iterable[str], fed: Collection[str]) -> Writes:
-    """With no `outputs`, those of OpenVINO's choice."""
+    """With no `outputs`, those of OpenVINO's choice. Raises Untranslatable for a write that cannot be kept."""
     outline = staged.outline
     if not outline.has_writes:
         return Writes(staged)
@@ -92,9 +88,18 @@ def find_writes(staged: StagedGraph, outputs: Iterable[str], fed: Collection[str
     # In a frozen graph, and in that of a function, a constant stands for a variable.
     holders = [node.name for node in outline.with_op(*VARIABLES, "Const") if node.name in running]
     flow = _follow(graph_def, library, running, {name: f"{name}:0" for name in holders}, Nodes(in_function=False))
+    for name, reason in flow.obstacles.items():
+        raise _not_kept(f"the variable {_describe(outline, nodes[name], flow).name!r} cannot be kept, as {reason}")
+    for name in flow.strays:
+        raise _not_kept(f"{name!r} writes a variable that could not be followed there")
     valueless = [name for name in flow.writers if nodes[name].op != "Const" and not staged.path.is_dir()]
     variables = [_describe(outline, nodes[name], flow) for name in flow.writers if name not in valueless]
-    return Writes(staged, running, variables, valueless, dict.fromkeys(flow.strays))
+    return Writes(staged, running, variables, valueless)
+
+
+def _not_kept(problem: str) -> Untranslatable:
+    cure = "Export the model without that write, or with `assign` in its place, outside TF1's loops and branches."
+    return Untranslatable(f"{problem}.", cure=cure)
 
 
 def inference_ends(outline: Outline, names: Iterable[str]) -> list[str]:
@@ -131,5 +136,4 @@ def _describe(outline: Outline, node: Any, flow: Flow) -> WrittenVariable:
         outline.declared_type(node.name) or ov.Type.dynamic,
         ov.PartialShape.dynamic() if shape.unknown_rank else ov.PartialShape([dim.size for dim in shape.dim]),
         tuple(flow.writers[node.name]),
-        flow.obstacles.get(node.name),
     )

@@ -1,0 +1,176 @@
+"""Proves that a graph takes any size on some axes of its inputs, though it was exported with one.
+
+An export turns what it knows of a size into constants: a loop's bound, a reshape's pattern, an index, a divisor. So the
+axes are opened in a copy, and each node that sees an open size must be of a kind in which no constant can meet it.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+
+import openvino as ov
+
+from ..errors import Refusal
+from ..graph.bodies import all_nodes, bodies_of
+from ..graph.build import BEYOND_ANY_SIZE
+from ..graph.kinds import KERNELS, LOOPS, SEQUENCES, SLICES
+from ..graph.names import loop_name, plain_name
+from ..graph.walk import reachable
+from ..terms.evaluate import elements, static_elements, uniform
+from ..terms.functions import Fn
+from ..terms.lift import Lifter, static_shape, type_name
+from ..terms.operations import Opaque, Pick, Slice
+from ..terms.pool import term_pool
+from ..terms.rules import RULES
+from ..terms.term import Integer, Term
+from .loop.body import Body
+from .loop.trip_count import count_trips
+
+Axis = tuple[int, int]  # an input's place, and one of its axes
+
+# A sum is not among these, as it may be half of a mean.
+_FOR_ANY_SIZE = KERNELS | {
+    *("ConvertLike", "If", "ReduceLogicalAnd", "ReduceLogicalOr", "ReduceMax", "ReduceMean", "ReduceMin", "ShapeOf"),
+}
+_LEAST_OPEN_BOUND = 2**24  # an open size that has been through i32 arithmetic has a bound too
+
+
+def obstacle_to_opening(model: ov.Model, sizes: Mapping[Axis, int]) -> str | None:
+    """What may have one of these sizes built in, if anything."""
+    opened = model.clone()
+    for place, axis in sizes:
+        parameter = opened.get_parameters()[place]
+        parameter.set_partial_shape(with_size(parameter.output(0), axis, ov.Dimension()))
+    try:
+        opened.validate_nodes_and_infer_types()
+    except RuntimeError:
+        return "a node"
+    with term_pool():
+        node = next(_Proof(sizes.values()).obstacles(opened), None)
+    return None if node is None else repr(loop_name(node) if node.get_type_name() in LOOPS else plain_name(node))
+
+
+def with_size(value: ov.Output, axis: int, size: ov.Dimension) -> ov.PartialShape:
+    shape = list(value.get_partial_shape())
+    return ov.PartialShape([*shape[:axis], size, *shape[axis + 1 :]])
+
+
+class _Proof:
+    def __init__(self, sizes: Collection[int]) -> None:
+        self._sizes, self._lift = sizes, Lifter()
+
+    def obstacles(self, graph: ov.Model) -> Iterator[ov.Node]:
+        for node in graph.get_ordered_ops():
+            if _is_a_broken_pin(node):
+                yield node
+            elif any(map(_open_axes, node.input_values())):
+                try:
+                    is_free = self._takes_any_size(node)
+                except Refusal:
+                    is_free = False
+                if not is_free:
+                    yield node
+                for body in bodies_of(node):
+                    yield from self.obstacles(body)
+
+    def _takes_any_size(self, node: ov.Node) -> bool:
+        kind, inputs = node.get_type_name(), node.input_values()
+        if kind in _FOR_ANY_SIZE:
+            return True
+        if any(value.get_partial_shape().rank.is_dynamic for value in (*inputs, *node.outputs())):
+            return False
+        if kind in LOOPS:
+            return not self._walks_an_open_axis(node) or all(
+                map(_follows_a_size, count_trips(Body(node, self._lift)).bounds)
+            )
+        if kind in SLICES | {"Gather"} and (parts := self._parts_of_open_axes(node)) is not None:
+            return all(map(self._is_from_an_end, parts))
+        if kind == "Reshape":
+            return self._reshapes_any_size(node)
+        if kind in ("Gather", "Split"):  # an index may be a product with the size
+            axis = static_elements(self._lift(inputs[-1]))
+            if not axis or axis[0] % len(inputs[0].get_partial_shape()) in _open_axes(inputs[0]):
+                return False
+        if kind.startswith(("GatherN", "GatherE")) and _open_axes(inputs[0]):
+            return False
+        if kind.endswith("Pool") and any(
+            size > 1 and size in self._sizes for size in node.get_attributes().get("kernel", ())
+        ):
+            return False
+        if kind in SEQUENCES | {"ReverseSequence"}:
+            lengths = self._lift(inputs[-4] if kind in SEQUENCES else inputs[1])
+            is_fixed = lengths.is_constant or uniform(lengths) is not None
+            if is_fixed and node.get_attributes().get("seq_axis", 1) in _open_axes(inputs[0]):
+                return False
+        outputs = node.outputs()[:1] if kind in SEQUENCES else node.outputs()
+        return min(len(_open_axes(value)) for value in outputs) >= max(len(_open_axes(value)) for value in inputs)
+
+    def _parts_of_open_axes(self, node: ov.Node) -> list[Pick | Slice] | None:
+        """What a slice or a lookup takes of them. None if it has no normal form."""
+        x, *others = node.input_values()
+        whole = Term(Opaque("Parameter"), (), type_name(x), static_shape(x))
+        part = RULES[node.get_type_name()]([whole, *map(self._lift, others)], node.get_attributes())
+        if not isinstance(part, Term):
+            return None
+        views = (view for view in reachable([part], lambda term: term.args) if view.args)
+        return [
+            view.op
+            for view in views
+            if isinstance(view.op, Pick | Slice) and view.args[0].shape[view.op.axis].static is None
+        ]
+
+    def _is_from_an_end(self, part: Pick | Slice) -> bool:
+        """A position that is counted from the start may be the size less one. Where that is 1, even the first."""
+        if isinstance(part, Pick):
+            position = part.position.static
+            return _follows_a_size(part.position) if position is None else position < (1 not in self._sizes)
+        bounds = (bound for bound in (part.start, part.stop) if bound is not None)
+        return all(_follows_a_size(bound) or (bound.static or 1) < 0 or bound.static == 0 for bound in bounds)
+
+    def _walks_an_open_axis(self, loop: ov.Node) -> bool:
+        for port in loop.get_input_descriptions():
+            if hasattr(port, "axis") and port.axis in _open_axes(loop.input_value(port.input_index)):
+                return True
+        lookups = (node for node in all_nodes(loop.get_function()) if node.get_type_name() in SLICES | {"Gather"})
+        parts = (
+            part for node in lookups if _open_axes(node.input_value(0)) for part in self._parts_of_open_axes(node) or ()
+        )
+        return any((part.position if isinstance(part, Pick) else part.start or Integer()).factors for part in parts)
+
+    def _reshapes_any_size(self, node: ov.Node) -> bool:
+        pattern, old = elements(self._lift(node.input_value(1))), static_shape(node.input_value(0)) or []
+        if pattern is None:
+            return False
+        numbers = {place: size.offset for place, size in enumerate(pattern) if size.constant not in (None, 0, -1)}
+        rest = next((place for place, size in enumerate(pattern) if size.constant == -1), 0)
+        own = dict(enumerate(old))
+        is_moved = any(
+            own.get(place, 0) != size and (place < rest or (size == 1 and own.get(place, 0) is None))
+            for place, size in numbers.items()
+        )
+        return not is_moved and math.prod(filter(None, old)) % math.prod(numbers.values()) == 0
+
+
+def _is_a_broken_pin(node: ov.Node) -> bool:
+    """An earlier conversion has left these where a size is built in: see safeguards/built_in_sizes.py."""
+    is_split = node.get_type_name() == "VariadicSplit" and node.get_input_partial_shape(0).is_static
+    return bool(is_split and node.get_output_partial_shape(0).is_dynamic)
+
+
+def _open_axes(value: ov.Output) -> list[int]:
+    shape = value.get_partial_shape()
+    if shape.rank.is_dynamic:
+        return [0]
+    return [
+        axis
+        for axis, size in enumerate(shape)
+        if size.is_dynamic and not 0 <= size.get_max_length() < _LEAST_OPEN_BOUND
+    ]
+
+
+def _follows_a_size(bound: Integer) -> bool:
+    """Whether it is computed, and no constant caps it."""
+    terms = reachable((symbol.term for symbol, _ in bound.factors if symbol.axis is None), Term.operands)
+    caps = (uniform(arg) for term in terms if term.fn is Fn.MINIMUM for arg in term.args)
+    return (bound.static is None or bound.static >= BEYOND_ANY_SIZE) and all(
+        cap is None or cap >= BEYOND_ANY_SIZE for cap in caps
+    )
