@@ -1,4 +1,4 @@
-"""If OpenVINO stops calling the hook, the conversion fails, and otherwise not. Each test changes OpenVINO in a process."""
+"""If OpenVINO stops calling the hook, the conversion fails, and otherwise not. Each test has a process of its own."""
 
 import re
 import subprocess
