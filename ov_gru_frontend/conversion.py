@@ -1,6 +1,7 @@
 """The whole way from a model of any format to a fused `ov.Model`."""
 
 import logging
+import math
 import os
 import tempfile
 import warnings
@@ -29,8 +30,13 @@ from .safeguards.built_in_sizes import BuiltInSizes
 from .safeguards.loop_starts import restore_starts
 from .streaming.outcome import Streaming
 from .streaming.own_variables import keep_state
+<<<<<<< Updated upstream
 from .streaming.ports import StateInfo, describe_states, with_explicit_state, zeros_of
 from .streaming.sources import Streamed, Streamer
+=======
+from .streaming.ports import StateInfo, batch_of, describe_states, with_explicit_state
+from .streaming.sources import Streamer
+>>>>>>> Stashed changes
 from .targets.table import find_target
 from .targets.target import Target
 
@@ -82,9 +88,9 @@ class Fused(NamedTuple):
 
     def zero_states(self, inputs: Sequence[NDArray[Any]]) -> Arrays:
         """What the explicit states take as a stream begins, with these for the other inputs."""
-        place, axis = next(iter(self.streaming.time_axes.items()), (0, None)) if self.streaming else (0, None)
-        rows = [size for own, size in enumerate(inputs[place].shape) if own != axis]
-        return {state.input: zeros_of(state, rows[0] if rows else 1) for state in self.states if state.input}
+        place, axis = batch_of(self.streaming.time_axes if self.streaming else {})
+        streams = math.prod(inputs[place].shape[axis : axis + 1])
+        return {state.input: state.zeros(streams) for state in self.states if state.input}
 
 
 class Suggestion(NamedTuple):
@@ -132,11 +138,17 @@ class Job:
             _log.info("fusing")
             model, streaming, notes = translation.model, None, translation.warnings
             report = fuse_with(model, self.target)
-        states = describe_states(model)
+        time_axes = streaming.time_axes if streaming else {}
+        states = describe_states(model, time_axes)
         if self.explicit_state:
+<<<<<<< Updated upstream
             states = with_explicit_state(model, states)
         optimise(model)
         after_optimising(model, self.target, sizes)
+=======
+            states = with_explicit_state(model, states, time_axes)
+        after_optimising(optimised(model), self.target)
+>>>>>>> Stashed changes
         notes = [*notes, *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
 

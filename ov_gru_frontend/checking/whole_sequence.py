@@ -61,6 +61,6 @@ def whole_sequence(
         except InferenceFailed:
             return whole
         has_other_shapes = any(difference.problem for difference in differences)
-        if worst(differences) > tolerance and (has_other_shapes or streaming.has_idle_steps or not is_open):
+        if worst(differences) > tolerance and (has_other_shapes or streaming.idle_steps or not is_open):
             raise NoWholeSequence(f"The model does not take a longer sequence for more of the same. {_FIXED}")
     return whole

@@ -42,7 +42,7 @@ def verify(
         with open_job(model, **options) as job:
             return run_trial(job, None, settings)
     candidate = _read_ir(ir)
-    options["stateful"] = options.get("stateful") or was_streamed(candidate)
+    options["windowed"] = options.get("windowed") or was_streamed(candidate)  # IR is judged, and not refused
     options["explicit_state"] = options.get("explicit_state") or bool(state_ports(candidate))
     try:
         result = _verify_ir(model, candidate, settings, options)

@@ -1,7 +1,8 @@
 """The CPU device takes a product, a reshape, two sums and a reshape back for a part of attention.
 
-It regroups the sums, forgets to number the new nodes, and fails to compile. At one frame or one row a transpose is such a
-reshape, so a dense layer that is added to a recurrence's result meets this. Open sizes may be fixed later, and count too.
+It regroups the sums, forgets to number the new nodes, and fails to compile. At one frame or one row a transpose is such
+a reshape, so a dense layer that is added to a recurrence's result meets this. Open sizes count too, as they may be
+fixed later.
 """
 
 import openvino as ov

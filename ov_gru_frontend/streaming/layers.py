@@ -32,4 +32,5 @@ def _own_name(node: ov.Node) -> str | None:
     name = loop_name(node) if node.get_type_name() in LOOPS else node.get_friendly_name()
     if not _NUMBERED.fullmatch(name):
         return str(name)
-    return min((tensor.rpartition(":")[0] or tensor for tensor in node.output(0).get_names()), default=None)
+    tensors = (tensor.rpartition(":")[0] or tensor for tensor in node.output(0).get_names())
+    return min(tensors, key=lambda tensor: ("/" not in tensor, tensor), default=None)  # a layer's, before an output's

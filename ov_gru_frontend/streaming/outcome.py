@@ -22,10 +22,10 @@ class NotStreamable(Error):
 
 
 class NoState(Error):
-    def __init__(self, detail: str) -> None:
+    def __init__(self, detail: str, other_cure: str = "") -> None:
         super().__init__(
             f"it has no recurrence or causal convolution over time, so there is no state to keep{detail}. "
-            "Leave out --stateful."
+            f"Leave out --stateful. {other_cure}".rstrip()
         )
 
 
@@ -39,7 +39,7 @@ class Streaming:
     reach: int = 0  # the buffers hold no more past frames than this, together
     interleaved: Mapping[int, int] = field(default_factory=dict)  # outputs that merge rows with time: each frame's size
     is_followed: bool = True  # False if no sizes were found to follow time with
-    has_idle_steps: bool = False  # whether a recurrence takes one step in each call, and yet not over time
+    idle_steps: tuple[str, ...] = ()  # the recurrences that take one step in each call, and yet not over time
 
     @property
     def real_axes(self) -> dict[int, int]:

@@ -12,6 +12,7 @@ from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.marks import allow_folding
 from ..openvino_glue.origins import drop_label
 from ..report import Report
+from ..safeguards.arm import drop_spare_rows
 from ..safeguards.dilation import restore_dilations
 from ..targets.target import Target
 from ..terms.lift import Lifter
@@ -31,6 +32,7 @@ from .time_axis.walk import Course
 @leaving_no_garbage()
 def fuse_for_streaming(model: ov.Model, target: Target) -> tuple[Report, Streaming]:
     """Raises Error unless every recurrence over time ends up with state. The model is then of no use."""
+    drop_spare_rows(model)
     with term_pool(), keeping_output_names(model):
         check_sequence_nodes(model)
         restore_dilations(model)
@@ -120,5 +122,5 @@ def _outcome(model: ov.Model, course: Course, empty_crops: list[str]) -> Streami
         sum(buffer.size for buffer in course.buffers),
         {place: one.inner for place, one in enumerate(outputs) if isinstance(one, Stream) and one.outer > 1},
         course.is_followed,
-        bool(course.single_steps),
+        tuple(map(layer_name, course.single_steps)),
     )

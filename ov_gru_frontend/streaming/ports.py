@@ -11,8 +11,9 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
+from ..formats.source import size_in
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import scalar_like
+from ..graph.build import integers, scalar_like, size_of
 from ..graph.names import name_of
 from ..graph.uses import redirect, uses_of
 from ..terms.evaluate import uniform
@@ -22,6 +23,9 @@ from ..terms.term import Array
 from .variables import STREAM_PREFIX
 
 _INPUT = re.compile(r"(\w+_state_\d+(?:_started)?)_in")
+_ROWS_CHECK = "each state must have the rows of its stream_shape for each stream"  # a name, which the error quotes
+
+TimeAxes = Mapping[int, int | None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,14 @@ class StateInfo:
     bytes: int | None  # of that shape
     input: str | None = None  # its ports, where it is explicit
     output: str | None = None
+    stream_axis: int | None = None  # the one that grows with the number of streams; None where the batch is fixed
+
+    def zeros(self, streams: int) -> Array:
+        """What starts so many streams."""
+        if self.stream_shape is None:
+            raise Error(f"the size of the state {self.name!r} is open. Give the sizes of the inputs with --input.")
+        shape = [size * streams if axis == self.stream_axis else size for axis, size in enumerate(self.stream_shape)]
+        return np.zeros(shape, getattr(ov.Type, self.type).to_dtype())
 
 
 def state_ports(model: ov.Model) -> dict[str, str]:
@@ -53,32 +65,46 @@ def _ports_of(state: str) -> tuple[str, str]:
     return f"{state}_in", f"{state}_out"
 
 
-def zeros_of(state: StateInfo, streams: int) -> Array:
-    if state.stream_shape is None:
-        raise Error(f"the size of the state {state.name!r} is open. Give the sizes of the inputs with --input.")
-    scale = streams if state.stream_shape and ov.PartialShape(state.shape)[0].is_dynamic else 1
-    shape = [size * (1 if axis else scale) for axis, size in enumerate(state.stream_shape)]
-    return np.zeros(shape, getattr(ov.Type, state.type).to_dtype())
+def batch_of(time_axes: TimeAxes) -> tuple[int, int]:
+    """The place of the first input that has time, and its first other axis."""
+    place, axis = next(iter(time_axes.items()), (0, None))
+    return place, int(axis == 0)
 
 
-def fix_state_shapes(model: ov.Model, time_axes: Mapping[int, int | None]) -> None:
+def fix_state_shapes(model: ov.Model, time_axes: TimeAxes) -> None:
     """Where only time is open, so that a device rejects a state with other rows than the inputs have."""
     shapes = (port.get_partial_shape() for port in model.inputs)
     if all(
         shape.rank.is_static and all(size.is_static or axis == time_axes.get(place) for axis, size in enumerate(shape))
         for place, shape in enumerate(shapes)
     ):
-        model.reshape({}, {name: ov.PartialShape(shape) for name, shape in _stream_shapes(model).items()})
+        model.reshape({}, {name: ov.PartialShape(shape) for name, shape in _shapes_at(model, time_axes, 1).items()})
 
 
-def describe_states(model: ov.Model) -> tuple[StateInfo, ...]:
-    shapes, states = _stream_shapes(model), []
+def describe_states(model: ov.Model, time_axes: TimeAxes) -> tuple[StateInfo, ...]:
+    """A state may have several rows for each stream, such as one for each frequency. Two sizes of the batch tell."""
+    one, two = (_shapes_at(model, time_axes, size) for size in (1, 2))
+    states = []
     for name, read in _reads(model).items():
-        value, shape = read.output(0), shapes.get(name)
+        value, shape, doubled = read.output(0), one.get(name), two.get(name)
+        growing = [axis for axis, size in enumerate(shape or ()) if doubled and doubled[axis] != size]
+        axis = next(iter(growing), None)
+        if (
+            shape
+            and doubled
+            and growing
+            and (math.prod(doubled) != 2 * math.prod(shape) or _has_fixed_batch(model, time_axes))
+        ):
+            shape, axis = None, None  # more than the batch is open
         size = None if shape is None else math.prod(shape) * value.get_element_type().size
-        layer = read.get_friendly_name()
-        states.append(StateInfo(name, layer, type_name(value), str(value.get_partial_shape()), shape, size))
+        layer, spelled = read.get_friendly_name(), str(value.get_partial_shape())
+        states.append(StateInfo(name, layer, type_name(value), spelled, shape, size, stream_axis=axis))
     return tuple(states)
+
+
+def _has_fixed_batch(model: ov.Model, time_axes: TimeAxes) -> bool:
+    place, axis = batch_of(time_axes)
+    return size_in(model.input(place).get_partial_shape(), axis) is not None
 
 
 def _reads(model: ov.Model) -> dict[str, ov.Node]:
@@ -87,24 +113,28 @@ def _reads(model: ov.Model) -> dict[str, ov.Node]:
     return {name: reads[name] for name in names if name in reads}
 
 
-def _stream_shapes(model: ov.Model) -> dict[str, list[int]]:
-    """A state may have several rows for each stream, such as one for each frequency. Its initial value tells."""
+def _shapes_at(model: ov.Model, time_axes: TimeAxes, open_size: int) -> dict[str, list[int]]:
+    """Those of the initial values, for inputs that have `open_size` wherever they are open, and few frames."""
     shapes = {name: read.get_output_partial_shape(0) for name, read in _reads(model).items()}
     if any(shape.is_dynamic for shape in shapes.values()):
         copy, starts = model.clone(), {}
         for name, read in _reads(copy).items():
             starts[name] = ops.result(read.input_value(0) if read.get_input_size() else read.output(0))
             redirect(uses_of(read.output(0)), starts[name].input_value(0))
-        for parameter in copy.get_parameters():
+        for place, parameter in enumerate(copy.get_parameters()):
             if (shape := parameter.get_partial_shape()).rank.is_static:
-                parameter.set_partial_shape(ov.PartialShape([size.get_min_length() or 1 for size in shape]))
+                sizes = [
+                    (size.get_min_length() or 1) if size.is_static or axis == time_axes.get(place) else open_size
+                    for axis, size in enumerate(shape)
+                ]
+                parameter.set_partial_shape(ov.PartialShape(sizes))
         with suppress(RuntimeError):  # a model that needs more than one frame
             ov.Model([*starts.values()], copy.get_parameters()).validate_nodes_and_infer_types()
             shapes |= {name: start.get_output_partial_shape(0) for name, start in starts.items()}
     return {name: list(shape.to_shape()) for name, shape in shapes.items() if shape.is_static}
 
 
-def with_explicit_state(model: ov.Model, states: tuple[StateInfo, ...]) -> tuple[StateInfo, ...]:
+def with_explicit_state(model: ov.Model, states: tuple[StateInfo, ...], time_axes: TimeAxes) -> tuple[StateInfo, ...]:
     """Zeros start a stream, in any row. So a state that starts from anything else gets a second one, as a flag."""
     reads, writes = _reads(model), {sink.get_variable_id(): sink for sink in model.get_sinks()}
     exposed = []
@@ -138,5 +168,25 @@ def with_explicit_state(model: ov.Model, states: tuple[StateInfo, ...]) -> tuple
         model.remove_sink(sink)
     for variable in model.get_variables():
         model.remove_variable(variable)
+    _check_rows_first(model, exposed, time_axes)
     model.validate_nodes_and_infer_types()
     return tuple(exposed)
+
+
+def _check_rows_first(model: ov.Model, states: list[StateInfo], time_axes: TimeAxes) -> None:
+    """Has a call fail before it reads its frames, unless each state has the rows for just its streams.
+
+    Otherwise a state of one row may be broadcast. And a call that fails further in leaves the CPU device with sizes
+    that spoil the next calls. OpenVINO would drop a reshape of the frames, and a comparison of two batches, so this
+    counts elements and fails in a broadcast.
+    """
+    sizes = {state.input: math.prod(state.stream_shape or ()) for state in states if state.stream_axis is not None}
+    if not sizes:
+        return
+    place, axis = batch_of(time_axes)
+    x = model.get_parameters()[place].output(0)
+    uses, wanted = uses_of(x), ops.multiply(size_of(x, axis), integers([*sizes.values()]))
+    counts = ops.concat([ops.shape_of(ops.reshape(model.input(name), integers([-1]), False)) for name in sizes], 0)
+    misfit = ops.reduce_max(ops.convert(ops.not_equal(counts, wanted), "i64"), integers([0]), True)
+    check = ops.broadcast(ops.constant([True, True]), ops.add(misfit, integers(2)), name=_ROWS_CHECK)
+    redirect(uses, ops.select(ops.reduce_logical_or(check, integers(0)), x, x).output(0))

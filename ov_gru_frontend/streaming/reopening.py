@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import openvino as ov
 
@@ -21,18 +22,46 @@ def with_own_time(source: Source, model: ov.Model, time_axes: Mapping[int, int])
     return _with_sizes(source, model, time_axes, source.declared_size)
 
 
+def with_frames(source: Source, model: ov.Model, time_axes: Mapping[int, int], frames: int) -> Source | None:
+    """None if it has another number built in."""
+    other = _with_sizes(source, model, time_axes, lambda name, axis: frames)
+    sizes = (other.built_in_size(name_of(model.input(at)), axis) for at, axis in time_axes.items())
+    return other if all(size in (None, frames) for size in sizes) else None
+
+
+def has_other_size_built_in(source: Source, model: ov.Model, axes: Mapping[int, int]) -> bool:
+    ports = ((model.input(place), axis) for place, axis in axes.items())
+    return any(
+        source.built_in_size(name_of(port), axis) not in (None, size_in(port.get_partial_shape(), axis))
+        for port, axis in ports
+    )
+
+
 def resized_time(source: Source, model: ov.Model) -> dict[int, int]:
     """The axes whose size `--input` has changed, other than a batch. Nobody does that but to time."""
     return next(_alike(_shapes(model), [_resized_axes(source, port) for port in model.inputs]), {})
 
 
-def axes_to_open(source: Source, model: ov.Model) -> list[dict[int, int]]:
-    """Where the inputs may have time, likeliest first. Empty if it is open already."""
+class Openings(NamedTuple):
+    """Where the inputs may have time, likeliest first."""
+
+    given: list[dict[int, int]]  # axes that the model leaves open, or that `--input` changes
+    first_axes: dict[int, int]  # the same for a time-major model, though they are likelier to be a batch
+    guessed: list[dict[int, int]]
+
+
+def axes_to_open(source: Source, model: ov.Model) -> Openings:
+    """There are none if time is open already."""
     shapes = _shapes(model)
     if any(shape.rank.is_dynamic or any(size.is_dynamic for size in shape[1:]) for shape in shapes):
-        return []
+        return Openings([], {}, [])
     declared = _alike(shapes, [_open_axes(source, port) for port in model.inputs])
-    found = [*declared, resized_time(source, model), *_of_one_frame(model, shapes)]
+    given, first_axes = _distinct([*declared, resized_time(source, model)]), _first_axes(source, model)
+    guessed = (axes for axes in _of_one_frame(model, shapes) if axes not in (*given, first_axes))
+    return Openings(given, first_axes, _distinct([*guessed]))
+
+
+def _distinct(found: list[dict[int, int]]) -> list[dict[int, int]]:
     return [axes for place, axes in enumerate(found) if axes and axes not in found[:place]]
 
 
@@ -86,6 +115,16 @@ def _alike(shapes: list[ov.PartialShape], eligible: list[list[int]]) -> Iterator
             if alike := [own for own in axes if shapes[place][own] == shape[axis] and (own or not has_batch)]:
                 found[place] = axis if axis in alike else alike[-1]
         yield found
+
+
+def _first_axes(source: Source, model: ov.Model) -> dict[int, int]:
+    """Those that `--input` has fixed or changed, and that are as long as that of the likeliest sequence."""
+    sizes = {
+        place: size
+        for place, port in sorted(enumerate(model.inputs), key=lambda pair: -len(pair[1].get_partial_shape()))
+        if (size := size_in(port.get_partial_shape(), 0)) not in (None, source.declared_size(name_of(port), 0))
+    }
+    return {place: 0 for place, size in sizes.items() if size == next(iter(sizes.values()))}
 
 
 def _of_one_frame(model: ov.Model, shapes: list[ov.PartialShape]) -> Iterator[dict[int, int]]:

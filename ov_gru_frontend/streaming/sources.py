@@ -1,7 +1,7 @@
-"""Streaming from a source, which may be translated more than once: with time left open, and to try cuts."""
+"""Streaming from a source, which may be translated more than once: with other numbers of frames, and to try cuts."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,20 +13,30 @@ from ..errors import Error
 from ..formats.cutting import Misfit
 from ..formats.selection import Input, Selection
 from ..formats.source import Source, Translation
+from ..graph.names import name_of
 from ..openvino_glue.origins import translating_for_streaming
 from ..report import Report
 from ..targets.target import Target
+from .hidden import hidden_hindrances
 from .outcome import Hindrance, NoState, NotStreamable, Streaming
 from .pipeline import fuse_for_streaming
 from .ports import fix_state_shapes
-from .reopening import axes_to_open, is_beside_open_time, resized_time, with_open_time, with_own_time
+from .reopening import (
+    axes_to_open,
+    has_other_size_built_in,
+    is_beside_open_time,
+    resized_time,
+    with_frames,
+    with_open_time,
+    with_own_time,
+)
 
 _CUTS_TRIED = 2  # on each side of what is in the way
-_IDLE_STEP = (
-    "a recurrence takes one step in each call and gets state, though a longer sequence would not run it over time"
-)
+_IDLE_STEP = "it takes one step in each call, and a longer sequence would not run it over time"
 _BUILT_IN = "it has the model's own number of frames built in"
+_ALONG_OPEN_TIME = " along an axis that the model leaves open"
 _KEEP_THE_SIZE = "Leave that size as it is, or build and export the model with it open."
+_WINDOWED = "If each call gets all that this layer needs, as with overlapping windows, add --windowed."
 _log = logging.getLogger(__name__)
 
 
@@ -36,27 +46,28 @@ class Streamed(NamedTuple):
     streaming: Streaming
     warnings: list[str]
 
+    def hindered_by(self, more: Sequence[Hindrance]) -> "Streamed":
+        hindrances = tuple(dict.fromkeys([*self.streaming.hindrances, *more]))
+        return self._replace(streaming=replace(self.streaming, hindrances=hindrances))
+
 
 @dataclass(frozen=True)
 class Streamer:
     translate: Callable[[Source], Translation]
     target: Target
-    windowed: bool
+    windowed: bool  # whether hindrances are only warned of
 
     def __call__(self, source: Source) -> Streamed:
-        """Each hindrance is among the warnings. Those and a refusal end in a cut that streams, if one was found."""
+        """A refusal ends in a cut that streams, if one was found."""
         try:
             streamed = self._stream(source)
         except NotStreamable as error:
-            if cut := self._cut(source, [error.hindrance]):
-                raise NotStreamable(*error.hindrance, f"{error.cure} {cut}") from None
-            raise
+            raise self._refusal(source, [error.hindrance], error.cure) from None
+        hindrances = streamed.streaming.hindrances
+        if hindrances and not self.windowed:
+            raise self._refusal(source, hindrances, _WINDOWED)
         fix_state_shapes(streamed.model, streamed.streaming.time_axes)
-        hindrances = list(streamed.streaming.hindrances)
-        warnings = [f"{hindrance}." for hindrance in hindrances]
-        if hindrances and (cut := self._cut(source, hindrances)):
-            warnings[0] += f" {cut}"
-        return streamed._replace(warnings=streamed.warnings + warnings)
+        return streamed._replace(warnings=streamed.warnings + [f"{hindrance}." for hindrance in hindrances])
 
     def _translated(self, source: Source) -> Translation:
         with translating_for_streaming():
@@ -67,48 +78,94 @@ class Streamer:
         return Streamed(translation.model, *fuse_for_streaming(translation.model, self.target), translation.warnings)
 
     def _stream(self, source: Source) -> Streamed:
+        """Another number of frames than the graph's own is right only if the graph streams with that number open."""
         fixed = self._translated(source)
-        if not (resized := resized_time(source, fixed.model)):
-            return self._fixed_last(source, fixed, {})
+        resized = resized_time(source, fixed.model)
         try:
-            return self._fixed_last(source, fixed, resized)
+            streamed = self._fixed_last(source, fixed, resized)
         except NotStreamable as error:
+            if not resized:
+                raise
             self._fused(self._translated(with_own_time(source, fixed.model, resized)))  # raises unless it is the size
             raise NotStreamable(error.hindrance.layer, _BUILT_IN, _KEEP_THE_SIZE) from None
+        hindrances, axes = streamed.streaming.hindrances, streamed.streaming.real_axes
+        if not hindrances or not has_other_size_built_in(source, fixed.model, axes):
+            return streamed
+        own = with_own_time(source, fixed.model, axes)
+        if self.windowed or not self._at_given_sizes(own, self._translated(own)).streaming.hindrances:
+            raise NotStreamable(hindrances[0].layer, _BUILT_IN, _KEEP_THE_SIZE)
+        return streamed
 
     def _fixed_last(self, source: Source, fixed: Translation, resized: dict[int, int]) -> Streamed:
         """A fixed size hides where time is, and what a graph does with it. So it is fixed last, where it can be."""
-        has_idle_steps = False
-        for time_axes in axes_to_open(source, fixed.model):
-            is_certain = time_axes == resized
+        given, first_axes, guessed = axes_to_open(source, fixed.model)
+        is_stateless = bool(given)
+        for axes in (*given, *filter(None, [first_axes])):
             try:
-                opened, is_open = with_open_time(source, fixed.model, time_axes)
-                if not (is_open or is_certain):
-                    continue
-                streamed = self._fused(self._translated(opened))
-            except Error as error:
-                if is_certain or isinstance(error, NotStreamable):
+                streamed = self._opened(source, fixed.model, axes, is_certain=axes == resized)
+            except NoState:
+                if axes == resized:
                     raise
                 continue
-            streaming = streamed.streaming
-            if is_certain and not streaming.is_followed:
-                raise NotStreamable(streaming.hindrances[0].layer, _BUILT_IN)
-            if streaming.is_followed and streaming.time_axes.items() <= time_axes.items():
-                if not streaming.has_idle_steps:
-                    return _fixed_like(streamed, fixed.model, time_axes)
-                has_idle_steps = True
-        streamed = self._fused(fixed)
-        if not streamed.model.get_sinks():  # as time could not be followed
-            raise NotStreamable(*streamed.streaming.hindrances[0])
-        if is_beside_open_time(source, fixed.model, streamed.streaming):
-            raise NoState(" along an axis that the model leaves open")
-        if not has_idle_steps:
+            if streamed and _has_time_along(streamed, axes):
+                return _fixed_like(streamed, fixed.model, axes)
+            is_stateless &= bool(streamed and streamed.streaming.is_followed and first_axes)  # which is tried last
+        if is_stateless and not self.windowed:
+            raise NoState(_ALONG_OPEN_TIME, "If each call is one frame, add --windowed.")
+        idle = []
+        for axes in guessed:
+            with suppress(NoState):
+                if (streamed := self._opened(source, fixed.model, axes)) and _has_time_along(streamed, axes):
+                    if not streamed.streaming.idle_steps:
+                        return _fixed_like(streamed, fixed.model, axes)
+                    idle.append(streamed.streaming)
+        streamed = self._at_given_sizes(source, fixed)
+        if not idle:
             return streamed
-        may_be_longer = any(item.shape is not None for item in source.selection.inputs)
-        streaming = replace(streamed.streaming, has_idle_steps=True)
-        return streamed._replace(streaming=streaming, warnings=streamed.warnings + [_IDLE_STEP] * may_be_longer)
+        # Where a longer sequence meets hindrances, the model is written for one frame, and its steps are time.
+        doubts = [Hindrance(name, _IDLE_STEP) for one in idle if not one.hindrances for name in one.idle_steps]
+        streaming = replace(streamed.streaming, idle_steps=idle[0].idle_steps)
+        return streamed._replace(streaming=streaming).hindered_by(doubts)
 
-    def _cut(self, source: Source, hindrances: list[Hindrance]) -> str | None:
+    def _opened(
+        self, source: Source, fixed: ov.Model, axes: dict[int, int], *, is_certain: bool = False
+    ) -> Streamed | None:
+        """None if it does not translate like that, and time may be elsewhere. Raises NoState."""
+        try:
+            opened, is_open = with_open_time(source, fixed, axes)
+            if not (is_open or has_other_size_built_in(source, fixed, axes)):
+                return None
+            streamed = self._fused(self._translated(opened))
+        except Error as error:
+            may_be_a_batch = not any(axes.values())
+            if is_certain or isinstance(error, NoState) or (isinstance(error, NotStreamable) and not may_be_a_batch):
+                raise
+            return None
+        if is_certain and not streamed.streaming.is_followed:
+            raise NotStreamable(streamed.streaming.hindrances[0].layer, _BUILT_IN)
+        return streamed
+
+    def _at_given_sizes(self, source: Source, translation: Translation) -> Streamed:
+        unfused = translation.model.clone()
+        streamed = self._fused(translation)
+        streaming = streamed.streaming
+        if not streamed.model.get_sinks():  # as time could not be followed
+            raise NotStreamable(*streaming.hindrances[0])
+        if is_beside_open_time(source, unfused, streaming):
+            raise NoState(_ALONG_OPEN_TIME)
+        if not (streaming.frames and (axes := streaming.real_axes)):
+            return streamed
+        if has_other_size_built_in(source, unfused, axes):
+            raise NotStreamable(name_of(unfused.input(next(iter(axes)))), _BUILT_IN, _KEEP_THE_SIZE)
+        if streaming.hindrances:
+            return streamed
+        longer = None
+        with suppress(Error):  # so there is no longer sequence to differ from
+            other = with_frames(source, unfused, axes, streaming.frames + 1)
+            longer = self._translated(other).model if other else None
+        return streamed.hindered_by(hidden_hindrances(unfused, streaming.frames, longer))
+
+    def _refusal(self, source: Source, hindrances: Sequence[Hindrance], cure: str) -> NotStreamable:
         _log.info("looking for a part that streams")
         selection = source.selection
         before = (border.entering for border in source.borders_of(hindrances[0].layer) if border.entering)
@@ -119,13 +176,18 @@ class Streamer:
             *(
                 ("behind it", replace(selection, inputs=tuple(map(Input, names))))
                 for names in islice(behind, _CUTS_TRIED)
+                if hindrances[0].reason != _BUILT_IN  # such a cut would only give up the size that was asked for
             ),
         ]
         for side, cut in cuts:
             with suppress(Error):
                 if not self._stream(source.choosing(cut)).streaming.hindrances:
-                    return f"The part {side} streams, with {cut.as_flags()}"
-        return None
+                    return NotStreamable(*hindrances[0], f"{cure} The part {side} streams, with {cut.as_flags()}")
+        return NotStreamable(*hindrances[0], cure)
+
+
+def _has_time_along(streamed: Streamed, axes: dict[int, int]) -> bool:
+    return streamed.streaming.is_followed and streamed.streaming.time_axes.items() <= axes.items()
 
 
 def _fixed_like(streamed: Streamed, fixed: ov.Model, opened: dict[int, int]) -> Streamed:

@@ -13,6 +13,11 @@ def causal(layers, size=3, **options):
     return layers.Conv1D(4, size, padding="causal", **options)
 
 
+def delayed(x, axis):
+    padded = tf.pad(x, [[int(own == axis), 0] for own in range(x.shape.rank)])
+    return padded[(slice(None),) * axis + (slice(-1),)]
+
+
 def network(package, build, shape=(4,), *, frames=None, batch=None):
     """`build` takes the package's layers, and gives a list of them or a function."""
     x = y = package.Input((frames, *shape), batch, name="x")

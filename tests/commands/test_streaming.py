@@ -156,6 +156,6 @@ def test_gru_inside_a_branch_is_refused():
 
 def test_verify_feeds_chunks():
     assert [row.name for row in verify(keras_model(keras), stateful=True).outputs] == ["scores", "scores (in chunks)"]
-    result = verify(function_of(lambda x: gru_loop(tf.cumsum(x, axis=1) / 9)), stateful=True)
+    result = verify(function_of(lambda x: gru_loop(tf.cumsum(x, axis=1) / 9)), windowed=True)
     assert result.verdict == "mismatch"
     assert "chunks do not" in result.notes[0]

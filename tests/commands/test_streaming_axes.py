@@ -6,12 +6,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from streams import causal, exported, gru, network, streamed
+from streams import causal, delayed, exported, gru, network, streamed
 from user_models import assert_close, gru_loop, noise, request_for
 
 from ov_gru_frontend import Error, convert_model, inspect, verify
-
-pytestmark = pytest.mark.filterwarnings("error:.*(chunk|one step):UserWarning")
 
 
 def function_of(body, *shapes):
@@ -19,9 +17,8 @@ def function_of(body, *shapes):
     return tf.function(body, specs, autograph=False)
 
 
-def delayed(x, axis):
-    padded = tf.pad(x, [[int(own == axis), 0] for own in range(x.shape.rank)])
-    return padded[(slice(None),) * axis + (slice(-1),)]
+def working(layers, work):
+    return layers.Lambda(work, lambda shape: shape, name="culprit")
 
 
 def assert_streams(function, inputs, axes, *, frames, result_axis, given=None):
@@ -105,11 +102,11 @@ def test_a_second_input_has_time_on_another_axis(shape, axis, to_frames, frames)
 
 
 @pytest.mark.parametrize("given", [None, {"x": [1, 1, 3], "y": [1, 2, 3]}, {"x": [1, 4, 3], "y": [1, 8, 3]}], ids=str)
-def test_a_second_input_at_another_rate_is_warned_of(given):
+def test_a_second_input_at_another_rate_is_refused(given):
     def body(x, y):
         return tf.repeat(gru_loop(x)[..., :3], 2, 1) + delayed(y, 1)
 
-    with pytest.warns(UserWarning, match="one chunk at a time"):
+    with pytest.raises(Error, match="add --windowed"):
         convert_model(function_of(body, [1, None, 3], [1, None, 3]), stateful=True, input=given)
 
 
@@ -117,8 +114,9 @@ def test_a_second_input_at_another_rate_is_warned_of(given):
 def test_an_enrolment_does_not_hide_the_frames(enrolment):
     function = function_of(lambda x, y: delayed(x, 1) + gru_loop(y)[:, -1:, :3], [1, None, 3], [1, None, 3])
     given = {"x": [1, 1, 3], "y": [1, enrolment, 3]}
-    assert any("axis of time was not found" in line for line in inspect(function, stateful=True, input=given).warnings)
-    assert not verify(function, stateful=True, input=given).passed
+    with pytest.raises(Error, match="axis of time was not found"):
+        convert_model(function, stateful=True, input=given)
+    assert not verify(function, windowed=True, input=given).passed
 
 
 def test_a_speaker_that_is_as_wide_as_the_chunk():
@@ -129,10 +127,65 @@ def test_a_speaker_that_is_as_wide_as_the_chunk():
 
 def test_a_division_by_the_number_of_frames_is_seen_where_that_is_fixed():
     def build(layers):
-        return [gru(layers), layers.Lambda(lambda y: y / tf.cast(tf.shape(y)[1], "float32"), lambda shape: shape)]
+        return [gru(layers), working(layers, lambda y: y / tf.cast(tf.shape(y)[1], "float32"))]
 
-    with pytest.warns(UserWarning, match="depends on the number of frames"):
+    with pytest.raises(Error, match=r"culprit.*depends on the number of frames"):
         convert_model(network(keras, build), stateful=True, input={"x": [1, 4, 4]})
+
+
+TABLE = noise(1, 50, 4)
+HIDDEN_WORK = {  # with the fixed number of frames, and whether it is exported
+    "division": (lambda y: y / tf.cast(tf.shape(y)[1], "float32"), 3, True),
+    "positions": (lambda y: y + tf.gather(TABLE[0], tf.range(tf.shape(y)[1])), 1, True),
+    "division_in_python": (lambda y: y / y.shape[1], 3, False),
+    "positions_in_python": (lambda y: y + TABLE[:, : y.shape[1]], 1, False),
+    "first_frame": (lambda y: y - y[:, :1], 1, True),
+    "reversal": (lambda y: y[:, ::-1], 1, True),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_WORK)
+def test_what_a_fixed_number_of_frames_hides_is_refused(name):
+    work, frames, is_exported = HIDDEN_WORK[name]
+    source = (exported if is_exported else network)(
+        keras, lambda L: [gru(L, 4), working(L, work)], frames=frames, batch=None
+    )
+    with pytest.raises(Error, match=r"culprit.*add --windowed"):
+        convert_model(source, stateful=True)
+
+
+def test_sizes_that_only_shape_or_fill_are_no_reason_to_refuse():
+    def work(y):
+        pairs = tf.nn.softmax(tf.reshape(y, [-1, y.shape[1], 2, 2]))
+        return tf.reshape(pairs, tf.shape(y)) / tf.cast(tf.shape(y)[2], "float32") + tf.ones(tf.shape(y))
+
+    x, whole = noise(1, 8, 4), network(keras, lambda L: [gru(L, 4), working(L, work)], frames=8)
+    model = convert_model(network(keras, lambda L: [gru(L, 4), working(L, work)], frames=4), stateful=True)
+    assert_close(streamed(model, x, 2), whole(x).numpy())
+
+
+def test_a_recurrence_that_takes_one_step_within_each_frame_gets_no_state():
+    def idle(L):
+        return [L.Reshape((-1, 1, 4)), L.TimeDistributed(L.GRU(3, name="culprit"))]
+
+    model, x = network(keras, lambda L: [gru(L, 4), *idle(L)]), noise(1, 5, 4)
+    whole = network(keras, lambda L: [gru(L, 4), *idle(L)], frames=5)(x).numpy()
+    assert_close(streamed(convert_model(model, stateful=True, input={"x": [1, 1, 4]}), x, 5), whole)
+    with pytest.raises(Error, match="no state to keep"):
+        convert_model(network(keras, idle), stateful=True, input={"x": [1, 1, 4]})
+    with pytest.raises(Error, match=r"one step in each call.*--windowed"):
+        convert_model(network(keras, lambda L: [gru(L, 4), *idle(L)], frames=1), stateful=True)
+
+
+@pytest.mark.parametrize("frames", [None, 6])
+def test_time_in_front_is_followed_though_it_is_given_one_frame(frames):
+    def plain(x):
+        return x - delayed(x, 0)
+
+    given, x = {"x": [1, 1, 3]}, noise(6, 1, 3)
+    assert_streams(function_of(plain, [frames, 1, 3]), [x], [0], frames=1, result_axis=0, given=given)
+    with pytest.raises(Error, match="cannot be streamed"):
+        convert_model(function_of(lambda x: plain(x - x[0]), [frames, 1, 3]), stateful=True, input=given)
 
 
 @pytest.mark.parametrize("frames", [-1, 1])
@@ -143,7 +196,7 @@ def test_a_table_of_positions_that_is_shorter_than_a_stream_is_named(frames):
     def build(layers):
         return [causal(layers), layers.Lambda(add_positions, lambda shape: shape, name="culprit"), causal(layers)]
 
-    with pytest.warns(UserWarning, match="culprit.*a frame's place"):
+    with pytest.raises(Error, match=r"culprit.*a frame's place"):
         convert_model(network(keras, build), stateful=True, input={"x": [1, frames, 4]})
 
 
@@ -165,8 +218,8 @@ def with_the_edge_repeated(layers):
     ],
     ids=["first_repeated", "edge", "sub_pixel", "sub_pixel_transposed"],
 )
-def test_what_one_frame_hides_is_warned_of(build):
-    with pytest.warns(UserWarning, match="one chunk at a time"):
+def test_what_one_frame_hides_is_refused(build):
+    with pytest.raises(Error, match="add --windowed"):
         convert_model(exported(keras, lambda layers: [gru(layers, 4), *build(layers)], frames=1), stateful=True)
 
 
@@ -176,15 +229,18 @@ def test_what_one_frame_hides_is_warned_of(build):
         by_concatenation,
         lambda L: [L.Reshape((-1, 4, 1)), L.TimeDistributed(L.Conv1D(2, 3, padding="same")), L.Reshape((-1, 8))],
         lambda L: [L.Reshape((-1, 4, 1)), L.Conv2D(2, (1, 3), padding="same"), L.Conv2D(2, (1, 4))],
+        lambda L: [L.Reshape((-1, 4, 1)), L.TimeDistributed(L.Conv1D(3, 4)), L.Reshape((-1, 3))],
+        lambda L: [L.Reshape((-1, 4, 1)), L.TimeDistributed(L.GRU(3)), gru(L)],
     ],
-    ids=["delay", "across_frequency", "one_channel"],
+    ids=["delay", "across_frequency", "one_channel", "over_all_bins", "bins_summed_up"],
 )
-def test_what_one_frame_shows_streams(layers):
+@pytest.mark.parametrize("batch", [1, None])
+def test_what_one_frame_shows_streams(layers, batch):
     def build(L):
         return [gru(L, 4), *layers(L)]
 
-    x, model = noise(1, 5, 4), convert_model(exported(keras, build, frames=1), stateful=True)
-    assert_close(streamed(model, x, 5), network(keras, build)(x).numpy())
+    x, model = noise(1, 5, 4), convert_model(exported(keras, build, frames=1, batch=batch), stateful=True)
+    assert_close(streamed(model, x, 5), network(keras, build, frames=5)(x).numpy())
 
 
 def test_a_delay_of_the_input_at_one_frame():

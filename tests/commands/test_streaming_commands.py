@@ -1,6 +1,7 @@
 """What the commands do with a streaming model: its states, as ports too, and `verify` against a whole sequence."""
 
 import json
+from itertools import product
 
 import keras
 import numpy as np
@@ -8,12 +9,14 @@ import openvino as ov
 import pytest
 import tensorflow as tf
 import tf_keras
-from streams import causal, exported, gru, network
+from streams import causal, delayed, exported, gru, network
 from user_models import assert_close, gru_loop, noise, request_for
 
-from ov_gru_frontend import Error, benchmark, convert, convert_model, inspect, verify
+from ov_gru_frontend import Error, benchmark, compile_model, convert, convert_model, inspect, verify
+from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
 ONE_FRAME = {"x": [1, 1, 4]}
+LSTM = keras.layers.LSTM(3)
 
 
 def spotter(layers):
@@ -39,13 +42,48 @@ def test_inspect_lists_the_states(ov_gru):
     assert inspect("m.keras").states == ()
 
 
-def test_a_state_with_a_row_for_each_bin():
-    def per_bin(x):
-        return gru_loop(tf.reshape(tf.transpose(x, [0, 2, 1, 3]), [-1, tf.shape(x)[1], 2]))
+def per_bin(x):
+    return gru_loop(delayed(tf.reshape(tf.transpose(x, [0, 2, 1, 3]), [-1, tf.shape(x)[1], 2]), 1))
 
-    function = tf.function(per_bin, [tf.TensorSpec([None, None, 5, 2])])
-    assert [state.stream_shape for state in inspect(function, stateful=True).states] == [[5, 6]]
+
+@pytest.mark.parametrize(
+    ("body", "shape", "expected"),
+    [
+        (per_bin, [None, None, 5, 2], [(15, 1, 2), (15, 6)]),
+        (per_bin, [2, None, 5, 2], [(10, 1, 2), (10, 6)]),
+        (lambda x: delayed(x, 0), [None, None], [(1, 3)]),
+    ],
+    ids=["row_for_each_bin", "fixed_batch", "batch_last"],
+)
+def test_the_zeros_that_start_three_streams(body, shape, expected):
+    function = tf.function(body, [tf.TensorSpec(shape)], autograph=False)
+    assert [state.zeros(3).shape for state in inspect(function, explicit_state=True).states] == expected
     assert verify(function, explicit_state=True).passed
+
+
+def test_a_state_whose_other_sizes_are_open_has_no_zeros():
+    function = tf.function(lambda x: delayed(x, 1), [tf.TensorSpec([None, None, None])], autograph=False)
+    (state,) = inspect(function, explicit_state=True).states
+    with pytest.raises(Error, match="is open"):
+        state.zeros(3)
+
+
+def started_by_a_constant(x):
+    return LSTM(x[..., 0], initial_state=[tf.ones([tf.shape(x)[0], 3])] * 2)
+
+
+@pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.parametrize("body", [per_bin, started_by_a_constant])
+def test_a_state_with_other_rows_is_an_error_that_spoils_no_later_call(tmp_path, body, target):
+    function = tf.function(body, [tf.TensorSpec([None, None, 5, 2], name="x")], autograph=False)
+    result, x = convert(function, tmp_path, explicit_state=True, target=target), noise(2, 1, 5, 2)
+    good, more = ({"x": noise(n, 1, 5, 2)} | {state.input: state.zeros(n) for state in result.states} for n in (2, 3))
+    plain = core_with_plugin().compile_model(result.ir, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": 0})
+    for call in (plain, compile_model(function, explicit_state=True, target=target)):
+        for state, rows in product(result.states, (0, 1, 40)):
+            assert_close(call(good)[0], function(x).numpy())
+            with pytest.raises(RuntimeError, match="each state must have the rows"):
+                call(more | {state.input: np.zeros((rows, *state.stream_shape[1:]), "f")})
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
@@ -56,7 +94,7 @@ def test_explicit_states_serve_streams_that_begin_at_different_times(tmp_path, t
     assert [state.name for state in result.states] == ["gru_state_0", "gru_state_1", "gru_state_1_started"]
     request, frames, starts = request_for(result.ir), noise(2, 8, 4), noise(2, 3)
     assert not request.query_state()
-    states, results = {state.input: np.zeros((2, *state.stream_shape[1:]), "f") for state in result.states}, []
+    states, results = {state.input: state.zeros(2) for state in result.states}, []
     for t in range(8):
         for value in states.values() if t == 3 else ():
             value[1] = 0
@@ -161,18 +199,28 @@ def test_a_graph_with_its_length_built_in_is_unverified():
 
 
 @pytest.mark.parametrize("options", [{}, {"input": {"x": [1, 4, 4]}}], ids=["open", "fixed"])
-def test_a_layer_in_the_way_is_never_a_match(tmp_path, options):
+def test_a_windowed_model_is_never_a_match(tmp_path, options):
     model = network(keras, lambda layers: [layers.Conv1D(4, 3, padding="same", name="culprit"), gru(layers)])
-    result = verify(model, stateful=True, **options)
-    assert result.verdict == "mismatch" and "culprit" in result.notes[-1]
-    assert "culprit" in convert(model, tmp_path, stateful=True, strict=True, **options).warnings[0]
+    conversion = convert(model, tmp_path, windowed=True, strict=True, **options)
+    assert "culprit" in conversion.warnings[0]
+    for result in (verify(model, windowed=True, **options), verify(model, conversion.ir)):
+        assert result.verdict == "mismatch" and "chunks do not" in result.notes[0] and "culprit" in result.notes[-1]
     with pytest.raises(Error, match="does not match"):
-        convert(model, tmp_path / "other", stateful=True, verify=True, **options)
+        convert(model, tmp_path / "other", windowed=True, verify=True, **options)
+
+
+@pytest.mark.parametrize("flag", ["--stateful", "--explicit_state"])
+def test_each_command_refuses_a_layer_in_the_way_unless_windowed(ov_gru, flag):
+    network(keras, lambda layers: [gru(layers), layers.Conv1D(4, 3, padding="same", name="culprit")]).save("m.keras")
+    for command in ("convert", "inspect", "benchmark --seconds 0.05"):
+        refused, windowed = (ov_gru(f"{command} m.keras {flag} {more}") for more in ("", "--windowed"))
+        assert refused.code == 2 and "culprit" in refused.err and "--windowed" in refused.err
+        assert windowed.code == 0 and "culprit" in windowed.out + windowed.err
 
 
 def test_nor_where_the_chunks_happen_to_fit():
     model = network(keras, lambda layers: [layers.MaxPool1D(2, name="culprit"), gru(layers)], frames=4)
-    result = verify(model, stateful=True)
+    result = verify(model, windowed=True)
     assert result.verdict == "unverified" and "culprit" in result.notes[-1]
 
 

@@ -14,7 +14,6 @@ from user_models import assert_close, noise, operations, request_for
 
 from ov_gru_frontend import Error, convert, convert_model
 
-pytestmark = pytest.mark.filterwarnings("error:.*(chunk|one step):UserWarning")
 packages = pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
 
 
@@ -129,12 +128,18 @@ def test_an_empty_chunk_behind_a_convolution_leaves_the_state():
 def test_quantising_before_or_after(target):
     model, recordings = network(keras, gated_blocks), noise(4, 1, 24, 4)
     x = recordings[0]
-    before = nncf.quantize(convert_model(model, input={"x": [1, -1, 4]}), nncf.Dataset(list(recordings)))
+    whole, halved = (
+        convert_model(model, input={"x": [1, -1, 4]}),
+        nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+    )
+    before = nncf.quantize(whole, nncf.Dataset(list(recordings)), advanced_parameters=halved)
     then_streaming = convert_model(before, stateful=True, target=target)
     np.testing.assert_allclose(streamed(then_streaming, x, 24), request_for(before).infer(x)[0], atol=5e-2)
 
     frames = [{"x": one[:, t : t + 1], "nncf_reset_state": t == 0} for one in recordings for t in range(24)]
-    ranges = nncf.AdvancedQuantizationParameters(activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX)
+    ranges = nncf.AdvancedQuantizationParameters(
+        activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX, overflow_fix=nncf.OverflowFix.ENABLE
+    )
     streaming = convert_model(model, stateful=True, target=target, input={"x": [1, 1, 4]})
     after = nncf.quantize(streaming, nncf.Dataset(frames), advanced_parameters=ranges)
     assert "FakeQuantize" in operations(after)
@@ -152,7 +157,7 @@ def test_one_frame_of_an_open_model_is_followed_with_its_time_open(package):
     converted = convert_model(model, stateful=True, input={"x": [1, 1, 4]})
     assert converted.input(0).get_partial_shape().is_static
     assert_close(streamed(converted, x, 6), model(x).numpy())
-    with pytest.warns(UserWarning, match="fixed at one frame"):
+    with pytest.raises(Error, match="fixed at one frame"):
         convert_model(exported(package, lambda layers: [gru(layers), *build(layers)], frames=1), stateful=True)
 
 
@@ -170,11 +175,11 @@ def test_a_layer_that_is_unrolled_over_one_frame(package, layer):
         assert_close(streamed(convert_model(exported(package, build, frames=1), stateful=True), x, 5), whole)
 
 
-def test_a_simple_rnn_that_was_exported_as_one_step_is_warned_of():
+def test_a_simple_rnn_that_was_exported_as_one_step_is_refused():
     def build(layers):
         return [causal(layers), layers.SimpleRNN(3, unroll=True, name="culprit")]
 
-    with pytest.warns(UserWarning, match="culprit.*one step of a cell that was not recognised"):
+    with pytest.raises(Error, match=r"culprit.*one step of a cell that was not recognised"):
         convert_model(exported(keras, build, frames=1), stateful=True)
 
 
@@ -188,11 +193,13 @@ def test_a_step_whose_input_has_no_axis_of_time():
 
 
 @pytest.mark.parametrize(("name", "package"), rows(IN_THE_WAY))
-def test_a_layer_in_the_way_is_named_and_sees_each_chunk_by_itself(name, package):
+def test_a_layer_in_the_way_is_refused_unless_it_may_see_each_chunk_by_itself(name, package):
     layer, reason = IN_THE_WAY[name]
     model, x = network(package, lambda layers: [gru(layers, 4), layer(layers)]), noise(2, 12, 4)
-    with pytest.warns(UserWarning, match=f"culprit.*{reason}.*in front of it streams, with --output"):
-        converted = convert_model(model, stateful=True)
+    with pytest.raises(Error, match=f"culprit.*{reason}.*--windowed.*in front of it streams, with --output"):
+        convert_model(model, stateful=True)
+    with pytest.warns(UserWarning, match=f"culprit.*one chunk at a time.*{reason}"):
+        converted = convert_model(model, windowed=True)
     assert len(converted.get_sinks()) == 1
     assert_close(request_for(converted).infer(x)[0], model(x).numpy())
 
@@ -208,8 +215,8 @@ def test_the_cut_that_is_named_streams(ov_gru, package, form, side):
     model = network(package, build)
     model.export("m.export", verbose=False) if form == "export" else model.save(f"m.{form}")
     first = ov_gru(f"convert m.{form} --stateful")
-    assert first.code == (0 if side == "behind" else 2)
-    flags = re.search(f"culprit.*The part {side} it streams, with (.*)", first.out + first.err)[1]
+    assert first.code == 2
+    flags = re.search(f"culprit.*The part {side} it streams, with (.*)", first.err)[1]
     second = ov_gru(f"convert m.{form} --stateful --verify --output_model cut {flags}")
     assert second.code == 0, second.out + second.err
     assert "Warning" not in second.out

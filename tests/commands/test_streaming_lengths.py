@@ -10,8 +10,6 @@ from user_models import assert_close, noise, request_for
 
 from ov_gru_frontend import Error, convert_model
 
-pytestmark = pytest.mark.filterwarnings("error:.*(chunk|one step):UserWarning")
-
 FRAMES, ONE_FRAME = 12, {"x": [1, 1, 4]}
 
 
@@ -58,6 +56,13 @@ def test_a_loop_with_its_length_built_in_is_refused(frames):
         convert_model(function, stateful=True, input={"x": [1, frames, 4]})
 
 
+@pytest.mark.parametrize("flag", ["stateful", "windowed"])
+def test_an_export_whose_loop_would_still_give_its_own_frames_is_refused(tmp_path, flag):
+    network(keras, lambda layers: [gru(layers)], frames=5).export(tmp_path, verbose=False)
+    with pytest.raises(Error, match=r"built in.*export the model with it open"):
+        convert_model(tmp_path, input=ONE_FRAME, **{flag: True})
+
+
 def test_a_backward_layer_is_refused_for_what_it_is():
     model = network(keras, lambda layers: [gru(layers, go_backwards=True)], frames=FRAMES)
     with pytest.raises(Error, match="runs backward"):
@@ -76,7 +81,7 @@ def test_a_longer_export_streams_at_one_frame(tmp_path):
 @pytest.mark.parametrize("work", [with_positions, lambda y: y - y[:, :1]], ids=["positions", "first_frame"])
 def test_a_longer_export_shows_what_one_frame_hides(tmp_path, work):
     network(tf_keras, lambda layers: [layers.Lambda(work, name="culprit"), gru(layers)], frames=FRAMES).save(tmp_path)
-    with pytest.warns(UserWarning, match=r"culprit.*one chunk at a time"):
+    with pytest.raises(Error, match=r"culprit.*add --windowed"):
         convert_model(tmp_path, stateful=True, input=ONE_FRAME)
 
 
@@ -87,7 +92,7 @@ def test_a_second_input_does_not_hide_a_layer(frames, second):
     x, y = tf_keras.Input((frames, 4), name="x"), tf_keras.Input(shape, name="y")
     added = y[..., None] if second == "pitch" else layers.Reshape((1, 4))(y)
     model = tf_keras.Model([x, y], gru(layers)(layers.Lambda(with_positions, name="culprit")(x) + added))
-    with pytest.warns(UserWarning, match=r"culprit.*a frame's place"):
+    with pytest.raises(Error, match=r"culprit.*a frame's place"):
         convert_model(model, stateful=True, input=ONE_FRAME | {"y": [1, 1, *shape[1:]]})
 
 
@@ -96,5 +101,5 @@ def test_time_on_the_last_axis(frames):
     def build(L):
         return [L.Permute((2, 1)), L.Lambda(with_positions, name="culprit"), gru(L)]
 
-    with pytest.warns(UserWarning, match=r"culprit.*a frame's place"):
+    with pytest.raises(Error, match=r"culprit.*a frame's place"):
         convert_model(network(tf_keras, build, (frames,), frames=4), stateful=True, input={"x": [1, 4, 1]})

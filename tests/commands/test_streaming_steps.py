@@ -1,4 +1,4 @@
-"""`stateful=True` on graphs of a fixed length, which may be unrolled: right, warned of, or refused."""
+"""`stateful=True` on graphs of a fixed length, which may be unrolled: right or refused."""
 
 import numpy as np
 import pytest
@@ -76,7 +76,7 @@ STREAMS = {
     "an_lstm_over_the_inputs_features": (lambda x: gru_loop(within_frames(unrolled)(x)), 1),
     "one_function_of_each_frame": (lambda x: gru_loop(tf.stack([*map(tf.tanh, tf.unstack(x, axis=1))], 1)), 1),
 }
-WARNINGS = {
+HINDRANCES = {
     "every_other_frame": (lambda x: gru_loop(tf.gather(x, range(0, x.shape[1], 2), axis=1)), "skips frames"),
     "an_unknown_cell": (lambda x: gru_loop(unrolled(x, lambda x, h, c: (h / 2 + x[:, :1], c))), "not recognised"),
     "frames_treated_unalike": (
@@ -113,12 +113,11 @@ def test_chunks_equal_the_whole(name):
     assert_close(np.concatenate(chunks, 1), network(tf.constant(X)).numpy())
 
 
-@pytest.mark.parametrize("name", WARNINGS)
-def test_warning(name):
-    network, reason = WARNINGS[name]
-    with pytest.warns(UserWarning, match="sees one chunk at a time") as caught:
+@pytest.mark.parametrize("name", HINDRANCES)
+def test_hindrance(name):
+    network, reason = HINDRANCES[name]
+    with pytest.raises(Error, match=f"{reason}.*add --windowed"):
         streaming(network)
-    assert reason in str(caught[0].message)
 
 
 @pytest.mark.parametrize("name", REFUSALS)

@@ -1,7 +1,6 @@
 """Streams a stack in drawn chunks, with resets, and holds that against NumPy's whole sequences."""
 
 import tempfile
-import warnings
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,7 +27,6 @@ def chunk_size(stack):
 
 
 def converted(stack):
-    """The model, and the warnings."""
     batch, frames = stack.batch if stack.batch_is == "static" else -1, chunk_size(stack)
     graph = GraphWindows(signature(stack, batch, frames if isinstance(stack.frames, int) else -1), frames)
     model = ov.Model([computed(stack, graph)], list(graph.parameters.values()))
@@ -37,14 +35,12 @@ def converted(stack):
         return {name: signature(stack, rows, frames)[name][0] for name in graph.parameters}
 
     options = {"input": shapes(batch)} if "--input" in str(stack.frames) else {}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model = ov_gru_frontend.convert_model(
-            model, stateful=True, explicit_state=stack.explicit, target=stack.target, **options
-        )
+    model = ov_gru_frontend.convert_model(
+        model, stateful=True, explicit_state=stack.explicit, target=stack.target, **options
+    )
     if "reshape" in str(stack.frames):
         model.reshape(shapes(stack.batch))
-    return model, [str(warning.message) for warning in caught]
+    return model
 
 
 def compiled(stack, model):
@@ -93,16 +89,13 @@ def streamed(stack, request, inputs, cuts):
 
 
 def check(stack):
-    """Raises on any failure. Returns which of the three outcomes it was."""
+    """Raises on any failure. Returns which of the two outcomes it was."""
     try:
-        model, warned = converted(stack)
+        model = converted(stack)
     except ov_gru_frontend.Error as error:
         assert not stack.is_causal, f"a causal stack was refused: {error}"
         assert "cannot be streamed" in str(error), f"a refusal names no layer: {error}"
         return "refused"
-    if warned:
-        assert not stack.is_causal, f"a false alarm: {warned}"
-        return "warned of"
     assert bool(model.get_sinks()) != stack.explicit, "the wrong kind of state"
     request, rng = compiled(stack, model).create_infer_request(), np.random.default_rng(stack.seed)
     for number in range(STREAMS):

@@ -1,4 +1,4 @@
-"""A drawn stack in drawn chunks gives NumPy's whole sequence, or is warned of, or refused. A causal one is equal.
+"""A drawn stack in drawn chunks gives NumPy's whole sequence, or is refused. A causal one is equal.
 
 STACKS sets how many the nightly test draws, and TEST_SEED which. A failure prints a shrunk stack for KNOWN below.
 """

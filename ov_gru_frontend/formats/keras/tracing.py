@@ -19,6 +19,7 @@ from ..tensorflow.functions import stage_function, trace_first
 from ..tensorflow.staging import StagedGraph
 from .layer_cuts import LayerOutput, by_name, layer_behind, recording, relaxed
 from .layered_source import LayeredSource
+from .overriding import overriding
 from .rolled import as_loops
 from .time_distributed import steps_as_rows
 
@@ -45,7 +46,7 @@ def _stage(keras: Any, model: Any, request: Request, selection: Selection, *, ev
         raise Error(f"Keras runs on its {backend} backend. Set KERAS_BACKEND=tensorflow.")
     _log.info("tracing the Keras model")
     declared = _declared_inputs(model)
-    calls = _calls(model, declared, selection, request.example_input)
+    calls = _calls(model, declared, selection, request)
     ports = {*(spec.name for spec in calls[0].tensors), *_output_names(model)}
     wanted = [name for name in selection.names if name not in ports]
     names = {*wanted, *map(layer_behind, wanted)}
@@ -83,7 +84,7 @@ def _trace(model: Any, layers: Sequence[Any], selection: Selection, call: Argume
         outputs[:] = _name_results(results, own_names)
         return tf.nest.flatten(results)
 
-    with recording(layers, selection.inputs) as record:
+    with recording(layers, selection.inputs) as record, overriding(model, _manual_input_spec=None):  # any sizes
         specs = [tf.TensorSpec(spec.shape, spec.dtype) for spec in call.tensors]
         function = tf.function(infer, autograph=not own_names).get_concrete_function(*specs)
     in_sight = [output for output in record if output.tensor.graph is function.graph]  # not in a loop or a trial run
@@ -108,16 +109,21 @@ def _layer_name(tensor: Any) -> str:
     return str(tensor._keras_history[0].name)
 
 
-def _calls(model: Any, declared: Mapping[str, Any], selection: Selection, example: Any) -> list[Arguments]:
+def _calls(model: Any, declared: Mapping[str, Any], selection: Selection, request: Request) -> list[Arguments]:
     """The ways to call the model, likeliest first."""
+    example = request.example_input
     if declared:
         described = selection.named_inputs(name for name in declared if name not in selection.freeze)
-        specs = [
-            tf.TensorSpec(relaxed(own.shape, described.get(name) or described.get(_layer_name(own))), own.dtype, name)
-            for name, own in declared.items()
-        ]
+        given = {name: described.get(name) or described.get(_layer_name(own)) for name, own in declared.items()}
+        specs = [tf.TensorSpec(relaxed(own.shape, given[name]), own.dtype, name) for name, own in declared.items()]
         check_example(example, specs)
-        return [Arguments((tf.nest.pack_sequence_as(_input_structure(model), specs),))]
+        # Streaming compares the traces at two sizes, to see what a layer computes from them in Python.
+        exact = [
+            tf.TensorSpec(tensor_spec(item).shape, spec.dtype, spec.name) if item and item.shape is not None else spec
+            for spec, item in zip(specs, given.values(), strict=True)
+        ]
+        ways = [exact, specs] if request.streaming and exact != specs else [specs]
+        return [Arguments((tf.nest.pack_sequence_as(_input_structure(model), way),)) for way in ways]
     if example is not None:
         return example_calls(example, selection)
     if not selection.inputs or any(item.shape is None for item in selection.inputs):

@@ -11,6 +11,8 @@ from .recurrent import Operands
 from .site import Site
 from .timing import SOLE_FRAME, Timing
 
+_COPYING = frozenset({"Broadcast", "Concat", "Gather", "Pad", "Tile"})
+
 
 class Doubts:
     """Several positions of a sole frame may be its bins, or the samples that it was expanded to."""
@@ -21,7 +23,7 @@ class Doubts:
         self._steps_taken_backward: set[int] = set()
         self._windows: set[ov.Node] = set()
         self._expanded_outputs: list[ov.Node] = []
-        self._collapsing: list[ov.Node] = []  # windows that leave one position, as over copies of the frame
+        self._collapsing: dict[ov.Node, bool] = {}  # windows that leave one position, and whether they would overlap
 
     def note(self, site: Site) -> None:
         """For a node whose first operand is a sole frame."""
@@ -37,13 +39,26 @@ class Doubts:
             self._expanded_outputs += [] if has_the_frame else [node]
         elif kind in windows.SLIDING and (axes := frames.axes_mixed(site)):
             self._windows.add(node)
-            if any(shape[axis] == windows.spans(site)[axis] and site.result_shape()[axis] == 1 for axis in axes):
-                self._collapsing.append(node)
+            for axis in axes:
+                span, stride = windows.spans(site)[axis], site.attributes["strides"][axis - 2]
+                if shape[axis] == span and site.result_shape()[axis] == 1:
+                    self._collapsing[node] = 1 < stride < span
 
-    def nodes(self, timings: Mapping[ov.Output, Timing]) -> list[ov.Node]:
+    def nodes(self, timings: Mapping[ov.Output, Timing], recurrences: list[ov.Node]) -> list[ov.Node]:
+        """`recurrences` are those over time."""
+
         def within_the_frame(node: ov.Node) -> list[ov.Node]:
             return [source for source in sources_of(node) if timings.get(source.output(0)) == SOLE_FRAME]
 
-        one_way = [node for node, steps in self._steps.items() if steps not in self._steps_taken_backward]
+        def is_over_copies(node: ov.Node) -> bool:
+            return any(source.get_type_name() in _COPYING for source in reachable([node], within_the_frame))
+
+        used = {source for output in timings for source in output.get_node().input_values()}
+        summing_up = {node for node in reachable(recurrences, sources_of) if node.output(0) not in used}  # each frame
+        steps = {node: count for node, count in self._steps.items() if node not in summing_up}
+        one_way = [
+            node for node in steps if steps[node] not in self._steps_taken_backward
+        ]  # time is never run both ways
+        collapsing = [node for node, overlaps in self._collapsing.items() if overlaps or is_over_copies(node)]
         expanding = [node for node in reachable(self._expanded_outputs, within_the_frame) if node in self._windows]
-        return [*one_way, *self._collapsing, *expanding]  # time is never run through both ways
+        return [*one_way, *collapsing, *expanding]

@@ -16,10 +16,7 @@ from .walk import Clock, Course, follow
 
 # The later pairs suit strides, windows and tables of positions. A model that needs them has an obstacle anyway.
 _LENGTHS = ((7, 10_007), (1_920, 9_600), (161_280, 322_560), (7, 11), (2, 3))
-_UNFOLLOWED = (
-    "no shape was found that it takes, so only the model's recurrences get state; "
-    "give --input all sizes but the number of frames"
-)
+_UNFOLLOWED = "no shape was found that it takes; give --input all sizes but the number of frames"
 
 
 def course_of(model: ov.Model) -> Course:

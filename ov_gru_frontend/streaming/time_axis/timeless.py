@@ -13,8 +13,8 @@ from .probe import Probe
 from .site import Site
 from .timing import Obstacle, Stream, Timeless, Timing
 
-UNTIMED = "it runs along an input whose axis of time was not found, so it gets no state"
-_SHAPE_OPERAND = {"Broadcast": 1, "RandomUniform": 0, "Reshape": 1, "Tile": 1}
+UNTIMED = "it runs along an input whose axis of time was not found, and would begin anew in each call"
+SHAPE_OPERAND = {"Broadcast": 1, "RandomUniform": 0, "Reshape": 1, "Tile": 1}
 _KEEPING_AXES_EVEN = ELEMENTWISE | LAYOUT | {"Broadcast", "ConvertLike", "Einsum", "Gather", "MatMul"}
 _LARGEST_EVALUATED = 2**20
 
@@ -37,7 +37,7 @@ def on_timeless(sites: Sequence[Site]) -> Timing:
         return mask
     if _may_run_along_time(site):
         raise Obstacle(UNTIMED, Timeless.STEADY)
-    sizes = _SHAPE_OPERAND.get(node.get_type_name())
+    sizes = SHAPE_OPERAND.get(node.get_type_name())
     data = [timing for operand, timing in enumerate(timings) if operand != sizes or timing is not Timeless.MEASURED]
     if Timeless.MEASURED not in data and _stays_even(site, probes):
         return max(data, default=Timeless.KNOWN)

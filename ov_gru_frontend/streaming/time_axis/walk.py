@@ -7,6 +7,7 @@ import openvino as ov
 
 from ...fusion.raised import RecurrenceNode
 from ...graph.bodies import data_sources_of
+from ...graph.build import dimension
 from ...graph.walk import reachable
 from ...terms.functions import ELEMENTWISE
 from . import arithmetic, frames, layout, recurrent, timeless, windows
@@ -78,6 +79,8 @@ class _Walk:
         operands = tuple(course.timings.get(source, LOST) for source in node.input_values())
         if node.get_type_name() == "ConvertLike":
             operands = operands[0], Timeless.KNOWN
+        if course.clock.frames == 1 and Operands.of(node) and _is_along_features(operands[0], node.input_value(0)):
+            operands = SOLE_FRAME, *operands[1:]  # a sole feature was taken for time
         sites = [Site(node, operands, probe, course.clock.frames, usual_axis) for probe in self._probes]
         try:
             timings = self._timings(sites)
@@ -92,7 +95,7 @@ class _Walk:
         }
 
     def finish(self) -> Course:
-        for node in self._doubts.nodes(self._course.timings):
+        for node in self._doubts.nodes(self._course.timings, self._course.recurrences):
             self._course.obstacles[node] = Obstacle(frames.IN_DOUBT)
         self._course.buffers = [buffer for buffer, pays_off in self._buffers.items() if pays_off]
         return self._course
@@ -157,6 +160,10 @@ class _Walk:
                 raise Obstacle(timeless.UNTIMED, Timeless.STEADY)
             return [max(timing for timing in site.timings if isinstance(timing, Timeless))]
         return [_on_time(site, operands) for site in sites]
+
+
+def _is_along_features(timing: Timing, x: ov.Output) -> bool:
+    return isinstance(timing, Stream) and timing.axis == 2 and dimension(x, 2) == 1
 
 
 def _on_time(site: Site, operands: Operands | None = None) -> Timing | list[Timing]:
