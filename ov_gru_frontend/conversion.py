@@ -30,13 +30,8 @@ from .safeguards.built_in_sizes import BuiltInSizes
 from .safeguards.loop_starts import restore_starts
 from .streaming.outcome import Streaming
 from .streaming.own_variables import keep_state
-<<<<<<< Updated upstream
-from .streaming.ports import StateInfo, describe_states, with_explicit_state, zeros_of
-from .streaming.sources import Streamed, Streamer
-=======
 from .streaming.ports import StateInfo, batch_of, describe_states, with_explicit_state
-from .streaming.sources import Streamer
->>>>>>> Stashed changes
+from .streaming.sources import Streamed, Streamer
 from .targets.table import find_target
 from .targets.target import Target
 
@@ -141,14 +136,9 @@ class Job:
         time_axes = streaming.time_axes if streaming else {}
         states = describe_states(model, time_axes)
         if self.explicit_state:
-<<<<<<< Updated upstream
-            states = with_explicit_state(model, states)
+            states = with_explicit_state(model, states, time_axes)
         optimise(model)
         after_optimising(model, self.target, sizes)
-=======
-            states = with_explicit_state(model, states, time_axes)
-        after_optimising(optimised(model), self.target)
->>>>>>> Stashed changes
         notes = [*notes, *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
 
