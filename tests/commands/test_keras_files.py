@@ -191,3 +191,12 @@ def test_custom_layer_is_named(tmp_path, keras_h5):
     with pytest.raises(Error, match=r"'Attend'.*custom_objects") as raised:
         convert_model(path)
     assert len(str(raised.value)) < 400
+
+
+def test_a_mask_from_a_newer_keras_is_refused(tmp_path, monkeypatch):
+    model = keras.Sequential([keras.Input((3, 2)), keras.layers.Masking(), keras.layers.GRU(2)])
+    monkeypatch.setattr("keras.src.saving.saving_lib.keras_version", "3.16.0")
+    model.save(tmp_path / "masked.keras")
+    monkeypatch.setattr(keras, "__version__", "3.15.0")
+    with pytest.raises(Error, match=r"Keras 3\.16\.0 wrote it.*upgrade keras"):
+        convert_model(tmp_path / "masked.keras")

@@ -278,3 +278,18 @@ def test_a_custom_activation_is_not_imported(tmp_path, monkeypatch):
     with pytest.raises(Error, match=r"module 'snakes'.*--allow_code"):
         convert_model("m.json")
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras", "tf_keras"])
+def test_sole_weights_of_other_layers_are_not_taken(package):
+    def build(name):
+        return package.Sequential([package.Input((2,)), package.layers.Dense(2, name=name)])
+
+    Path("speech.json").write_text(build("scores").to_json())
+    weights = Path("best.weights.h5" if package is keras else "best.h5")
+    (other := build("prices")).save_weights(str(weights))
+    with pytest.raises(Error, match="a layer 'prices' that it lacks"):
+        convert_model("speech.json")
+    assert_converts_to(weights, other, noise(1, 2))
+    (rebuilt := build("scores_7")).save_weights(str(weights))
+    assert_converts_to("speech.json", rebuilt, noise(1, 2))

@@ -5,6 +5,7 @@ Keras is handed a copy, whose configuration has been prepared and whose ending f
 
 import json
 import logging
+import re
 import shutil
 import zipfile
 import zlib
@@ -20,6 +21,8 @@ from ..source import Format, Request, Source
 from . import hdf5, loading, pairing, walking
 from .config import prepare
 from .writer import Writer, version_by_dialect
+
+_NUMBER = re.compile(r"(_\d+)+$")
 
 _log = logging.getLogger(__name__)
 
@@ -104,7 +107,7 @@ def _load_weights(path: Path, request: Request) -> Any:
 
 
 def _check_same_layers(config: walking.Entry, weights: Path) -> None:
-    """A whole model beside the JSON may be another one, whose weights merely have the same shapes."""
+    """A file beside the JSON may be another model's, whose weights merely have the same shapes."""
     head, what = read_head(weights, repr(weights.name)), repr(weights.name)
     try:
         if head.startswith(b"PK"):
@@ -113,7 +116,8 @@ def _check_same_layers(config: walking.Entry, weights: Path) -> None:
                 own = archive.read("config.json")
         elif head.startswith(hdf5.SIGNATURE):
             with hdf5.opened(weights, what) as file:
-                own = file.attrs.get("model_config")
+                if (own := file.attrs.get("model_config")) is None:
+                    _check_same_names(config, hdf5.layer_names(file), what)
         else:
             return
         if own is None or walking.meanings(walking.parse(own)) == walking.meanings(config):
@@ -124,6 +128,17 @@ def _check_same_layers(config: walking.Entry, weights: Path) -> None:
         f"the only weights beside it are in {what}, a whole model whose layers differ. "
         "Give that file in place of the JSON or, if its weights are meant, name it after the JSON."
     )
+
+
+def _check_same_names(config: walking.Entry, names: list[str], what: str) -> None:
+    """Keras numbers the layers anew each time that a model is built."""
+    settings = (entry.get("config") for entry in walking.entries(config))
+    own = {_NUMBER.sub("", str(each.get("name"))) for each in settings if isinstance(each, dict)}
+    if foreign := [name for name in names if _NUMBER.sub("", name) not in own | {"sequential"}]:  # nameless until 2.2.3
+        raise Error(
+            f"the only weights beside it are in {what}, for a layer {foreign[0]!r} that it lacks. "
+            "Put its own weights there or, if these are meant, name them after the JSON."
+        )
 
 
 def _read_architecture(path: Path, what: str) -> walking.Entry:

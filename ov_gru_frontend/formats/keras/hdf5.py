@@ -64,6 +64,15 @@ def lists_by_layer(file: Any) -> Any | None:
     return group if "layer_names" in group.attrs or "layer_names0" in group.attrs else None
 
 
+def layer_names(file: Any) -> list[str]:
+    """Those that it records, of the outermost layers."""
+    if (group := lists_by_layer(file)) is not None:
+        names = map(text, group.attrs.get("layer_names", ()))
+        return [name for name in names if len(group[name].attrs.get("weight_names", ()))]
+    holders = (layer.get("vars") for layer in file.get("layers", {}).values())
+    return [text(holder.attrs["name"]) for holder in holders if holder is not None and "name" in holder.attrs]
+
+
 def holds_weights(file: Any) -> bool:
     """Else it is some other data."""
     return lists_by_layer(file) is not None or "vars" in file or "layers" in file

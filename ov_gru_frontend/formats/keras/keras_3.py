@@ -29,6 +29,11 @@ def keep_masks(keras: Any, model: Any, config: Entry, writer: Writer) -> None:
         for layer in model._flatten_layers():
             if isinstance(layer, dropping):
                 layer.supports_masking = True
+    elif Writer(keras.__version__).release < _FIRST_TO_DROP_MASKS and is_masked(config):
+        raise Error(
+            f"Keras {writer.version} wrote it, whose layers drop masks that those of Keras {keras.__version__} hand on. "
+            "Upgrade: pip install --upgrade keras"
+        )
 
 
 def _refuse_a_mask_in_doubt(keras: Any, model: Any, dropping: Any) -> None:
