@@ -52,7 +52,7 @@ def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
         stateful: Whether the model takes a sequence in chunks, and keeps what it needs of the past as state.
         explicit_state: As `stateful`, but each state is an input and an output.
         signature: Which of a SavedModel's signatures to convert.
-        allow_code: Whether code in a Keras file, such as a Lambda layer, may run.
+        allow_code: Whether the file may run code, such as a Lambda layer, and reach other files.
         weight_format: What the recurrences' weights are rounded to and stored as: "f16", or for the kernel "bf16" or
             "int8". "f32" leaves them as they are.
         example_input: Arguments to trace a model with that does not declare its inputs, as for `ov.convert_model`.

@@ -31,7 +31,7 @@ def keep_masks(keras: Any, model: Any, config: Entry, writer: Writer) -> None:
                 layer.supports_masking = True
     elif Writer(keras.__version__).release < _FIRST_TO_DROP_MASKS and is_masked(config):
         raise Error(
-            f"Keras {writer.version} wrote it, whose layers drop masks that those of Keras {keras.__version__} hand on. "
+            f"Keras {writer.version} wrote it, and drops masks that Keras {keras.__version__} hands on. "
             "Upgrade: pip install --upgrade keras"
         )
 
