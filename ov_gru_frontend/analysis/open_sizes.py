@@ -11,12 +11,12 @@ import openvino as ov
 
 from ..errors import Refusal
 from ..graph.bodies import all_nodes, bodies_of
-from ..graph.build import BEYOND_ANY_SIZE
+from ..graph.build import BEYOND_ANY_SIZE, dimension
 from ..graph.kinds import KERNELS, LOOPS, SEQUENCES, SLICES
 from ..graph.names import loop_name, plain_name
 from ..graph.walk import reachable
 from ..terms.evaluate import elements, static_elements, uniform
-from ..terms.functions import Fn
+from ..terms.functions import ELEMENTWISE, Fn
 from ..terms.lift import Lifter, static_shape, type_name
 from ..terms.operations import Opaque, Pick, Slice
 from ..terms.pool import term_pool
@@ -86,11 +86,9 @@ class _Proof:
             return all(map(self._is_from_an_end, parts))
         if kind == "Reshape":
             return self._reshapes_any_size(node)
-        if kind in ("Gather", "Split"):  # an index may be a product with the size
-            axis = static_elements(self._lift(inputs[-1]))
-            if not axis or axis[0] % len(inputs[0].get_partial_shape()) in _open_axes(inputs[0]):
-                return False
-        if kind.startswith(("GatherN", "GatherE")) and _open_axes(inputs[0]):
+        if kind in ("Gather", "GatherElements", "GatherND"):
+            return self._looks_up_in_any_size(node)
+        if kind == "Split" and self._axis(node) in _open_axes(inputs[0]):
             return False
         if kind.endswith("Pool") and any(
             size > 1 and size in self._sizes for size in node.get_attributes().get("kernel", ())
@@ -103,6 +101,28 @@ class _Proof:
                 return False
         outputs = node.outputs()[:1] if kind in SEQUENCES else node.outputs()
         return min(len(_open_axes(value)) for value in outputs) >= max(len(_open_axes(value)) for value in inputs)
+
+    def _axis(self, node: ov.Node) -> int:
+        named = node.get_attributes().get("axis")
+        axes = static_elements(self._lift(node.input_values()[-1])) if named is None else [named]
+        if not axes:
+            raise Refusal("its axis is computed")
+        return int(axes[0] % len(node.get_input_partial_shape(0)))
+
+    def _looks_up_in_any_size(self, node: ov.Node) -> bool:
+        """Indices must be computed, and from no number that could be the size, or the size less one."""
+        table, indices = node.input_values()[:2]
+        if node.get_type_name() == "GatherND":
+            first, depth = node.get_attributes()["batch_dims"], dimension(indices, -1)
+            axes = range(first, first + (depth.get_length() if depth.is_static else len(table.get_partial_shape())))
+        else:
+            axes = range(axis := self._axis(node), axis + 1)
+        if set(axes).isdisjoint(_open_axes(table)):
+            return True
+        sources = reachable([indices.get_node()], _integer_sources)
+        numbers = (source.get_data() for source in sources if source.get_type_name() == "Constant")
+        is_computed = not self._lift(indices).is_constant
+        return is_computed and min(self._sizes) > 2 and all(abs(array).max(initial=0) <= 1 for array in numbers)
 
     def _parts_of_open_axes(self, node: ov.Node) -> list[Pick | Slice] | None:
         """What a slice or a lookup takes of them. None if it has no normal form."""
@@ -165,6 +185,15 @@ def _open_axes(value: ov.Output) -> list[int]:
         for axis, size in enumerate(shape)
         if size.is_dynamic and not 0 <= size.get_max_length() < _LEAST_OPEN_BOUND
     ]
+
+
+def _integer_sources(node: ov.Node) -> list[ov.Node]:
+    """Those whose values go into its own, as against shapes and axes."""
+    kind = node.get_type_name()
+    operands = (
+        node.input_values() if kind in ELEMENTWISE | {"Concat", "Range"} else node.input_values()[: kind != "ShapeOf"]
+    )
+    return [value.get_node() for value in operands if value.get_element_type().is_integral_number()]
 
 
 def _follows_a_size(bound: Integer) -> bool:

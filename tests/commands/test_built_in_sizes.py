@@ -61,6 +61,7 @@ BUILT_IN = {
     "flatten": lambda x: tf.reshape(over_the_shape(x), [-1, 3 * x.shape[1]]),
     "places": lambda x: x + tf.range(x.shape[1], dtype=tf.float32)[:, None],
     "flat_index": lambda x: tf.gather(tf.reshape(x, [-1, FEATURES]), tf.range(tf.shape(x)[0]) * x.shape[1]),
+    "rows_and_index": lambda x: tf.gather_nd(x, tf.stack([r := tf.range(tf.shape(x)[0]), 0 * r + x.shape[1] - 1], 1)),
     "split": lambda x: tf.add_n(tf.split(x, x.shape[1], 1)),
     "pool": lambda x: tf.reshape(tf.nn.max_pool1d(x, x.shape[1], x.shape[1], "VALID"), [-1, FEATURES]),
 }

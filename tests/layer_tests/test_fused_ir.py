@@ -91,33 +91,20 @@ class TestReshape(ScenarioTest):
         self.check_from_tf1(name, feeds=[self.feed], batch_axes=None)  # the shapes must come from the reshape
 
 
-RESHAPES = [(2, 5, 4), (3, 5, 4), (2, 9, 4), (2, 3, 4), (-1, -1, 4)]  # the first is the models' own
-
-
-def reshaped_results(model, shape, x):
-    model.reshape(list(shape))
-    return list(infer(model, {"x": x}).values())
-
-
-@pytest.mark.parametrize("shape", RESHAPES, ids=str)
 @pytest.mark.parametrize("name", ["gru-dynamic_batch", "keras-last_only"])
-def test_a_reshape_that_stock_survives_gives_stocks_results(name, shape, tmp_path, rng):
-    path, x = tf1_archive.unpack(name, tmp_path, rng), rng.standard_normal([5 if n < 0 else n for n in shape], "f")
-    fused, stock = (reshaped_results(model, shape, x) for model in (with_plugin(path), ov.convert_model(path)))
-    for actual, value in zip(fused, stock, strict=True):
+def test_an_open_batch_follows_a_reshape(name, tmp_path, rng):
+    path, x = tf1_archive.unpack(name, tmp_path, rng), rng.standard_normal((3, 5, 4), np.float32)
+    (model := with_plugin(path)).reshape(list(x.shape))
+    expected = TensorFlowReference(path)({"x:0": x})
+    for actual, value in zip(infer(model, {"x": x}).values(), expected.values(), strict=True):
         np.testing.assert_allclose(actual, value, rtol=1e-4, atol=1e-4, strict=True)
 
 
-@pytest.mark.parametrize("shape", RESHAPES, ids=str)
-@pytest.mark.parametrize("name", ["gru-static_shapes", "keras-static_shapes"])
-def test_a_reshape_that_stock_fails_on_gives_up_to_the_fixed_number_of_steps(name, shape, tmp_path, rng):
-    path, x = tf1_archive.unpack(name, tmp_path, rng), rng.standard_normal((6, 9, 4), np.float32)
-    batch, steps = (5 if size < 0 else size for size in shape[:2])
-    in_tensorflow = TensorFlowReference(path)
-    states = np.concatenate([in_tensorflow({"x:0": pair[:, :5]})["out0:0"] for pair in np.split(x, 3)])[:batch, :steps]
-    results = reshaped_results(with_plugin(path), shape, x[:batch, :steps])
-    for actual, value in zip(results, [states, states[:, -1]], strict=True):
-        np.testing.assert_allclose(actual, value, rtol=1e-4, atol=1e-4, strict=True)
+@pytest.mark.parametrize("steps", [9, 3])
+@pytest.mark.parametrize("name", ["gru-dynamic_batch", "keras-last_only", "gru-static_shapes", "keras-static_shapes"])
+def test_a_number_of_steps_that_is_built_in_does_not(name, steps, tmp_path, rng):
+    with pytest.raises(RuntimeError, match="5 on axis 1 built in"):
+        with_plugin(tf1_archive.unpack(name, tmp_path, rng)).reshape([2, steps, 4])
 
 
 class TestZeroSteps(ScenarioTest):

@@ -204,12 +204,11 @@ def test_a_slice_in_time_goes_only_if_it_is_the_models_length(stop, layers):
 
     model = fused(function, 2, 5)
     assert layers_of(model) == layers
-    for batch, steps in [(2, 5), (3, 2)]:
-        model.reshape({name: list(array.shape) for name, array in drawn(batch, steps).items()})
-        assert_same(model, function, drawn(batch, steps))
-    if stop == 5:
-        with pytest.raises(RuntimeError, match="length of 5 built in, and got 6"):
-            model.reshape({"x": [3, 6, WIDTH]})
+    for batch in (2, 3):
+        model.reshape({name: list(array.shape) for name, array in drawn(batch, 5).items()})
+        assert_same(model, function, drawn(batch, 5))
+    with pytest.raises(RuntimeError, match=r"5 .*built in"):
+        model.reshape({"x": [3, 6, WIDTH]})
 
 
 @pytest.mark.parametrize(
@@ -228,13 +227,9 @@ def test_a_reshape_that_is_idle_only_at_these_sizes_limits_them(target, free, bo
         model.reshape({"x": [*bound, WIDTH]})
 
 
-def test_such_a_reshape_at_the_end_stays():
-    def function(b):
-        return [ops.reshape(b.gru(b.x, 7), [-1, 5, 7], False)]
-
-    model = fused(function, 1, 5)
-    model.reshape({name: list(array.shape) for name, array in drawn(1, 20).items()})
-    assert_same(model, function, drawn(1, 20))
+def test_such_a_reshape_at_the_end_limits_them_too():
+    with pytest.raises(RuntimeError, match="5 on axis 1 built in"):
+        fused(lambda b: [ops.reshape(b.gru(b.x, 7), [-1, 5, 7], False)], 1, 5).reshape({"x": [1, 20, WIDTH]})
 
 
 def test_an_operand_is_not_taken_from_behind_its_own_layer():
