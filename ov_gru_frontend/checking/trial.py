@@ -146,11 +146,13 @@ class _Trial:
         if worst(differences) <= tolerance and self._settings.precision != "default":
             remarks, warnings = self._at_default_precision(model, runner.precision, worst(differences), tolerance)
             notes += remarks
-        remarks, objections = against_own_precision(self._reference, self._results_of, self._expected)
-        notes, warnings = notes + remarks, warnings + objections
+        written = against_own_precision(self._reference, self._results_of, self._expected, self._settings.tolerance)
+        notes += written.notes
         if self._settings.precision not in ("default", runner.precision):
             notes.append(f"{device} cannot compute in {self._settings.precision}, and used {runner.precision}.")
-        verdict: Verdict = "mismatch" if worst(differences) > tolerance else "unverified" if self._doubts else "match"
+        verdict: Verdict = "unverified" if self._doubts else written.verdict
+        if worst(differences) > tolerance or written.verdict == "mismatch":
+            verdict = "mismatch"
         notes += self._doubts
         return Verification(
             verdict, device, runner.precision, tolerance, shapes, tuple(differences), tuple(notes), tuple(warnings)

@@ -1,14 +1,14 @@
 """A model that rounds as it computes is converted to f32, and held against its framework in f32, where a small fault
-still shows. This tells how far that is from the model as it was written.
+still shows. That reference is the plugin's, so the model as it was written must agree too, within its own bound.
 """
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..formats.source import Arrays, CannotRun, Reference, Rejected
 from .comparison import compare, worst
-from .verdict import TOLERANCES
+from .verdict import TOLERANCES, Verdict
 
 _NAMES = {"bf16": "bfloat16"}
 
@@ -22,18 +22,25 @@ class Widening(Protocol):
     def as_written(self) -> Reference: ...
 
 
+class AsWritten(NamedTuple):
+    verdict: Verdict = "match"
+    notes: tuple[str, ...] = ()
+
+
 def against_own_precision(
-    reference: Reference, run: Callable[[Reference], list[Arrays]], expected: list[Arrays]
-) -> tuple[list[str], list[str]]:
-    """Notes and warnings. `run` gave `expected` for `reference`."""
+    reference: Reference, run: Callable[[Reference], list[Arrays]], expected: list[Arrays], tolerance: float | None
+) -> AsWritten:
+    """`run` gave `expected` for `reference`."""
     if not isinstance(reference, Widening) or (precision := reference.own_precision) is None:
-        return [], []
-    name, bound = _NAMES.get(precision, precision), TOLERANCES[precision]
+        return AsWritten()
+    name, bound = _NAMES.get(precision, precision), max(TOLERANCES[precision], tolerance or 0)
     text = f"The model computes in {name}. It was converted to f32, and compared in f32."
     try:
         with closing(reference.as_written()) as narrow:
             error = worst(compare(expected, run(narrow)))
     except (CannotRun, Rejected) as failure:
-        return [], [f"{text} In {name} it does not run here ({str(failure).rstrip('.')})."]
+        return AsWritten("unverified", (f"{text} In {name} it does not run here ({str(failure).rstrip('.')}).",))
     text += f" Its own results in {name} differ by {error:.1e}"
-    return ([f"{text}."], []) if error <= bound else ([], [f"{text}, beyond that precision's bound of {bound:.0e}."])
+    if error <= bound:
+        return AsWritten("match", (f"{text}.",))
+    return AsWritten("mismatch", (f"{text}, beyond that precision's bound of {bound:.0e}.",))

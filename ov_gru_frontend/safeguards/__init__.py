@@ -30,6 +30,7 @@ from .products import (
     transpose_left_weights,
     widen_integer_products,
 )
+from .shapes import broadcast_conditions, keep_empty_broadcasts, reshape_empty_transposes
 from .states import guard_initial_values
 from .sums import set_reshaped_sums_apart
 
@@ -48,6 +49,9 @@ _CURES = (
     add_axes_apart,
     slice_forwards,
     spell_out_ellipses,
+    broadcast_conditions,
+    keep_empty_broadcasts,
+    reshape_empty_transposes,
     separate_reductions,
     set_reshaped_sums_apart,
     guard_initial_values,

@@ -65,12 +65,13 @@ def test_a_bfloat16_input_and_state():
     assert "in bfloat16 differ by" in result.notes[-1]
 
 
-def test_a_model_that_relies_on_the_rounding_is_warned_of():
+def test_a_model_that_relies_on_the_rounding_is_a_mismatch():
     def rounding_error(x):
         return tf.cast((tf.cast(gru_loop(x), tf.bfloat16) + 512) - 512, tf.float32)
 
     result = verify(tf.function(rounding_error), input=[2, 7, 5])
-    assert "in bfloat16 differ by" in result.warnings[-1]
+    assert result.verdict == "mismatch"
+    assert "beyond that precision's bound" in result.notes[-1]
 
 
 def test_bits_of_bfloat16_are_not_read_as_those_of_f32():

@@ -6,7 +6,7 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from user_models import frozen, graph_of, gru_loop, noise, plain_graph, randomised, v1, write_graph
+from user_models import ON_ANY_PROCESSOR, frozen, graph_of, gru_loop, noise, plain_graph, randomised, v1, write_graph
 
 from ov_gru_frontend import convert, convert_model, verify
 from ov_gru_frontend.checking import trial
@@ -98,7 +98,10 @@ def test_quantised_ir_is_recognised(target, monkeypatch):
     monkeypatch.setattr("ov_gru_frontend.fusion.layers.MOST_DENSE_WEIGHTS", 0)  # as with a large head
     data = {"x:0": noise(1, 9, 5)}
     calibration = nncf.Dataset([data])
-    own, other = (nncf.quantize(convert_model(with_a_head(seed), target=target), calibration) for seed in (0, 1))
+    own, other = (
+        nncf.quantize(convert_model(with_a_head(seed), target=target), calibration, **ON_ANY_PROCESSOR)
+        for seed in (0, 1)
+    )
     result = verify(with_a_head(), own, data=data)
     assert (result.verdict, result.tolerance) == ("match", 0.1)
     assert "The IR is quantised" in result.notes[0]

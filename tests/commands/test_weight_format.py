@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from user_models import gru_loop, noise, plain_graph, request_for, v1, write_graph
+from user_models import ON_ANY_PROCESSOR, gru_loop, noise, plain_graph, request_for, v1, write_graph
 
 from ov_gru_frontend import Error, benchmark, compile_model, convert, convert_model, extension_path, fuse, verify
 from ov_gru_frontend.checking.verdict import TOLERANCES
@@ -228,7 +228,9 @@ def test_nncf_quantises_the_rest(spotter_h5, tmp_path, target, name):
     samples = [noise(1, 30, 42, seed=seed) for seed in range(8)]
     model = convert_model(spotter_h5, target=target, weight_format=name)
     ov.save_model(model, plain := tmp_path / "plain.xml")
-    ov.save_model(nncf.quantize(model, nncf.Dataset(samples), subset_size=8), ir := tmp_path / "quantised.xml")
+    ov.save_model(
+        nncf.quantize(model, nncf.Dataset(samples), subset_size=8, **ON_ANY_PROCESSOR), ir := tmp_path / "quantised.xml"
+    )
     assert "FakeQuantize" in ir.read_text()
     assert weight_types(ir) == {STORED_AS[name]}
     assert ir.with_suffix(".bin").stat().st_size < plain.with_suffix(".bin").stat().st_size

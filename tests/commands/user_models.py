@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import nncf
 import numpy as np
 import openvino as ov
 import tensorflow as tf
@@ -10,6 +11,8 @@ from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
 v1 = tf.compat.v1
 FEATURES, HIDDEN = 5, 6
+# As the manual has it. By NNCF's default, 8-bit sums saturate on a processor without VNNI.
+ON_ANY_PROCESSOR = {"advanced_parameters": nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)}
 
 
 def noise(*shape, seed=0):

@@ -275,3 +275,23 @@ def test_attention_over_gated_states(tmp_path, route, steps):
         return tf.nn.softmax(tf.matmul(gated, gated, transpose_b=True)) @ gated
 
     save(tmp_path, run, [1, steps, WIDTH]).check(route, [[noise(1, 3, WIDTH)]])
+
+
+@pytest.mark.parametrize("shapes", [([None, 1], [None, 4]), ([None, 4], [None, 4]), ([3, 1], [3, 4])], ids=str)
+def test_the_shape_of_a_selection(tmp_path, route, shapes):
+    def run(condition, x, y):
+        return [tf.fill(tf.raw_ops.Shape(input=value), 1.0) for value in (tf.where(condition, x, y), condition, x, y)]
+
+    (rows, width), sizes = shapes[0], [(3, 3, 3), (1, 3, 3), (3, 1, 1), (1, 1, 3)]
+    feeds = [[noise(c, width) > 0, noise(x, 4), noise(y, 4)] for c, x, y in sizes[: 1 if rows else None]]
+    save(tmp_path, run, (shapes[0], tf.bool), shapes[1], shapes[1]).check(route, feeds)
+
+
+@pytest.mark.parametrize("other", [[1, WIDTH], [None, WIDTH], [WIDTH]], ids=str)
+def test_an_empty_batch_against_a_broadcast(tmp_path, route, other):
+    saved = save(tmp_path, lambda x, y: (y * tf.fill(tf.shape(x), 2.0) + 1) * 3, [None, WIDTH], other)
+    saved.check(route, [[noise(rows, WIDTH), noise(*(size or 1 for size in other))] for rows in (3, 0)])
+
+
+def test_a_transpose_of_no_steps(tmp_path, route):
+    save(tmp_path, lambda x: tf.transpose(x, [1, 0, 2]), [1, 0, WIDTH]).check(route, [[noise(1, 0, WIDTH)]])
