@@ -1,0 +1,15 @@
+"""The manual's recipes for NNCF are right on a processor without VNNI too, which the CPU device can be told to be."""
+
+import os
+import subprocess
+import sys
+
+from pages import ROOT
+
+
+def test_the_recipes_for_nncf():
+    files = [f"tests/commands/test_{name}.py" for name in ("streaming_layers", "verify", "weight_format")]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files, "-k", "quantis"]
+    environment = os.environ | {"OV_CPU_MAX_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
