@@ -23,7 +23,7 @@ from .streaming.own_variables import keep_state
 from .targets.table import find_target
 from .targets.target import Target
 
-if TYPE_CHECKING:  # the hook must load, and warn, in an OpenVINO that lacks them
+if TYPE_CHECKING:  # the hook must load, and tell of that, in an OpenVINO that lacks them
     from openvino.frontend import FrontEnd
 
 _FILES: dict[str, Callable[[Path], ModelFile]] = {TfliteFile.frontend: TfliteFile, OnnxFile.frontend: OnnxFile}
