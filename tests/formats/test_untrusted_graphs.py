@@ -145,6 +145,12 @@ def test_a_cut_behind_a_table_from_a_file(tmp_path):
     assert verify(path, input={"ids": [3]}).passed
 
 
+def test_a_cut_inside_a_function_without_variables(tmp_path):
+    serve = tf.function(lambda x: tf.negative(x, name="inner") * 2, input_signature=[X])
+    tf.saved_model.save(tf.Module(), str(tmp_path), serve)
+    np.testing.assert_array_equal(result(convert_model(tmp_path, output="inner"), WEIGHTS), -WEIGHTS)
+
+
 def test_what_reaches_outside_is_not_harmless():
     operations = """Abort CreateSummaryFileWriter DebugIdentity DebugIdentityV2 DebugNumericSummary EagerPyFunc
         GenerateVocabRemapping ImmutableConst InitializeTableFromTextFileV2 LoadAndRemapMatrix MatchingFiles

@@ -78,6 +78,8 @@ def _spec(staged: StagedGraph, name: str) -> Any:
 
 def _variables(staged: StagedGraph, handles: list[Any]) -> dict[str, Any]:
     """By tensor, with their stored values."""
+    if not handles:
+        return {}
     graph_def, saver = read_graph(staged)
     prune(graph_def, [*(node.name for node in handles), saver.restore_op_name], ())
     with new_session(staged, graph_def, saver) as session:
