@@ -29,7 +29,7 @@ def check_device(device: str, precision: str) -> None:
         raise Error(f"unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}")
     if device == "CPU":
         return
-    available = ov.Core().available_devices
+    available = core_with_plugin().available_devices
     known = {"AUTO", "HETERO", "MULTI", *available, *(name.partition(".")[0] for name in available)}
     for name in re.split("[:,]", device):
         if name not in known and name.removesuffix(".0") not in known:

@@ -40,7 +40,9 @@ def check_release() -> None:
         )
 
 
+@cache
 def core_with_plugin() -> ov.Core:
+    """One for the process. Each CPU device sets a signal stack, which dangles if two are freed out of order."""
     core = ov.Core()
     core.add_extension(str(extension_path()))
     return core

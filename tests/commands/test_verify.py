@@ -153,19 +153,10 @@ def test_active_dropout_is_named():
     assert "dropout" in result.notes[0]
 
 
-def test_fault_of_stock_openvino_is_told_from_ours():
-    counter = tf.Variable([1.0])
-
-    def scale(x):
-        counter.scatter_max(tf.IndexedSlices([3.0], [0]))
-        return x * counter
-
-    result = verify(tf.function(scale), input=[2])
-    assert result.verdict == "mismatch"
-    assert "without fusion" in result.notes[0]
-
-
-@pytest.mark.parametrize(("unfused_offset", "cause"), [(0, "a bug in ov-gru-frontend"), (8e-5, "amplify rounding")])
+@pytest.mark.parametrize(
+    ("unfused_offset", "cause"),
+    [(0, "a bug in ov-gru-frontend"), (8e-5, "amplify rounding"), (1.2e-4, "also wrong without fusion")],
+)
 def test_fusion_is_blamed_only_for_an_error_that_it_adds(monkeypatch, unfused_offset, cause):
     def shifted(offset):
         return graph_of(lambda: tf.add(1e-9 * v1.placeholder(tf.float32, [2], name="x"), offset, name="y"))
