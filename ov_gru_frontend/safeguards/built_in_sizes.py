@@ -59,8 +59,8 @@ class BuiltInSizes:
         groups = self._groups(axis)
         return (
             _size(model, axis) == size
-            and all(obstacle_to_opening(self._original, dict.fromkeys(group, size)) for group in groups)
             and any(_accepts(model, group, size) for group in groups)
+            and all(obstacle_to_opening(self._original, dict.fromkeys(group, size)) for group in groups)
         )
 
     def _groups(self, axis: Axis) -> list[set[Axis]]:

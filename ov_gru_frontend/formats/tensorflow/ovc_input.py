@@ -25,22 +25,30 @@ from .written_variables import find_writes, inference_ends
 
 def translate_again(loaded: Loaded, first: ov.Model | None, complete: Completion) -> ov.Model | None:
     """`ovc` has set the ports, and `first` is OpenVINO's translation unless that failed. None if there is no need."""
-    known = {name for port in first.outputs for name in port.get_names()} if first else None
-    lost = [place for place in loaded.model.get_outputs() if known is not None and known.isdisjoint(place.get_names())]
+    known = {name for port in first.outputs for name in port.get_names()} if first else set()
+    may_lack_outputs = first is not None and _may_lack_outputs(loaded, len(first.outputs), known)
     with tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
-        staged = _stage(loaded.source, Path(scratch), in_any_case=bool(lost))
+        staged = _stage(loaded.source, Path(scratch), in_any_case=may_lack_outputs)
         if staged is None:
             return None
         boundary = _boundary(staged, loaded)
-        outputs = [port.tensor for port in boundary.outputs]
-        lacks_output = any(_port(place, staged, {}).tensor in outputs for place in lost)
+        lacks_output = may_lack_outputs and any(
+            known.isdisjoint({port.tensor, *port.names}) for port in boundary.outputs
+        )
         try:
-            writes = find_writes(staged, outputs, boundary.fed)
+            writes = find_writes(staged, [port.tensor for port in boundary.outputs], boundary.fed)
             if not (writes.variables or writes.valueless or staged.is_misread or lacks_output):
                 return None
             return translate(staged, boundary, complete, frontend=loaded.frontend).model
         except Untranslatable as error:
             raise Error(f"{error} {error.cure}") from None
+
+
+def _may_lack_outputs(loaded: Loaded, count: int, names: set[str]) -> bool:
+    """Spares most graphs the staging. A function's outputs have other names than its tensors anyway."""
+    places = loaded.model.get_outputs()
+    is_renamed = not traced_graph(loaded.source) and any(names.isdisjoint(place.get_names()) for place in places)
+    return is_renamed or count < len(places)
 
 
 def _stage(source: Any, scratch: Path, *, in_any_case: bool) -> StagedGraph | None:
