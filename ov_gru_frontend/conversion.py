@@ -143,7 +143,7 @@ class Job:
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
 
     def _streamed(self) -> tuple[Streamed, BuiltInSizes]:
-        """Following time is its own proof that the number of frames may change."""
+        """Following time is its own proof that the number of frames may change, if nothing was in the way."""
         tried = []
 
         def translate(source: Source) -> Translation:
@@ -152,7 +152,8 @@ class Job:
 
         streamed = Streamer(translate, self.target, self.windowed)(self.source)
         sizes = next(sizes for translation, sizes in tried if translation.model is streamed.model)
-        sizes.check_changes(streamed.model, proven=streamed.streaming.real_axes.items())
+        streaming = streamed.streaming
+        sizes.check_changes(streamed.model, proven=() if streaming.hindrances else streaming.real_axes.items())
         return streamed, sizes
 
     def _flawless(self, source: Source) -> ov.Model | None:

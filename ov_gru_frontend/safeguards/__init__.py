@@ -31,6 +31,7 @@ from .products import (
     widen_integer_products,
 )
 from .shapes import broadcast_conditions, keep_empty_broadcasts, reshape_empty_transposes
+from .shuffles import hide_false_shuffles
 from .states import guard_initial_values
 from .sums import set_reshaped_sums_apart
 
@@ -54,6 +55,7 @@ _CURES = (
     reshape_empty_transposes,
     separate_reductions,
     set_reshaped_sums_apart,
+    hide_false_shuffles,
     guard_initial_values,
 )
 

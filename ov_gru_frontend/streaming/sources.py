@@ -78,7 +78,7 @@ class Streamer:
         return Streamed(translation.model, *fuse_for_streaming(translation.model, self.target), translation.warnings)
 
     def _stream(self, source: Source) -> Streamed:
-        """Another number of frames than the graph's own is right only if the graph streams with that number open."""
+        """A hindrance that the graph does not have at its own number of frames comes from a size that is built in."""
         fixed = self._translated(source)
         resized = resized_time(source, fixed.model)
         try:
@@ -92,7 +92,7 @@ class Streamer:
         if not hindrances or not has_other_size_built_in(source, fixed.model, axes):
             return streamed
         own = with_own_time(source, fixed.model, axes)
-        if self.windowed or not self._at_given_sizes(own, self._translated(own)).streaming.hindrances:
+        if not self._at_given_sizes(own, self._translated(own)).streaming.hindrances:
             raise NotStreamable(hindrances[0].layer, _BUILT_IN, _KEEP_THE_SIZE)
         return streamed
 

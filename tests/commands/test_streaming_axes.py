@@ -231,8 +231,14 @@ def test_what_one_frame_hides_is_refused(build):
         lambda L: [L.Reshape((-1, 4, 1)), L.Conv2D(2, (1, 3), padding="same"), L.Conv2D(2, (1, 4))],
         lambda L: [L.Reshape((-1, 4, 1)), L.TimeDistributed(L.Conv1D(3, 4)), L.Reshape((-1, 3))],
         lambda L: [L.Reshape((-1, 4, 1)), L.TimeDistributed(L.GRU(3)), gru(L)],
+        lambda L: [
+            L.Reshape((-1, 4, 1)),
+            *map(L.TimeDistributed, [L.Conv1D(2, 1), L.MaxPool1D(2)]),
+            L.Reshape((-1, 4)),
+        ],
+        lambda L: [L.Reshape((-1, 4, 1)), L.Conv2D(2, (1, 3)), L.Reshape((-1, 4)), gru(L), L.UnitNormalization()],
     ],
-    ids=["delay", "across_frequency", "one_channel", "over_all_bins", "bins_summed_up"],
+    ids=["delay", "across_frequency", "one_channel", "over_all_bins", "bins_summed_up", "bins_pooled", "one_factor"],
 )
 @pytest.mark.parametrize("batch", [1, None])
 def test_what_one_frame_shows_streams(layers, batch):

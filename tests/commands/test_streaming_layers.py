@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 from nncf.quantization.range_estimator import RangeEstimatorParametersSet
+from pages import ROOT, blocks
 from streams import causal, exported, gru, network, streamed
 from user_models import assert_close, noise, operations, request_for
 
@@ -144,6 +145,17 @@ def test_quantising_before_or_after(target):
     after = nncf.quantize(streaming, nncf.Dataset(frames), advanced_parameters=ranges)
     assert "FakeQuantize" in operations(after)
     np.testing.assert_allclose(streamed(after, x, 24), model(x).numpy(), atol=1e-1)
+
+
+def test_the_manuals_recipe_for_quantising():
+    """Without VNNI, the sums of its second convolution saturate unless the recipe prevents that."""
+    x, layers = keras.Input((None, 4), name="features"), keras.layers
+    front = [layers.Conv1D(16, 3, padding="causal", activation=name) for name in ("sigmoid", "tanh")]
+    inner, streams = network(keras, lambda L: [*front, gru(L)]), noise(2, 50, 4)
+    front[1].kernel.assign(0.1 * np.sign(front[1].kernel))
+    names = {"model": convert_model(keras.Model(x, inner(x)), stateful=True, input=[1, 1, 4]), "streams": streams}
+    exec(next(block for block in blocks(ROOT / "docs/streaming.md", "python") if "nncf" in block), names)
+    np.testing.assert_allclose(streamed(names["quantised"], streams[:1], 50), inner(streams[:1]).numpy(), atol=1e-1)
 
 
 @packages

@@ -63,6 +63,24 @@ def test_an_export_whose_loop_would_still_give_its_own_frames_is_refused(tmp_pat
         convert_model(tmp_path, input=ONE_FRAME, **{flag: True})
 
 
+def test_windows_of_another_length_than_the_exports(tmp_path):
+    def build(layers):
+        return [layers.Conv1D(4, 3, padding="same"), gru(layers)]
+
+    network(tf_keras, build, frames=FRAMES).save(tmp_path)
+    with pytest.warns(UserWarning, match="'same' padding"):
+        model = convert_model(tmp_path, windowed=True, input={"x": [1, 5, 4]})
+    assert_close(request_for(model).infer(x := noise(1, 5, 4))[0], network(tf_keras, build)(x).numpy())
+
+
+def test_a_size_that_is_built_in_behind_a_hindrance_is_refused():
+    def build(layers):
+        return [gru(layers), lambda y: layers.Attention()([y, y]), gru(layers)]
+
+    with pytest.raises(Error, match="built in"):
+        convert_model(exported(keras, build, frames=FRAMES), windowed=True, input={"x": [1, 20, 4]})
+
+
 def test_a_backward_layer_is_refused_for_what_it_is():
     model = network(keras, lambda layers: [gru(layers, go_backwards=True)], frames=FRAMES)
     with pytest.raises(Error, match="runs backward"):

@@ -1,5 +1,6 @@
 """What a rule sees of one node, and the check that most rules end in."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,11 +60,12 @@ class Site:
         if not all(isinstance(timing, Timeless) for timing in self.timings[len(maps) :]):
             raise Obstacle("its weights or its positions change from frame to frame")
         streams = []
-        for timing, places in zip(self.timings, maps, strict=False):
+        for operand, (timing, places) in enumerate(zip(self.timings, maps, strict=False)):
             if isinstance(timing, Stream):
                 if (axis := places[timing.axis]) is None:
                     raise Obstacle(mixing, after)
-                streams.append(timing.along(axis))
+                is_a_factor = self.frames == 1 and math.prod(self.shape(operand)) == 1 < math.prod(self.result_shape())
+                streams.append(replace(timing, axis=axis, is_guessed=timing.is_guessed or is_a_factor))
         first = min(streams, key=lambda stream: stream.is_guessed)
         if any(stream.axis != first.axis and not stream.is_guessed for stream in streams):
             raise Obstacle(_ATTENDS)
