@@ -23,6 +23,14 @@ def read_graph(staged: StagedGraph) -> tuple[Any, Any]:
 
 def prune(graph_def: Any, roots: Iterable[str], fed: Collection[str]) -> None:
     """Drops what was cut off, which TensorFlow may not know, and what ties nodes to devices and shapes."""
+    unfed: set[str] = set()  # the nodes of an inlined function wait for all of its arguments
+    for node in graph_def.node:
+        if f"{node.name}:0" not in fed and (
+            node.op == "Placeholder" or (node.op == "Identity" and node.input[0] in unfed)
+        ):
+            unfed.add(node.name)
+    for node in (node for node in graph_def.node if node.op == "NoOp"):
+        node.input[:] = [name for name in node.input if name.removeprefix("^") not in unfed]
     kept = {node.name for node in needed_nodes(graph_def, roots, fed)}
     for index in reversed(range(len(graph_def.node))):
         node = graph_def.node[index]
