@@ -9,6 +9,7 @@ from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
 from .backward_slices import slice_forwards
+from .casts import put_casts_first
 from .decisions import keep_decisions_exact
 from .device import (
     gather_by_rows,
@@ -57,6 +58,7 @@ _CURES = (
     set_reshaped_sums_apart,
     hide_false_shuffles,
     guard_initial_values,
+    put_casts_first,
 )
 
 
