@@ -23,6 +23,7 @@ from .dilation import restore_dilations
 from .draws import draw_afresh
 from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
+from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
 from .products import (
     keep_floats_unrounded,
@@ -59,6 +60,7 @@ _CURES = (
     hide_false_shuffles,
     guard_initial_values,
     put_casts_first,
+    set_merged_channels_apart,
 )
 
 
