@@ -30,7 +30,7 @@ def test_a_network_that_has_failed(worker, network, record_property):
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(14, 21),  # one of each form
+        range(21, 28),  # one of each form
         *(
             pytest.param(range(at, at + SHARE), marks=pytest.mark.nightly)
             for at in range(FIRST, FIRST + NETWORKS, SHARE)
