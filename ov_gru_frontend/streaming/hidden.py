@@ -89,7 +89,7 @@ def _idle_slices(model: ov.Model) -> Iterator[Hindrance]:
             continue
         if isinstance(part.op, Reverse) and x.static_shape[part.op.axis] == 1 and part.op.axis < len(x.shape) - 1:
             yield Hindrance(layer_name(node), OUT_OF_ORDER)
-        elif part is not longer and _meets_its_source(node):
+        elif part.static_shape != longer.static_shape and _meets_its_source(node):
             yield Hindrance(layer_name(node), DEPENDS_ON_LENGTH)
 
 

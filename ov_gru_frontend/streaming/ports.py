@@ -87,13 +87,9 @@ def describe_states(model: ov.Model, time_axes: TimeAxes) -> tuple[StateInfo, ..
     states = []
     for name, read in _reads(model).items():
         value, shape, doubled = read.output(0), one.get(name), two.get(name)
-        growing = [axis for axis, size in enumerate(shape or ()) if doubled and doubled[axis] != size]
-        axis = next(iter(growing), None)
-        if (
-            shape
-            and doubled
-            and growing
-            and (math.prod(doubled) != 2 * math.prod(shape) or _has_fixed_batch(model, time_axes))
+        axis = next((axis for axis, size in enumerate(shape or ()) if doubled and doubled[axis] != size), None)
+        if axis is not None and (
+            math.prod(two[name]) != 2 * math.prod(one[name]) or _has_fixed_batch(model, time_axes)
         ):
             shape, axis = None, None  # more than the batch is open
         size = None if shape is None else math.prod(shape) * value.get_element_type().size

@@ -189,6 +189,13 @@ def test_time_in_front_is_followed_though_it_is_given_one_frame(frames):
 
 
 @pytest.mark.parametrize("frames", [-1, 1])
+def test_a_table_that_would_spread_one_frame_is_refused(frames):
+    function = function_of(lambda x: gru_loop(tf.transpose(x, [1, 0, 2])) + noise(1, 5, 6), [None, 1, 3])
+    with pytest.raises(Error, match="cannot be streamed"):
+        convert_model(function, stateful=True, input={"x": [frames, 1, 3]})
+
+
+@pytest.mark.parametrize("frames", [-1, 1])
 def test_a_table_of_positions_that_is_shorter_than_a_stream_is_named(frames):
     def add_positions(y):
         return y + tf.constant(noise(1, 50, 4))[:, : tf.shape(y)[1]]

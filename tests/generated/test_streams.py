@@ -26,6 +26,7 @@ KNOWN = [  # each has failed
         batch_is="static",
         time_major=True,
     ),
+    Stack((Layer("recurrence", 5919), Layer("features_reversed", 0, "sum")), frames=1, batch=1, batch_is="static"),
 ]
 
 run = partial(tally, check, shrunk)

@@ -54,11 +54,10 @@ class Doubts:
             return any(source.get_type_name() in _COPYING for source in reachable([node], within_the_frame))
 
         used = {source for output in timings for source in output.get_node().input_values()}
-        summing_up = {node for node in reachable(recurrences, sources_of) if node.output(0) not in used}  # each frame
-        steps = {node: count for node, count in self._steps.items() if node not in summing_up}
-        one_way = [
-            node for node in steps if steps[node] not in self._steps_taken_backward
-        ]  # time is never run both ways
+        # One that hands only its last state to a recurrence over time sums up each frame.
+        summing_up = {node for node in reachable(recurrences, sources_of) if node.output(0) not in used}
+        backward = self._steps_taken_backward  # time is never run through both ways
+        one_way = [node for node, count in self._steps.items() if count not in backward and node not in summing_up]
         collapsing = [node for node, overlaps in self._collapsing.items() if overlaps or is_over_copies(node)]
         expanding = [node for node in reachable(self._expanded_outputs, within_the_frame) if node in self._windows]
         return [*one_way, *collapsing, *expanding]

@@ -78,6 +78,8 @@ class Site:
             elif axis is not None and self.shape(operand)[axis] != self.result_shape()[first.axis]:
                 if self.frames != 1:
                     raise Obstacle("it repeats the sequence", Stream(first.axis))
+                if not first.is_guessed and Timeless.KNOWN in self.timings[: len(maps)]:  # as by a table of positions
+                    raise Obstacle(DEPENDS_ON_LENGTH, SOLE_FRAME)
                 return SOLE_FRAME  # the unit axis that was taken for time is spread, so it was another
         return replace(first, buffers=frozenset().union(*(stream.buffers for stream in streams)))
 
