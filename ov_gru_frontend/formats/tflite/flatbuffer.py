@@ -17,12 +17,14 @@ _FIELDS = {
     "operator code": {"custom_code": 1},
     "subgraph": {"tensors": 0, "inputs": 1, "outputs": 2, "operators": 3},
     "tensor": {"shape": 0, "type": 1, "name": 3, "is_variable": 5, "shape_signature": 7},
-    "operator": {"options_type": 3, "options": 4},
+    "operator": {"inputs": 1, "options_type": 3, "options": 4},
     "branches": {"first": 0, "second": 1},  # IfOptions and WhileOptions
+    "transposed convolution": {"activation": 3},
     "signature": {"inputs": 0, "outputs": 1, "key": 2, "subgraph": 4},
     "port": {"name": 0, "tensor": 1},
 }
 _OPTIONS_WITH_BRANCHES = (92, 93)
+_TRANSPOSED_CONVOLUTION_OPTIONS = 49
 _OFFSET = struct.Struct("<I")
 
 
@@ -120,6 +122,18 @@ class Flatbuffer:
 
     def custom_operations(self) -> set[str]:
         return {code.text("custom_code") for code in self._model.children("operator_codes", "operator code")} - {""}
+
+    def transposed_activations(self) -> list[tuple[list[str], int]]:
+        """The names of each transposed convolution's operands, and its activation. 0 is none."""
+        found = []
+        for subgraph in self._subgraphs:
+            tensors = subgraph.children("tensors", "tensor")
+            for operator in subgraph.children("operators", "operator"):
+                if operator.number("options_type", Uint8Flags) == _TRANSPOSED_CONVOLUTION_OPTIONS:
+                    names = [tensors[tensor].text("name") for tensor in operator.numbers("inputs") if tensor >= 0]
+                    options = operator.child("options", "transposed convolution")
+                    found.append((names, options.number("activation", Int8Flags)))
+        return found
 
     def check_limits(self) -> None:
         subgraphs = self._subgraphs

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 import openvino as ov
@@ -18,6 +19,7 @@ from ..tensorflow.signatures import choose_signature
 from .flatbuffer import Flatbuffer, Signature, TensorType
 from .lists import TRANSLATORS, UNKNOWN_RANK
 from .ports import add_port_names
+from .transposed import translate_transposed
 
 
 class TfliteFile(ModelFile):
@@ -35,6 +37,7 @@ class TfliteFile(ModelFile):
             self._signature = _with_distinct_names(signature) if signature else buffer.plain_signature()
             self._names, self._types = buffer.tensor_names(), buffer.tensor_types()
             self._custom, self._has_fused_rnn = buffer.custom_operations(), buffer.has_variable_tensors()
+            self._activations = buffer.transposed_activations()
             self._inputs, self._outputs = (
                 {name: self._names[tensor] for name, tensor in side.items()} for side in self._signature[1:]
             )
@@ -49,6 +52,10 @@ class TfliteFile(ModelFile):
             readable.retype(TensorType.VARIANT, TensorType.FLOAT32)
             for operation, translator in TRANSLATORS.items():
                 frontend.add_extension(ConversionExtension(operation, translator))
+        if any(activation for _, activation in self._activations):
+            frontend.add_extension(
+                ConversionExtension("TRANSPOSE_CONV", partial(translate_transposed, self._activations))
+            )
         (path := scratch / "model.tflite").write_bytes(readable.data)
         return path
 

@@ -1,0 +1,38 @@
+"""A transposed convolution keeps the activation that TensorFlow Lite has put into it."""
+
+import numpy as np
+import openvino as ov
+import pytest
+import tensorflow as tf
+import tf_keras
+from user_models import noise, randomised
+
+from ov_gru_frontend import convert_model, extension_path
+
+
+@pytest.mark.parametrize("batch", [1, None])
+def test_it_keeps_its_activation(batch, tmp_path):
+    layer = tf_keras.layers.Conv2DTranspose
+    layers = [
+        layer(4, (2, 3), (1, 2), "same", activation="relu"),
+        layer(3, (3, 4), (2, 3), "valid"),
+        layer(2, (5, 4), 2, "same", use_bias=False, activation="relu6"),
+    ]
+    model, x = (
+        randomised(tf_keras.Sequential([tf_keras.Input((5, 3, 2), batch), *layers])),
+        20 * noise(batch or 2, 5, 3, 2),
+    )
+    (path := tmp_path / "model.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+    for converted in (convert_model(path), ov.convert_model(path, extension=str(extension_path()))):
+        result = ov.compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(x)[0]
+        np.testing.assert_allclose(result, model(x), atol=1e-4)
+
+
+def test_with_int8_weights(tmp_path):
+    layer = tf_keras.layers.Conv2DTranspose(16, 3, activation="relu")
+    model, x = tf_keras.Sequential([tf_keras.Input((5, 3, 16), 1), layer]), noise(1, 5, 3, 16)
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    (path := tmp_path / "model.tflite").write_bytes(converter.convert())
+    result = ov.compile_model(convert_model(path), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(x)[0]
+    np.testing.assert_allclose(result, model(x), atol=0.03)  # the weights' rounding
