@@ -28,11 +28,13 @@ def test_it_keeps_its_activation(batch, tmp_path):
         np.testing.assert_allclose(result, model(x), atol=1e-4)
 
 
-def test_with_int8_weights(tmp_path):
-    layer = tf_keras.layers.Conv2DTranspose(16, 3, activation="relu")
+@pytest.mark.parametrize("calibrated", [False, True], ids=["weights", "activations_too"])
+def test_in_int8(calibrated, tmp_path):
+    layer = tf_keras.layers.Conv2DTranspose(16, 3, activation="relu", bias_initializer="random_normal")
     model, x = tf_keras.Sequential([tf_keras.Input((5, 3, 16), 1), layer]), noise(1, 5, 3, 16)
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = (lambda: [[x]]) if calibrated else None
     (path := tmp_path / "model.tflite").write_bytes(converter.convert())
     result = ov.compile_model(convert_model(path), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(x)[0]
-    np.testing.assert_allclose(result, model(x), atol=0.03)  # the weights' rounding
+    np.testing.assert_allclose(result, model(x), atol=0.05)

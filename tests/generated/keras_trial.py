@@ -1,5 +1,6 @@
 """Saves a network, converts and runs it as its conditions say, and holds that against eager Keras."""
 
+import importlib
 import tempfile
 import warnings
 from itertools import pairwise
@@ -131,8 +132,19 @@ def calls(network, rng):
     return [(batch or rows, np.cumsum([0, *own])) for rows, own in zip((3, 1, 2), sizes, strict=False)]
 
 
-def justified(network, model, error):
-    """The reason for which it had to be refused. Each is in docs/streaming.md."""
+def is_unreadable(network, path):
+    """Keras 3 writes an .h5 file of a model with an operation or an Attention layer, and cannot read it."""
+    try:
+        importlib.import_module(network.library).models.load_model(path, compile=False)
+    except (TypeError, ValueError):
+        return True
+    return False
+
+
+def justified(network, model, source, error):
+    """The reason for which it had to be refused."""
+    if network.form == "h5" and "Keras cannot load it" in str(error) and is_unreadable(network, source):
+        return "refused: Keras cannot read it"
     if network.streamed and "cannot be streamed" in str(error):
         if not network.is_causal:
             return "refused: not causal"
@@ -153,7 +165,7 @@ def check(network):
         except ConverterError:
             return "TensorFlow Lite cannot write it"
         except ov_gru_frontend.Error as error:
-            return justified(network, reference, error)
+            return justified(network, reference, source, error)
         model = core(network.target).read_model(ir)
         compiled = core(network.target).compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         request, rng = compiled.create_infer_request(), np.random.default_rng(network.seed)

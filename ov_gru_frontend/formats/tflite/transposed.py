@@ -18,7 +18,8 @@ _ACTIVATIONS: dict[int, Callable[[ov.Node], ov.Node]] = {  # by their numbers in
 
 def translate_transposed(activations: list[tuple[list[str], int]], node: NodeContext) -> list[ov.Output]:
     """The node has no name, so its activation is found by those of its operands."""
-    shape, weights, x, *bias = operands = [node.get_input(place) for place in range(node.get_input_size())]
+    shape, *operands = map(node.get_input, range(node.get_input_size()))
+    weights, x, *bias = (ops.convert(operand, "f32") for operand in operands)  # by which the frontend dequantises
     own = {name for operand in operands for name in _names_of(operand)}
     found = {activation for names, activation in activations if own.issuperset(names[1:])}
     if len(found) != 1 or not found <= _ACTIVATIONS.keys():
