@@ -127,11 +127,11 @@ class Job:
 
     def _fuse(self) -> Fused:
         if self.stateful:
-            (model, report, streaming, notes), sizes = self._streamed()
+            (model, report, streaming), sizes = self._streamed()
         else:
             translation, sizes = self._translated(self.source)
             _log.info("fusing")
-            model, streaming, notes = translation.model, None, translation.warnings
+            model, streaming = translation.model, None
             report = fuse_with(model, self.target)
         time_axes = streaming.time_axes if streaming else {}
         states = describe_states(model, time_axes)
@@ -139,7 +139,7 @@ class Job:
             states = with_explicit_state(model, states, time_axes)
         optimise(model)
         after_optimising(model, self.target, sizes)
-        notes = [*notes, *report.warnings]
+        notes = [*(f"{hindrance}." for hindrance in (streaming.hindrances if streaming else ())), *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
 
     def _streamed(self) -> tuple[Streamed, BuiltInSizes]:

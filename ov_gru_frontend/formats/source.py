@@ -56,7 +56,6 @@ class Rejected(Error):
 class Translation:
     model: ov.Model
     frozen: Arrays = field(default_factory=dict)  # by tensor
-    warnings: list[str] = field(default_factory=list)
     declared: Mapping[str, ov.PartialShape] = field(default_factory=dict)  # by input, before it was given another
 
 

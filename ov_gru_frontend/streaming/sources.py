@@ -44,7 +44,6 @@ class Streamed(NamedTuple):
     model: ov.Model
     report: Report
     streaming: Streaming
-    warnings: list[str]
 
     def hindered_by(self, more: Sequence[Hindrance]) -> "Streamed":
         hindrances = tuple(dict.fromkeys([*self.streaming.hindrances, *more]))
@@ -67,7 +66,7 @@ class Streamer:
         if hindrances and not self.windowed:
             raise self._refusal(source, hindrances, _WINDOWED)
         fix_state_shapes(streamed.model, streamed.streaming.time_axes)
-        return streamed._replace(warnings=streamed.warnings + [f"{hindrance}." for hindrance in hindrances])
+        return streamed
 
     def _translated(self, source: Source) -> Translation:
         with translating_for_streaming():
@@ -75,7 +74,7 @@ class Streamer:
 
     def _fused(self, translation: Translation) -> Streamed:
         _log.info("fusing")
-        return Streamed(translation.model, *fuse_for_streaming(translation.model, self.target), translation.warnings)
+        return Streamed(translation.model, *fuse_for_streaming(translation.model, self.target))
 
     def _stream(self, source: Source) -> Streamed:
         """A hindrance that the graph does not have at its own number of frames comes from a size that is built in."""
