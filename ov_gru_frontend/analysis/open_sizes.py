@@ -2,6 +2,7 @@
 
 An export turns what it knows of a size into constants: a loop's bound, a reshape's pattern, an index, a divisor. So the
 axes are opened in a copy, and each node that sees an open size must be of a kind in which no constant can meet it.
+Nor may any node count, repeat or scale by a number that equals the size.
 """
 
 import math
@@ -60,17 +61,28 @@ class _Proof:
 
     def obstacles(self, graph: ov.Model) -> Iterator[ov.Node]:
         for node in graph.get_ordered_ops():
-            if _is_a_broken_pin(node):
+            sees_open_size = any(map(_open_axes, node.input_values()))
+            try:
+                is_free = not self._spells_a_size(node) and (not sees_open_size or self._takes_any_size(node))
+            except Refusal:
+                is_free = False
+            if not is_free or _is_a_broken_pin(node):
                 yield node
-            elif any(map(_open_axes, node.input_values())):
-                try:
-                    is_free = self._takes_any_size(node)
-                except Refusal:
-                    is_free = False
-                if not is_free:
-                    yield node
-                for body in bodies_of(node):
-                    yield from self.obstacles(body)
+            for body in bodies_of(node):
+                yield from self.obstacles(body)
+
+    def _spells_a_size(self, node: ov.Node) -> bool:
+        """Ones and twos are everywhere, and the last size of a shape is a width."""
+        kind, inputs = node.get_type_name(), node.input_values()
+        numbers: list[float | None] = []
+        if kind in ("Broadcast", "Pad", "Tile"):
+            numbers = [size.constant for value in inputs[1:3] for size in (elements(self._lift(value)) or ())[:-1]]
+        elif kind in ("Divide", "Less", "Loop", "Multiply", "Range"):
+            numbers = [uniform(self._lift(value), up_to=1) for value in (inputs[:1] if kind == "Loop" else inputs)]
+            numbers += [1 / number for number in numbers if number]
+        return any(
+            math.isclose(number or 0, size, rel_tol=1e-6) for number in numbers for size in self._sizes if size > 2
+        )
 
     def _takes_any_size(self, node: ov.Node) -> bool:
         kind, inputs = node.get_type_name(), node.input_values()
@@ -79,9 +91,8 @@ class _Proof:
         if any(value.get_partial_shape().rank.is_dynamic for value in (*inputs, *node.outputs())):
             return False
         if kind in LOOPS:
-            return not self._walks_an_open_axis(node) or all(
-                map(_follows_a_size, count_trips(Body(node, self._lift)).bounds)
-            )
+            bounds = count_trips(Body(node, self._lift)).bounds if self._walks_an_open_axis(node) else ()
+            return all(map(_follows_a_size, bounds))
         if kind in SLICES | {"Gather"} and (parts := self._parts_of_open_axes(node)) is not None:
             return all(map(self._is_from_an_end, parts))
         if kind == "Reshape":
@@ -90,9 +101,7 @@ class _Proof:
             return self._looks_up_in_any_size(node)
         if kind == "Split" and self._axis(node) in _open_axes(inputs[0]):
             return False
-        if kind.endswith("Pool") and any(
-            size > 1 and size in self._sizes for size in node.get_attributes().get("kernel", ())
-        ):
+        if kind.endswith("Pool") and {*node.get_attributes().get("kernel", ())} & {*self._sizes} - {1}:
             return False
         if kind in SEQUENCES | {"ReverseSequence"}:
             lengths = self._lift(inputs[-4] if kind in SEQUENCES else inputs[1])
@@ -140,11 +149,13 @@ class _Proof:
 
     def _is_from_an_end(self, part: Pick | Slice) -> bool:
         """A position that is counted from the start may be the size less one. Where that is 1, even the first."""
-        if isinstance(part, Pick):
-            position = part.position.static
-            return _follows_a_size(part.position) if position is None else position < (1 not in self._sizes)
-        bounds = (bound for bound in (part.start, part.stop) if bound is not None)
-        return all(_follows_a_size(bound) or (bound.static or 1) < 0 or bound.static == 0 for bound in bounds)
+        is_pick = isinstance(part, Pick)
+        for bound in (part.position,) if isinstance(part, Pick) else filter(None, (part.start, part.stop)):
+            place = bound.static or 0
+            is_first = bound.static == 0 and not (is_pick and 1 in self._sizes)
+            if not (_follows_a_size(bound) or is_first or place == -1 or (place < 0 and -place not in self._sizes)):
+                return False
+        return True
 
     def _walks_an_open_axis(self, loop: ov.Node) -> bool:
         for port in loop.get_input_descriptions():

@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import openvino as ov
@@ -31,13 +31,8 @@ class FaultLog:
     @contextmanager
     def undoing(self, model: ov.Model, work: str) -> Iterator[None]:
         """For any work that rewires the model, and that it can do without."""
-        try:
-            with _restoring(model):
-                yield
-        except (Error, MemoryError):
-            raise
-        except Exception as error:
-            self._note(work, error)
+        with _restoring(model, lambda error: self._note(work, error)):
+            yield
 
     def _note(self, work: str, error: Exception) -> Fault:
         self.faults.append(_fault(work, error))
@@ -47,31 +42,34 @@ class FaultLog:
 @contextmanager
 def insisting(model: ov.Model, work: str) -> Iterator[None]:
     """For work that the results depend on."""
-    try:
-        with _restoring(model):
-            yield
-    except (Error, MemoryError):
-        raise
-    except Exception as error:
+
+    def fail(error: Exception) -> None:
         raise InternalError(str(_fault(work, error))) from error
+
+    with _restoring(model, fail):
+        yield
 
 
 @contextmanager
-def _restoring(model: ov.Model) -> Iterator[None]:
+def _restoring(model: ov.Model, on_fault: Callable[[Exception], object]) -> Iterator[None]:
     """After an exception the model is wired, and named, as before."""
     nodes = list(all_nodes(model))
     edges = [(port, port.get_source_output()) for node in nodes for port in node.inputs()]
     names = [(output, output.get_names()) for node in nodes for output in node.outputs()]
     try:
         yield
-    except Exception:
+    except MemoryError:
+        raise
+    except Exception as error:
         for port, source in edges:
             port.replace_source_output(source)
         for output, own in names:
             if output.get_names() != own:
                 output.get_tensor().set_names(own)
         model.validate_nodes_and_infer_types()
-        raise
+        if isinstance(error, Error):
+            raise
+        on_fault(error)
 
 
 def _fault(work: str, error: Exception) -> Fault:

@@ -62,6 +62,9 @@ BUILT_IN = {
     "places": lambda x: x + tf.range(x.shape[1], dtype=tf.float32)[:, None],
     "flat_index": lambda x: tf.gather(tf.reshape(x, [-1, FEATURES]), tf.range(tf.shape(x)[0]) * x.shape[1]),
     "rows_and_index": lambda x: tf.gather_nd(x, tf.stack([r := tf.range(tf.shape(x)[0]), 0 * r + x.shape[1] - 1], 1)),
+    "scale": lambda x: tf.reduce_max(x, 1) / x.shape[1],
+    "crop": lambda x: tf.pad(x, [[0, 0], [2, 0], [0, 0]])[:, -x.shape[1] :],
+    "repeat": lambda x: tf.tile(tf.reduce_max(x, 1, keepdims=True), [1, x.shape[1], 1]),
     "split": lambda x: tf.add_n(tf.split(x, x.shape[1], 1)),
     "pool": lambda x: tf.reshape(tf.nn.max_pool1d(x, x.shape[1], x.shape[1], "VALID"), [-1, FEATURES]),
 }
