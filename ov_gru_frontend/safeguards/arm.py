@@ -4,7 +4,8 @@ With an open batch, the CPU device puts a Reorder on each side of its primitive,
 one of each there is nothing to swap. On Arm the Reorder then becomes a plain copy, and stays one for all later calls,
 which get garbage. IR does not say where it will run, so it never makes such a call.
 
-The device drops the padding where either size is static and not 1.
+Behind some operations one row or one step is enough for that, but not behind a Pad. So the Pad is spelled to stay
+wherever a size is open. The device drops it under static shapes.
 """
 
 from collections.abc import Iterator
@@ -32,8 +33,8 @@ def add_spare_rows(model: ov.Model, *, for_any_size: bool) -> None:
         live = set(all_nodes(model))
         for node, lift in _native_nodes(model):
             rows, steps = (dimension(node.input_value(0), axis) for axis in (0, 1))
-            may_be_one_step = steps.is_dynamic or steps == 1  # not by its bounds: OpenVINO's lower ones can be wrong
-            is_at_risk, is_free = rows.is_dynamic and may_be_one_step, rows != 1 or not may_be_one_step
+            is_at_risk = rows != 1 and (rows.is_dynamic or steps.is_dynamic)
+            is_free = rows.is_static and steps.is_static and (rows, steps) != (1, 1)
             if (is_at_risk or (for_any_size and is_free)) and not _unpadded(node, lift):
                 _add_spare_row(node, live)
 
@@ -74,9 +75,9 @@ def _add_spare_row(node: ov.Node, live: set[ov.Node]) -> None:
 
 
 def _spare(x: ov.Output) -> ov.Output:
-    """What each axis gets. From a Select or a LogicalAnd, OpenVINO would not see where that is always 0."""
-    flags = (ops.equal(size_of(x, axis), integers([1, -1, -1])) for axis in (0, 1))
-    return ops.multiply(*(ops.convert(flag, "i64") for flag in flags)).output(0)
+    """What each axis gets. From a Select, OpenVINO would not see that the other axes keep their sizes."""
+    count = ops.multiply(size_of(x, 0), size_of(x, 1))
+    return ops.convert(ops.equal(count, integers([1, -1, -1])), "i64").output(0)
 
 
 def _cut(value: ov.Output, rows: ov.Output) -> ov.Output:

@@ -59,12 +59,25 @@ def test_an_open_batch(kind, direction, target, outputs, tmp_path):
         assert_right_at_any_size(model, original)
 
 
-@pytest.mark.parametrize("sizes", [(3, 5), (1, 5), (3, 1), (-1, 5)], ids=str)
-def test_other_sizes_are_not_padded_until_a_reshape_opens_them(sizes, tmp_path):
+@pytest.mark.parametrize("sizes", [(3, 5), (1, 5), (3, 1)], ids=str)
+def test_static_sizes_are_not_padded_until_a_reshape_opens_them(sizes, tmp_path):
     model = reloaded(convert_model(own_node("GRU", "forward", *sizes)), tmp_path)
     assert not runtime_layers(compiled(model))["Pad"]
     model.reshape([-1, -1, WIDTH])
     assert_right_at_any_size(model, own_node("GRU"))
+
+
+@pytest.mark.parametrize("sizes", [(-1, 5), (3, -1)], ids=str)
+def test_one_open_size_behind_another_layer(sizes):
+    """There, one row or one step is enough."""
+    lower, upper = Case(WIDTH, WIDTH, fed_state=False).model("standard", *sizes), own_node("GRU", "forward", *sizes)
+    upper.get_parameters()[0].output(0).replace(lower.get_results()[0].input_value(0))
+    original = ov.Model(upper.get_results(), lower.get_parameters())
+    running = compiled(convert_model(original))
+    for size in (4, 1, 2):
+        x = np.random.default_rng(size).standard_normal([size if own < 0 else own for own in (*sizes, WIDTH)], "f")
+        assert_close(list(running(x).values()), list(compiled(original)(x).values()))
+    assert runtime_layers(running)["Pad"]  # on other processors, only this shows it
 
 
 @pytest.mark.parametrize("steps", [1, -1])
