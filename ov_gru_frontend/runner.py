@@ -1,7 +1,8 @@
 """From a model of any format to something to call, with as little as can be between the call and the device."""
 
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -46,11 +47,11 @@ def _bound(model: ov.Model, device: str, config: Mapping[str, Any]) -> "BoundMod
     The CPU device then leaves a graph pointing at the tensors that one request has bound, even freed ones, and copies
     other requests' inputs there.
     """
-    for_calls = compile_raising(model, device, config)
-    if str(config.get(_THREADS)) == "1":  # the caller's own requests get just what was asked for
-        return BoundModel(core_with_plugin().compile_model(model, device, config), for_calls)
+    compile_for_calls = partial(compile_raising, model, device, config)
     is_open = any(port.get_partial_shape().is_dynamic for port in model.inputs)
-    return BoundModel(compile_raising(model, device, config) if is_open else for_calls, for_calls)
+    if str(config.get(_THREADS)) == "1":  # the caller's own requests get just what was asked for
+        return BoundModel(core_with_plugin().compile_model(model, device, config), compile_for_calls)
+    return BoundModel(compile_for_calls(), compile_for_calls if is_open else None)
 
 
 class BoundModel(ov.CompiledModel):  # type: ignore[misc]
@@ -59,11 +60,12 @@ class BoundModel(ov.CompiledModel):  # type: ignore[misc]
     OpenVINO's own handling of arguments takes longer than a small model does. It still gets all that is not an array.
     """
 
-    def __init__(self, compiled: ov.CompiledModel, for_calls: ov.CompiledModel) -> None:
+    def __init__(self, compiled: ov.CompiledModel, compile_for_calls: Callable[[], ov.CompiledModel] | None) -> None:
         super().__init__(compiled)
-        self._request, self._turn = for_calls.create_infer_request(), threading.Lock()
+        self._compile_for_calls, self._has_failed, self._turn = compile_for_calls, False, threading.Lock()
+        self._request = (compile_for_calls() if compile_for_calls else compiled).create_infer_request()
         # Not this object's ports: each would hold it where the collector cannot see.
-        inputs, self._result_keys = compiled.inputs, None if compiled is for_calls else compiled.outputs
+        inputs, self._result_keys = compiled.inputs, compiled.outputs if compile_for_calls else None
         self._keys: list[list[Hashable]] = [[index, port, *port.get_names()] for index, port in enumerate(inputs)]
         if len(self._keys) == 1:
             self._keys[0].append(None)  # that of an array on its own
@@ -76,21 +78,36 @@ class BoundModel(ov.CompiledModel):  # type: ignore[misc]
     ) -> Any:
         """Inputs are never written to. Results are the caller's own, unless `share_outputs` is set."""
         with self._turn:  # another thread must not refill the tensors of a call that is under way
+            if self._has_failed and not self._request.query_state():
+                self._start_afresh()
             if self._filled(inputs):
                 inputs = None
             else:
                 self._bound.clear()  # OpenVINO binds the caller's own. Unless it shares them, it would write to them.
-            results = self._request.infer(inputs, True, share_outputs, decode_strings=decode_strings)
+            try:
+                results = self._request.infer(inputs, True, share_outputs, decode_strings=decode_strings)
+            except RuntimeError:
+                self._has_failed = True
+                raise
         if self._result_keys is None:
             return results
         return type(results)(dict(zip(self._result_keys, results.values(), strict=True)))
 
     def reset_state(self) -> None:
         with self._turn:
+            if self._has_failed:
+                self._start_afresh()
             self._request.reset_state()
 
     def query_state(self) -> Any:
         return self._request.query_state()
+
+    def _start_afresh(self) -> None:
+        """A call that fails half-way leaves the graph with sizes that fail the next good call too."""
+        if self._compile_for_calls:
+            self._request = self._compile_for_calls().create_infer_request()
+            self._bound.clear()
+        self._has_failed = False
 
     def _filled(self, inputs: Any) -> bool:
         kind = type(inputs)

@@ -17,7 +17,7 @@ from ..graph.kinds import KERNELS, LOOPS, SEQUENCES, SLICES
 from ..graph.names import loop_name, plain_name
 from ..graph.walk import reachable
 from ..terms.evaluate import elements, static_elements, uniform
-from ..terms.functions import ELEMENTWISE, Fn
+from ..terms.functions import COMPARISONS, ELEMENTWISE, Fn
 from ..terms.lift import Lifter, static_shape, type_name
 from ..terms.operations import Opaque, Pick, Slice
 from ..terms.pool import term_pool
@@ -32,6 +32,7 @@ Axis = tuple[int, int]  # an input's place, and one of its axes
 _FOR_ANY_SIZE = KERNELS | {
     *("ConvertLike", "If", "ReduceLogicalAnd", "ReduceLogicalOr", "ReduceMax", "ReduceMean", "ReduceMin", "ShapeOf"),
 }
+_COUNTING = COMPARISONS | {"Add", "Divide", "Loop", "Multiply", "OneHot", "Range", "ScatterNDUpdate", "Subtract"}
 _LEAST_OPEN_BOUND = 2**24  # an open size that has been through i32 arithmetic has a bound too
 
 
@@ -74,15 +75,19 @@ class _Proof:
     def _spells_a_size(self, node: ov.Node) -> bool:
         """Ones and twos are everywhere, and the last size of a shape is a width."""
         kind, inputs = node.get_type_name(), node.input_values()
-        numbers: list[float | None] = []
-        if kind in ("Broadcast", "Pad", "Tile"):
-            numbers = [size.constant for value in inputs[1:3] for size in (elements(self._lift(value)) or ())[:-1]]
-        elif kind in ("Divide", "Less", "Loop", "Multiply", "Range"):
-            numbers = [uniform(self._lift(value), up_to=1) for value in (inputs[:1] if kind == "Loop" else inputs)]
-            numbers += [1 / number for number in numbers if number]
-        return any(
-            math.isclose(number or 0, size, rel_tol=1e-6) for number in numbers for size in self._sizes if size > 2
-        )
+        sizes = {size for size in self._sizes if size > 2}
+        if kind == "Result":
+            return self._lift(inputs[0]).is_constant and not {*self._sizes}.isdisjoint(static_shape(inputs[0]) or ())
+        if kind in ("Broadcast", "Tile"):
+            return any(size.constant in sizes for size in (elements(self._lift(inputs[1])) or ())[:-1])
+        for value in (inputs[:1] if kind == "Loop" else inputs) if kind in _COUNTING else ():
+            number = abs(uniform(self._lift(value), up_to=max(self._sizes)) or 0)
+            forms = (number, number + 1) if value.get_element_type().is_integral() else (number, number**2)
+            forms += tuple(1 / form for form in forms if form)
+            is_a_factor = value.get_element_type().is_integral() or kind not in ("Add", "Subtract")
+            if is_a_factor and any(math.isclose(form, size, rel_tol=1e-6) for form in forms for size in sizes):
+                return True
+        return False
 
     def _takes_any_size(self, node: ov.Node) -> bool:
         kind, inputs = node.get_type_name(), node.input_values()
@@ -99,8 +104,11 @@ class _Proof:
             return self._reshapes_any_size(node)
         if kind in ("Gather", "GatherElements", "GatherND"):
             return self._looks_up_in_any_size(node)
-        if kind == "Split" and self._axis(node) in _open_axes(inputs[0]):
+        if kind in ("Roll", "Split") and self._axis(node) in _open_axes(inputs[0]):
             return False
+        if kind == "Pad":  # at the end, it may fill up to a length
+            ends = elements(self._lift(inputs[2]))
+            return ends is not None and not any(ends[axis].static for axis in _open_axes(inputs[0]))
         if kind.endswith("Pool") and {*node.get_attributes().get("kernel", ())} & {*self._sizes} - {1}:
             return False
         if kind in SEQUENCES | {"ReverseSequence"}:
@@ -150,12 +158,10 @@ class _Proof:
     def _is_from_an_end(self, part: Pick | Slice) -> bool:
         """A position that is counted from the start may be the size less one. Where that is 1, even the first."""
         is_pick = isinstance(part, Pick)
-        for bound in (part.position,) if isinstance(part, Pick) else filter(None, (part.start, part.stop)):
-            place = bound.static or 0
-            is_first = bound.static == 0 and not (is_pick and 1 in self._sizes)
-            if not (_follows_a_size(bound) or is_first or place == -1 or (place < 0 and -place not in self._sizes)):
-                return False
-        return True
+        start, stop = (part.position, None) if isinstance(part, Pick) else (part.start, part.stop)
+        ends = (-1,) if is_pick and 1 in self._sizes else (-1, 0)
+        starts_well = start is None or _follows_a_size(start) or start.static in ends
+        return starts_well and (stop is None or _follows_a_size(stop) or (stop.static is not None and stop.static <= 0))
 
     def _walks_an_open_axis(self, loop: ov.Node) -> bool:
         for port in loop.get_input_descriptions():
@@ -169,7 +175,7 @@ class _Proof:
 
     def _reshapes_any_size(self, node: ov.Node) -> bool:
         pattern, old = elements(self._lift(node.input_value(1))), static_shape(node.input_value(0)) or []
-        if pattern is None:
+        if pattern is None or not _open_axes(node.output(0)):
             return False
         numbers = {place: size.offset for place, size in enumerate(pattern) if size.constant not in (None, 0, -1)}
         rest = next((place for place, size in enumerate(pattern) if size.constant == -1), 0)
@@ -177,6 +183,11 @@ class _Proof:
         is_moved = any(
             own.get(place, 0) != size and (place < rest or (size == 1 and own.get(place, 0) is None))
             for place, size in numbers.items()
+        )
+        is_moved |= (
+            1 in self._sizes
+            and -1 in (size.constant for size in pattern)
+            and [*numbers.values()].count(1) > old.count(1)
         )
         return not is_moved and math.prod(filter(None, old)) % math.prod(numbers.values()) == 0
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 
+import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
@@ -43,6 +44,11 @@ def tied(value: ov.Output, others: list[ov.Output]) -> ov.Output:
     vectors = (ops.reshape(ops.convert(other, "boolean"), integers([-1]), False) for other in others)
     flag = reduce(ops.logical_or, (ops.reduce_logical_or(vector, integers(0)) for vector in vectors))
     return ops.select(flag, value, value).output(0)
+
+
+def varying_number() -> ov.Output:
+    """Something to be `tied` to, so that the CPU device takes a value for no constant."""
+    return ops.random_uniform(integers([1]), np.float32(0), np.float32(1), "f32").output(0)
 
 
 def let_shapes_fold(model: ov.Model) -> None:

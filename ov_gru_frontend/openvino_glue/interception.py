@@ -24,7 +24,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 import openvino as ov
-from openvino.frontend import FrontEnd, InputModel
+from openvino.frontend import FrontEnd, InputModel, Place
 
 from ..errors import Error
 from .bypasses import await_step, running_conversion, step_came
@@ -59,10 +59,25 @@ class Loaded(NamedTuple):
     frontend: FrontEnd
     source: Any
     model: InputModel  # which `ovc` goes on to change
-    shapes: dict[str, ov.PartialShape]  # of its inputs, under each of their names
+    shapes: list[tuple[Place, ov.PartialShape]]  # of its inputs
     output_count: int
     notes: Note  # the library's own
     prepared: Prepared | None
+
+    def declared_shapes(self, converted: ov.Model) -> dict[str, ov.PartialShape]:
+        """By name. An input that a signature has renamed may be any that now has its shape, so all of those count."""
+        declared = {}
+        for port in converted.inputs:
+            given, names = port.get_partial_shape(), port.get_names()
+            alike = [own for place, own in self.shapes if self.model.get_partial_shape(place) == given]
+            owns = [own for place, own in self.shapes if names.intersection(place.get_names())] or alike
+            if owns := [own for own in owns if own.rank.is_static and own.rank == given.rank]:
+                sizes = [
+                    max(others, key=lambda other: (other.is_static, other != size))
+                    for size, *others in zip(given, *owns, strict=True)
+                ]
+                declared |= dict.fromkeys(names, ov.PartialShape(sizes))
+        return declared
 
 
 @dataclass(frozen=True)
@@ -162,7 +177,7 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
         prepared = hook.prepare(frontend, args[0])
         model = load(frontend, source := prepared.source if prepared else args[0], *args[1:], **kwargs)
         if prepared or frontend.get_name() == "tf":
-            shapes = {name: model.get_partial_shape(each) for each in model.get_inputs() for name in each.get_names()}
+            shapes = [(place, model.get_partial_shape(place)) for place in model.get_inputs()]
             count = len(model.get_outputs())
             setattr(frontend, _LOADED, Loaded(frontend, source, model, shapes, count, notes, prepared))
         return model
@@ -199,7 +214,7 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
             if notes and (finisher := _finisher.get()):
                 finisher(converted, notes)
             elif notes and converted is not None:
-                follower = hook.translated(converted, notes, loaded.shapes if loaded else {})
+                follower = hook.translated(converted, notes, loaded.declared_shapes(converted) if loaded else {})
                 if running_conversion():
                     _finished.set((weakref.ref(converted), follower))
                     await_step(_bypassed("optimising"))

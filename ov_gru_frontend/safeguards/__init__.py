@@ -25,6 +25,7 @@ from .false_cells import hide_false_cells
 from .loops import guard_skipped_loops, settle_unused_variables, shape_new_lists
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
+from .number_types import refuse_missing_types
 from .products import (
     keep_floats_unrounded,
     set_gated_keys_apart,
@@ -38,6 +39,7 @@ from .states import guard_initial_values
 from .sums import set_reshaped_sums_apart
 
 _CURES = (
+    refuse_missing_types,
     hide_false_cells,
     restore_dilations,
     settle_unused_variables,

@@ -56,10 +56,10 @@ class BuiltInSizes:
                 insert_after(model.input(place), partial(_held, sizes=sizes))
 
     def _needs_a_pin(self, model: ov.Model, axis: Axis, size: int) -> bool:
-        groups = self._groups(axis)
+        groups, is_last = self._groups(axis), axis[1] + 1 == len(self._declared[axis[0]])
         return (
             _size(model, axis) == size
-            and any(_accepts(model, group, size) for group in groups)
+            and (not is_last or any(_accepts(model, group, size) for group in groups))
             and all(obstacle_to_opening(self._original, dict.fromkeys(group, size)) for group in groups)
         )
 

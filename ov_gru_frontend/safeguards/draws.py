@@ -9,13 +9,19 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import nodes_of_kind
+from ..graph.bodies import all_of_kind, data_sources_of, nodes_of_kind
 from ..graph.build import integers, size_of, squeeze, unsqueeze
+from ..graph.editing import tied, varying_number
+from ..graph.kinds import LOOPS
 from ..graph.walk import reachable
 from ..openvino_glue.marks import keep_precision
 
 
 def draw_afresh(graph: ov.Model) -> None:
+    for loop in nodes_of_kind(graph, *LOOPS):  # one whose operands are all constant would run once, or crash
+        if all_of_kind(loop.get_function(), "RandomUniform") and not _follows_a_draw(loop):
+            last = loop.inputs()[-1]
+            last.replace_source_output(tied(last.get_source_output(), [varying_number()]))
     for node in nodes_of_kind(graph, "Multinomial"):
         node.output(0).replace(_by_noisy_scores(node))
     for node in nodes_of_kind(graph, "RandomUniform"):
@@ -27,6 +33,10 @@ def draw_afresh(graph: ov.Model) -> None:
             node.output(0).replace(squeeze(_uniform(node, integers([1]), [low, high]), 0))
         elif node.get_attributes().get("alignment", "tensorflow") != "tensorflow":
             node.output(0).replace(_uniform(node, shape, [low, high]))
+
+
+def _follows_a_draw(node: ov.Node) -> bool:
+    return any(source.get_type_name() == "RandomUniform" for source in reachable([node], data_sources_of))
 
 
 def _uniform(seeded: ov.Node, shape: ov.Output, limits: list[ov.Output]) -> ov.Output:

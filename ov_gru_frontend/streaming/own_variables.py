@@ -1,12 +1,11 @@
 """Makes OpenVINO state of the variables that a TensorFlow model reads and writes."""
 
-import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
 from ..formats.source import OwnVariable
-from ..graph.build import integers
-from ..graph.editing import keeping_output_names, tied
+from ..graph.editing import keeping_output_names, tied, varying_number
+from ..safeguards.number_types import check_fits_32_bits
 from .variables import State
 
 # The CPU device has no state of these types, and computes in the others anyway.
@@ -29,11 +28,12 @@ def _starts(variables: list[OwnVariable]) -> list[ov.Output]:
 
     So a start is tied to a random number. An input would not do: if its shape is open, the device reads stale buffers.
     """
-    varying = ops.random_uniform(integers([1]), np.float32(0), np.float32(1), "f32").output(0)
+    varying = varying_number()
 
     def start_of(variable: OwnVariable) -> ov.Output:
         kind = variable.stored.get_element_type()
         stored = _cast(variable.stored, _HELD_AS.get(kind.get_type_name(), kind))
+        check_fits_32_bits(variable.stored, f"the variable {variable.name!r}")
         is_open = variable.first.get_partial_shape().is_dynamic  # weights are not, and an empty start cannot be tied
         return stored if is_open else tied(stored, [varying])
 

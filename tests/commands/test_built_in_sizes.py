@@ -65,6 +65,8 @@ BUILT_IN = {
     "scale": lambda x: tf.reduce_max(x, 1) / x.shape[1],
     "crop": lambda x: tf.pad(x, [[0, 0], [2, 0], [0, 0]])[:, -x.shape[1] :],
     "repeat": lambda x: tf.tile(tf.reduce_max(x, 1, keepdims=True), [1, x.shape[1], 1]),
+    "filled_up": lambda x: tf.pad(x, [[0, 0], [0, 20 - x.shape[1]], [0, 0]]),
+    "last_by_comparing": lambda x: x * tf.cast(tf.equal(tf.range(tf.shape(x)[1]), x.shape[1] - 1), x.dtype)[:, None],
     "split": lambda x: tf.add_n(tf.split(x, x.shape[1], 1)),
     "pool": lambda x: tf.reshape(tf.nn.max_pool1d(x, x.shape[1], x.shape[1], "VALID"), [-1, FEATURES]),
 }
@@ -163,7 +165,7 @@ def test_an_export_of_keras_is_refused_and_its_file_is_traced_anew(tmp_path):
         model.save(tmp_path / name)
     longer = convert_model(tmp_path / "model.h5", input=[list(x.shape)])
     assert_close(request_for(longer).infer(x)[0], keras_model(tf_keras, return_sequences=False)(x))
-    for call in (convert_model, verify, lambda path, input: verify(path, longer)):
+    for call in (convert_model, with_ovc, verify, lambda path, input: verify(path, longer)):
         with pytest.raises(Error, match="built in"):
             call(tmp_path / "saved", input=[list(x.shape)])
 
@@ -181,3 +183,26 @@ def test_the_lengths_of_a_sequence_operation_are_built_in():
     model = ov.Model([ops.gru_sequence(x, *operands, 2, "forward").output(1)], [x])
     with pytest.raises(Error, match="built in"):
         convert_model(model, input=[[1, 9, FEATURES]])
+
+
+@pytest.mark.parametrize(("own", "other"), [((1, 1), (1, 12)), ((1, 6), (2, 3))])
+def test_a_reshape_to_constants_pins_sizes_that_would_fit_it(own, other):
+    layers = [tf_keras.Input((own[1], FEATURES), own[0]), tf_keras.layers.Dense(4), tf_keras.layers.GRU(3)]
+    with pytest.raises(RuntimeError, match="built in"):
+        convert_model(tf_keras.Sequential(layers)).reshape([*other, FEATURES])
+
+
+def test_ovc_knows_the_inputs_that_a_signature_has_renamed(tmp_path):
+    def serve(x, y):
+        return x[:, x.shape[1] - 1] + y[:, -1]
+
+    specs = [tf.TensorSpec([1, STEPS, 2], name="x"), tf.TensorSpec([1, None, 2], name="y")]
+    tf.saved_model.save(
+        tf.Module(), tmp_path, traced := tf.function(serve, autograph=False).get_concrete_function(*specs)
+    )
+    for source in (tmp_path, traced):
+        with pytest.raises(Error, match="built in"):
+            with_ovc(source, input={"x": [1, 9, 2], "y": [1, 9, 2]})
+        x, y = noise(1, STEPS, 2), noise(1, 9, 2)
+        model = with_ovc(source, input={"x": [*x.shape], "y": [*y.shape]})
+        assert_close(request_for(model).infer({"x": x, "y": y})[0], serve(x, y))

@@ -157,6 +157,11 @@ def unknown_write(x, product):
     return x + product.scatter_mul(tf.IndexedSlices(x, [0]))
 
 
+@model_with(count=np.int64(2**33 + 1))
+def beyond_32_bits(x, count):
+    return x + tf.cast(count.assign_add(1) % 7, tf.float32)
+
+
 @model_with(odd=noise(1, 3))
 def untranslatable_value(x, odd):
     y = x + odd
@@ -165,6 +170,7 @@ def untranslatable_value(x, odd):
 
 
 REFUSED = {
+    "beyond_32_bits": "the variable 'count' has the number 8589934593",
     "unknown_write": "'product' cannot be kept, as 'ResourceScatterMul' writes it .* `assign`",
     "untranslatable_value": "no translation for Digamma",
 }

@@ -73,3 +73,11 @@ def test_a_generator_that_is_aligned_with_pytorch():
     drawn = draws(ov_gru_frontend.convert_model(model), np.zeros(3, np.float32), 10)
     assert len(np.unique(drawn)) == 30
     assert ((drawn >= 2) & (drawn < 3)).all()
+
+
+@pytest.mark.parametrize("step", ["scalar", "categorical"])
+def test_a_loop_that_reads_no_input(tmp_path, route, step):
+    def run(x):
+        return x + tf.while_loop(lambda t, _: t < 3, lambda t, h: (t + 1, STEPS[step](h)), (0, 0.0))[1]
+
+    assert len(np.unique(draws(save(tmp_path, run, [1]).converted(route), np.zeros(1, np.float32), 10))) > 8

@@ -295,3 +295,16 @@ def test_an_empty_batch_against_a_broadcast(tmp_path, route, other):
 
 def test_a_transpose_of_no_steps(tmp_path, route):
     save(tmp_path, lambda x: tf.transpose(x, [1, 0, 2]), [1, 0, WIDTH]).check(route, [[noise(1, 0, WIDTH)]])
+
+
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        (lambda x: tf.cast(x, tf.int64) * 2654435761 % 7, "the number 2654435761.* 32 bits"),
+        (lambda x: tf.cast(tf.cast(x, tf.dtypes.experimental.float8_e4m3fn), tf.float32), "such as float8"),
+    ],
+    ids=["hash", "float8"],
+)
+def test_numbers_that_the_device_has_no_type_for(tmp_path, route, run, cause):
+    with pytest.raises(ov_gru_frontend.Error, match=cause):
+        save(tmp_path, run, [2]).converted(route)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 import openvino.properties.hint as hints
 import pytest
 from cases import Case, assert_close, runtime_layers
@@ -134,6 +135,20 @@ def test_inputs_that_do_not_fit_each_other_are_an_error_on_one_processor(one_pro
             with pytest.raises(RuntimeError):
                 call(inputs | {"state": CASE.inputs(3)["state"]})
         assert_close(call(inputs), CASE.expected(inputs))
+
+
+@pytest.mark.parametrize("stateful", [False, True])
+def test_a_good_call_follows_one_that_failed_half_way(stateful):
+    x, kernel = ops.parameter([-1, -1, 2]), np.float32([[[1, 2, 3], [4, 5, 6]]])
+    padded = ops.pad(ops.transpose(x, [0, 2, 1]), [0, 0, 2 * stateful], [0, 0, 0], "constant")
+    y = ops.transpose(ops.relu(ops.convolution(padded, kernel, [1], [0], [0], [1])), [0, 2, 1])
+    model, good = compile_model(ov.Model([y], [x]), stateful=stateful), np.ones((2, 9, 2), np.float32)
+    model(good)
+    with pytest.raises(RuntimeError):
+        model(np.ones((3, 9, 2) if stateful else (2, 1, 2), np.float32))
+    if stateful:
+        model.reset_state()
+    np.testing.assert_array_equal(model(good)[0][:, -7:], np.full((2, 7, 1), 21))
 
 
 @pytest.mark.parametrize("bad", [{"x": np.zeros((3, 7, 1), np.float32)}, {"unknown": np.zeros(1)}, np.zeros((3, 7, 6))])
