@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 import openvino as ov
 
 from ..errors import Refusal
-from ..graph.bodies import all_nodes, bodies_of
+from ..graph.bodies import all_nodes, all_of_kind, bodies_of
 from ..graph.build import BEYOND_ANY_SIZE, dimension
 from ..graph.kinds import KERNELS, LOOPS, SEQUENCES, SLICES
 from ..graph.names import loop_name, plain_name
@@ -38,12 +38,11 @@ _LEAST_OPEN_BOUND = 2**24  # an open size that has been through i32 arithmetic h
 
 def obstacle_to_opening(model: ov.Model, sizes: Mapping[Axis, int]) -> str | None:
     """What may have one of these sizes built in, if anything."""
-    opened = model.clone()
-    for place, axis in sizes:
-        parameter = opened.get_parameters()[place]
-        parameter.set_partial_shape(with_size(parameter.output(0), axis, ov.Dimension()))
+    ones = [axis for axis, size in sizes.items() if size == 1 and axis[1]]
     try:
-        opened.validate_nodes_and_infer_types()
+        if ones and not _is_a_batch(model, ones):
+            return "any node"  # a size of 1 leaves no trace in a sum, an index or a table of positions
+        opened = _resized(model, sizes, ov.Dimension())
     except RuntimeError:
         return "a node"
     with term_pool():
@@ -51,9 +50,27 @@ def obstacle_to_opening(model: ov.Model, sizes: Mapping[Axis, int]) -> str | Non
     return None if node is None else repr(loop_name(node) if node.get_type_name() in LOOPS else plain_name(node))
 
 
-def with_size(value: ov.Output, axis: int, size: ov.Dimension) -> ov.PartialShape:
-    shape = list(value.get_partial_shape())
-    return ov.PartialShape([*shape[:axis], size, *shape[axis + 1 :]])
+def _is_a_batch(model: ov.Model, axes: Collection[Axis]) -> bool:
+    """Of its sequence operations, as in a time-major ONNX file."""
+    fixed, opened = (all_of_kind(_resized(model, axes, size), *SEQUENCES) for size in (ov.Dimension(1), ov.Dimension()))
+    pairs = [(before.input_value(0), after.input_value(0)) for before, after in zip(fixed, opened, strict=True)]
+    return bool(pairs) and all({*_open_axes(after)} - {*_open_axes(before)} == {0} for before, after in pairs)
+
+
+def _resized(model: ov.Model, axes: Collection[Axis], size: ov.Dimension) -> ov.Model:
+    copy = model.clone()
+    for place, shape in shapes_with(model, axes, size).items():
+        copy.get_parameters()[place].set_partial_shape(shape)
+    copy.validate_nodes_and_infer_types()
+    return copy
+
+
+def shapes_with(model: ov.Model, axes: Collection[Axis], size: ov.Dimension) -> dict[int, ov.PartialShape]:
+    shapes = {place: model.input(place).get_partial_shape() for place, _ in axes}
+    return {
+        place: ov.PartialShape([size if (place, axis) in axes else own for axis, own in enumerate(shape)])
+        for place, shape in shapes.items()
+    }
 
 
 class _Proof:
@@ -82,8 +99,8 @@ class _Proof:
             return any(size.constant in sizes for size in (elements(self._lift(inputs[1])) or ())[:-1])
         for value in (inputs[:1] if kind == "Loop" else inputs) if kind in _COUNTING else ():
             number = abs(uniform(self._lift(value), up_to=max(self._sizes)) or 0)
-            forms = (number, number + 1) if value.get_element_type().is_integral() else (number, number**2)
-            forms += tuple(1 / form for form in forms if form)
+            forms = [number, number + 1 if value.get_element_type().is_integral() else number**2]
+            forms += [1 / form for form in forms if form]
             is_a_factor = value.get_element_type().is_integral() or kind not in ("Add", "Subtract")
             if is_a_factor and any(math.isclose(form, size, rel_tol=1e-6) for form in forms for size in sizes):
                 return True

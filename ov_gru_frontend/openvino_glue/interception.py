@@ -66,7 +66,7 @@ class Loaded(NamedTuple):
 
     def declared_shapes(self, converted: ov.Model) -> dict[str, ov.PartialShape]:
         """By name. An input that a signature has renamed may be any that now has its shape, so all of those count."""
-        declared = {}
+        declared: dict[str, ov.PartialShape] = {}
         for port in converted.inputs:
             given, names = port.get_partial_shape(), port.get_names()
             alike = [own for place, own in self.shapes if self.model.get_partial_shape(place) == given]

@@ -9,7 +9,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..analysis.open_sizes import Axis, obstacle_to_opening, with_size
+from ..analysis.open_sizes import Axis, obstacle_to_opening, shapes_with
 from ..errors import Error
 from ..formats.cutting import check_widths
 from ..formats.misfits import describe_clash
@@ -79,7 +79,7 @@ def _accepts(model: ov.Model, axes: Collection[Axis], size: int) -> bool:
     for other in {1, size + 1, 2 * size} - {size}:
         trial = model.clone()
         with suppress(RuntimeError):
-            trial.reshape({at: with_size(trial.input(at), axis, ov.Dimension(other)) for at, axis in axes})
+            trial.reshape(shapes_with(model, axes, ov.Dimension(other)))
             check_widths(trial)
             return True
     return False

@@ -206,3 +206,26 @@ def test_ovc_knows_the_inputs_that_a_signature_has_renamed(tmp_path):
         x, y = noise(1, STEPS, 2), noise(1, 9, 2)
         model = with_ovc(source, input={"x": [*x.shape], "y": [*y.shape]})
         assert_close(request_for(model).infer({"x": x, "y": y})[0], serve(x, y))
+
+
+def test_a_size_of_one_is_changed_only_if_it_is_a_batch():
+    x = ops.parameter([1, 1, FEATURES], name="x")
+    with pytest.raises(Error, match="built in"):
+        convert_model(ov.Model([ops.cum_sum(x, np.int32(1))], [x]), input=[[1, 9, FEATURES]])
+
+    def time_major(rows):
+        x, h = ops.parameter([STEPS, rows, FEATURES], name="x"), ops.parameter([1, rows, 2], name="h")
+        lengths = ops.broadcast(np.int32(STEPS), ops.gather(ops.shape_of(x), [1], 0))
+        operands = *(ops.transpose(value, [1, 0, 2]) for value in (x, h)), lengths
+        node = ops.gru_sequence(*operands, noise(1, 6, FEATURES), noise(1, 6, 2), noise(1, 6), 2, "forward")
+        return ov.Model([node.output(1)], [x, h])
+
+    inputs = {"x": noise(STEPS, 3, FEATURES), "h": noise(1, 3, 2)}
+    model = convert_model(time_major(1), input={name: [*value.shape] for name, value in inputs.items()})
+    assert_close(request_for(model).infer(inputs)[0], request_for(time_major(3)).infer(inputs)[0])
+
+
+def test_each_of_two_sizes_that_change_is_proven():
+    x = ops.parameter([2, STEPS, FEATURES], name="x")
+    with pytest.raises(Error, match="built in"):
+        convert_model(ov.Model([ops.add(x, noise(2, 1, FEATURES))], [x]), input=[[1, 9, FEATURES]])
