@@ -80,6 +80,8 @@ class Lifter:
             return [bound]
         if op == "If" and (merged := self._merged_branches(node, args)):
             return merged
+        if op == "Select":
+            args = [self._before_broadcasts(node.input_value(0), args[1:]), *args[1:]]
         opset = node.get_type_info().version_id
         is_plain = opset.startswith("opset") and all(type_name(output) in NUMPY_TYPES for output in node.outputs())
         attrs = _attributes(node) if is_plain and op not in _UNREPEATABLE else None
@@ -95,6 +97,18 @@ class Lifter:
             make(Native.of(op, opset, port, **attrs), args, type_name(output), _shape(op, args, output))
             for port, output in enumerate(node.outputs())
         ]
+
+    def _before_broadcasts(self, condition: ov.Output, branches: Sequence[Term]) -> Term:
+        """Those to the shape of a branch change nothing. A safeguard puts them there."""
+        shapes = [branch.shape for branch in branches if branch.ranked]
+        while (node := condition.get_node()).get_type_name() == "Broadcast" and node.get_input_size() == 2:
+            if (
+                node.get_attributes()["mode"].lower() != "bidirectional"
+                or elements(self(node.input_value(1))) not in shapes
+            ):
+                break
+            condition = node.input_value(0)
+        return self(condition)
 
     def _opaque(self, output: ov.Output, args: Sequence[Term]) -> Term:
         op = output.get_node().get_type_name()

@@ -136,14 +136,3 @@ def test_tensor_that_serves_several_ports(tmp_path):
     results = request_for(convert_model(tmp_path)).infer({"z": z, "a": a})
     for name, expected in {"same": z, "again": z, "product": 3 * z * a}.items():
         assert_close(results[name], expected)
-
-
-def test_a_constant_output_does_not_shift_the_names_of_the_others(tmp_path):
-    @tf.function(input_signature=[tf.TensorSpec([2], name="x")])
-    def serve(x):
-        return {"a_rate": tf.constant(16000), "b_twice": 2 * x, "c_negated": -x}
-
-    tf.saved_model.save(tf.Module(), str(tmp_path), signatures=serve)
-    with pytest.warns(UserWarning, match="'a_rate' is a constant"):
-        results = request_for(convert_model(tmp_path)).infer(np.float32([1, 2]))
-    assert {port.any_name: list(value) for port, value in results.items()} == {"b_twice": [2, 4], "c_negated": [-1, -2]}

@@ -108,6 +108,7 @@ def test_names_that_only_theano_accepts(old, tmp_path):
     folder = shutil.copytree(old / "keras_1.0.8_theano/convolutions/pair", tmp_path / "pair")
     text = (folder / "model.json").read_text()
     (folder / "model.json").write_text(text.replace('"gru_1"', '"GRU (1)"').replace('"input_1"', '"GRU [1]"'))
+    (folder / "weights.h5").rename(folder / "model_weights.h5")  # as its layers now have other names than the JSON's
     converted = convert_model(folder)
     assert [converted.input().get_any_name(), converted.output(0).get_any_name()] == ["GRU__1", "GRU__1_"]
     assert_predicts(converted, old / "keras_1.0.8_theano/convolutions")

@@ -32,7 +32,7 @@ def test_graphs_and_ir_need_no_tensorflow(tmp_path, speech_pb, saved_model):
     for words in (
         [speech_pb, "--input", "Reshape", "--freeze", "keep_rate=1"],
         [saved_model, "--signature", "doubled"],
-        ["saved.xml"],
+        ["saved.xml", "--output_model", "again.xml"],
     ):
         process = start(tmp_path, "convert", *words, "--strict", before=NO_TENSORFLOW)
         out, err = process.communicate()

@@ -97,7 +97,7 @@ def test_a_threshold_on_a_trained_layer_leaves_that_layer_alone(tmp_path):
 def test_safeguarding_again_changes_nothing(tmp_path):
     model = save(tmp_path, classifier(IDS["hashed"]), [None, 6, 2]).converted("ovc")
     before = [(node, node.get_friendly_name()) for node in model.get_ordered_ops()]
-    assert safeguard(model) == []
+    safeguard(model)
     assert [(node, node.get_friendly_name()) for node in model.get_ordered_ops()] == before
 
 

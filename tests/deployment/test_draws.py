@@ -15,6 +15,12 @@ with np.errstate(divide="ignore"):
     LOGITS = np.log(CHANCES) + 100
 
 
+@pytest.fixture(autouse=True)
+def no_global_seed():
+    """Under one, which another test may have set, TensorFlow gives a loop's draw the seed of the first one outside."""
+    tf.random.set_seed(None)
+
+
 def draws(model, x, count, config=F32):
     request = ov.compile_model(model, "CPU", config).create_infer_request()
     return np.array([request.infer(x)[0] for _ in range(count)])

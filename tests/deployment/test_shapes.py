@@ -308,3 +308,16 @@ def test_a_transpose_of_no_steps(tmp_path, route):
 def test_numbers_that_the_device_has_no_type_for(tmp_path, route, run, cause):
     with pytest.raises(ov_gru_frontend.Error, match=cause):
         save(tmp_path, run, [2]).converted(route)
+
+
+def test_a_broadcast_condition_does_not_hide_a_mask_from_the_kernel(tmp_path):
+    cell = gru_cell(gate=lambda x: tf.clip_by_value(0.25 * x + 0.5, 0, 1))
+
+    def run(x, mask):
+        return run_over(x, lambda t, h: tf.where(mask[:, t, None], cell(x[:, t], h), h))
+
+    saved = save(tmp_path, run, OPEN, ([None, None], tf.bool))
+    feeds = [[noise(3, 5, WIDTH), noise(3, 5) > 0]]
+    model = saved.check("ovc", feeds, loops=1)
+    assert ov_gru_frontend.fuse(model, target="kernel").fused
+    np.testing.assert_allclose(saved.results(model, feeds, F32)[0][0], saved.expected(feeds)[0][0], 1e-4, 1e-4)
