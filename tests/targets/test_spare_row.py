@@ -68,11 +68,11 @@ def test_static_sizes_are_not_padded_until_a_reshape_opens_them(sizes, tmp_path)
 
 
 @pytest.mark.parametrize("sizes", [(-1, 5), (3, -1)], ids=str)
-def test_one_open_size_behind_another_layer(sizes):
+def test_one_open_size_behind_a_softmax(sizes):
     """There, one row or one step is enough."""
-    lower, upper = Case(WIDTH, WIDTH, fed_state=False).model("standard", *sizes), own_node("GRU", "forward", *sizes)
-    upper.get_parameters()[0].output(0).replace(lower.get_results()[0].input_value(0))
-    original = ov.Model(upper.get_results(), lower.get_parameters())
+    x, upper = ops.parameter([*sizes, WIDTH]), own_node("GRU", "forward", *sizes)
+    upper.get_parameters()[0].output(0).replace(ops.softmax(x, 2).output(0))
+    original = ov.Model(upper.get_results(), [x])
     running = compiled(convert_model(original))
     for size in (4, 1, 2):
         x = np.random.default_rng(size).standard_normal([size if own < 0 else own for own in (*sizes, WIDTH)], "f")
