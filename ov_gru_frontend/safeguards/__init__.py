@@ -8,8 +8,8 @@ import openvino as ov
 from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
+from .arm_layers import crop_transposed_convolutions, put_casts_first, set_truncations_apart, spell_out_slopes
 from .backward_slices import slice_forwards
-from .casts import put_casts_first
 from .decisions import keep_decisions_exact
 from .device import (
     gather_by_rows,
@@ -61,7 +61,10 @@ _CURES = (
     set_reshaped_sums_apart,
     hide_false_shuffles,
     guard_initial_values,
+    set_truncations_apart,
     put_casts_first,
+    spell_out_slopes,
+    crop_transposed_convolutions,
     set_merged_channels_apart,
 )
 
