@@ -54,15 +54,24 @@ def spell_out_slopes(graph: ov.Model) -> None:
 
 
 def crop_transposed_convolutions(graph: ov.Model) -> None:
-    """`same` padding that follows from an open size is left out. So the whole result is computed, and then cropped."""
+    """`same` padding that follows from an open size is left out, so the whole result is cropped instead.
+
+    Along one axis, `valid` is taken for `same`.
+    """
     for node in nodes_of_kind(graph, "ConvolutionBackpropData"):
         settings, (x, kernel, *wanted) = node.get_attributes(), node.input_values()
-        padding, sizes = settings["auto_pad"], static_shape(kernel)
+        padding, sizes, zeros = settings["auto_pad"], static_shape(kernel), [0] * len(settings["strides"])
+        unpadded = settings | {"auto_pad": "explicit", "pads_begin": zeros, "pads_end": zeros}
+        if padding == "valid" and len(zeros) == 1:
+            output_shape = wanted[0] if wanted else None
+            node.output(0).replace(
+                ops.convolution_backprop_data(x, kernel, output_shape=output_shape, **unpadded).output(0)
+            )
         if not (wanted and sizes and padding.startswith("same") and node.get_output_partial_shape(0).is_dynamic):
             continue
         steps = zip(sizes[2:], settings["dilations"], settings["strides"], strict=True)
         if all(size and (size - 1) * gap + 1 >= stride for size, gap, stride in steps):  # else nothing is cropped
-            whole = ops.convolution_backprop_data(x, kernel, **(settings | {"auto_pad": "valid"}))
+            whole = ops.convolution_backprop_data(x, kernel, **unpadded)
             axes, size = integers(range(2, len(sizes))), ops.convert(wanted[0], "i64")
             excess = ops.subtract(ops.gather(ops.shape_of(whole), axes, integers(0)), size)
             start = ops.divide(ops.add(excess, integers(int(padding == "same_upper"))), integers(2))

@@ -44,7 +44,7 @@ def test_a_transposed_convolution_with_same_padding(padding, size, stride, short
     model = convert_model(network(-1))
     assert_close(compiled(model)(X[None]), list(compiled(network(3))(X[None]).values()))
     assert [node.get_attributes()["auto_pad"] for node in model.get_ops() if "Backprop" in node.get_type_name()] == [
-        "valid"
+        "explicit"
     ]
 
 
@@ -53,3 +53,14 @@ def test_a_cast_to_integers_cuts_off_the_fraction():
     model = convert_model(ov.Model([ops.convert(ops.abs(ops.convert(x, "i32")), "f32")], [x]))
     assert_close(compiled(model)(X), [np.abs(np.trunc(X))])
     assert operations(model)["Maximum"] == 1
+
+
+def test_a_transposed_convolution_along_one_axis_with_no_padding():
+    x, kernel = ops.parameter([1, 1, -1]), np.float32([[[1, 2, 4]]])
+    model = convert_model(ov.Model([ops.convolution_backprop_data(x, kernel, [1], auto_pad="valid")], [x]))
+    assert_close(compiled(model)(X[None, :1]), [np.convolve(X[0], kernel[0, 0])[None, None]])
+    assert all(
+        node.get_attributes()["auto_pad"] == "explicit"
+        for node in model.get_ops()
+        if "Backprop" in node.get_type_name()
+    )
