@@ -8,7 +8,13 @@ import openvino as ov
 from ..graph.bodies import all_graphs
 from ..graph.editing import keeping_output_names
 from ..terms.pool import term_pool
-from .arm_layers import crop_transposed_convolutions, put_casts_first, set_truncations_apart, spell_out_slopes
+from .arm_layers import (
+    crop_transposed_convolutions,
+    put_casts_first,
+    set_truncations_apart,
+    spell_out_slopes,
+    widen_transposed_convolutions,
+)
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
@@ -64,6 +70,7 @@ _CURES = (
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,
+    widen_transposed_convolutions,
     crop_transposed_convolutions,
     set_merged_channels_apart,
 )

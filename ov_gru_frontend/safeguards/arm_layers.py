@@ -4,7 +4,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import integers, scalar_like, unsqueeze
+from ..graph.build import integers, scalar_like, squeeze, unsqueeze
 from ..graph.editing import insert_after, set_apart
 from ..graph.uses import uses_of
 from ..terms.functions import ELEMENTWISE
@@ -53,20 +53,24 @@ def spell_out_slopes(graph: ov.Model) -> None:
                 node.output(0).replace(ops.select(ops.less(x, scalar_like(0, x)), ops.multiply(x, slopes), x).output(0))
 
 
-def crop_transposed_convolutions(graph: ov.Model) -> None:
-    """`same` padding that follows from an open size is left out, so the whole result is cropped instead.
+def widen_transposed_convolutions(graph: ov.Model) -> None:
+    """One along a single axis is wrong, for static shapes too. So it gets a second axis, as TensorFlow gives it."""
+    for node in nodes_of_kind(graph, "ConvolutionBackpropData"):
+        settings, (x, kernel, *wanted) = node.get_attributes(), node.input_values()
+        if len(settings["strides"]) == 1:
+            settings |= {name: [1, *settings[name]] for name in ("strides", "dilations")}
+            settings |= {name: [0, *(settings[name] or [0])] for name in ("pads_begin", "pads_end", "output_padding")}
+            size = ops.concat([integers([1]), ops.convert(wanted[0], "i64")], 0) if wanted else None
+            wide = ops.convolution_backprop_data(unsqueeze(x, 2), unsqueeze(kernel, 2), output_shape=size, **settings)
+            node.output(0).replace(squeeze(wide.output(0), 2))
 
-    Along one axis, `valid` is taken for `same`.
-    """
+
+def crop_transposed_convolutions(graph: ov.Model) -> None:
+    """`same` padding that follows from an open size is left out. So the whole result is computed, and then cropped."""
     for node in nodes_of_kind(graph, "ConvolutionBackpropData"):
         settings, (x, kernel, *wanted) = node.get_attributes(), node.input_values()
         padding, sizes, zeros = settings["auto_pad"], static_shape(kernel), [0] * len(settings["strides"])
         unpadded = settings | {"auto_pad": "explicit", "pads_begin": zeros, "pads_end": zeros}
-        if padding == "valid" and len(zeros) == 1:
-            output_shape = wanted[0] if wanted else None
-            node.output(0).replace(
-                ops.convolution_backprop_data(x, kernel, output_shape=output_shape, **unpadded).output(0)
-            )
         if not (wanted and sizes and padding.startswith("same") and node.get_output_partial_shape(0).is_dynamic):
             continue
         steps = zip(sizes[2:], settings["dilations"], settings["strides"], strict=True)

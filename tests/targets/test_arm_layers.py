@@ -59,8 +59,6 @@ def test_a_transposed_convolution_along_one_axis_with_no_padding():
     x, kernel = ops.parameter([1, 1, -1]), np.float32([[[1, 2, 4]]])
     model = convert_model(ov.Model([ops.convolution_backprop_data(x, kernel, [1], auto_pad="valid")], [x]))
     assert_close(compiled(model)(X[None, :1]), [np.convolve(X[0], kernel[0, 0])[None, None]])
-    assert all(
-        node.get_attributes()["auto_pad"] == "explicit"
-        for node in model.get_ops()
-        if "Backprop" in node.get_type_name()
-    )
+    assert [
+        len(node.get_attributes()["strides"]) for node in model.get_ops() if "Backprop" in node.get_type_name()
+    ] == [2]
