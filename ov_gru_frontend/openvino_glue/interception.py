@@ -1,12 +1,10 @@
 """Gets hold of a model between the steps of `ov.convert_model`, which has no extension point there.
 
-Once `install` has run, `FrontEnd.convert` asks the extension library, after each conversion, whether that conversion
-had the plugin, and hands the model on only if so. The step that follows, the optimiser, is wrapped too. A conversion
-that goes round either wrapper, or lacks the name that it would wrap, ends in an error. `FrontEnd.load` is wrapped to
-learn what is being converted. Without that, the library tells of the writes that OpenVINO drops.
-
-The frontends for TensorFlow Lite and ONNX run none of the library's translators. Their conversion has the plugin if
-the library was loaded while it ran.
+Once `install` has run, `FrontEnd.convert` hands on each model whose conversion has the plugin. `ovc`'s has it if the
+library was loaded while that ran; any other, if the library's translators have left notes. The step that follows, the
+optimiser, is wrapped too. A conversion that goes round either wrapper, or lacks the name that it would wrap, ends in an
+error. `FrontEnd.load` is wrapped to learn what is being converted. Without that, the library tells of the writes that
+OpenVINO drops.
 """
 
 import ctypes
@@ -191,11 +189,8 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
             with loaded.prepared.scratch:
                 loaded.prepared.amend(converted := convert(frontend, model))
             return converted, loaded.notes
-        if (
-            _finisher.get()
-            or not loaded
-            or not (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source))
-        ):
+        is_readable = loaded and (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source))
+        if not (loaded and is_readable) or _finisher.get():
             return convert(frontend, model), _take_notes(watching=True)
         try:
             converted = convert(frontend, model)
