@@ -30,19 +30,30 @@ def sequence_of(model):
     return node
 
 
-def assert_right_at_any_size(model, original):
+def assert_right_at_any_size(model, original, all_sizes=SIZES):
     """The reference is compiled anew for each call."""
     running = compiled(model)
     assert runtime_layers(running)["RNNSeq"] and not runtime_layers(running)["TensorIterator"]
     request = running.create_infer_request()
-    for sizes in SIZES:
+    for sizes in all_sizes:
         x = np.random.default_rng(sizes).standard_normal((*sizes, WIDTH), np.float32)
         assert_close(list(request.infer(x).values()), list(compiled(original)(x).values()))
 
     # On other processors, only this shows it.
     probe = compiled(ov.Model([ops.shape_of(sequence_of(model).input_value(0))], model.get_parameters()))
-    for sizes in SIZES:
+    for sizes in all_sizes:
         assert tuple(probe(np.zeros((*sizes, WIDTH), np.float32))[0][:2]) == ((2, 1) if sizes == (1, 1) else sizes)
+
+
+def open_sizes(model, steps):
+    """Gives the sizes that the model takes then. A single step counts as built in."""
+    if steps != 1:
+        model.reshape([-1, -1, WIDTH])
+        return SIZES
+    with pytest.raises(RuntimeError, match="1 on axis 1 built in"):
+        model.clone().reshape([-1, 5, WIDTH])
+    model.reshape([-1, 1, WIDTH])
+    return [(batch, 1) for batch, _ in SIZES]
 
 
 @pytest.mark.parametrize("outputs", [slice(None), slice(-1, None)], ids=["all", "final"])
@@ -63,8 +74,8 @@ def test_an_open_batch(kind, direction, target, outputs, tmp_path):
 def test_static_sizes_are_not_padded_until_a_reshape_opens_them(sizes, tmp_path):
     model = reloaded(convert_model(own_node("GRU", "forward", *sizes)), tmp_path)
     assert not runtime_layers(compiled(model))["Pad"]
-    model.reshape([-1, -1, WIDTH])
-    assert_right_at_any_size(model, own_node("GRU"))
+    all_sizes = open_sizes(model, sizes[1])
+    assert_right_at_any_size(model, own_node("GRU"), all_sizes)
 
 
 @pytest.mark.parametrize("sizes", [(-1, 5), (3, -1)], ids=str)
@@ -84,9 +95,9 @@ def test_one_open_size_behind_a_softmax(sizes):
 def test_one_row_needs_none_until_it_is_opened(steps):
     model = convert_model(own_node("GRU", "forward", 1, steps))
     assert not operations(model)["Pad"]
-    model.reshape([-1, -1, WIDTH])
+    all_sizes = open_sizes(model, steps)
     fuse(model)
-    assert_right_at_any_size(model, own_node("GRU"))
+    assert_right_at_any_size(model, own_node("GRU"), all_sizes)
 
 
 @pytest.mark.parametrize("masked", [False, True])

@@ -8,6 +8,7 @@ from cases import Case, assert_close, compiled, layers_of, lowered, operations, 
 
 from ov_gru_frontend import fuse
 from ov_gru_frontend.cells.recurrence import Recurrence
+from ov_gru_frontend.safeguards.built_in_sizes import BuiltInSizes
 
 WIDTH = 6
 
@@ -215,10 +216,14 @@ def test_a_slice_in_time_goes_only_if_it_is_the_models_length(stop, layers):
     ("target", "free", "bound", "message"),
     [([-1, 5, 7], (3, 5), (1, 20), "a length of 5"), ([1, -1, 7], (1, 20), (3, 5), "a batch of 1")],
 )
-def test_a_reshape_that_is_idle_only_at_these_sizes_limits_them(target, free, bound, message):
+def test_a_reshape_that_is_idle_only_at_these_sizes_limits_them(target, free, bound, message, monkeypatch):
     def function(b):
         return [b.gru(ops.reshape(b.gru(b.x, 7), target, False), 5)]
 
+    with pytest.raises(RuntimeError, match=r"x has the size .* built in"):
+        fused(function, 1, 5).reshape({"x": [*bound, WIDTH]})
+
+    monkeypatch.setattr(BuiltInSizes, "pin", lambda *_: None)  # the node has a limit of its own, behind the input's
     model = fused(function, 1, 5)
     assert layers_of(model) == [[GRU, GRU]]
     model.reshape({name: list(array.shape) for name, array in drawn(*free).items()})
