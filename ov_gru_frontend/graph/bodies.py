@@ -49,6 +49,15 @@ def data_sources_of(node: ov.Node) -> list[ov.Node]:
     return [] if node.get_type_name() == "ShapeOf" else sources_of(node)
 
 
+def from_shapes_alone(graph: ov.Model) -> set[ov.Node]:
+    """The nodes that no input's and no state's values reach."""
+    nodes: set[ov.Node] = set()
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() not in ("Parameter", "ReadValue") and nodes.issuperset(data_sources_of(node)):
+            nodes.add(node)
+    return nodes
+
+
 def nodes_of_kind(graph: ov.Model, *kinds: str) -> list[ov.Node]:
     return [node for node in graph.get_ordered_ops() if node.get_type_name() in kinds]
 

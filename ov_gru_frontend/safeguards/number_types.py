@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 
 from ..errors import Error
-from ..graph.bodies import sources_of
+from ..graph.bodies import from_shapes_alone
 from ..graph.names import plain_name
 
 # Elsewhere such an integer is a bound that stands for "no end".
@@ -12,7 +12,7 @@ _ARITHMETIC = frozenset({"Add", "BitwiseAnd", "BitwiseXor", "Divide", "FloorMod"
 
 
 def refuse_missing_types(graph: ov.Model) -> None:
-    from_data: set[ov.Node] = set()
+    from_shapes = from_shapes_alone(graph)
     for node in graph.get_ordered_ops():
         kind = node.get_type_name()
         if kind == "Convert" and node.get_element_type().is_dynamic():
@@ -20,9 +20,8 @@ def refuse_missing_types(graph: ov.Model) -> None:
                 f"{plain_name(node)!r} casts to a type that OpenVINO cannot read from this format, such as float8. "
                 "Export the model in floats, or quantised to int8."
             )
-        if kind in ("Parameter", "ReadValue") or (kind != "ShapeOf" and not from_data.isdisjoint(sources_of(node))):
-            from_data.add(node)
-            for value in node.input_values() if kind in _ARITHMETIC else ():
+        if kind in _ARITHMETIC and node not in from_shapes:
+            for value in node.input_values():
                 check_fits_32_bits(value, repr(plain_name(node)))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import all_of_kind, nodes_of_kind, sources_of
+from ..graph.bodies import all_of_kind, from_shapes_alone, nodes_of_kind, sources_of
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, RESHAPES
 from ..graph.uses import users_of
@@ -46,22 +46,13 @@ def set_gated_keys_apart(model: ov.Model) -> None:
 
 def transpose_left_weights(model: ov.Model) -> None:
     """Once a reshape makes `h` a constant, the device leaves out the transpose of f16 weights in `W^T @ h`."""
-    from_shapes = _from_shapes_alone(model)
+    from_shapes = from_shapes_alone(model)
     for node in nodes_of_kind(model, "MatMul"):
         (weights, state), attributes = sources_of(node), node.get_attributes()
         is_compressible = weights.get_type_name() == "Constant" and weights.get_element_type() == ov.Type.f32
         if attributes["transpose_a"] and is_compressible and weights.data.ndim == 2 and state in from_shapes:
             turned = ops.constant(np.ascontiguousarray(weights.data.T))
             node.output(0).replace(ops.matmul(turned, node.input_value(1), False, attributes["transpose_b"]).output(0))
-
-
-def _from_shapes_alone(model: ov.Model) -> set[ov.Node]:
-    nodes: set[ov.Node] = set()
-    for node in model.get_ordered_ops():
-        kind = node.get_type_name()
-        if kind == "ShapeOf" or (kind not in ("Parameter", "ReadValue") and nodes.issuperset(sources_of(node))):
-            nodes.add(node)
-    return nodes
 
 
 def widen_integer_products(graph: ov.Model) -> None:
