@@ -40,6 +40,11 @@ def size_of(value: ov.Output, axis: int) -> ov.Output:
     return ops.gather(ops.shape_of(value), integers([axis]), integers(0)).output(0)
 
 
+def up_to(value: ov.Output, stop: ov.Output, axis: int = 0) -> ov.Output:
+    """`value[:stop]` along the axis, where `stop` is a vector of one element."""
+    return ops.slice(value, integers([0]), stop, integers([1]), integers([axis])).output(0)
+
+
 def zeros_for(x: ov.Output, *sizes: int) -> ov.Output:
     """[N, *sizes], with the rows and the type of x."""
     return ops.broadcast(scalar_like(0, x), ops.concat([size_of(x, 0), integers(sizes)], 0)).output(0)

@@ -15,7 +15,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import all_graphs, all_nodes, nodes_of_kind, sources_of
-from ..graph.build import dimension, integers, size_of
+from ..graph.build import dimension, integers, size_of, up_to
 from ..graph.editing import insert_after, keeping_output_names
 from ..graph.kinds import SEQUENCES
 from ..graph.uses import Use, users_of, uses_of
@@ -71,17 +71,13 @@ def _add_spare_row(node: ov.Node, live: set[ov.Node]) -> None:
         node.input(place).replace_source_output(source)
     for output in node.outputs():
         if users_of(output) & live:
-            insert_after(output, partial(_cut, rows=rows))
+            insert_after(output, partial(up_to, stop=rows))
 
 
 def _spare(x: ov.Output) -> ov.Output:
     """What each axis gets. From a Select, OpenVINO would not see that the other axes keep their sizes."""
     count = ops.multiply(size_of(x, 0), size_of(x, 1))
     return ops.convert(ops.equal(count, integers([1, -1, -1])), "i64").output(0)
-
-
-def _cut(value: ov.Output, rows: ov.Output) -> ov.Output:
-    return ops.slice(value, integers([0]), rows, integers([1]), integers([0])).output(0)
 
 
 def _unpadded(node: ov.Node, lift: Lifter) -> list[ov.Output]:
@@ -96,7 +92,7 @@ def _unpadded(node: ov.Node, lift: Lifter) -> list[ov.Output]:
 def _bypass(node: ov.Node, lift: Lifter, live: set[ov.Node]) -> Wiring:
     data = _unpadded(node, lift)
     cuts = [(user.output(0), output) for output in node.outputs() for user in users_of(output) & live]
-    if not data or any(lift(cut) is not lift(_cut(output, size_of(data[0], 0))) for cut, output in cuts):
+    if not data or any(lift(cut) is not lift(up_to(output, size_of(data[0], 0))) for cut, output in cuts):
         return []
     inputs = [(Use(node, place), source) for place, source in enumerate([*data, full_lengths(data[0])])]
     return inputs + [(use, output) for cut, output in cuts for use in uses_of(cut)]

@@ -7,7 +7,7 @@ import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import nodes_of_kind, sources_of
-from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze
+from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, REDUCTIONS
 from ..graph.names import plain_name
@@ -119,7 +119,7 @@ def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
 def _held(value: ov.Output, condition: ov.Output) -> ov.Output:
     """Along an axis of its own, so that no size becomes less well known."""
     end = ops.select(condition, integers([BEYOND_ANY_SIZE]), integers([BEYOND_ANY_SIZE + 1]))
-    return squeeze(ops.slice(unsqueeze(value, 0), integers([0]), end, integers([1]), integers([0])).output(0), 0)
+    return squeeze(up_to(unsqueeze(value, 0), end.output(0)), 0)
 
 
 def separate_reductions(graph: ov.Model) -> None:

@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
-from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
+from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like, up_to
 from ..graph.editing import insert_after, tied
 from ..graph.names import loop_name
 from ..graph.uses import users_of
@@ -63,7 +63,7 @@ def _is_a_guard(node: ov.Node, entered: ov.Output) -> bool:
 
 def _steps_or_none(entered: ov.Output, steps: ov.Output, axis: int) -> ov.Output:
     stop = ops.select(entered, integers([BEYOND_ANY_SIZE]), integers([0]))
-    return ops.slice(steps, integers([0]), stop, integers([1]), integers([axis])).output(0)
+    return up_to(steps, stop.output(0), axis)
 
 
 def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:

@@ -13,7 +13,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.build import dimension, integers, scalar_like, size_of, squeeze, unsqueeze, zeros_for
+from ..graph.build import dimension, integers, scalar_like, size_of, squeeze, unsqueeze, up_to, zeros_for
 from ..openvino_glue.nodes import create_node
 from .live_steps import LiveSteps
 
@@ -133,7 +133,7 @@ def _run(layer: Layer, x: ov.Output, initial: Sequence[ov.Output], direction: st
 
     def cut(output: ov.Output, axes: Sequence[int]) -> ov.Output:
         for axis in (axis for axis in axes if axis in sizes):
-            output = ops.slice(output, integers([0]), sizes[axis], integers([1]), integers([axis])).output(0)
+            output = up_to(output, sizes[axis], axis)
         return output
 
     by_direction = zip(*(directions_of(output, direction) for output in node.outputs()), strict=True)
