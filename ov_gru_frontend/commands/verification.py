@@ -14,7 +14,7 @@ from ..checking.trial import run_trial
 from ..checking.verdict import Settings, Verification
 from ..conversion import Job, naming, open_job
 from ..errors import Error
-from ..formats.ir import is_ir, read_ir
+from ..formats.ir import read_ir, read_outline
 from ..graph.names import name_of
 from ..options import Options, showing_options
 from ..streaming.ports import state_ports, was_streamed
@@ -116,6 +116,6 @@ def _read_ir(ir: str | os.PathLike[str] | ov.Model) -> ov.Model:
     if isinstance(ir, ov.Model):
         return ir
     with naming(ir):
-        if not is_ir(Path(ir)):
+        if not read_outline(Path(ir)).is_ir:
             raise Error("this is not IR. Give the TensorFlow model first, and the .xml file second.")
         return read_ir(Path(ir))

@@ -9,9 +9,8 @@ from pathlib import Path
 import openvino as ov
 
 from ..errors import Error
-from .files import read_head
-from .ir import IR, is_ir, weights_of
-from .ir_outline import ORIGIN, IrOutline, outline_of
+from .ir import read_outline, weights_of
+from .ir_outline import ORIGIN, IrOutline
 from .keras.hdf5 import SIGNATURE
 from .locating import locate
 from .onnx.source import external_files
@@ -71,8 +70,9 @@ def _spare_the_model(xml: Path, existing: list[Path], model: object, *, is_named
     with suppress(Error, OSError):  # opening the model will tell
         if isinstance(model, str | os.PathLike):
             main = locate(Path(model).expanduser())
-            weights = [weights_of(main)] if is_ir(main) else external_files(main)
-            if is_named and is_ir(main) and xml.samefile(main):
+            is_ir = read_outline(main).is_ir
+            weights = [weights_of(main)] if is_ir else external_files(main)
+            if is_named and is_ir and xml.samefile(main):
                 return
     for file in existing:
         if main and main.exists() and file.samefile(main):
@@ -96,8 +96,7 @@ def _spare_others(xml: Path, existing: list[Path], model: object, *, is_named: b
 
 def _outline(xml: Path) -> IrOutline:
     with suppress(Error):  # missing or empty
-        if IR.recognises(read_head(xml)):
-            return outline_of(xml.read_bytes())
+        return read_outline(xml)
     return IrOutline()
 
 

@@ -45,8 +45,9 @@ def _open(path: Path, request: Request) -> Source | None:
 IR = Format(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<", _open)  # any XML
 
 
-def is_ir(path: Path) -> bool:
-    return IR.recognises(read_head(path)) and outline_of(path.read_bytes()).is_ir
+def read_outline(path: Path) -> IrOutline:
+    """A blank one for a file that is no XML."""
+    return outline_of(path.read_bytes()) if IR.recognises(read_head(path)) else IrOutline()
 
 
 def read_ir(path: Path) -> ov.Model:
