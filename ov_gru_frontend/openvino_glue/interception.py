@@ -108,9 +108,9 @@ def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
         return
     with _installing:
         if not _note_takers:
-            _wrap("openvino.frontend:FrontEnd", "load", _remembering, hook)
-            _wrap("openvino.frontend:FrontEnd", "convert", _finishing, hook)
-            _wrap("openvino._offline_transformations", "apply_moc_transformations", _following, hook)
+            _wrap("openvino.frontend:FrontEnd", "load", functools.partial(_remembering, hook=hook))
+            _wrap("openvino.frontend:FrontEnd", "convert", functools.partial(_finishing, hook=hook))
+            _wrap("openvino._offline_transformations", "apply_moc_transformations", _following)
         _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
     if conversion := running_conversion():
         _loaded.set((conversion, library_notes))
@@ -147,10 +147,10 @@ def _bypassed(step: str, cure: str = "Convert with `ov-gru convert` or `ov_gru_f
     )
 
 
-def _wrap(place: str, name: str, wrapper: Callable[[Any, Hook], object], hook: Hook) -> None:
+def _wrap(place: str, name: str, wrapper: Callable[[Any], object]) -> None:
     with suppress(ImportError, AttributeError):  # a conversion will miss the step, and say so
         owner = pkgutil.resolve_name(place)
-        setattr(owner, name, wrapper(getattr(owner, name), hook))
+        setattr(owner, name, wrapper(getattr(owner, name)))
 
 
 def _take_own_notes() -> Note:
@@ -222,7 +222,7 @@ def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov
     return convert_and_finish
 
 
-def _following(optimise: Callable[..., None], hook: Hook) -> Callable[..., None]:
+def _following(optimise: Callable[..., None]) -> Callable[..., None]:
     """`ovc` optimises the model after the frontend has returned it. Only one that had the plugin is touched."""
 
     @functools.wraps(optimise)
