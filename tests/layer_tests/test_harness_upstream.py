@@ -68,13 +68,13 @@ class TestOwnModelPath(CommonTFLayerTest):
 class TestOwnReference(BlockCellTest):
     def test_prepare_tf_inputs_changes_only_what_tensorflow_is_fed(self):
         self.prepare_tf_inputs = lambda inputs_dict: {name: -value for name, value in inputs_dict.items()}
-        with pytest.raises(AssertionError, match="h:0 differs"):
+        with pytest.raises(AssertionError, match=r"(h|minus_x):0 differs"):
             self.check()
 
     def test_get_tf_results(self):
         self.get_tf_results = lambda inputs_dict, model_path: {"minus_x:0": inputs_dict["x:0"]}
         with pytest.raises(AssertionError, match="minus_x:0 differs"):
-            self.check()
+            self.check(output_names=["minus_x:0"])
 
 
 class TestOwnComparison(BlockCellTest):
@@ -179,17 +179,59 @@ class TestNoFramework(CommonLayerTest):
             self._test(block_cell_graph(self.rng), None, "CPU", "FP32")
 
 
+# Each arranges three tensors. `tf.nest.flatten` gives them back in their order.
+NESTINGS = {
+    "list_in_list": lambda a, b, c: [[a, b, c]],
+    "tuple_in_list": lambda a, b, c: [a, (b, c)],
+    "dict_in_tuple": lambda a, b, c: ({"q": b, "p": a}, c),
+    "list_in_dict": lambda a, b, c: {"q": [b, {"r": c}], "p": a},
+    "flat_dict": lambda a, b, c: {"q": b, "p": a, "r": c},
+}
+
+
+@pytest.mark.parametrize("library", [tf_keras, keras], ids=["keras2", "keras3"])
 class TestKerasModel(CommonTF2LayerTest):
     def get_tf2_keras_results(self, inputs_dict, model_path):
         self.fed = inputs_dict
         return super().get_tf2_keras_results(inputs_dict, model_path)
 
-    @pytest.mark.parametrize("library", [tf_keras, keras], ids=["keras2", "keras3"])
     def test_gru(self, library):
         x = library.Input((5, WIDTH), name="x")
         model = library.Model([x], [library.layers.GRU(HIDDEN)(x)])
         self._test(model, Structure([FORWARD]), "CPU", "FP32", input_names=["x"], input_shapes=[[2, 5, WIDTH]])
         assert self.fed["x"].shape == (2, 5, WIDTH)
+
+    def test_a_gru_with_its_state_in_a_list(self, library):
+        x = library.Input((5, WIDTH), name="x")
+        outputs = library.layers.GRU(HIDDEN, return_sequences=True, return_state=True)(x)
+        self._test(library.Model([x], [outputs]), Structure([FORWARD]), "CPU", "FP32")
+        assert self._output_names == [{"output_0"}, {"output_1"}]
+
+    @pytest.mark.parametrize("nesting", NESTINGS)
+    def test_nested_inputs_and_outputs(self, library, nesting):
+        nest, inputs = NESTINGS[nesting], [library.Input((WIDTH,), name=name) for name in "abc"]
+        layers = [library.layers.Dense(2) for _ in inputs]
+        model = library.Model(nest(*inputs), nest(*(layer(x) for layer, x in zip(layers, inputs, strict=True))))
+        names = "pqr" if nesting == "flat_dict" else ["output_0", "output_1", "output_2"]
+
+        def reference(feed):
+            return {name: layer(feed[x]) for name, layer, x in zip(names, layers, "abc", strict=True)}
+
+        self._test(model, None, "CPU", "FP32", reference=reference)
+
+    def test_a_subclass_with_nested_outputs(self, library):
+        class Nesting(library.Model):
+            def call(self, x):
+                return {"both": (x + 1, [x * 2])}
+
+        model = Nesting()
+        model(np.zeros((2, WIDTH), np.float32))
+
+        def reference(feed):
+            (x,) = feed.values()
+            return {"output_0": x + 1, "output_1": x * 2}
+
+        self._test(model, None, "CPU", "FP32", reference=reference)
 
 
 def test_allclose():
