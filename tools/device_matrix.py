@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the layer tests on each device in each way of deploying, and writes JUnit XML and a Markdown table.
+"""Runs the layer tests on each device in each way of deploying, and writes JUnit XML and a Markdown report.
 
 Without --targets and --shapes, a chosen few combinations run. With either, every combination of the given values does.
 Arguments after `--` go to pytest. The exit status is 1 if a cell failed or if nothing ran.
@@ -13,20 +13,19 @@ import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from defusedxml import ElementTree as SafeTree
+from matrix.cells import FAILED, NOT_AVAILABLE, PASSED, Case, Cell, Deployment, Device, cell_name
+from matrix.report import junit, markdown
 
 ROOT = Path(__file__).resolve().parents[1]
 DEVICES = ("CPU", "GPU", "NPU")
 PRECISIONS = ("FP32", "FP16", "BF16")
 TARGETS = ("standard", "kernel", "library")
 SHAPES = ("declared", "batch_1")
-PASSED, FAILED, NOT_AVAILABLE = "passed", "FAILED", "not available"
 
 # Asked in a process of its own, since a broken driver can crash or hang while it lists its devices.
 _PROBE = """
@@ -37,78 +36,16 @@ if any(device in (name, name.partition(".")[0]) for name in core.available_devic
     print("capabilities:", *core.get_property(device, "OPTIMIZATION_CAPABILITIES"))
 """
 
-
-class Deployment(NamedTuple):
-    precision: str
-    target: str = "standard"
-    shapes: str = "declared"
-
-    def runs_on(self, device: str) -> bool:
-        return self.target == "standard" or device == "CPU"
-
-    def environment(self) -> dict[str, str]:
-        return {"TEST_PRECISION": self.precision, "TEST_TARGET": self.target, "TEST_SHAPES": self.shapes}
-
-
 # All combinations would outlast a night. Each target and each kind of shapes runs in FP32, which has the tightest
-# tolerance and needs no special processor. The last is what a host program gets by default on a processor with bf16.
+# tolerance and needs no special processor.
 USUAL_DEPLOYMENTS = (
     *map(Deployment, PRECISIONS),
     Deployment("FP32", shapes="batch_1"),
+    Deployment("FP32", "kernel"),  # what `compile_model` does by default
     Deployment("FP32", "kernel", "batch_1"),
     Deployment("FP32", "library"),
-    Deployment("BF16", "library", "batch_1"),
+    Deployment("BF16", "library", "batch_1"),  # what a host program gets by default on a processor with bf16
 )
-
-
-@dataclass
-class Device:
-    name: str
-    description: str | None = None  # None where the machine has no such device
-    capabilities: tuple[str, ...] = ()
-    fault: str | None = None
-
-    def has(self, precision: str) -> bool:
-        # The CPU device runs f16 weights in f32, so it needs no f16 arithmetic.
-        return precision in self.capabilities or (self.name, precision) == ("CPU", "FP16")
-
-
-@dataclass
-class Cell:
-    device: str
-    deployment: Deployment
-    status: str
-    note: str = ""
-    cases: list[Element] = field(default_factory=list)
-
-    def count(self, *paths: str) -> int:
-        return sum(any(case.find(path) is not None for path in paths) for case in self.cases)
-
-    @property
-    def name(self) -> str:
-        return cell_name(self.device, self.deployment)
-
-    @property
-    def failed(self) -> int:
-        return self.count("failure", "error")
-
-    @property
-    def passed(self) -> int:
-        return len(self.cases) - self.count("failure", "error", "skipped")
-
-    @property
-    def sensitive(self) -> int:
-        """Tests with a result that only the model's sensitivity to rounding explains."""
-        return self.count(".//property[@name='sensitive']")
-
-    @property
-    def worst_error(self) -> float | None:
-        errors = [entry for case in self.cases for entry in case.iterfind(".//property[@name='error']")]
-        return max((float(entry.attrib["value"]) for entry in errors), default=None)
-
-
-def cell_name(device: str, deployment: Deployment) -> str:
-    return "-".join([device, *(part for part in deployment if part not in Deployment._field_defaults.values())])
 
 
 def run_bounded(command: list[str], log: Path, seconds: float, environment: dict[str, str]) -> int | None:
@@ -150,22 +87,26 @@ def deployments_for(device: str, options: argparse.Namespace) -> list[Deployment
     return list(dict.fromkeys(itertools.starmap(Deployment, combinations)))
 
 
-def obstacle(device: Device, deployment: Deployment, required: bool) -> tuple[str, str] | None:
-    """The status and the note of a cell that cannot run."""
+def run_device(device: Device, options: argparse.Namespace) -> Iterator[Cell]:
     if device.fault:
-        return FAILED, device.fault
-    if device.description is None:
-        return (FAILED, "required, but not available") if required else (NOT_AVAILABLE, "no such device")
-    if not device.has(deployment.precision):
-        return NOT_AVAILABLE, f"the device has no {deployment.precision}"
-    if not deployment.runs_on(device.name):
-        return NOT_AVAILABLE, "the kernel runs only on the CPU"
-    return None
+        yield Cell(device.name, None, FAILED, device.fault)
+    elif device.description is not None:
+        for deployment in deployments_for(device.name, options):
+            print(f"{cell_name(device.name, deployment)}: ", end="", file=sys.stderr, flush=True)
+            cell = run_cell(device, deployment, options)
+            print(cell.status, file=sys.stderr)
+            yield cell
+    elif device.name in options.require:
+        yield Cell(device.name, None, FAILED, "required, but there is no such device")
+    else:
+        yield Cell(device.name, None, NOT_AVAILABLE, "no such device")
 
 
 def run_cell(device: Device, deployment: Deployment, options: argparse.Namespace) -> Cell:
-    if verdict := obstacle(device, deployment, device.name in options.require):
-        return Cell(device.name, deployment, *verdict)
+    if not device.has(deployment.precision):
+        return Cell(device.name, deployment, NOT_AVAILABLE, f"the device has no {deployment.precision}")
+    if not deployment.runs_on(device.name):
+        return Cell(device.name, deployment, NOT_AVAILABLE, "the kernel runs only on the CPU")
 
     log = options.output / f"{cell_name(device.name, deployment)}.log"
     with tempfile.TemporaryDirectory() as scratch:
@@ -174,47 +115,21 @@ def run_cell(device: Device, deployment: Deployment, options: argparse.Namespace
         environment = {"TEST_DEVICE": device.name, **deployment.environment(), "TEST_MATRIX_CELL": "1"}
         status = run_bounded([*command, *options.tests, *options.pytest_arguments], log, options.timeout, environment)
         cell = Cell(device.name, deployment, FAILED, f"see {log.name}", read_cases(report))
-    if status == 0 and cell.passed and not cell.failed:
+    failed = cell.having(FAILED)
+    if status == 0 and cell.having(PASSED) and not failed:
         cell.status, cell.note = PASSED, ""
-    elif status in (0, 5) and not cell.failed:
-        cell.note = f"no test ran; {cell.note}"
-    elif status != 1 or not cell.failed:
+    elif status in (0, 5) and not failed:
+        cell.note = f"no test passed; {cell.note}"
+    elif status != 1 or not failed:
         cell.note = f"{describe_end(status, options.timeout)}; {cell.note}"
     return cell
 
 
-def read_cases(report: Path) -> list[Element]:
+def read_cases(report: Path) -> list[Case]:
     try:
-        return list(SafeTree.parse(report).iter("testcase"))
+        return [Case(element) for element in SafeTree.parse(report).iter("testcase")]
     except (FileNotFoundError, SafeTree.ParseError):  # pytest did not live to write it
         return []
-
-
-def junit(cells: list[Cell]) -> ElementTree:
-    """One suite per cell. Where no test speaks for a cell's status, a made-up one does."""
-    suites = Element("testsuites")
-    for cell in cells:
-        cases, failures, skipped = list(cell.cases), cell.failed, cell.count("skipped")
-        if cell.status != PASSED and not failures:
-            cases.append(Element("testcase", classname="device_matrix", name=cell.name))
-            SubElement(cases[-1], "failure" if cell.status == FAILED else "skipped", message=cell.note)
-            failures, skipped = int(cell.status == FAILED), skipped + (cell.status == NOT_AVAILABLE)
-        counts = {"tests": str(len(cases)), "failures": str(failures), "skipped": str(skipped)}
-        SubElement(suites, "testsuite", counts, name=cell.name).extend(cases)
-    return ElementTree(suites)
-
-
-def markdown(cells: list[Cell], devices: list[Device]) -> str:
-    words = ("Device", "Precision", "Target", "Shapes", "Status")
-    numbers = ("Passed", "Failed", "Skipped", "Sensitive", "Worst error")
-    rows: list[tuple[object, ...]] = [(*words, *numbers, "Note")]
-    rows.append((*["---"] * len(words), *["--:"] * len(numbers), "---"))
-    for cell in cells:
-        counts = (cell.passed, cell.failed, cell.count("skipped"), cell.sensitive) if cell.cases else ("",) * 4
-        error = "" if cell.worst_error is None else f"{cell.worst_error:.1e}"
-        rows.append((cell.device, *cell.deployment, cell.status, *counts, error, cell.note))
-    table = [f"| {' | '.join(map(str, row))} |" for row in rows]
-    return "\n".join([*table, "", *(f"- {d.name}: {d.description}" for d in devices if d.description), ""])
 
 
 def parse_options(arguments: list[str]) -> argparse.Namespace:
@@ -250,15 +165,10 @@ def main(arguments: list[str]) -> int:
     for stale in (table, report):  # an interrupted run must not leave an earlier run's verdict
         stale.unlink(missing_ok=True)
     devices = [probe(name, options.output) for name in options.devices]
-    cells = []
-    for device in devices:
-        for deployment in deployments_for(device.name, options):
-            print(f"{cell_name(device.name, deployment)}: ", end="", file=sys.stderr, flush=True)
-            cells.append(run_cell(device, deployment, options))
-            print(cells[-1].status, file=sys.stderr)
+    cells = [cell for device in devices for cell in run_device(device, options)]
     junit(cells).write(report, encoding="utf-8", xml_declaration=True)
     table.write_text(markdown(cells, devices))
-    print(f"\n{table.read_text()}\nThe table, junit.xml and each cell's log are in {options.output}")
+    print(f"\n{table.read_text()}\nThe report, junit.xml and each cell's log are in {options.output}")
     statuses = {cell.status for cell in cells}
     return int(FAILED in statuses or PASSED not in statuses)
 

@@ -9,7 +9,7 @@ import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
 from common import layer_test_class, settings
-from common.comparison import compare
+from common.comparison import Mismatch, compare, compare_all
 from common.structure import FORWARD, REVERSE, Structure
 from common.tf_layer_test_class import CommonTFLayerTest
 from models.block_cell import HIDDEN, WIDTH, block_cell_graph
@@ -21,6 +21,11 @@ pytestmark = pytest.mark.usefixtures("default_settings")
 
 def find(model, operation):
     return next(node for node in model.get_ops() if node.get_type_name() == operation)
+
+
+def noted(request, kind):
+    """What the device matrix reads."""
+    return [value for name, value in request.node.user_properties if name == kind]
 
 
 def swap_gates(model):
@@ -64,7 +69,7 @@ class TestFaultsAreCaught(CommonTFLayerTest):
 
     def test_an_undamaged_model_passes(self, request):
         self.check(Structure(cells=1))
-        errors = [value for name, value in request.node.user_properties if name == "error"]
+        errors = noted(request, "error")
         assert len(errors) == 4  # two outputs, two runs
         assert max(errors) < 1e-5
 
@@ -92,6 +97,20 @@ class TestFaultsAreCaught(CommonTFLayerTest):
     def test_wrong_results(self, damage, message):
         with pytest.raises(AssertionError, match=message):
             self.check(damage=damage)
+
+    @pytest.mark.parametrize(
+        ("change", "least", "most"),
+        [
+            (lambda h: ops.add(h, np.float32(0.5)), 0.25, 0.5),
+            (lambda h: ops.multiply(h, np.float32("nan")), np.inf, np.inf),
+            (lambda h: ops.unsqueeze(h, 0), np.inf, np.inf),
+        ],
+        ids=["offset", "nan", "shape"],
+    )
+    def test_a_failure_notes_its_error(self, change, least, most, request):
+        with pytest.raises(AssertionError, match="h:0"):
+            self.check(damage=changing_h(change))
+        assert least <= max(noted(request, "error")) <= most
 
     @pytest.mark.parametrize(
         ("ref_net", "message"),
@@ -148,7 +167,8 @@ class TestRounding(CommonTFLayerTest):
 
     def test_a_sensitive_model_passes_and_is_noted(self, request):
         self.check()
-        assert ("sensitive", True) in request.node.user_properties
+        (miss,) = noted(request, "sensitive")
+        assert max(noted(request, "error")) <= settings.TOLERANCES["FP16"] < miss
 
     def test_it_must_still_match_in_f32(self):
         with pytest.raises(AssertionError, match=r"tolerance 0\.0001"):
@@ -159,7 +179,7 @@ class TestRounding(CommonTFLayerTest):
             self.check(custom_eps=5e-2)
 
     @pytest.mark.parametrize("offset", [3, np.nan])
-    def test_a_fault_of_the_narrow_ir_alone(self, offset, monkeypatch):
+    def test_a_fault_of_the_narrow_ir_alone(self, offset, monkeypatch, request):
         def infer_wrongly(*arguments, infer=layer_test_class._infer):
             results = infer(*arguments)
             results.update({name: value + offset for name, value in results.items()})
@@ -168,6 +188,8 @@ class TestRounding(CommonTFLayerTest):
         monkeypatch.setattr(layer_test_class, "_infer", infer_wrongly)
         with pytest.raises(AssertionError, match=r"tolerance 0\.05"):
             self.check()
+        assert max(noted(request, "error")) > 2
+        assert not noted(request, "sensitive")
 
 
 class TestSequencesAreChecked(CommonTFLayerTest):
@@ -212,6 +234,14 @@ def test_special_values_must_be_equal(actual, expected):
     compare("y", np.array([expected]), np.array([expected]), 0.5)
     with pytest.raises(AssertionError, match="y differs in 1 of 1"):
         compare("y", np.array([actual]), np.array([expected]), 0.5)
+
+
+def test_the_worst_output_is_the_one_reported():
+    pairs = [(name, np.array([value]), np.zeros(1)) for name, value in (("a", 0.5), ("b", 2.0), ("c", 1.0))]
+    assert compare_all(pairs, 2) == [0.5, 2, 1]
+    with pytest.raises(Mismatch, match="b differs") as failure:
+        compare_all(pairs, 0.1)
+    assert failure.value.error == 2
 
 
 def test_a_scenario_is_also_fed_saturating_integers(rng):

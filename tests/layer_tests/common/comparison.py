@@ -8,6 +8,10 @@ import numpy as np
 class Mismatch(AssertionError):
     """An output has other values, or another number of them."""
 
+    def __init__(self, message, error):
+        super().__init__(message)
+        self.error = error  # the least tolerance that would do; none does for NaN, a wrong integer or another shape
+
 
 class Results(UserDict):
     """What an inference gave, under every name of each output. It notes whether anyone has looked."""
@@ -43,12 +47,25 @@ def pair_outputs(results, expected, output_names):
         raise AssertionError(f"the IR has an output that the reference lacks: {sorted(unpaired)}")
 
 
+def compare_all(pairs, tolerance):
+    """Returns the error of each (name, actual, expected), or raises the worst Mismatch."""
+    errors, mismatches = [], []
+    for pair in pairs:
+        try:
+            errors.append(compare(*pair, tolerance))
+        except Mismatch as mismatch:
+            mismatches.append(mismatch)
+    if mismatches:
+        raise max(mismatches, key=lambda mismatch: mismatch.error)
+    return errors
+
+
 def compare(name, actual, expected, tolerance):
     """Requires |actual - expected| <= tolerance · (1 + |expected|), and returns the least tolerance that would do."""
     if actual.dtype != expected.dtype:
         raise AssertionError(f"{name} has type {actual.dtype}, not {expected.dtype}")
     if actual.shape != expected.shape:
-        raise Mismatch(f"{name} has shape {actual.shape}, not {expected.shape}")
+        raise Mismatch(f"{name} has shape {actual.shape}, not {expected.shape}", np.inf)
     if not actual.size:
         return 0.0
     errors = _errors(actual, expected)
@@ -57,7 +74,8 @@ def compare(name, actual, expected, tolerance):
         raise Mismatch(
             f"{name} differs in {np.count_nonzero(errors > tolerance)} of {errors.size} elements. "
             f"The worst element is {[int(index) for index in worst]}: {actual[worst]}, not {expected[worst]} "
-            f"(error {errors[worst]:.3g}, tolerance {tolerance:g})"
+            f"(error {errors[worst]:.3g}, tolerance {tolerance:g})",
+            float(errors[worst]),
         )
     return float(errors[worst])
 

@@ -14,7 +14,7 @@ import pytest
 import ov_gru_frontend
 
 from . import batch_of_one, inputs, settings
-from .comparison import Mismatch, Results, compare, pair_outputs
+from .comparison import Mismatch, Results, compare_all, pair_outputs
 from .rounding import UNIT_ROUNDOFF, InF32
 from .structure import Structure, as_structure, check_ir, check_native, check_reason, check_replaced, replaceable_nodes
 from .tensorflow_reference import TensorFlowReference, tensor_name
@@ -74,7 +74,7 @@ class CommonLayerTest:
     def compare_ie_results_with_framework(self, infer_res, framework_res, framework_eps):
         """Takes name -> array twice, and returns whether they agree. This one raises instead, to say what differs."""
         pairs = pair_outputs(infer_res, framework_res, self._output_names)
-        self._properties += [("error", compare(*pair, framework_eps)) for pair in pairs]
+        self._properties += [("error", error) for error in compare_all(pairs, framework_eps)]
         return True
 
     def _test(
@@ -168,13 +168,15 @@ class CommonLayerTest:
             results, expected = _infer(request, feed, trial.infer_timeout), trial.reference(given)
             try:
                 self._judge(results, expected, trial.tolerance)
-            except Mismatch:
+            except Mismatch as miss:
+                self._properties.append(("error", miss.error))
                 if not trial.allows_for_rounding:
                     raise
                 in_f32 = InF32(converted, core, xml.with_stem(f"{xml.stem}_f32"))
                 self._judge(in_f32.results(feed), expected, settings.TOLERANCES["FP32"])
                 self._judge(results, in_f32.nearest_to(results, feed, trial.precision, self.rng), trial.tolerance)
-                self._properties.append(("sensitive", True))
+                self._properties.remove(("error", miss.error))  # rounding explains it, so it is reported apart
+                self._properties.append(("sensitive", miss.error))
         return compiled
 
     def _judge(self, results, expected, tolerance):
