@@ -185,7 +185,6 @@ NESTINGS = {
     "tuple_in_list": lambda a, b, c: [a, (b, c)],
     "dict_in_tuple": lambda a, b, c: ({"q": b, "p": a}, c),
     "list_in_dict": lambda a, b, c: {"q": [b, {"r": c}], "p": a},
-    "flat_dict": lambda a, b, c: {"q": b, "p": a, "r": c},
 }
 
 
@@ -209,15 +208,19 @@ class TestKerasModel(CommonTF2LayerTest):
 
     @pytest.mark.parametrize("nesting", NESTINGS)
     def test_nested_inputs_and_outputs(self, library, nesting):
-        nest, inputs = NESTINGS[nesting], [library.Input((WIDTH,), name=name) for name in "abc"]
+        nest, inputs = NESTINGS[nesting], [library.Input((WIDTH,), name=name) for name in "pqr"]
         layers = [library.layers.Dense(2) for _ in inputs]
         model = library.Model(nest(*inputs), nest(*(layer(x) for layer, x in zip(layers, inputs, strict=True))))
-        names = "pqr" if nesting == "flat_dict" else ["output_0", "output_1", "output_2"]
 
         def reference(feed):
-            return {name: layer(feed[x]) for name, layer, x in zip(names, layers, "abc", strict=True)}
+            return {f"output_{index}": layers[index](feed[name]) for index, name in enumerate("pqr")}
 
         self._test(model, None, "CPU", "FP32", reference=reference)
+
+    def test_a_flat_dict_names_the_outputs(self, library):
+        x = library.Input((WIDTH,), name="x")
+        model = library.Model({"x": x}, {"twice": x * 2, "next": x + 1})
+        self._test(model, None, "CPU", "FP32", reference=lambda feed: {"twice": feed["x"] * 2, "next": feed["x"] + 1})
 
     def test_a_subclass_with_nested_outputs(self, library):
         class Nesting(library.Model):
