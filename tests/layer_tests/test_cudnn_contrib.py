@@ -40,6 +40,6 @@ class TestCudnnContrib(CommonTFLayerTest):
             precision,
             feeds=[feed],
             batch_axes=BATCH_AXES,
-            reference=recorded_reference(feed, results),
+            reference=recorded_reference([(feed, results)]),
             output_names=list(results) if file == "model.meta" else None,
         )

@@ -1,6 +1,5 @@
-"""The parameter buffer: where it may come from, and the operations that size, join and cut it."""
+"""The parameter buffer: where it may come from, and the operations that join and cut it."""
 
-import itertools
 from functools import partial
 from unittest import mock
 
@@ -10,10 +9,9 @@ import tensorflow as tf
 from common import settings
 from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
-from models.cudnn import BATCH_AXES, MODES, Network, convert, graph_of, save_with_unsized_variable
+from models.cudnn import BATCH_AXES, Network, convert, graph_of, save_with_unsized_variable
 from tensorflow.python.ops import control_flow_util
 
-GRID = list(itertools.product(MODES, [1, 3], [1, 2]))
 SOME = [("gru", 1, 1), ("lstm", 2, 2), ("rnn_tanh", 3, 1)]
 
 # Each takes the network and its input, and spells the network's buffer.
@@ -62,16 +60,6 @@ class TestCudnnParams(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _bind(self, ie_device, precision):
         self.check = partial(self._test, ie_device=ie_device, precision=precision, batch_axes=BATCH_AXES)
-
-    @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
-    def test_size(self, mode, layers, directions):
-        net, dtype = Network(self.rng, mode, layers, directions), np.int32 if layers == 1 else np.int64
-        self.check(
-            graph_of(lambda **sizes: {"size": net.size(dtype, **sizes)}, dict.fromkeys(net.sizes, (np.int32, []))),
-            Structure(),
-            feeds=[{f"{name}:0": np.array(size, np.int32) for name, size in net.sizes.items()}],
-            reference=lambda _: {"size:0": np.array([net.buffer.size], dtype)},
-        )
 
     @pytest.mark.parametrize("version", ["", "V2"], ids=["V1", "V2"])
     @pytest.mark.parametrize(("mode", "layers", "directions"), SOME)

@@ -1,6 +1,5 @@
-"""CudnnRNN, CudnnRNNV2 and CudnnRNNV3."""
+"""CudnnRNN, CudnnRNNV2 and CudnnRNNV3, in what test_cudnn_recorded.py cannot show."""
 
-import itertools
 from collections import Counter
 from functools import partial
 
@@ -10,6 +9,7 @@ import pytest
 import tensorflow as tf
 from common import settings
 from common.tf_layer_test_class import CommonTFLayerTest
+from common.without_hook import WithoutTheHook
 from models.cudnn import BATCH_AXES, MODES, Network, convert, graph_of
 from tensorflow.python.ops import control_flow_util
 
@@ -17,24 +17,8 @@ import ov_gru_frontend
 
 RAGGED = [(5, 7, [7, 1, 0, 4, 6]), (2, 3, [2, 1])]  # batch, steps, lengths
 FULL = [(5, 7), (1, 1)]
-GRID = list(itertools.product(MODES, [1, 3], [1, 2]))
-WIDE_GRID = list(itertools.product(MODES, [1, 2, 5], [1, 2], [(1, 1), (7, 7), (133, 128)], [False, True]))
-
-
-def batch_major(tensors):
-    """A state keeps its memory and takes the shape [N, L·D, H]. Only the sequences are transposed."""
-    return {
-        name: value.swapaxes(0, 1) if name in ("x:0", "y:0") else value.reshape(value.shape[1::-1] + value.shape[2:])
-        for name, value in tensors.items()
-    }
-
-
-def with_input_shapes(path, shapes):
-    graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
-    for node in graph.node:
-        if f"{node.name}:0" in shapes:
-            node.attr["shape"].shape.CopyFrom(tf.TensorShape(list(shapes[f"{node.name}:0"].to_shape())).as_proto())
-    return tf.io.write_graph(graph, str(path.parent), "static.pb", as_text=False)
+# Layers, input width and units: a single unit, a square kernel in a deep stack, and a wide layer.
+UNRECORDED_SIZES = [(1, 1, 1), (5, 7, 7), (2, 133, 128)]
 
 
 def runtime_layers(compiled):
@@ -48,43 +32,24 @@ class TestCudnnRNN(CommonTFLayerTest):
     def _bind(self, ie_device, precision):
         self.check = partial(self._test, ie_device=ie_device, precision=precision, batch_axes=BATCH_AXES)
 
-    def check_network(self, net, runs=FULL, shape=(None, None), in_function=False, custom_eps=None, **arguments):
+    def check_network(self, net, runs, custom_eps=None, **arguments):
         padded = len(runs[0]) == 3
-        graph = graph_of(partial(net.build, **arguments), net.inputs(*shape, lengths=padded), in_function)
+        graph = graph_of(partial(net.build, **arguments), net.inputs(lengths=padded))
         feeds = [net.feed(*run) for run in runs]
-        self.check(
-            graph,
-            net.structure(padded),
-            feeds=feeds,
-            batch_axes=BATCH_AXES if shape[0] in (None, 1) else None,
-            reference=net.reference,
-            custom_eps=custom_eps,
-        )
-
-    @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
-    def test_full_rows(self, mode, layers, directions):
-        op = "CudnnRNN" if layers == 1 else "CudnnRNNV2"
-        self.check_network(Network(self.rng, mode, layers, directions), in_function=directions == 2, op=op)
-
-    @pytest.mark.parametrize(("mode", "layers", "directions"), GRID)
-    def test_lengths(self, mode, layers, directions):
-        self.check_network(Network(self.rng, mode, layers, directions), RAGGED, in_function=directions == 1)
-
-    @pytest.mark.nightly
-    @pytest.mark.parametrize(("mode", "layers", "directions", "sizes", "padded"), WIDE_GRID)
-    def test_sizes(self, mode, layers, directions, sizes, padded):
-        self.check_network(Network(self.rng, mode, layers, directions, *sizes), RAGGED if padded else FULL)
+        self.check(graph, net.structure(padded), feeds=feeds, reference=net.reference, custom_eps=custom_eps)
 
     @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
-    @pytest.mark.parametrize("mode", MODES)
-    def test_static_shapes(self, mode, runs):
-        self.check_network(Network(self.rng, mode, directions=2), runs[:1], shape=runs[0][:2])
+    @pytest.mark.parametrize(("mode", "directions"), [("gru", 1), ("gru", 2), ("lstm", 2), ("rnn_relu", 1)])
+    def test_sizes_change_between_requests(self, mode, directions, runs):
+        self.check_network(Network(self.rng, mode, layers=2, directions=directions), runs)
 
+    @pytest.mark.nightly
+    @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
     @pytest.mark.parametrize("directions", [1, 2])
-    @pytest.mark.parametrize("mode", ["gru", "lstm"])
-    def test_lengths_at_a_static_batch_of_one(self, mode, directions):
-        runs = [(1, 7, [length]) for length in (4, 7, 0, 1)]
-        self.check_network(Network(self.rng, mode, layers=2, directions=directions), runs, shape=(1, 7))
+    @pytest.mark.parametrize(("layers", "width", "hidden"), UNRECORDED_SIZES)
+    @pytest.mark.parametrize("mode", MODES)
+    def test_sizes(self, mode, layers, width, hidden, directions, runs):
+        self.check_network(Network(self.rng, mode, layers, directions, width, hidden), runs)
 
     @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
     @pytest.mark.parametrize(("mode", "dtype"), [("gru", np.float16), ("lstm", np.float16), ("lstm", np.float64)])
@@ -163,19 +128,6 @@ class TestCudnnRNN(CommonTFLayerTest):
             feeds=[net.feed(*run) | {"params:0": net.buffer} for run in RAGGED],
             reference=net.reference,
             targets=["standard"],
-        )
-
-    @pytest.mark.parametrize(("mode", "layers", "directions"), [("gru", 1, 1), ("gru", 3, 1), ("lstm", 2, 2)])
-    def test_batch_major(self, mode, layers, directions):
-        net = Network(self.rng, mode, layers, directions)
-        inputs = {name: (dtype, shape[1::-1] + shape[2:]) for name, (dtype, shape) in net.inputs(lengths=True).items()}
-        feed = net.feed(*RAGGED[0])
-        self.check(
-            graph_of(partial(net.build, time_major=False), inputs),
-            net.structure(padded=True),
-            feeds=[batch_major(feed)],
-            batch_axes=None,  # a batch-major state is not made of rows
-            reference=lambda _: batch_major(net.reference(feed)),
         )
 
     @pytest.mark.parametrize(
@@ -291,29 +243,8 @@ class TestCudnnRNN(CommonTFLayerTest):
         )
 
 
-class TestCudnnRNNWithoutTheHook(TestCudnnRNN):
-    """`Core.read_model`, as in a host that has no Python: the translators alone must give the right numbers."""
-
-    def _test(self, framework_model, ref_net, **options):
-        super()._test(framework_model, None, **options | {"targets": ["standard"]})
-
-    def _convert(self, source, target, input=None, output=None):
-        if input:  # a Core takes no shapes, so they go into the graph
-            source = with_input_shapes(source, input)
-        core = ov.Core()
-        core.add_extension(str(ov_gru_frontend.extension_path()))
-        model = core.read_model(source)
-        return ov.Model([model.output(name).node for name in output], model.get_parameters()) if output else model
-
-
-@pytest.mark.parametrize("padded", [False, True], ids=["full", "ragged"])
-@pytest.mark.parametrize("mode", MODES)
-def test_every_mode_runs_on_the_native_primitive(mode, padded, rng, tmp_path):
-    net = Network(rng, mode, layers=2, directions=2)
-    compiled = settings.plain_core().compile_model(
-        convert(graph_of(net.build, net.inputs(lengths=padded)), tmp_path), "CPU"
-    )
-    assert runtime_layers(compiled) == (4, 0)
+class TestCudnnRNNWithoutTheHook(WithoutTheHook, TestCudnnRNN):
+    pass
 
 
 @pytest.mark.parametrize("shape", [(5, 7), (5, None), (None, 7)])

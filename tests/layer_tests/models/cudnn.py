@@ -1,6 +1,7 @@
 """A cuDNN network twice over: as a parameter buffer, and as ordinary Keras layers with the same weights.
 
-TensorFlow cannot run the cuDNN operations without an NVIDIA GPU, so those layers are the reference.
+TensorFlow cannot run the cuDNN operations without an NVIDIA GPU, so those layers are the reference where there is
+no recording.
 """
 
 from functools import cached_property, partial
@@ -14,12 +15,12 @@ from common.structure import BIDIRECTIONAL, FORWARD, REVERSE, Structure
 
 import ov_gru_frontend
 
-# For each mode: Keras's layer, the place in Keras's order of each of cuDNN's gates, and OpenVINO's operation.
+# For each mode: Keras's layer, the place in Keras's order of each of cuDNN's gates, and OpenVINO's kind of cell.
 MODES = {
-    "gru": (tf_keras.layers.GRU, [1, 0, 2], "GRUSequence"),
-    "lstm": (tf_keras.layers.LSTM, [0, 1, 2, 3], "LSTMSequence"),
-    "rnn_tanh": (partial(tf_keras.layers.SimpleRNN, activation="tanh"), [0], "RNNSequence"),
-    "rnn_relu": (partial(tf_keras.layers.SimpleRNN, activation="relu"), [0], "RNNSequence"),
+    "gru": (tf_keras.layers.GRU, [1, 0, 2], "GRU"),
+    "lstm": (tf_keras.layers.LSTM, [0, 1, 2, 3], "LSTM"),
+    "rnn_tanh": (partial(tf_keras.layers.SimpleRNN, activation="tanh"), [0], "RNN"),
+    "rnn_relu": (partial(tf_keras.layers.SimpleRNN, activation="relu"), [0], "RNN"),
 }
 
 BATCH_AXES = {"x": 1, "h0": 1, "c0": 1, "lengths": 0}
@@ -36,18 +37,28 @@ def graph_of(build, inputs, in_function=False):
     return graph.as_graph_def()
 
 
-def recorded_reference(feed, results):
-    """A `reference` that knows the results of one time-major feed, and so those of each of its rows."""
-    x = next(name for name in feed if name in ("x", "x:0"))
+def recorded_reference(runs):
+    """A `reference` that knows some (feed, results), and so the results of each row of the time-major ones."""
 
     def reference(given):
-        if given[x].shape == feed[x].shape:
-            return results
-        rows = range(feed[x].shape[1])
-        (row,) = (row for row in rows if np.array_equal(feed[x][:, [row]], given[x], equal_nan=True))
-        return {name: value[:, [row]] for name, value in results.items()}
+        for feed, results in runs:
+            if _same(feed, given):
+                return results
+        for feed, results in runs:
+            for row in range(next(iter(results.values())).shape[1]):
+                if _same(_row_of(feed, row), given):
+                    return _row_of(results, row)
+        raise LookupError("these inputs were not recorded")
 
     return reference
+
+
+def _row_of(tensors, row):
+    return {name: value.take([row], BATCH_AXES.get(name.removesuffix(":0"), 1)) for name, value in tensors.items()}
+
+
+def _same(feed, other):
+    return all(np.array_equal(value, other[name], equal_nan=True) for name, value in feed.items())
 
 
 def save_with_unsized_variable(folder, build, inputs, values, resource=False):
@@ -80,7 +91,7 @@ class Network:
         self.attributes = {"rnn_mode": mode, "direction": "bidirectional" if directions == 2 else "unidirectional"}
         self.sizes = {"num_layers": layers, "num_units": hidden, "input_size": width}
 
-        self._keras_layer, gates, self._operation = MODES[mode]
+        self._keras_layer, gates, self._kind = MODES[mode]
         columns = len(gates) * hidden
         # In Keras's layout: kernel, recurrent kernel, the input's bias and the state's, for each layer and direction.
         self._cells = [
@@ -94,9 +105,12 @@ class Network:
         )
         self.buffer = np.concatenate([part.ravel() for part in self.weights + self.biases])
 
-    def inputs(self, batch=None, steps=None, lengths=False):
-        state = (self.dtype, [self.layers * self.directions, batch, self.hidden])
-        inputs = {"x": (self.dtype, [steps, batch, self.width]), **{f"{name}0": state for name in self.state_names}}
+    def inputs(self, batch=None, steps=None, lengths=False, time_major=True):
+        def spec(first, last):
+            return self.dtype, [first, batch, last] if time_major else [batch, first, last]
+
+        state = spec(self.layers * self.directions, self.hidden)
+        inputs = {"x": spec(steps, self.width), **{f"{name}0": state for name in self.state_names}}
         return inputs | ({"lengths": (np.int32, [batch])} if lengths else {})
 
     def call(self, x, h0, c0=None, lengths=None, op=None, **arguments):
@@ -149,10 +163,7 @@ class Network:
     def structure(self, padded=False, native=True):
         """With padding, each direction is a node of its own."""
         one_layer = [FORWARD, REVERSE][: self.directions] if padded or self.directions == 1 else [BIDIRECTIONAL]
-        nodes = one_layer * self.layers
-        if self.mode == "gru":
-            return Structure(nodes, native=native)
-        return Structure([], others={self._operation: len(nodes)})
+        return Structure(one_layer * self.layers, native=native, kind=self._kind)
 
     @cached_property
     def _twins(self):
