@@ -6,7 +6,6 @@ from unittest import mock
 import numpy as np
 import pytest
 import tensorflow as tf
-from common import settings
 from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
 from models.cudnn import BATCH_AXES, Network, convert, graph_of, save_with_unsized_variable
@@ -128,10 +127,7 @@ class TestCudnnParams(CommonTFLayerTest):
 
     @pytest.mark.parametrize("resource", [False, True], ids=["VariableV2", "VarHandleOp"])
     @pytest.mark.parametrize("spelling", UNSIZED_VARIABLE_USES)
-    def test_variable_of_unknown_shape(self, spelling, resource, tmp_path, request):
-        if spelling == "branch" and settings.shapes() == "batch_1" and settings.targets() != ["kernel"]:
-            reason = "ovc, also without the plugin, loses the outputs' names where static shapes decide a TF1 cond"
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    def test_variable_of_unknown_shape(self, spelling, resource, tmp_path):
         net = Network(self.rng, layers=2)
         stored = net.buffer.astype(np.float64 if spelling == "cast" else np.float32)
         feed = net.feed(5, 7)
