@@ -6,18 +6,18 @@ import openvino as ov
 
 from ..analysis.loop.screening import is_gated, is_recurrent, operations_on_state
 from ..graph.bodies import all_graphs, all_nodes
-from ..graph.editing import keeping_output_names, let_shapes_fold
+from ..graph.editing import keeping_output_names, let_shapes_fold, rewire
 from ..graph.kinds import LOOPS, SEQUENCES
 from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.library import check_release
 from ..report import Finding, Report
 from ..safeguards import safeguard
-from ..safeguards.arm import add_spare_rows, drop_spare_rows, rewire
 from ..safeguards.built_in_sizes import BuiltInSizes
 from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import refuse_forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
+from ..safeguards.wrapping import unwrap_sequences, wrap_sequences
 from ..sequences.spelled_out import spell_out_sequences
 from ..targets.narrowing import check_earlier_kernels, left_wide, narrow_standard_nodes
 from ..targets.table import find_target
@@ -55,7 +55,7 @@ def fuse_with(
     with insisting(model, "restoring the starts of loops"):
         restore_starts(model)
         refuse_forgotten_starts(model)
-        spare_rows = drop_spare_rows(model)
+        wrapping = unwrap_sequences(model)
     with insisting(model, "spelling out sequence operations"):
         changed = spell_out_sequences(model)
     context = Context(target, log, state_giver)
@@ -73,21 +73,21 @@ def fuse_with(
         if converting or changed:
             safeguard(model)
         else:
-            rewire(model, spare_rows)
+            rewire(model, wrapping)
         if not converting:  # else the optimiser comes first
-            add_spare_rows(model, for_any_size=changed)
+            wrap_sequences(model, "CPU", for_any_size=changed)
     return Report(tuple(findings), tuple(log.faults), left_wide(model, findings, target.weight_format))
 
 
 @leaving_no_garbage()
-def after_optimising(model: ov.Model, target: Target, sizes: BuiltInSizes) -> None:
+def after_optimising(model: ov.Model, target: Target, sizes: BuiltInSizes, device: str = "CPU") -> None:
     """For a converted model that OpenVINO's offline passes have been through."""
     with insisting(model, "safeguarding the optimised model"):
         let_shapes_fold(model)
         sizes.pin(model)
         safeguard(model)
         narrow_standard_nodes(model, target.weight_format)
-        add_spare_rows(model, for_any_size=True)
+        wrap_sequences(model, device, for_any_size=True)
 
 
 def _fuse(model: ov.Model, context: Context) -> tuple[list[Finding], bool]:

@@ -11,7 +11,9 @@ import openvino.opset13 as ops
 from ..openvino_glue.marks import allow_folding
 from .bodies import all_nodes
 from .build import integers
-from .uses import redirect, uses_of
+from .uses import Use, redirect, uses_of
+
+Wiring = list[tuple[Use, ov.Output]]  # operands, and what each is to read
 
 
 @contextmanager
@@ -24,6 +26,15 @@ def keeping_output_names(model: ov.Model) -> Iterator[None]:
         for output, own in names:
             if own and output.get_names() != own:
                 output.get_tensor().set_names(own)
+
+
+def rewire(model: ov.Model, wiring: Wiring) -> Wiring:
+    """Returns the wiring that it replaced."""
+    before = [(use, use.source) for use, _ in wiring]
+    with keeping_output_names(model):
+        for (node, operand), source in wiring:
+            node.input(operand).replace_source_output(source)
+    return before[::-1]
 
 
 def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> None:

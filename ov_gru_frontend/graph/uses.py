@@ -19,6 +19,10 @@ class Use(NamedTuple):
     node: ov.Node
     operand: int
 
+    @property
+    def source(self) -> ov.Output:
+        return self.node.input_value(self.operand)
+
 
 def uses_of(value: ov.Output) -> list[Use]:
     """Also by nodes that are no longer part of the model."""
