@@ -1,56 +1,85 @@
-"""Steers the GPU device, at no cost to the CPU device, by *veiling* a sequence operation's operands.
+"""Steers the GPU device, at no cost to the CPU device, by *veiling* constants in a sequence operation's operands.
 
-A veil is a Pad by zeros that are spelled as a LogSoftmax of one number. The CPU device takes that apart, folds it and
-drops the Pad, so it runs the same graph as without. The GPU device cannot fold it, and sees a tensor of open shape.
+A veil adds the LogSoftmax of one number, which is 0. The CPU device takes that apart and folds it, and then runs the
+same graph as without. The GPU device does not, so it cannot tell that the lengths are full, and runs a loop. Otherwise:
 
-With its lengths veiled, the GPU device runs a node as a loop, by the rules for open shapes. Otherwise:
+- it keeps a reset-after GRU for a primitive that needs static shapes and oneDNN, and fails to compile without either;
+- it keeps a static LSTM for a kernel that gives NaN on NVIDIA's OpenCL.
 
-- It keeps a reset-after GRU for a primitive that needs static shapes and oneDNN, and fails to compile without either.
-- It keeps a static LSTM for a kernel that gives NaN on NVIDIA's OpenCL.
-- Its static loop of 16 steps or more gives a wrong final state, or crashes the compiler if only that is used.
+On its way the 0 has seven axes, which only the newer of the GPU device's two ways to build a graph has room for. In the older, a
+static loop of 16 steps or more gives a wrong final state, or crashes the compiler if only that state is used.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import all_of_kind, sources_of
-from ..graph.build import dimension, squeeze
+from ..graph.bodies import all_graphs, all_of_kind, nodes_of_kind
+from ..graph.build import dimension, integers, size_of
 from ..graph.editing import Wiring, rewire
 from ..graph.kinds import SEQUENCES
 from ..graph.uses import Use
+from ..sequences.build import Layer, full_lengths
+from ..sequences.lengths import has_real_lengths
+from ..terms.lift import Lifter
+from ..terms.pool import term_pool
+
+# From an operand back to its veil: each node's type, and which of its inputs leads on.
+_TO_THE_VEIL = tuple((kind, 0) for kind in ("Add", "Reshape", "Convert", "Reshape", "LogSoftmax"))
+_FROM_LENGTHS, _FROM_ROWS = (("Broadcast", 0), ("Gather", 1), *_TO_THE_VEIL), (("Tile", 1), *_TO_THE_VEIL)
 
 
 def add_veils(model: ov.Model) -> None:
     """Comes last, as nothing else sees through them."""
-    uses = [use for node in all_of_kind(model, *SEQUENCES) for use in _to_veil(node) if not _is_veil(use.source)]
-    rewire(model, [(use, _veiled(use.source)) for use in uses])
+    wiring = Wiring()
+    with term_pool():
+        for graph in all_graphs(model):
+            lift = Lifter()
+            for node in nodes_of_kind(graph, *SEQUENCES):
+                is_native = Layer(node.get_type_name(), node.get_attributes(), ()).is_native
+                if not _is_veiled(_lengths(node).source, _FROM_LENGTHS) and (
+                    is_native or not has_real_lengths(node, lift)
+                ):
+                    wiring += _veils(node)
+    rewire(model, wiring)
 
 
 def drop_veils(model: ov.Model) -> Wiring:
     """Returns what would put them back."""
-    uses = [Use(node, place) for node in all_of_kind(model, *SEQUENCES) for place in range(node.get_input_size())]
-    return rewire(model, [(use, use.source.get_node().input_value(0)) for use in uses if _is_veil(use.source)])
+    wiring = Wiring()
+    for node in all_of_kind(model, *SEQUENCES):
+        x = node.input_value(0)
+        if _is_veiled(x, _FROM_ROWS):
+            wiring.append((Use(node, 0), x := x.get_node().input_value(0)))
+        if _is_veiled(_lengths(node).source, _FROM_LENGTHS):
+            wiring.append((_lengths(node), full_lengths(x)))
+    return rewire(model, wiring)
 
 
-def _to_veil(node: ov.Node) -> list[Use]:
-    """With one row of open length, the device keeps a reset-after GRU whatever its lengths are."""
-    x, lengths = node.input_value(0), Use(node, node.get_input_size() - 4)
-    is_kept = node.get_attributes().get("linear_before_reset") and dimension(x, 0) == 1 and dimension(x, 1).is_dynamic
-    return [Use(node, 0), lengths] if is_kept else [lengths]
+def _lengths(node: ov.Node) -> Use:
+    return Use(node, node.get_input_size() - 4)
 
 
-def _veiled(value: ov.Output) -> ov.Output:
-    rank = 3 if value.get_element_type().is_real() else 1
-    zeros = ops.convert(squeeze(ops.log_softmax(np.zeros((rank, 1), np.float32), 1).output(0), 1), "i64")
-    return ops.pad(value, zeros, zeros, "constant").output(0)
+def _veils(node: ov.Node) -> Wiring:
+    x = node.input_value(0)
+    steps = ops.gather(ops.shape_of(x), _veiled([1]), integers(0))
+    wiring = [(_lengths(node), ops.broadcast(steps, size_of(x, 0)).output(0))]
+    # The device keeps such a GRU for its primitive whatever the lengths are, so it must not see the one row either.
+    if node.get_attributes().get("linear_before_reset") and dimension(x, 0) == 1 and dimension(x, 1).is_dynamic:
+        wiring.append((Use(node, 0), ops.tile(x, _veiled([1, 1, 1])).output(0)))
+    return wiring
 
 
-def _is_veil(value: ov.Output) -> bool:
-    node = value.get_node()
-    if node.get_type_name() != "Pad" or node.input_value(1) != node.input_value(2):
-        return False
-    node = sources_of(node)[1]
-    while node.get_type_name() in ("Convert", "Reshape", "Squeeze"):
-        node = sources_of(node)[0]
-    return node.get_type_name() == "LogSoftmax" and dimension(node.output(0), node.get_attributes()["axis"]) == 1
+def _veiled(values: Sequence[int]) -> ov.Node:
+    zero = ops.reshape(ops.log_softmax(np.zeros(1, np.float32), 0), integers([1] * 7), False)
+    return ops.add(ops.reshape(ops.convert(zero, "i64"), integers([1]), False), integers(values))
+
+
+def _is_veiled(value: ov.Output, path: Sequence[tuple[str, int]]) -> bool:
+    for kind, operand in path:
+        if value.get_node().get_type_name() != kind:
+            return False
+        value = value.get_node().input_value(operand)
+    return True

@@ -149,8 +149,8 @@ def directions_of(value: ov.Output, direction: str) -> list[ov.Output]:
     """Takes apart the second axis, which a sequence operation has for its directions."""
     if direction != "bidirectional":
         return [squeeze(value, 1)]
-    # Not Split: OpenVINO's SplitSqueezeConcatFusion throws on dynamic shapes.
-    return [squeeze(half, 1) for half in ops.variadic_split(value, integers(1), integers([1, 1])).outputs()]
+    # The GPU device would split it in place, and a Select would then read the wrong rows.
+    return [ops.gather(value, integers(half), integers(1)).output(0) for half in (0, 1)]
 
 
 def _filled(x: ov.Output, axes: Sequence[int]) -> ov.Output:
