@@ -18,6 +18,8 @@ from .arm_layers import (
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
+    count_flags,
+    finish_unrolled_outputs,
     gather_by_rows,
     hold_branch_results,
     index_by_gather,
@@ -67,6 +69,8 @@ _CURES = (
     set_reshaped_sums_apart,
     hide_false_shuffles,
     guard_initial_values,
+    count_flags,
+    finish_unrolled_outputs,
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,

@@ -1,6 +1,7 @@
-"""A backward slice that starts before the first element is empty, and OpenVINO gives it one element.
+"""OpenVINO's forward slices and whole reversals are right. So `x[a:b:-k]` becomes `x[::-1][-1 - a : -1 - b : k]`.
 
-Its forward slices are right. So `x[a:b:-k]` becomes `x[::-1][-1 - a : -1 - b : k]`.
+A backward slice that starts before the first element is empty, and OpenVINO gives it one element. The GPU device takes
+wrong elements for most others, or crashes.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import integers
+from ..graph.build import BEYOND_ANY_SIZE, integers
 from ..graph.kinds import SLICES
 from ..terms.evaluate import elements, static_elements
 from ..terms.lift import Lifter
@@ -22,11 +23,10 @@ def slice_forwards(graph: ov.Model) -> None:
         steps = (static_elements(lift(node.input_value(3))) if node.get_input_size() > 3 else None) or []
         if min(steps, default=0) >= 0:
             continue
-        starts = elements(lift(node.input_value(1)))
         turned = [
             step < 0
-            and not any(_is_set(node, mask, place) for mask in ("begin", "ellipsis", "new_axis", "shrink_axis"))
-            and not (starts and (starts[place] + 1).never_negative)
+            and not any(_is_set(node, mask, place) for mask in ("ellipsis", "new_axis", "shrink_axis"))
+            and not (step == -1 and _spans_the_axis(node, place, lift))
             for place, step in enumerate(steps)
         ]
         if any(turned):
@@ -34,6 +34,12 @@ def slice_forwards(graph: ov.Model) -> None:
             forwards.append(integers([-step if turn else step for step, turn in zip(steps, turned, strict=True)]))
             for operand, value in enumerate([_reversed(node, turned), *forwards]):
                 node.input(operand).replace_source_output(value)
+
+
+def _spans_the_axis(node: ov.Node, place: int, lift: Lifter) -> bool:
+    start, stop = (bounds and bounds[place].static for bounds in map(elements, map(lift, node.input_values()[1:3])))
+    to_the_first = _is_set(node, "end", place) or (isinstance(stop, int) and stop <= -BEYOND_ANY_SIZE)
+    return to_the_first and (_is_set(node, "begin", place) or start == -1)
 
 
 def _is_set(node: ov.Node, mask: str, place: int) -> bool:

@@ -1,15 +1,16 @@
-"""Respells the single operations that the CPU device gets wrong."""
+"""Respells the single operations that a device gets wrong: the CPU device, unless another is named."""
 
 from functools import partial
 
+import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
-from ..graph.bodies import nodes_of_kind, sources_of
+from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
-from ..graph.kinds import LAYOUT, REDUCTIONS
+from ..graph.kinds import LAYOUT, REDUCTIONS, SEQUENCES
 from ..graph.names import plain_name
 from ..graph.uses import users_of, uses_of
 from ..terms.emit import Emitter
@@ -18,6 +19,7 @@ from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, static_shape
 
 _MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
+_NEVER_UNROLLED = 16  # steps
 
 
 def gather_by_rows(graph: ov.Model) -> None:
@@ -70,6 +72,28 @@ def widen_ids(graph: ov.Model) -> None:
     for node in nodes_of_kind(graph, "OneHot"):
         if node.get_input_element_type(0) in (ov.Type.i8, ov.Type.u8):
             node.input(0).replace_source_output(ops.convert(node.input_value(0), ov.Type.i32).output(0))
+
+
+def count_flags(graph: ov.Model) -> None:
+    """The GPU device leaves what follows from shapes alone to the host, which then cannot reduce its booleans."""
+    nodes = nodes_of_kind(graph, "ReduceLogicalAnd", "ReduceLogicalOr")
+    for node in from_shapes_alone(graph).intersection(nodes) if nodes else ():
+        flags, is_or = ops.convert(node.input_value(0), "i32"), node.get_type_name() == "ReduceLogicalOr"
+        deciding = flags if is_or else ops.subtract(np.int32(1), flags)
+        count = ops.reduce_sum(deciding, node.input_value(1), node.get_attributes()["keep_dims"])
+        node.output(0).replace((ops.greater if is_or else ops.equal)(count, np.int32(0)).output(0))
+
+
+def finish_unrolled_outputs(graph: ov.Model) -> None:
+    """The GPU device unrolls a short static sequence into a Concat. Of an output, it waits only for the last part."""
+    for result in graph.get_results():
+        value = result.input_value(0)
+        while value.get_node().get_type_name() in LAYOUT:
+            value = value.get_node().input_value(0)
+        node, shape = value.get_node(), value.get_partial_shape()
+        is_every_step = node.get_type_name() in SEQUENCES and value.get_index() == 0
+        if is_every_step and shape.is_static and 1 < shape[2].get_length() < _NEVER_UNROLLED:
+            result.input(0).replace_source_output(set_apart(result.input_value(0)))
 
 
 def spell_out_ellipses(graph: ov.Model) -> None:

@@ -19,7 +19,7 @@ from ..graph.build import dimension, integers, size_of, up_to
 from ..graph.editing import Wiring, insert_after, keeping_output_names, rewire
 from ..graph.kinds import SEQUENCES
 from ..graph.uses import Use, users_of, uses_of
-from ..sequences.build import Layer, full_lengths
+from ..sequences.build import full_lengths, is_native
 from ..terms.evaluate import uniform
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
@@ -50,9 +50,8 @@ def drop_spare_rows(model: ov.Model) -> Wiring:
 def _native_nodes(model: ov.Model) -> Iterator[tuple[ov.Node, Lifter]]:
     for graph in list(all_graphs(model)):
         lift = Lifter()
-        for node in nodes_of_kind(graph, *SEQUENCES):
-            if Layer(node.get_type_name(), node.get_attributes(), ()).is_native:
-                yield node, lift
+        for node in filter(is_native, nodes_of_kind(graph, *SEQUENCES)):
+            yield node, lift
 
 
 def _pad(node: ov.Node, live: set[ov.Node]) -> None:

@@ -46,6 +46,10 @@ class Layer:
         return [replace(self, weights=own) for own in zip(*parts, strict=True)]
 
 
+def is_native(node: ov.Node) -> bool:
+    return Layer(node.get_type_name(), node.get_attributes(), ()).is_native
+
+
 def can_hold(attributes: Mapping[str, Any]) -> bool:
     """Whether a large input makes an LSTM keep its c: the gates can saturate, and h is too small to stop them."""
     gates, _, output = attributes["activations"]
