@@ -23,6 +23,7 @@ from .fusion.faults import insisting
 from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
 from .graph.names import name_of
+from .openvino_glue.devices import kinds_of
 from .openvino_glue.ovc_steps import optimise
 from .options import Options, showing_options, with_defaults
 from .report import Report
@@ -39,12 +40,13 @@ _log = logging.getLogger(__name__)
 
 
 @showing_options
-def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
+def convert_model(model: Any, *, device: str = "CPU", **options: Unpack[Options]) -> ov.Model:
     """Converts a model and fuses its recurrences. Raises `Error` for what the caller can cure.
 
     Args:
         model: The path of a .pb, .pbtxt, .meta, .h5, .keras, .json, .tflite or .onnx file, a SavedModel or IR; or
             a Keras model, a `tf.function`, a GraphDef or an `ov.Model`.
+        device: Where the model is to run. It need not be present. The default serves the CPU and the GPU device.
         input: What `ov.convert_model` takes. A tensor inside the graph cuts it there.
         output: Names of outputs. A tensor inside the graph cuts it there.
         freeze: Inputs to replace by constants, with their values.
@@ -58,7 +60,7 @@ def convert_model(model: Any, **options: Unpack[Options]) -> ov.Model:
         example_input: Arguments to trace a model with that does not declare its inputs, as for `ov.convert_model`.
         windowed: As `stateful`, but a layer that cannot stream sees one chunk at a time, where it would be refused.
     """
-    with open_job(model, **options) as job:
+    with open_job(model, device, **options) as job:
         fused = job.fuse()
     summary, *problems = fused.report.lines()
     _log.info("%s", summary)
@@ -99,6 +101,7 @@ class Job:
 
     source: Source
     target: Target
+    devices: set[str]  # the kinds that it is for
     stateful: bool
     explicit_state: bool
     windowed: bool
@@ -138,7 +141,7 @@ class Job:
         if self.explicit_state:
             states = with_explicit_state(model, states, time_axes)
         optimise(model)
-        after_optimising(model, self.target, sizes)
+        after_optimising(model, self.target, sizes, self.devices)
         notes = [*(f"{hindrance}." for hindrance in (streaming.hindrances if streaming else ())), *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
 
@@ -185,11 +188,13 @@ class Job:
 
 
 @contextmanager
-def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
+def open_job(model: Any, device: str = "CPU", **options: Unpack[Options]) -> Iterator[Job]:
     """Every Error raised within names the model."""
     options = with_defaults(options)
     selection = Selection.of(options["input"], options["output"], options["freeze"])
-    target = find_target(options["target"], options["weight_format"])
+    target, devices = find_target(options["target"], options["weight_format"]), kinds_of(device)
+    if options["target"] == "kernel" and "CPU" not in devices:
+        raise Error(f"the kernel runs only on the CPU, and not on {device}. Choose --target standard.")
     with naming(model), tempfile.TemporaryDirectory(prefix="ov-gru-") as scratch:
         _log.info("reading the model")
         stateful = options["stateful"] or options["explicit_state"] or options["windowed"]
@@ -203,7 +208,7 @@ def open_job(model: Any, **options: Unpack[Options]) -> Iterator[Job]:
             for_kernel=options["target"] == "kernel",
         )
         source = open_model(model, request)
-        job = Job(source, target, stateful, options["explicit_state"], options["windowed"], Path(scratch))
+        job = Job(source, target, devices, stateful, options["explicit_state"], options["windowed"], Path(scratch))
         try:
             yield job
         except Untranslatable as error:

@@ -9,9 +9,10 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
-from .checking.running import check_device, compile_raising
+from .checking.running import compile_raising
 from .conversion import convert_model, naming
 from .errors import Error
+from .openvino_glue.devices import require_device
 from .openvino_glue.library import core_with_plugin
 from .openvino_glue.messages import cause
 from .options import Options, showing_options
@@ -29,9 +30,9 @@ def compile_model(
     Unless `target` is given, it is the kernel on the CPU. Unless `config` sets a precision or an execution mode, the
     device computes in f32. The result is called like any `CompiledModel`, at less cost for each call.
     """
-    check_device(device, "default")
+    require_device(device)
     options.setdefault("target", "kernel" if device == "CPU" else "standard")
-    converted, settings = convert_model(model, **options), dict(config or {})
+    converted, settings = convert_model(model, device=device, **options), dict(config or {})
     if settings.keys().isdisjoint((_PRECISION, _MODE)):
         settings[_PRECISION] = "f32"
     with naming(model):

@@ -1,6 +1,5 @@
 """Runs an `ov.Model` on a device, at a precision."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from ..errors import Error
 from ..formats.source import Arrays
 from ..graph.names import name_of
+from ..openvino_glue.devices import require_device
 from ..openvino_glue.library import core_with_plugin
 from ..openvino_glue.messages import cause
 from ..streaming.ports import state_ports
@@ -27,15 +27,7 @@ class InferenceFailed(Error):
 def check_device(device: str, precision: str) -> None:
     if precision not in PRECISIONS:
         raise Error(f"unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}")
-    if device == "CPU":
-        return
-    available = core_with_plugin().available_devices
-    known = {"AUTO", "HETERO", "MULTI", *available, *(name.partition(".")[0] for name in available)}
-    for name in re.split("[:,]", device):
-        if name not in known and name.removesuffix(".0") not in known:
-            raise Error(
-                f"this machine has no device {name!r}. Choose from {', '.join(available)}, or install its driver."
-            )
+    require_device(device)
 
 
 def compile_raising(model: ov.Model, device: str, config: Mapping[str, Any]) -> ov.CompiledModel:

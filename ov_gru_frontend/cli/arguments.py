@@ -43,6 +43,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     _add_model(convert)
     add = convert.add_argument
     add("--output_model", metavar="PATH", help="the .xml file or its folder (default: the model's name, here)")
+    add("--device", type=str.upper, default="CPU", help="to fit the IR to and check it on (default: CPU)")
     add("--compress_to_fp16", type=_boolean, nargs="?", const=True, default=False, metavar="True|False",
         help="round the weights to f16, which halves the file (default: False)")  # fmt: skip
     add("--strict", action="store_true", help="fail if a GRU stays a loop, or on a fault in fusion")

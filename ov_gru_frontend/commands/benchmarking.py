@@ -60,7 +60,7 @@ def benchmark(
     check_device(device, precision)
     if not 0 < seconds < float("inf"):
         raise Error(f"the time must be a positive number of seconds, not {seconds}")
-    with open_job(model, **options) as job:
+    with open_job(model, device, **options) as job:
         conversion, unfused = job.fuse(), job.translate().model
         report, notes = conversion.report, conversion.warnings
         _log.info("compiling")

@@ -17,6 +17,7 @@ from ..formats.destinations import destination, note_origin
 from ..formats.ir import read_ir
 from ..formats.saving import publish, write_draft
 from ..graph.names import name_of
+from ..openvino_glue.devices import has_device
 from ..openvino_glue.library import core_with_plugin
 from ..openvino_glue.messages import cause
 from ..options import Options, showing_options
@@ -53,18 +54,21 @@ def convert(
     model: Any,
     output_model: str | os.PathLike[str] | None = None,
     *,
+    device: str = "CPU",
     compress_to_fp16: bool = False,
     strict: bool = False,
     verify: bool = False,
     **options: Unpack[Options],
 ) -> Conversion:
-    """Converts `model` and saves it as IR. `options` are those of `convert_model`.
+    """Converts `model` and saves it as IR. `device` and `options` are those of `convert_model`.
 
-    Raises `Error`, and writes nothing, if the CPU device cannot compile the IR, if with `strict` a GRU stays a loop or
-    the report has a fault, or if with `verify` the IR does not match TensorFlow.
+    Raises `Error`, and writes nothing, if the device cannot compile the IR, if with `strict` a GRU stays a loop or the
+    report has a fault, or if with `verify` the IR does not match TensorFlow. Where this machine lacks the device, the
+    CPU compiles in its place, and `verify` is an error.
     """
     xml = destination(output_model, model)
-    with open_job(model, **options) as job:
+    settings = Settings(device) if verify else None
+    with open_job(model, device, **options) as job:
         framework = job.source.require_reference() if verify else None
         converted, report, warnings, states, _ = fused = job.fuse()
         ports = describe_ports(converted.inputs), describe_ports(converted.outputs)
@@ -84,9 +88,9 @@ def convert(
         note_origin(converted, model)
         draft = write_draft(converted, job.scratch, compress_to_fp16=compress_to_fp16)
         _log.info("compiling")
-        _check_compiles(saved := read_ir(draft))
-        if verify:
-            verification = run_trial(job, saved, Settings(), fused)
+        _check_compiles(saved := read_ir(draft), device if has_device(device) else "CPU")
+        if settings:
+            verification = run_trial(job, saved, settings, fused)
             result = replace(result, verification=verification)
             if not verification.passed:
                 what = f"does not match {framework}" if verification.verdict == "mismatch" else "cannot be verified"
@@ -95,17 +99,17 @@ def convert(
     return replace(result, ir=xml)
 
 
-def _check_compiles(model: ov.Model) -> None:
+def _check_compiles(model: ov.Model, device: str) -> None:
     if unranked := [name_of(port) for port in model.inputs if port.get_partial_shape().rank.is_dynamic]:
         raise Error(
             f"the input {unranked[0]!r} has no known rank, so no device could compile the IR. "
             "Give it a shape with --input, with ? for each open size."
         )
     try:
-        core_with_plugin().compile_model(model, "CPU")
+        core_with_plugin().compile_model(model, device)
     except RuntimeError as error:
         raise Error(
-            f"the CPU device cannot compile the IR ({cause(error)}), so nothing was written. "
+            f"the {device} device cannot compile the IR ({cause(error)}), so nothing was written. "
             "Try static shapes with --input, or cut that part off with --output."
         ) from None
 

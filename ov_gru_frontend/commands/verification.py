@@ -39,7 +39,7 @@ def verify(
     """
     settings = Settings(device, precision, data, seed, tolerance)
     if ir is None:
-        with open_job(model, **options) as job:
+        with open_job(model, device, **options) as job:
             return run_trial(job, None, settings)
     candidate = _read_ir(ir)
     options["windowed"] = options.get("windowed") or was_streamed(candidate)  # IR is judged, and not refused

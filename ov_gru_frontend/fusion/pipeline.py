@@ -1,6 +1,7 @@
 """The order of the work on a model: find and raise every recurrence, plan, lower, safeguard."""
 
 import logging
+from collections.abc import Collection
 
 import openvino as ov
 
@@ -75,19 +76,19 @@ def fuse_with(
         else:
             rewire(model, wrapping)
         if not converting:  # else the optimiser comes first
-            wrap_sequences(model, "CPU", for_any_size=changed)
+            wrap_sequences(model, (), for_any_size=changed)
     return Report(tuple(findings), tuple(log.faults), left_wide(model, findings, target.weight_format))
 
 
 @leaving_no_garbage()
-def after_optimising(model: ov.Model, target: Target, sizes: BuiltInSizes, device: str = "CPU") -> None:
+def after_optimising(model: ov.Model, target: Target, sizes: BuiltInSizes, devices: Collection[str] = ()) -> None:
     """For a converted model that OpenVINO's offline passes have been through."""
     with insisting(model, "safeguarding the optimised model"):
         let_shapes_fold(model)
         sizes.pin(model)
         safeguard(model)
         narrow_standard_nodes(model, target.weight_format)
-        wrap_sequences(model, device, for_any_size=True)
+        wrap_sequences(model, devices, for_any_size=True)
 
 
 def _fuse(model: ov.Model, context: Context) -> tuple[list[Finding], bool]:

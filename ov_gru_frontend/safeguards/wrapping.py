@@ -1,5 +1,7 @@
 """The last touches to a sequence operation, which fit it to the devices. Fusion reads it without them."""
 
+from collections.abc import Collection
+
 import openvino as ov
 
 from ..graph.editing import Wiring
@@ -7,10 +9,10 @@ from .spare_rows import add_spare_rows, drop_spare_rows
 from .veils import add_veils, drop_veils
 
 
-def wrap_sequences(model: ov.Model, device: str, *, for_any_size: bool) -> None:
-    """Whichever device is named, the model serves the CPU device."""
-    add_spare_rows(model, for_any_size=for_any_size, at_any_cost="GPU" in device)
-    if "NPU" not in device:  # its compiler takes only lengths that fold
+def wrap_sequences(model: ov.Model, devices: Collection[str], *, for_any_size: bool) -> None:
+    """`devices` are the kinds that the user has named. The model serves the CPU device in any case."""
+    add_spare_rows(model, for_any_size=for_any_size, at_any_cost="GPU" in devices)
+    if "GPU" in devices or "NPU" not in devices:  # the NPU's compiler takes only lengths that it can fold
         add_veils(model)
 
 
