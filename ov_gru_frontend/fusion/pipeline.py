@@ -7,7 +7,7 @@ import openvino as ov
 
 from ..analysis.loop.screening import is_gated, is_recurrent, operations_on_state
 from ..graph.bodies import all_graphs, all_nodes
-from ..graph.editing import keeping_output_names, let_shapes_fold, rewire
+from ..graph.editing import keeping_output_names, let_shapes_fold
 from ..graph.kinds import LOOPS, SEQUENCES
 from ..graph.uses import leaving_no_garbage
 from ..openvino_glue.library import check_release
@@ -18,7 +18,7 @@ from ..safeguards.loop_starts import restore_starts
 from ..safeguards.loops import refuse_forgotten_starts
 from ..safeguards.quantisation import shield
 from ..safeguards.real_lengths import mask_real_lengths
-from ..safeguards.wrapping import unwrap_sequences, wrap_sequences
+from ..safeguards.wrapping import unwrap, wrap, wrap_again
 from ..sequences.spelled_out import spell_out_sequences
 from ..targets.narrowing import check_earlier_kernels, left_wide, narrow_standard_nodes
 from ..targets.table import find_target
@@ -56,7 +56,7 @@ def fuse_with(
     with insisting(model, "restoring the starts of loops"):
         restore_starts(model)
         refuse_forgotten_starts(model)
-        wrapping = unwrap_sequences(model)
+        wrapping = unwrap(model)
     with insisting(model, "spelling out sequence operations"):
         changed = spell_out_sequences(model)
     context = Context(target, log, state_giver)
@@ -74,9 +74,9 @@ def fuse_with(
         if converting or changed:
             safeguard(model)
         else:
-            rewire(model, wrapping)
-        if not converting:  # else the optimiser comes first
-            wrap_sequences(model, (), for_any_size=changed)
+            wrap_again(model, wrapping)
+        if changed and not converting:  # else the optimiser comes first
+            wrap(model)
     return Report(tuple(findings), tuple(log.faults), left_wide(model, findings, target.weight_format))
 
 
@@ -88,7 +88,7 @@ def after_optimising(model: ov.Model, target: Target, sizes: BuiltInSizes, devic
         sizes.pin(model)
         safeguard(model)
         narrow_standard_nodes(model, target.weight_format)
-        wrap_sequences(model, devices, for_any_size=True)
+        wrap(model, devices)
 
 
 def _fuse(model: ov.Model, context: Context) -> tuple[list[Finding], bool]:

@@ -1,4 +1,4 @@
-"""The faults of the CPU device in a loop that stays one."""
+"""The faults in a loop that stays one: those of the CPU device, unless another is named."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +9,7 @@ import openvino.opset13 as ops
 from ..errors import Error
 from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like, up_to
-from ..graph.editing import insert_after, tied
+from ..graph.editing import insert_after, set_apart, tied
 from ..graph.names import loop_name
 from ..graph.uses import users_of
 from ..graph.walk import reachable
@@ -98,6 +98,27 @@ def shape_new_lists(graph: ov.Model) -> None:
                 if set(sizes) != {1}:
                     shaped = ops.broadcast(start, integers(sizes), broadcast_spec="BIDIRECTIONAL")
                     loop.input(port.input_index).replace_source_output(shaped.output(0))
+
+
+def copy_static_finals(graph: ov.Model) -> None:
+    """After an even number of steps, the GPU device reads a static variable from the wrong one of its two buffers."""
+    live = set(graph.get_ops())
+    for loop in nodes_of_kind(graph, "Loop"):
+        body = loop.get_function()
+        for port in loop.get_output_descriptions():
+            output, merged = loop.output(port.output_index), merged_inputs(loop, port.body_value_index)
+            update = body.get_results()[port.body_value_index].input_value(0)
+            is_a_variable = len(merged) == 1 and not hasattr(port, "axis") and users_of(output) & live
+            if is_a_variable and _has_two_buffers(update, start := loop.input_value(merged[0].input_index)):
+                body.add_results([copy := ops.result(set_apart(update))])
+                last = loop.get_iter_value(copy.output(0), -1)
+                output.replace(_last_or_start(loop.input_value(1), last, start))
+
+
+def _has_two_buffers(update: ov.Output, start: ov.Output) -> bool:
+    """A list is written in place."""
+    shape, is_a_list = update.get_partial_shape(), update.get_node().get_type_name() == "ScatterUpdate"
+    return bool(shape.is_static and shape == start.get_partial_shape() and not is_a_list)
 
 
 def settle_unused_variables(graph: ov.Model) -> None:

@@ -25,10 +25,11 @@ from ..terms.lift import Lifter
 from ..terms.pool import term_pool
 
 
-def add_spare_rows(model: ov.Model, *, for_any_size: bool, at_any_cost: bool = False) -> None:
-    """Comes when every native node has full lengths. `for_any_size` provides for a later `model.reshape`.
+def add_spare_rows(model: ov.Model, *, for_any_size: bool, at_any_cost: bool = False) -> bool:
+    """Comes when every native node has full lengths. Tells whether it added any.
 
-    A static batch of 1 is padded only `at_any_cost`, as that would slow the CPU device, which does not need it.
+    `for_any_size` provides for a later `model.reshape`. A static batch of 1 is padded only `at_any_cost`, as that slows
+    the CPU device, which does not need it.
     """
     with term_pool(), keeping_output_names(model):
         live = set(all_nodes(model))
@@ -38,6 +39,7 @@ def add_spare_rows(model: ov.Model, *, for_any_size: bool, at_any_cost: bool = F
             is_free = rows.is_static and steps.is_static and (rows, steps) != (1, 1)
             if (is_at_risk or (for_any_size and is_free)) and not _unpadded(node, lift):
                 _pad(node, live)
+    return not live.issuperset(all_nodes(model))
 
 
 def drop_spare_rows(model: ov.Model) -> Wiring:

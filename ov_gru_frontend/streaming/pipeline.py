@@ -13,7 +13,7 @@ from ..openvino_glue.marks import allow_folding
 from ..openvino_glue.origins import drop_label
 from ..report import Report
 from ..safeguards.dilation import restore_dilations
-from ..safeguards.wrapping import unwrap_sequences
+from ..safeguards.wrapping import unwrap
 from ..targets.target import Target
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
@@ -32,7 +32,7 @@ from .time_axis.walk import Course
 @leaving_no_garbage()
 def fuse_for_streaming(model: ov.Model, target: Target) -> tuple[Report, Streaming]:
     """Raises Error unless every recurrence over time ends up with state. The model is then of no use."""
-    unwrap_sequences(model)
+    unwrap(model)
     with term_pool(), keeping_output_names(model):
         check_sequence_nodes(model)
         restore_dilations(model)
