@@ -7,11 +7,15 @@ import openvino as ov
 from ..errors import Error
 from ..graph.bodies import all_graphs, bodies_of
 from ..graph.names import plain_name
-from ..terms.lift import Lifter
+from ..terms.lift import Lifter, static_shape
 from ..terms.pool import term_pool
 
 FED_BIASES = "has biases that are not constant, which the GPU device misreads. Make them constants with --freeze"
 _BRANCHES = "is a branch, which on the GPU device keeps the other side's results. Settle its condition with --freeze"
+_GROWS = (
+    "has a variable that changes its shape from step to step, which the GPU device misreads. "
+    "Give static shapes with --input, and a TensorArray a fixed size"
+)
 
 
 def refuse_for_gpu(model: ov.Model) -> None:
@@ -32,6 +36,17 @@ def _problems(model: ov.Model) -> Iterator[tuple[ov.Node, str]]:
                 yield node, FED_BIASES
             elif node.get_type_name() == "If" and any(map(_computes, bodies_of(node))):
                 yield node, _BRANCHES
+            elif node.get_type_name() == "Loop" and _changes_a_shape(node):
+                yield node, _GROWS
+
+
+def _changes_a_shape(loop: ov.Node) -> bool:
+    results = loop.get_function().get_results()
+    return any(
+        static_shape(loop.input_value(port.input_index)) != static_shape(results[port.body_value_index].input_value(0))
+        for port in loop.get_input_descriptions()
+        if hasattr(port, "body_value_index")
+    )
 
 
 def _computes(body: ov.Model) -> bool:

@@ -14,7 +14,7 @@ from ..graph.names import loop_name
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.evaluate import uniform
-from ..terms.lift import Lifter, static_shape
+from ..terms.lift import Lifter
 from ..terms.pool import term_pool
 from .loop_starts import BLANK
 
@@ -80,24 +80,6 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
     branch.set_input(last, parameters[0], None)
     branch.set_input(start, None, parameters[1])
     return branch.set_output(*results)
-
-
-def shape_new_lists(graph: ov.Model) -> None:
-    """A list's elements are 1 x ... x 1 until the first write. After no steps, the rest of each would be left over."""
-    for loop in nodes_of_kind(graph, "Loop"):
-        parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
-        for port in (port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")):
-            start, update = loop.input_value(port.input_index), results[port.body_value_index].input_value(0)
-            users = users_of(parameters[port.body_parameter_index].output(0))
-            before, after = static_shape(start), static_shape(update)
-            is_a_list = update.get_node().get_type_name() == "ScatterUpdate" and all(
-                user.get_type_name() in ("Broadcast", "ShapeOf") for user in users
-            )
-            if is_a_list and before and after and len(before) == len(after):
-                sizes = [1, *(new if old == 1 and new else 1 for old, new in zip(before[1:], after[1:], strict=True))]
-                if set(sizes) != {1}:
-                    shaped = ops.broadcast(start, integers(sizes), broadcast_spec="BIDIRECTIONAL")
-                    loop.input(port.input_index).replace_source_output(shaped.output(0))
 
 
 def copy_static_finals(graph: ov.Model) -> None:
