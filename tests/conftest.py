@@ -31,3 +31,12 @@ def pytest_collection_modifyitems(config, items):
 
 def _is_precommit(item):
     return any(item.get_closest_marker(name) for name in ("precommit", "precommit_tf_fe"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A run that could not start the software GPU must not look like one that passed on it."""
+    reasons = {
+        report.longrepr[-1] for report in terminalreporter.stats.get("skipped", ()) if "in_software" in report.nodeid
+    }
+    for reason in reasons:
+        terminalreporter.write_sep("!", reason.removeprefix("Skipped: "), yellow=True)

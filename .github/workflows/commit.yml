@@ -22,8 +22,11 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
+      - uses: mamba-org/setup-micromamba@v3
       - name: Tests and linters
         run: .ci/run
+        env:
+          TEST_REQUIRE_GPU: "1"
 
   wheel:
     uses: ./.github/workflows/wheel.yml

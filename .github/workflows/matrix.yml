@@ -11,6 +11,10 @@ on:
         description: The job's runs-on, as JSON
         type: string
         required: true
+      software:
+        description: Whether the device is the software GPU
+        type: boolean
+        default: false
       precisions:
         description: Those of each job, as JSON. One job for all would outlast its limit.
         type: string
@@ -30,18 +34,21 @@ jobs:
     env:
       PRECISIONS: ${{ matrix.precisions }}
       DEVICE: ${{ inputs.device }}
+      STARTER: ${{ inputs.software && 'tools/software-gpu' || 'env' }}
       TEST_SEED: ${{ github.run_number }}
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+        if: inputs.software
       - name: Install
         run: python -m venv .venv && .venv/bin/pip install ".[test]"
       - name: Run the layer tests in each way of deploying
         run: |
           read -ra precisions <<< "$PRECISIONS"
-          .venv/bin/python tools/device_matrix.py --require "$DEVICE" --devices "$DEVICE" \
+          "$STARTER" .venv/bin/python tools/device_matrix.py --require "$DEVICE" --devices "$DEVICE" \
             --precisions "${precisions[@]}" -- --nightly -n 2
       - name: Show the table
         if: ${{ !cancelled() && hashFiles('build/matrix/matrix.md') != '' }}
@@ -49,5 +56,5 @@ jobs:
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: matrix-${{ inputs.device }}-${{ matrix.precisions }}
+          name: matrix-${{ inputs.software && 'software-' || '' }}${{ inputs.device }}-${{ matrix.precisions }}
           path: build/matrix

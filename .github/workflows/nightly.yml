@@ -52,6 +52,14 @@ jobs:
       device: CPU
       runner: '"ubuntu-24.04"'
 
+  software-gpu:
+    uses: ./.github/workflows/matrix.yml
+    with:
+      device: GPU
+      software: true
+      runner: '"ubuntu-24.04"'
+      precisions: '["FP32"]' # it has no other
+
   # A job that no runner can take would wait for a day, so a repository variable must switch each of these on.
   gpu:
     if: vars.HAS_GPU_RUNNER == 'true'

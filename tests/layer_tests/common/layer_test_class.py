@@ -15,6 +15,7 @@ import ov_gru_frontend
 
 from . import batch_of_one, inputs, settings
 from .comparison import Mismatch, Results, compare_all, pair_outputs
+from .gpu_faults import expect_known_faults
 from .rounding import UNIT_ROUNDOFF, InF32
 from .structure import Structure, as_structure, check_ir, check_native, check_reason, check_replaced, replaceable_nodes
 from .tensorflow_reference import TensorFlowReference, tensor_name
@@ -55,7 +56,7 @@ class CommonLayerTest:
     def _join_test(self, request, seed, rng, tmp_path):
         self.rng = rng
         self._seed, self._default_folder, self._properties = seed, tmp_path, request.node.user_properties
-        self._load_reference = TensorFlowReference
+        self._load_reference, self._request = TensorFlowReference, request
         yield
         del self._load_reference  # pytest keeps this instance, and a session holds threads and memory
 
@@ -112,7 +113,11 @@ class CommonLayerTest:
                 xml = folder / f"{target}_{turn}.xml"
                 with self._pointing_to(xml, target):
                     converted = self._convert(Path(source), settings.converted_for(target), **options)
+                    if ie_device.startswith("NPU"):  # ovc has no flag for it
+                        converted = ov_gru_frontend.convert_model(converted, device=ie_device)
                     ov.save_model(converted, xml, precision == "FP16")
+                    if ie_device.startswith("GPU"):
+                        expect_known_faults(self._request, converted)
                     # Values come first: a wrong number matters more than a missed fusion.
                     compiled = self._check_values(converted, xml, target, own_feeds, trial)
                     if turn == 0:  # later sizes may be those of one step or none, which need no sequence operation

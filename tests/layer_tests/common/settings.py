@@ -34,9 +34,12 @@ def core_for(target):
     return core
 
 
+def has_gpu():
+    return any(name.startswith("GPU") for name in plain_core().available_devices)
+
+
 def devices():
-    present = {name.partition(".")[0] for name in plain_core().available_devices}
-    return _listed("TEST_DEVICE") or [device for device in ("CPU", "GPU") if device in present]
+    return _listed("TEST_DEVICE") or ["CPU", *["GPU"] * has_gpu()]
 
 
 def precisions():

@@ -1,6 +1,7 @@
 """Converts with `Core.read_model` and the library alone, as a host that has no Python does."""
 
 import openvino as ov
+import pytest
 import tensorflow as tf
 
 import ov_gru_frontend
@@ -9,8 +10,10 @@ import ov_gru_frontend
 class WithoutTheHook:
     """Goes before a test's base class. The translators must give the right numbers, in whatever operations."""
 
-    def _test(self, framework_model, ref_net, *arguments, **options):
-        super()._test(framework_model, None, *arguments, **options | {"targets": ["standard"]})
+    def _test(self, framework_model, ref_net, ie_device, *arguments, **options):
+        if ie_device != "CPU":
+            pytest.skip("the translators alone serve only the CPU device: others need `fuse` after them")
+        super()._test(framework_model, None, ie_device, *arguments, **options | {"targets": ["standard"]})
 
     def _convert(self, source, target, input=None, output=None):
         if input:  # a Core takes no shapes, so they go into the graph

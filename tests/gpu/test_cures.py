@@ -1,0 +1,99 @@
+"""Each of these models is wrong on the GPU device as it is, or does not compile. Converted, it is right."""
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+from bare_models import WIDTH, assert_same_on_gpu, noise, runtime_layers, sequence, static_loop
+from common.gpu_faults import FAULTS
+from common.settings import plain_core
+from pages import ROOT
+
+import ov_gru_frontend
+from ov_gru_frontend import convert_model
+
+pytestmark = pytest.mark.gpu
+FINAL, EVERY_STEP = slice(-1, None), slice(1)
+
+
+def check(original, all_sizes, **options):
+    ov.save_model(convert_model(original.clone(), **options), "model.xml", compress_to_fp16=False)
+    assert_same_on_gpu("model.xml", original, [[noise(*sizes, WIDTH)] for sizes in all_sizes])
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes", "outputs"),
+    [
+        ("reset_after", (-1, -1), slice(None)),
+        ("reset_after", (1, -1), slice(None)),
+        ("reset_after", (2, 20), FINAL),
+        ("reset_before", (2, 20), slice(None)),
+        pytest.param("lstm", (2, 20), FINAL, marks=pytest.mark.nightly),
+        pytest.param("rnn", (1, 20), FINAL, marks=pytest.mark.nightly),
+    ],
+)
+def test_a_sequence(kind, sizes, outputs):
+    calls = [[own if own > 0 else size for own, size in zip(sizes, call, strict=True)] for call in ((3, 7), (1, 1))]
+    check(sequence(kind, sizes, outputs), calls * 2)
+
+
+def test_a_static_lstm_avoids_its_primitive():
+    """That is right in software, and gives NaN on NVIDIA's OpenCL."""
+    original = sequence("lstm", (2, 3))
+    assert "LSTM_Seq" in runtime_layers(original, "GPU")
+    assert "LSTM_Seq" not in runtime_layers(convert_model(original), "GPU")
+
+
+def test_an_output_is_not_written_in_parts():
+    """Only a device that runs kernels out of order shows the wrong numbers."""
+    layers = runtime_layers(convert_model(sequence("reset_before", (2, 3), EVERY_STEP)), "GPU")
+    assert "Eltwise" in layers[layers.index("Concat") :]
+
+
+def test_no_rows_and_no_steps():
+    check(sequence("reset_after", (-1, -1), EVERY_STEP, "reverse"), [(2, 0), (3, 4), (0, 3), (1, 1), (0, 0), (3, 4)])
+
+
+def test_no_steps_at_a_batch_of_one():
+    check(sequence("reset_after", (1, -1), EVERY_STEP), [(1, 0), (1, 4), (1, 0)], device="GPU")
+
+
+def test_a_static_loop():
+    assert_same_on_gpu(convert_model(static_loop(4)), static_loop(4), [[noise(2, 6)]] * 3)
+
+
+def test_single_operations():
+    x = ops.parameter([-1, -1, WIDTH])
+    flags, blank = ops.greater(x, np.float32(0)), ops.greater(ops.shape_of(x), np.int64(1))
+    outputs = [
+        ops.reduce_sum(x, 1),
+        ops.reduce_logical_or(flags, 1),
+        ops.reduce_logical_and(flags, 1),
+        ops.select(ops.reduce_logical_and(blank, 0), x, np.float32(1)),
+        *(
+            ops.strided_slice(x, [0, start or 0], [0, stop or 0], [1, step], [1, not start], [1, not stop])
+            for start, stop, step in ((None, None, -2), (3, None, -1), (None, 1, -1))
+        ),
+    ]
+    model = convert_model(ov.Model(outputs, [x]))
+    request = plain_core().compile_model(model, "GPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request()
+    for v in (noise(2, steps, WIDTH) for steps in (6, 0, 5, 1)):
+        chosen = v if min(v.shape) > 1 else np.ones_like(v)
+        expected = v.sum(1), (v > 0).any(1), (v > 0).all(1), chosen, v[:, ::-2], v[:, 3::-1], v[:, :1:-1]
+        for actual, wanted in zip(request.infer([v]).values(), expected, strict=True):
+            np.testing.assert_allclose(actual, wanted, 1e-4, 1e-4, strict=True)
+
+
+def test_what_it_would_misread_does_not_compile():
+    model, _ = FAULTS["fed_biases"].shown_by()
+    with pytest.raises(RuntimeError, match=r"biases that are not constant.*--freeze"):
+        plain_core().compile_model(convert_model(model), "GPU")
+
+
+def test_the_commands():
+    model, shape = ROOT / "examples/keyword_spotter.pb", [("features", [1, 18, 40])]
+    conversion = ov_gru_frontend.convert(model, device="GPU", input=shape, verify=True)
+    assert (conversion.verification.device, conversion.verification.verdict) == ("GPU", "match")
+    x = noise(1, 18, 40)
+    on_gpu, on_cpu = (ov_gru_frontend.compile_model(model, device, input=shape) for device in ("GPU", "CPU"))
+    np.testing.assert_allclose(on_gpu(x)[0], on_cpu(x)[0], 1e-4, 1e-4)

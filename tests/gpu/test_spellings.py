@@ -1,0 +1,79 @@
+"""What is done for the GPU device, as a machine without one sees it."""
+
+import openvino as ov
+import pytest
+from bare_models import runtime_layers, sequence
+from common.gpu_faults import FAULTS
+from common.settings import plain_core
+from openvino.passes import ConstantFolding
+
+from ov_gru_frontend import Error, convert, convert_model, fuse
+from ov_gru_frontend.cli.arguments import parse
+
+
+def kinds(model):
+    return [node.get_type_name() for node in model.get_ordered_ops()]
+
+
+@pytest.mark.parametrize("sizes", [(-1, -1), (1, -1), (-1, 5), (1, 20), (3, 20), (1, 1)], ids=str)
+@pytest.mark.parametrize("kind", ["reset_after", "lstm"])
+def test_the_cpu_device_runs_the_same_graph_as_without_veils(kind, sizes):
+    veiled, plain = (convert_model(sequence(kind, sizes), device=device) for device in ("CPU", "NPU"))
+    assert "LogSoftmax" in kinds(veiled)
+    assert "LogSoftmax" not in kinds(plain)
+    assert sorted(runtime_layers(veiled)) == sorted(runtime_layers(plain))
+    assert {"RNNSeq", "RNNCell"} & set(runtime_layers(veiled))
+    assert [port.get_partial_shape() for port in veiled.outputs] == [port.get_partial_shape() for port in plain.outputs]
+    assert veiled.is_dynamic() == (-1 in sizes)
+
+
+def test_an_npu_gets_lengths_that_fold_also_from_veiled_ir():
+    model = convert_model(convert_model(sequence("reset_after", (1, 20))), device="NPU")
+    ConstantFolding().run_on_model(model)
+    (node,) = (node for node in model.get_ops() if node.get_type_name() == "GRUSequence")
+    assert node.input_value(2).get_node().get_data().tolist() == [20]
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("sizes", [(-1, -1), (1, -1), (2, 20)], ids=str)
+def test_fusion_sees_through_veils(sizes, compress):
+    ov.save_model(once := convert_model(sequence("reset_after", sizes)), "model.xml", compress)
+    assert kinds(convert_model("model.xml")).count("LogSoftmax") == kinds(once).count("LogSoftmax")
+    before = (model := plain_core().read_model("model.xml")).get_ordered_ops()
+    assert not fuse(model).fused[0].form.masked
+    assert model.get_ordered_ops() == before
+    fuse(model, target="kernel")
+    assert {"LogSoftmax", "Pad", "Tile", "GRUSequence"}.isdisjoint(kinds(model))
+
+
+@pytest.mark.parametrize("device", ["GPU", "GPU.1", "AUTO", "HETERO:GPU,CPU"])
+def test_one_row_is_padded_only_for_a_gpu(device):
+    assert "Pad" not in kinds(convert_model(sequence("reset_after", (1, -1))))
+    assert "Pad" in kinds(convert_model(sequence("reset_after", (1, -1)), device=device))
+
+
+@pytest.mark.parametrize(
+    ("fault", "cure"), [("fed_biases", "--freeze"), ("branch", "--freeze"), ("widening_variable", "--input")]
+)
+def test_a_refusal_names_the_cure_and_writes_nothing(fault, cure, tmp_path):
+    model, _ = FAULTS[fault].shown_by()
+    with pytest.raises(Error, match=f"GPU device.*{cure}.*use the CPU"):
+        convert(model, "model.xml", device="GPU")
+    assert not list(tmp_path.iterdir())
+    assert convert(model, "model.xml").ir.exists()
+
+
+def test_the_device_need_not_be_there_unless_to_verify():
+    assert parse(["convert", "model.pb", "--device", "gpu.7"]).device == "GPU.7"
+    assert convert(sequence("reset_after", (1, 5)), "model.xml", device="GPU.7").ir.exists()
+    with pytest.raises(Error, match=r"no device 'GPU\.7'"):
+        convert("model.xml", "other.xml", device="GPU.7", verify=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"device": "gpu"}, "no device 'gpu'"), ({"device": "GPU", "target": "kernel"}, "--target standard")],
+)
+def test_a_device_that_cannot_be_meant(options, message):
+    with pytest.raises(Error, match=message):
+        convert_model(sequence("rnn", (1, 5)), **options)

@@ -1,0 +1,109 @@
+"""What the software GPU gets wrong with no plugin involved. tests/gpu/test_faults.py fails when one starts to pass."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+
+import ov_gru_frontend
+from ov_gru_frontend.graph.bodies import all_nodes
+from ov_gru_frontend.safeguards.gpu_refusals import refuse_for_gpu
+
+IN_SOFTWARE = bool(os.environ.get("SOFTWARE_GPU"))
+
+
+class Fault(NamedTuple):
+    cause: str
+    shown_by: Callable  # gives a model of bare operations, and the inputs of a few calls
+    met_in: Callable = lambda node: False  # whether a node meets it. Not for what `--device GPU` refuses
+
+
+def _noise(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
+def _halves():
+    x = ops.parameter([2, 3], np.float16)
+    return ov.Model([ops.convert(x, "f32")], [x]), [[_noise(2, 3).astype(np.float16)]]
+
+
+def _draw():
+    x = ops.parameter([2])
+    drawn = ops.random_uniform(np.int64([2]), np.float32(0), np.float32(1), "f32")
+    return ov.Model([x + ops.floor(drawn)], [x]), [[_noise(2)]]
+
+
+def _transpose():
+    x = ops.parameter([1, 12, 4])
+    return ov.Model([ops.transpose(x, np.int64([0, 2, 1]))], [x]), [[_noise(1, 12, 4)]]
+
+
+def _is_tiled_transpose(node):
+    if node.get_type_name() != "Transpose" or node.get_input_partial_shape(0).is_dynamic:
+        return False
+    order, sizes = node.input_value(1).get_node(), list(node.get_input_shape(0))
+    is_last_two = order.get_type_name() == "Constant" and list(order.get_data()) == [0, 2, 1]
+    return is_last_two and all(size and size % 4 == 0 for size in sizes[1:])
+
+
+def _fed_biases():
+    x, h, b = ops.parameter([-1, 4]), ops.parameter([-1, 6]), ops.parameter([18])
+    cell = ops.gru_cell(x, h, _noise(18, 4), _noise(18, 6), b, 6)
+    return ov.Model([cell], [x, h, b]), [[_noise(2, 4), _noise(2, 6), _noise(18)]]
+
+
+def _branch():
+    x, flag = ops.parameter([-1, 4]), ops.parameter([], bool)
+    branch, inner = ops.if_op(flag.output(0)), [ops.parameter([-1, 4]) for _ in range(2)]
+    results = ops.result(ops.abs(inner[0])), ops.result(ops.tanh(inner[1]))
+    branch.set_then_body(ov.Model([results[0]], inner[:1]))
+    branch.set_else_body(ov.Model([results[1]], inner[1:]))
+    branch.set_input(x.output(0), *inner)
+    model = ov.Model([ops.sigmoid(branch.set_output(*results))], [x, flag])
+    return model, [[_noise(3, 4), np.array(taken)] for taken in (False, True)]
+
+
+def _widening_variable():
+    x, row, rows = ops.parameter([1, -1, 4]), ops.parameter([1, -1, 4]), ops.parameter([3, -1, 4])
+    step = ops.parameter([1], np.int64)
+    widened = ops.broadcast(rows, ops.shape_of(ops.concat([row] * 3, 0)))
+    written, following = ops.scatter_update(widened, step, ops.tanh(row), np.int64(0)), step + np.int64([1])
+    results = [ops.result(value) for value in (ops.less(following, np.int64(3)), written, following)]
+    loop = ops.loop(ops.constant(np.int64(-1)), ops.constant(True))
+    loop.set_function(ov.Model(results, [step, row, rows]))
+    loop.set_special_body_ports([-1, 0])
+    loop.set_invariant_input(row, x.output(0))
+    loop.set_merged_input(rows, ops.constant(_noise(3, 1, 4)).output(0), results[1].output(0))
+    loop.set_merged_input(step, ops.constant(np.int64([0])).output(0), results[2].output(0))
+    last = loop.get_iter_value(results[1].output(0), -1)
+    loop.validate_and_infer_types()
+    return ov.Model([last], [x]), [[_noise(1, count, 4)] for count in (5, 1, 3)]
+
+
+FAULTS = {
+    "f16": Fault(
+        "PoCL has no f16",
+        _halves,
+        lambda node: node.get_type_name() == "Parameter" and node.get_element_type() == ov.Type.f16,
+    ),
+    "draw": Fault("RandomUniform's kernel needs f16", _draw, lambda node: node.get_type_name() == "RandomUniform"),
+    "transpose": Fault("a Transpose's kernel needs threads in lockstep", _transpose, _is_tiled_transpose),
+    "fed_biases": Fault("a GRU misreads biases that are not constant", _fed_biases),
+    "branch": Fault("what follows an If reads the side that the call before took", _branch),
+    "widening_variable": Fault("a loop misreads a variable that changes its shape", _widening_variable),
+}
+
+
+def expect_known_faults(request, model):
+    """For a layer test's IR, on the GPU device. What the plugin refuses there is not run, as some of it crashes."""
+    try:
+        refuse_for_gpu(model)
+    except ov_gru_frontend.Error as refusal:
+        pytest.xfail(f"--device GPU refuses it: {refusal}")
+    for fault in FAULTS.values() if IN_SOFTWARE else ():
+        if any(map(fault.met_in, all_nodes(model))):
+            request.applymarker(pytest.mark.xfail(reason=fault.cause, strict=True))
