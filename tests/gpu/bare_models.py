@@ -37,13 +37,9 @@ def sequence(kind, sizes, outputs=slice(None), direction="forward"):
     return ov.Model(node.outputs()[outputs], [x])
 
 
-def static_loop(steps):
-    """Of a cell that is none that the plugin knows."""
-    x, h = ops.parameter([2, HIDDEN]), ops.parameter([2, HIDDEN])
-    results = (
-        ops.result(ops.constant(True)),
-        ops.result(ops.sin(ops.matmul(h, noise(HIDDEN, HIDDEN), False, False)) + h),
-    )
+def loop_of(step, steps=4):
+    x, h = ops.parameter([2, HIDDEN]), ops.parameter([-1, HIDDEN])
+    results = ops.result(ops.constant(True)), ops.result(step(h))
     loop = ops.loop(ops.constant(np.int64(steps)), ops.constant(True))
     loop.set_function(ov.Model(list(results), [h]))
     loop.set_special_body_ports([-1, 0])

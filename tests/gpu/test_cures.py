@@ -1,10 +1,10 @@
-"""Each of these models is wrong on the GPU device as it is, or does not compile. Converted, it is right."""
+"""Models that the GPU device gets wrong as they are, or cannot compile. Converted, they are right."""
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from bare_models import WIDTH, assert_same_on_gpu, noise, runtime_layers, sequence, static_loop
+from bare_models import WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
 from pages import ROOT
@@ -59,7 +59,8 @@ def test_no_steps_at_a_batch_of_one():
 
 
 def test_a_static_loop():
-    assert_same_on_gpu(convert_model(static_loop(4)), static_loop(4), [[noise(2, 6)]] * 3)
+    original = loop_of(lambda h: h + ops.sin(ops.matmul(h, noise(6, 6), False, False)))
+    assert_same_on_gpu(convert_model(original.clone()), original, [[noise(2, 6)]] * 3)
 
 
 def test_single_operations():

@@ -1,5 +1,7 @@
 """The list of the software GPU's own faults holds nothing that has been mended."""
 
+from contextlib import suppress
+
 import pytest
 from bare_models import F32, assert_same_on_gpu
 from common.gpu_faults import FAULTS, IN_SOFTWARE
@@ -11,7 +13,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not IN_SOFTWARE, reason="the l
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_it_is_still_wrong_and_is_expected_or_refused(name):
+def test_it_is_still_wrong_and_is_expected_cured_or_refused(name):
     model, calls = FAULTS[name].shown_by()
     on_the_cpu = plain_core().compile_model(model, "CPU", F32)
     for inputs in calls:  # so that what fails below is the GPU device
@@ -19,5 +21,5 @@ def test_it_is_still_wrong_and_is_expected_or_refused(name):
     with pytest.raises((AssertionError, RuntimeError)):
         assert_same_on_gpu(model, model, calls)
     if not any(map(FAULTS[name].met_in, model.get_ops())):
-        with pytest.raises(ov_gru_frontend.Error, match="GPU device"):
-            ov_gru_frontend.convert_model(model, device="GPU")
+        with suppress(ov_gru_frontend.Error):  # test_spellings.py has the refusals
+            assert_same_on_gpu(ov_gru_frontend.convert_model(model.clone(), device="GPU"), model, calls)

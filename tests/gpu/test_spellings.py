@@ -1,8 +1,9 @@
 """What is done for the GPU device, as a machine without one sees it."""
 
 import openvino as ov
+import openvino.opset13 as ops
 import pytest
-from bare_models import runtime_layers, sequence
+from bare_models import loop_of, runtime_layers, sequence
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
 from openvino.passes import ConstantFolding
@@ -52,11 +53,16 @@ def test_one_row_is_padded_only_for_a_gpu(device):
     assert "Pad" in kinds(convert_model(sequence("reset_after", (1, -1)), device=device))
 
 
-@pytest.mark.parametrize(
-    ("fault", "cure"), [("fed_biases", "--freeze"), ("branch", "--freeze"), ("widening_variable", "--input")]
-)
-def test_a_refusal_names_the_cure_and_writes_nothing(fault, cure, tmp_path):
-    model, _ = FAULTS[fault].shown_by()
+REFUSED = {
+    "fed_biases": (lambda: FAULTS["fed_biases"].shown_by()[0], "--freeze"),
+    "branch": (lambda: FAULTS["branch"].shown_by()[0], "--freeze"),
+    "growing": (lambda: loop_of(lambda h: ops.concat([h, ops.sin(h)], 0)), "--input"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_names_the_cure_and_writes_nothing(name, tmp_path):
+    model, cure = REFUSED[name][0](), REFUSED[name][1]
     with pytest.raises(Error, match=f"GPU device.*{cure}.*use the CPU"):
         convert(model, "model.xml", device="GPU")
     assert not list(tmp_path.iterdir())

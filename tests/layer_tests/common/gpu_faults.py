@@ -19,7 +19,7 @@ IN_SOFTWARE = bool(os.environ.get("SOFTWARE_GPU"))
 class Fault(NamedTuple):
     cause: str
     shown_by: Callable  # gives a model of bare operations, and the inputs of a few calls
-    met_in: Callable = lambda node: False  # whether a node meets it. Not for what `--device GPU` refuses
+    met_in: Callable = lambda node: False  # whether a node meets it. Not for what the plugin cures or refuses
 
 
 def _noise(*shape):
