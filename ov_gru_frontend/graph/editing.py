@@ -45,7 +45,8 @@ def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> N
 
 def set_apart(value: ov.Output) -> ov.Output:
     """`value` unchanged, as `Maximum(value, value)`, which the CPU device neither drops nor fuses across."""
-    return ops.maximum(value, value).output(0)
+    larger = ops.logical_or if value.get_element_type() == ov.Type.boolean else ops.maximum
+    return larger(value, value).output(0)
 
 
 def tied(value: ov.Output, others: list[ov.Output]) -> ov.Output:

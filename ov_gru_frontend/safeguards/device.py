@@ -11,7 +11,7 @@ from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, REDUCTIONS, SEQUENCES
-from ..graph.names import plain_name
+from ..graph.names import keep_from_quantisation, plain_name
 from ..graph.uses import users_of, uses_of
 from ..terms.emit import Emitter
 from ..terms.evaluate import static_elements, uniform
@@ -93,7 +93,8 @@ def finish_unrolled_outputs(graph: ov.Model) -> None:
         node, shape = value.get_node(), value.get_partial_shape()
         is_every_step = node.get_type_name() in SEQUENCES and value.get_index() == 0
         if is_every_step and shape.is_static and 1 < shape[2].get_length() < _NEVER_UNROLLED:
-            result.input(0).replace_source_output(set_apart(result.input_value(0)))
+            result.input(0).replace_source_output(whole := set_apart(result.input_value(0)))
+            keep_from_quantisation(whole.get_node())
 
 
 def spell_out_ellipses(graph: ov.Model) -> None:

@@ -42,7 +42,8 @@ def assert_right_at_any_size(model, original, all_sizes=SIZES):
     # On other processors, only this shows it.
     probe = compiled(ov.Model([ops.shape_of(sequence_of(model).input_value(0))], model.get_parameters()))
     for sizes in all_sizes:
-        assert tuple(probe(np.zeros((*sizes, WIDTH), np.float32))[0][:2]) == ((2, 1) if sizes == (1, 1) else sizes)
+        padded = (2, 1) if sizes == (1, 1) else tuple(size or 2 for size in sizes)
+        assert tuple(probe(np.zeros((*sizes, WIDTH), np.float32))[0][:2]) == padded
 
 
 def open_sizes(model, steps):
