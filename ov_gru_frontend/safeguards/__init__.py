@@ -18,8 +18,8 @@ from .arm_layers import (
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
+    copy_static_outputs,
     count_flags,
-    finish_unrolled_outputs,
     gather_by_rows,
     hold_branch_results,
     index_by_gather,
@@ -31,7 +31,7 @@ from .dilation import restore_dilations
 from .draws import draw_afresh
 from .false_cells import hide_false_cells
 from .lists import shape_new_lists
-from .loops import copy_static_finals, guard_skipped_loops, settle_unused_variables
+from .loops import copy_shifted_variables, copy_static_finals, guard_skipped_loops, settle_unused_variables
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
 from .number_types import refuse_missing_types
@@ -54,6 +54,7 @@ _CURES = (
     settle_unused_variables,
     guard_skipped_loops,
     shape_new_lists,
+    copy_shifted_variables,
     copy_static_finals,
     hold_branch_results,
     gather_by_rows,
@@ -72,7 +73,7 @@ _CURES = (
     hide_false_shuffles,
     guard_initial_values,
     count_flags,
-    finish_unrolled_outputs,
+    copy_static_outputs,
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,

@@ -10,7 +10,7 @@ from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
-from ..graph.kinds import LAYOUT, REDUCTIONS, SEQUENCES
+from ..graph.kinds import LAYOUT, LOOPS, REDUCTIONS, SEQUENCES
 from ..graph.names import keep_from_quantisation, plain_name
 from ..graph.uses import users_of, uses_of
 from ..terms.emit import Emitter
@@ -84,17 +84,21 @@ def count_flags(graph: ov.Model) -> None:
         node.output(0).replace((ops.greater if is_or else ops.equal)(count, np.int32(0)).output(0))
 
 
-def finish_unrolled_outputs(graph: ov.Model) -> None:
-    """The GPU device unrolls a short static sequence into a Concat. Of an output, it waits only for the last part."""
+def copy_static_outputs(graph: ov.Model) -> None:
+    """The GPU device gets an output wrong that comes straight from a static loop, or a short static sequence.
+
+    The loop goes on writing to the first call's tensor. The sequence is unrolled into a Concat, and a call waits only
+    for its last part.
+    """
     for result in graph.get_results():
         value = result.input_value(0)
         while value.get_node().get_type_name() in LAYOUT:
             value = value.get_node().input_value(0)
-        node, shape = value.get_node(), value.get_partial_shape()
-        is_every_step = node.get_type_name() in SEQUENCES and value.get_index() == 0
-        if is_every_step and shape.is_static and 1 < shape[2].get_length() < _NEVER_UNROLLED:
-            result.input(0).replace_source_output(whole := set_apart(result.input_value(0)))
-            keep_from_quantisation(whole.get_node())
+        kind, shape = value.get_node().get_type_name(), value.get_partial_shape()
+        is_every_step = kind in SEQUENCES and value.get_index() == 0
+        if shape.is_static and (kind in LOOPS or (is_every_step and 1 < shape[2].get_length() < _NEVER_UNROLLED)):
+            result.input(0).replace_source_output(copy := set_apart(result.input_value(0)))
+            keep_from_quantisation(copy.get_node())
 
 
 def spell_out_ellipses(graph: ov.Model) -> None:
@@ -128,7 +132,7 @@ def hold_branch_results(graph: ov.Model) -> None:
     for node in nodes_of_kind(graph, "If"):
         for output in node.outputs():
             if None in (static_shape(output) or []) and not _is_held(output, live):
-                insert_after(output, partial(_held, condition=node.input_value(0)))
+                insert_after(output, partial(held, condition=node.input_value(0)))
 
 
 def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
@@ -141,7 +145,7 @@ def _is_held(value: ov.Output, live: set[ov.Node]) -> bool:
     return all(map(holds, users_of(value) & live))
 
 
-def _held(value: ov.Output, condition: ov.Output) -> ov.Output:
+def held(value: ov.Output, condition: ov.Output) -> ov.Output:
     """Along an axis of its own, so that no size becomes less well known."""
     end = ops.select(condition, integers([BEYOND_ANY_SIZE]), integers([BEYOND_ANY_SIZE + 1]))
     return squeeze(up_to(unsqueeze(value, 0), end.output(0)), 0)

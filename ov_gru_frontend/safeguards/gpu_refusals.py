@@ -50,4 +50,5 @@ def _changes_a_shape(loop: ov.Node) -> bool:
 
 
 def _computes(body: ov.Model) -> bool:
-    return any(node.get_type_name() not in ("Parameter", "Result") for node in body.get_ops())
+    """A safeguard's choice between a loop's start and its result does not."""
+    return any(node.get_type_name() not in ("Constant", "Parameter", "Result") for node in body.get_ops())

@@ -7,16 +7,20 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
-from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind, sources_of
+from ..graph.bodies import all_graphs, merged_inputs, never_changes, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like, up_to
 from ..graph.editing import insert_after, set_apart, tied
+from ..graph.kinds import LAYOUT, LOOPS
 from ..graph.names import loop_name
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.evaluate import uniform
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
+from .device import held
 from .loop_starts import BLANK
+
+_IN_PLACE = LAYOUT | {"Convert", "Split", "VariadicSplit"}  # whose result may be their operand's memory
 
 
 def guard_skipped_loops(graph: ov.Model) -> None:
@@ -72,6 +76,10 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
     is_number = last.get_element_type() != ov.Type.boolean  # the device cannot compile a Select of a loop's flags
     if is_number and last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
         return ops.select(entered, last, start).output(0)
+    return _chosen(entered, last, start)
+
+
+def _chosen(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
     branch = ops.if_op(entered)  # Select would need the shape that the loop has not given
     parameters = [ops.parameter(value.get_partial_shape(), value.get_element_type()) for value in (last, start)]
     results = [ops.result(parameter) for parameter in parameters]
@@ -83,24 +91,52 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
 
 
 def copy_static_finals(graph: ov.Model) -> None:
-    """After an even number of steps, the GPU device reads a static variable from the wrong one of its two buffers."""
-    live = set(graph.get_ops())
+    """After an even number of steps, the GPU device reads a static loop's variable from the wrong of two buffers.
+
+    So the output becomes a copy that is no variable. A reshape may yet open the loop's shapes, and let it run no step.
+    """
+    live, lift = set(graph.get_ops()), Lifter()
     for loop in nodes_of_kind(graph, "Loop"):
+        if any(port.get_partial_shape().is_dynamic for port in (*loop.inputs(), *loop.outputs())):
+            continue
         body = loop.get_function()
         for port in loop.get_output_descriptions():
             output, merged = loop.output(port.output_index), merged_inputs(loop, port.body_value_index)
             update = body.get_results()[port.body_value_index].input_value(0)
-            is_a_variable = len(merged) == 1 and not hasattr(port, "axis") and users_of(output) & live
-            if is_a_variable and _has_two_buffers(update, start := loop.input_value(merged[0].input_index)):
+            is_a_list = update.get_node().get_type_name() == "ScatterUpdate"  # which has one buffer
+            if (
+                len(merged) == 1
+                and getattr(port, "iteration", None) == -1
+                and users_of(output) & live
+                and not is_a_list
+            ):
                 body.add_results([copy := ops.result(set_apart(update))])
-                last = loop.get_iter_value(copy.output(0), -1)
-                output.replace(_last_or_start(loop.input_value(1), last, start))
+                last, entered = loop.get_iter_value(copy.output(0), -1), _entered(loop, lift)
+                output.replace(held(_chosen(entered, last, loop.input_value(merged[0].input_index)), entered))
 
 
-def _has_two_buffers(update: ov.Output, start: ov.Output) -> bool:
-    """A list is written in place."""
-    shape, is_a_list = update.get_partial_shape(), update.get_node().get_type_name() == "ScatterUpdate"
-    return bool(shape.is_static and shape == start.get_partial_shape() and not is_a_list)
+def _entered(loop: ov.Node, lift: Lifter) -> ov.Output:
+    """Makes the loop's first condition say whether it runs, which its number of steps may also decide."""
+    count, condition = loop.input_values()[:2]
+    if not (lift(count).is_constant and uniform(lift(count))):
+        loop.input(1).replace_source_output(
+            ops.logical_and(condition, ops.not_equal(count, scalar_like(0, count))).output(0)
+        )
+    return loop.input_value(1)
+
+
+def copy_shifted_variables(graph: ov.Model) -> None:
+    """Variables are updated one by one. One that takes another's old value would get its new one."""
+    for loop in nodes_of_kind(graph, *LOOPS):
+        parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
+        ports = [port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")]
+        changing = {parameters[port.body_parameter_index] for port in ports if not never_changes(loop, port)}
+        for result in (results[port.body_value_index] for port in ports if not never_changes(loop, port)):
+            source = sources_of(result)[0]
+            while source.get_type_name() in _IN_PLACE:
+                source = sources_of(source)[0]
+            if source in changing:
+                result.input(0).replace_source_output(set_apart(result.input_value(0)))
 
 
 def settle_unused_variables(graph: ov.Model) -> None:

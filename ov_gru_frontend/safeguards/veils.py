@@ -16,6 +16,7 @@ from ..graph.editing import Wiring, rewire
 from ..graph.uses import users_of, uses_of
 
 _SPELLING = ("Add", "Reshape", "Convert", "Reshape", "LogSoftmax")  # each is the first operand of the one before
+_WIDE = [1] * 7
 
 
 def veiled(values: int | Sequence[int]) -> ov.Output:
@@ -23,7 +24,7 @@ def veiled(values: int | Sequence[int]) -> ov.Output:
 
     By the older, a static sequence of 16 steps or more crashes the compiler if only its final state is used.
     """
-    zero = ops.reshape(ops.log_softmax(np.zeros(1, np.float32), 0), integers([1] * 7), False)
+    zero = ops.reshape(ops.log_softmax(np.zeros(1, np.float32), 0), integers(_WIDE), False)
     zero = ops.reshape(ops.convert(zero, "i64"), integers([1] * np.ndim(values)), False)
     return ops.add(zero, integers(values)).output(0)
 
@@ -50,8 +51,10 @@ def _carriers(reader: ov.Node) -> Iterator[tuple[ov.Node, ov.Output]]:
 
 
 def _is_veil(node: ov.Node) -> bool:
+    shapes = []
     for kind in _SPELLING:
         if node.get_type_name() != kind:
             return False
+        shapes.append(node.get_input_partial_shape(0))
         node = sources_of(node)[0]
-    return True
+    return shapes[1:] == [ov.PartialShape(shape) for shape in (_WIDE, _WIDE, [1], [1])]

@@ -63,6 +63,12 @@ def test_a_static_loop():
     assert_same_on_gpu(convert_model(original.clone()), original, [[noise(2, 6)]] * 3)
 
 
+def test_a_static_list_as_an_output():
+    original, calls = FAULTS["widening_variable"].shown_by()
+    original.reshape([1, 3, 4])
+    assert_same_on_gpu(convert_model(original.clone()), original, [calls[2], [calls[2][0] / 2]])
+
+
 def test_single_operations():
     x = ops.parameter([-1, -1, WIDTH])
     flags, blank = ops.greater(x, np.float32(0)), ops.greater(ops.shape_of(x), np.int64(1))

@@ -1,5 +1,6 @@
 """What is done for the GPU device, as a machine without one sees it."""
 
+import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
@@ -83,3 +84,11 @@ def test_the_device_need_not_be_there_unless_to_verify():
 def test_a_device_that_cannot_be_meant(options, message):
     with pytest.raises(Error, match=message):
         convert_model(sequence("rnn", (1, 5)), **options)
+
+
+def test_a_users_graph_is_not_taken_for_a_veil():
+    x = ops.parameter([2])
+    logs = ops.reshape(ops.log_softmax(x, 0), [1] * 6 + [2], False)
+    repeats = ops.reshape(ops.convert(logs, "i64"), [2], False) + np.int64([2, 1])
+    model = convert_model(ov.Model([ops.tile(ops.unsqueeze(x, 0), repeats)], [x]))
+    assert plain_core().compile_model(model, "CPU")([np.ones(2, np.float32)])[0].shape == (2, 2)

@@ -43,11 +43,15 @@ def _transpose():
 
 
 def _is_tiled_transpose(node):
-    if node.get_type_name() != "Transpose" or node.get_input_partial_shape(0).is_dynamic:
+    """An Einsum becomes one."""
+    if node.get_type_name() not in ("Einsum", "Transpose") or node.get_input_partial_shape(0).is_dynamic:
         return False
     order, sizes = node.input_value(1).get_node(), list(node.get_input_shape(0))
-    is_last_two = order.get_type_name() == "Constant" and list(order.get_data()) == [0, 2, 1]
-    return is_last_two and all(size and size % 4 == 0 for size in sizes[1:])
+    if node.get_type_name() == "Transpose" and (
+        order.get_type_name() != "Constant" or list(order.get_data()) != [0, 2, 1]
+    ):
+        return False
+    return len(sizes) == 3 and all(size and size % 2 == 0 for size in sizes[1:])
 
 
 def _fed_biases():
