@@ -102,17 +102,16 @@ def copy_static_finals(graph: ov.Model) -> None:
         body = loop.get_function()
         for port in loop.get_output_descriptions():
             output, merged = loop.output(port.output_index), merged_inputs(loop, port.body_value_index)
+            if len(merged) != 1 or getattr(port, "iteration", None) != -1 or not users_of(output) & live:
+                continue
             update = body.get_results()[port.body_value_index].input_value(0)
-            is_a_list = update.get_node().get_type_name() == "ScatterUpdate"  # which has one buffer
-            if (
-                len(merged) == 1
-                and getattr(port, "iteration", None) == -1
-                and users_of(output) & live
-                and not is_a_list
-            ):
+            is_read = bool(users_of(body.get_parameters()[merged[0].body_parameter_index].output(0)))
+            if is_read and update.get_node().get_type_name() != "ScatterUpdate":  # the others have one buffer
                 body.add_results([copy := ops.result(set_apart(update))])
                 last, entered = loop.get_iter_value(copy.output(0), -1), _entered(loop, lift)
-                output.replace(held(_chosen(entered, last, loop.input_value(merged[0].input_index)), entered))
+                if entered.get_node().get_type_name() != "Constant" or not uniform(lift(entered)):
+                    last = held(_chosen(entered, last, loop.input_value(merged[0].input_index)), entered)
+                output.replace(last)
 
 
 def _entered(loop: ov.Node, lift: Lifter) -> ov.Output:

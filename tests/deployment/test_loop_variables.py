@@ -35,7 +35,7 @@ def test_a_static_one_is_reshaped_and_then_runs_no_step(tmp_path):
 def test_a_number_of_steps_of_0_gives_the_start():
     count, total = ops.parameter([], np.int64), ops.parameter([])
     results = ops.result(ops.constant(True)), ops.result(ops.add(total, np.float32(1)))
-    loop = ops.loop(count.output(0), ops.constant([True]))
+    loop = ops.loop(count, ops.constant([True]))
     loop.set_function(ov.Model(list(results), [total]))
     loop.set_special_body_ports([-1, 0])
     loop.set_merged_input(total, ops.constant(np.float32(10)).output(0), results[1].output(0))

@@ -1,4 +1,4 @@
-"""What the software GPU gets wrong with no plugin involved. tests/gpu/test_faults.py fails when one starts to pass."""
+"""What the software GPU gets wrong with no plugin involved. tests/gpu/test_device_faults.py fails when one starts to pass."""
 
 import os
 from collections.abc import Callable
