@@ -15,7 +15,7 @@ from ..analysis.loop.body import Body
 from ..analysis.loop.trip_count import count_trips, fits
 from ..errors import Refusal
 from ..graph.bodies import all_graphs, merged_inputs, nodes_of_kind
-from ..graph.build import integers, unsqueeze
+from ..graph.build import integers, size_of, unsqueeze
 from ..graph.editing import keeping_output_names
 from ..graph.uses import leaving_no_garbage
 from ..terms.evaluate import uniform
@@ -45,12 +45,12 @@ def _restored(output: ov.Output, start: ov.Output, may_be_list: bool, lift: Lift
     loop = output.get_node()
     port = next(port for port in loop.get_output_descriptions() if port.output_index == output.get_index())
     if hasattr(port, "axis"):
-        return output if _fills(loop, start, lift) else _with_rest(output, start)
+        return output if _fills(loop, start, lift) else _with_rest(output, start, lift)
     starts = merged_inputs(loop, port.body_value_index)
     update = loop.get_function().get_results()[port.body_value_index].input_value(0)
     if may_be_list and not starts and update.get_node().get_type_name() == "Unsqueeze":  # only ever written at 0
         output = _carried_from(_first_element(start, output, lift), loop, port.body_value_index)
-        return output if lift(start).shape[:1] == (ONE,) else _with_rest(output, start)
+        return output if lift(start).shape[:1] == (ONE,) else _with_rest(output, start, lift)
     return output if len(starts) == 1 else _carried_from(start, loop, port.body_value_index)
 
 
@@ -79,10 +79,16 @@ def _fills(loop: ov.Node, start: ov.Output, lift: Lifter) -> bool:
     return False
 
 
-def _with_rest(written: ov.Output, start: ov.Output) -> ov.Output:
+def _with_rest(written: ov.Output, start: ov.Output, lift: Lifter) -> ov.Output:
     """The elements that were written, and then the others as they started. Those of a new list have no shape yet."""
-    shape, first, end = ops.shape_of(written), integers([0]), integers([np.iinfo(np.int32).max])
     missing = written.get_partial_shape().rank.get_length() - start.get_partial_shape().rank.get_length()
+    sizes = zip(written.get_partial_shape(), lift(start).shape, strict=False)
+    lost = [int(axis > 0 and own.is_dynamic and size != ONE) for axis, (own, size) in enumerate(sizes)]
+    if any(lost) and not missing:  # after no steps, the loop's open sizes are those of the request before
+        of_start = ops.multiply(ops.convert(ops.equal(size_of(written, 0), integers([0])), "i64"), integers(lost))
+        own = ops.multiply(ops.shape_of(written), ops.subtract(integers([1]), of_start))
+        written = ops.reshape(written, ops.add(own, ops.multiply(ops.shape_of(start), of_start)), False).output(0)
+    shape, first, end = ops.shape_of(written), integers([0]), integers([np.iinfo(np.int32).max])
     rest = ops.slice(start, ops.gather(shape, first, integers(0)), end, integers([1])).output(0)
     element = ops.concat([integers([1]), ops.slice(shape, integers([1]), end, integers([1]))], 0)
     rest = ops.broadcast(unsqueeze(rest, *range(1, 1 + missing)), element, broadcast_spec="BIDIRECTIONAL")

@@ -100,6 +100,20 @@ def test_the_unwritten_rest_stays_as_it_was(tmp_path, route, form, loops, start)
     saved.check(route, [[noise(2, 6, WIDTH), np.int32(count)] for count in (6, 3, 0, 1)], loops=loops)
 
 
+@fused_or_not
+@pytest.mark.parametrize("form", FORMS[:2])
+def test_an_unstacked_array_keeps_its_open_batch_through_no_steps(tmp_path, route, form, loops):
+    cell = cell_for(loops)
+
+    def run(x, count):
+        array = tf.TensorArray(tf.float32, 6).unstack(tf.stack([zeros_for(x) + 2] * 6))
+        return collect(cell, x, array, count).stack()
+
+    saved = save(tmp_path, run, [None, 6, WIDTH], ([], tf.int32), form=form)
+    calls = (2, 0), (3, 4), (1, 0), (2, 6)
+    saved.check(route, [[noise(rows, 6, WIDTH), np.int32(count)] for rows, count in calls], loops=loops)
+
+
 @each_form
 def test_an_array_that_nothing_reads(tmp_path, route, form):
     cell = cell_for(loops=1)
