@@ -30,8 +30,13 @@ from .device import (
 from .dilation import restore_dilations
 from .draws import draw_afresh
 from .false_cells import hide_false_cells
-from .lists import shape_new_lists
-from .loops import copy_shifted_variables, copy_static_finals, guard_skipped_loops, settle_unused_variables
+from .loops import (
+    copy_shifted_variables,
+    copy_static_finals,
+    guard_skipped_loops,
+    settle_unused_variables,
+    shape_new_lists,
+)
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
 from .number_types import refuse_missing_types

@@ -18,8 +18,13 @@ from ..terms.evaluate import static_elements, uniform
 from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, static_shape
 
-_MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
-_NEVER_UNROLLED = 16  # steps
+MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
+_NEVER_UNROLLED = 16  # steps, by the GPU device
+
+
+def loops_on_gpu(graph: ov.Model) -> list[ov.Node]:
+    """Those that the GPU device does not unroll."""
+    return [loop for loop in nodes_of_kind(graph, "Loop") if not 0 < loop.get_num_iterations() < _NEVER_UNROLLED]
 
 
 def gather_by_rows(graph: ov.Model) -> None:
@@ -172,7 +177,7 @@ def _would_absorb(node: ov.Node, live: set[ov.Node], lift: Lifter) -> bool:
         before, (node, operand) = lift(node.output(0)), uses[0]
         kind, others = node.get_type_name(), [lift(source) for source in node.input_values()]
         del others[operand]
-        if kind in _MAY_VANISH and operand == 0:
+        if kind in MAY_VANISH and operand == 0:
             continue
         if not is_real and kind in ("Add", "Divide", "Multiply", "Negative", "Subtract"):
             return True

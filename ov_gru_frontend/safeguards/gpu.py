@@ -16,8 +16,9 @@ from ..sequences.lengths import has_real_lengths
 from ..terms.evaluate import static_elements
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
-from .gpu_refusals import FED_BIASES, has_fed_biases
-from .veils import veiled
+from .gpu_bodies import mend_branches, read_variables_twice
+from .gpu_refusals import misread_on_gpu
+from .veils import through, veiled
 
 Veil = Callable[[int | tuple[int, ...]], ov.Output]
 _OF_NOTHING = {"ReduceLogicalAnd": 1, "ReduceLogicalOr": 0, "ReduceSum": 0}
@@ -27,11 +28,13 @@ def steer_gpu(model: ov.Model) -> None:
     """Comes last, as nothing else sees through veils."""
     wiring = Wiring()
     with term_pool(), keeping_output_names(model):
+        _bar(model)
         for graph in list(all_graphs(model)):
             lift, veil = Lifter(), cache(veiled)  # one for all, so that the CPU device still shares equal lengths
-            for cure in (_avoid_primitives, _bar_fed_biases):
-                wiring += cure(graph, lift, veil)
+            wiring += _avoid_primitives(graph, lift, veil)
             _write_empty_reductions(graph, lift, veil)
+            read_variables_twice(graph)
+            mend_branches(graph)
     rewire(model, wiring)
 
 
@@ -50,14 +53,12 @@ def _avoid_primitives(graph: ov.Model, lift: Lifter, veil: Veil) -> Iterator[tup
             yield Use(node, 0), ops.tile(x, veil((1, 1, 1))).output(0)
 
 
-def _bar_fed_biases(graph: ov.Model, lift: Lifter, veil: Veil) -> Iterator[tuple[Use, ov.Output]]:
+def _bar(model: ov.Model) -> None:
     """The device cannot compile a Transpose whose order it does not see, and its error quotes the node's name."""
-    for node in nodes_of_kind(graph, "GRUCell", "GRUSequence"):
-        if has_fed_biases(node, lift):
-            biases = Use(node, node.get_input_size() - 1)
-            bar = ops.transpose(biases.source, veil((0,) if node.get_type_name() == "GRUCell" else (0, 1)))
-            bar.set_friendly_name(f"a GRU that {FED_BIASES}")
-            yield biases, bar.output(0)
+    for (node, operand), message in list(misread_on_gpu(model)):
+        one = ops.transpose(integers([1]), veiled((0,)))
+        one.set_friendly_name(message)
+        node.input(operand).replace_source_output(through(node.input_value(operand), one.output(0)))
 
 
 def _write_empty_reductions(graph: ov.Model, lift: Lifter, veil: Veil) -> None:

@@ -5,50 +5,57 @@ from collections.abc import Iterator
 import openvino as ov
 
 from ..errors import Error
-from ..graph.bodies import all_graphs, bodies_of
-from ..graph.names import plain_name
-from ..terms.lift import Lifter, static_shape
+from ..graph.bodies import all_graphs, is_static, nodes_of_kind
+from ..graph.names import loop_name, plain_name
+from ..graph.uses import Use
+from ..terms.lift import Lifter, given
 from ..terms.pool import term_pool
+from ..terms.term import Term
+from .device import loops_on_gpu
 
-FED_BIASES = "has biases that are not constant, which the GPU device misreads. Make them constants with --freeze"
-_BRANCHES = "is a branch, which on the GPU device keeps the other side's results. Settle its condition with --freeze"
+_FED_BIASES = "has biases that are not constant, which the GPU device misreads. Fix them with --freeze, or use the CPU."
 _GROWS = (
     "has a variable that changes its shape from step to step, which the GPU device misreads. "
-    "Give static shapes with --input, and a TensorArray a fixed size"
+    "Give it one shape from the start, as a TensorArray of a fixed size has, or use the CPU."
 )
 
 
 def refuse_for_gpu(model: ov.Model) -> None:
     with term_pool():
-        for node, problem in _problems(model):
-            raise Error(f"{plain_name(node)!r} {problem}, or use the CPU.")
+        for _, message in misread_on_gpu(model):
+            raise Error(message)
 
 
-def has_fed_biases(node: ov.Node, lift: Lifter) -> bool:
-    return node.get_type_name() in ("GRUCell", "GRUSequence") and not lift(node.input_values()[-1]).is_constant
-
-
-def _problems(model: ov.Model) -> Iterator[tuple[ov.Node, str]]:
+def misread_on_gpu(model: ov.Model) -> Iterator[tuple[Use, str]]:
+    """A static operand of each such node, and what to tell the user."""
     for graph in all_graphs(model):
         lift = Lifter()
-        for node in graph.get_ordered_ops():
-            if has_fed_biases(node, lift):
-                yield node, FED_BIASES
-            elif node.get_type_name() == "If" and any(map(_computes, bodies_of(node))):
-                yield node, _BRANCHES
-            elif node.get_type_name() == "Loop" and _changes_a_shape(node):
-                yield node, _GROWS
+        for node in nodes_of_kind(graph, "GRUCell", "GRUSequence"):
+            if not lift((biases := Use(node, node.get_input_size() - 1)).source).is_constant:
+                yield biases, f"{plain_name(node)!r} {_FED_BIASES}"
+        for loop in loops_on_gpu(graph):
+            if _changes_a_size(loop, lift):
+                yield Use(loop, 1), f"{loop_name(loop)!r} {_GROWS}"
 
 
-def _changes_a_shape(loop: ov.Node) -> bool:
-    results = loop.get_function().get_results()
+def _changes_a_size(loop: ov.Node, lift: Lifter) -> bool:
+    """With open shapes the first step may, as that is cured. A change that cannot be proved makes the device raise."""
+    parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
+    ports = [port for port in loop.get_input_descriptions() if not hasattr(port, "axis")]
+    outputs = [parameters[port.body_parameter_index].output(0) for port in ports]
+
+    def stepped(values: list[Term]) -> list[Term]:
+        step = Lifter(dict(zip(outputs, map(given, values), strict=True)))
+        return [
+            step(results[port.body_value_index].input_value(0)) if hasattr(port, "body_value_index") else value
+            for port, value in zip(ports, values, strict=True)
+        ]
+
+    values = [lift(loop.input_value(port.input_index)) for port in ports]
+    if not is_static(loop):
+        values = stepped(values)
     return any(
-        static_shape(loop.input_value(port.input_index)) != static_shape(results[port.body_value_index].input_value(0))
-        for port in loop.get_input_descriptions()
-        if hasattr(port, "body_value_index")
+        (after - before).static
+        for old, new in zip(values, stepped(values), strict=True)
+        for before, after in zip(old.shape, new.shape, strict=False)
     )
-
-
-def _computes(body: ov.Model) -> bool:
-    """A safeguard's choice between a loop's start and its result does not."""
-    return any(node.get_type_name() not in ("Constant", "Parameter", "Result") for node in body.get_ops())

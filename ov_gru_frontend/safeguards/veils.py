@@ -11,7 +11,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import all_of_kind, sources_of
-from ..graph.build import integers
+from ..graph.build import integers, squeeze, unsqueeze, up_to
 from ..graph.editing import Wiring, rewire
 from ..graph.uses import users_of, uses_of
 
@@ -29,6 +29,11 @@ def veiled(values: int | Sequence[int]) -> ov.Output:
     return ops.add(zero, integers(values)).output(0)
 
 
+def through(value: ov.Output, one: ov.Output) -> ov.Output:
+    """`value` unchanged, by way of a Slice that ends at a veiled [1]. On the CPU device that is a plain copy."""
+    return squeeze(up_to(unsqueeze(value, 0), one), 0)
+
+
 def drop_veils(model: ov.Model) -> Wiring:
     """With the nodes that are there only for them. Returns what would put them back."""
     wiring = Wiring()
@@ -44,8 +49,12 @@ def _carriers(reader: ov.Node) -> Iterator[tuple[ov.Node, ov.Output]]:
     match reader.get_type_name():
         case "Gather":  # of a size
             yield reader, ops.gather(reader.input_value(0), sources_of(reader)[1].input_value(1), integers(0)).output(0)
-        case "Tile" | "Transpose":
+        case "Tile":
             yield reader, reader.input_value(0)
+        case "ShapeOf" | "Slice" | "Transpose":  # on the way to the end of `through`
+            yield from (pair for user in users for pair in _carriers(user))
+        case "Squeeze":
+            yield reader, sources_of(sources_of(reader)[0])[0].input_value(0)
         case "Less":  # whether a reduction has anything to reduce
             yield from ((user, user.input_value(int(user.get_type_name() == "Select"))) for user in users)
 

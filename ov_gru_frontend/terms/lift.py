@@ -23,7 +23,8 @@ Binding = Callable[[], Term | None]
 Bindings = Mapping[ov.Output, Binding]
 _UNREPEATABLE = LOOPS | {"Assign", "Constant", "If", "Multinomial", "Parameter", "RandomUniform", "ReadValue"}
 _KEEPING_SHAPE = frozenset(
-    {"BatchNormInference", "CumSum", "LogSoftmax", "MVN", "NormalizeL2", "PRelu", "ScatterElementsUpdate", "Softmax"}
+    {"BatchNormInference", "CumSum", "LogSoftmax", "MVN", "NormalizeL2", "PRelu", "Softmax"}
+    | {"ScatterElementsUpdate", "ScatterUpdate"}
 )
 _VERSIONED = frozenset({"Gelu"})  # the elementwise operations whose meaning depends on the opset
 

@@ -32,6 +32,14 @@ def test_a_static_one_is_reshaped_and_then_runs_no_step(tmp_path):
         np.testing.assert_allclose(actual, wanted, 1e-4, 1e-4, strict=True)
 
 
+def test_the_first_step_widens_a_static_one(route, tmp_path):
+    def run(x, n):
+        start, shapes = (0, tf.zeros([1, 3])), (tf.TensorShape([]), tf.TensorShape([None, 3]))
+        return tf.while_loop(lambda t, _: t < n, lambda t, h: (t + 1, tf.sin(h + x)), start, shapes)[1]
+
+    save(tmp_path, run, [2, 3], ([], tf.int32)).check(route, [[noise(2, 3), np.int32(n)] for n in (3, 1, 4)], loops=1)
+
+
 def test_a_number_of_steps_of_0_gives_the_start():
     count, total = ops.parameter([], np.int64), ops.parameter([])
     results = ops.result(ops.constant(True)), ops.result(ops.add(total, np.float32(1)))

@@ -64,7 +64,7 @@ def test_a_static_loop():
 
 
 def test_a_static_list_as_an_output():
-    original, calls = FAULTS["widening_variable"].shown_by()
+    original, calls = FAULTS["widening_list"].shown_by()
     original.reshape([1, 3, 4])
     assert_same_on_gpu(convert_model(original.clone()), original, [calls[2], [calls[2][0] / 2]])
 
@@ -89,12 +89,6 @@ def test_single_operations():
         expected = v.sum(1), (v > 0).any(1), (v > 0).all(1), chosen, v[:, ::-2], v[:, 3::-1], v[:, :1:-1]
         for actual, wanted in zip(request.infer([v]).values(), expected, strict=True):
             np.testing.assert_allclose(actual, wanted, 1e-4, 1e-4, strict=True)
-
-
-def test_what_it_would_misread_does_not_compile():
-    model, _ = FAULTS["fed_biases"].shown_by()
-    with pytest.raises(RuntimeError, match=r"biases that are not constant.*--freeze"):
-        plain_core().compile_model(convert_model(model), "GPU")
 
 
 def test_the_commands():

@@ -1,7 +1,5 @@
 """The list of the software GPU's own faults holds nothing that has been mended."""
 
-from contextlib import suppress
-
 import pytest
 from bare_models import F32, assert_same_on_gpu
 from common.gpu_faults import FAULTS, IN_SOFTWARE
@@ -20,6 +18,9 @@ def test_it_is_still_wrong_and_is_expected_cured_or_refused(name):
         on_the_cpu(inputs)
     with pytest.raises((AssertionError, RuntimeError)):
         assert_same_on_gpu(model, model, calls)
-    if not any(map(FAULTS[name].met_in, model.get_ops())):
-        with suppress(ov_gru_frontend.Error):  # test_spellings.py has the refusals
-            assert_same_on_gpu(ov_gru_frontend.convert_model(model.clone(), device="GPU"), model, calls)
+    converted = ov_gru_frontend.convert_model(model.clone())
+    if cure := FAULTS[name].refusal:
+        with pytest.raises(RuntimeError, match=f"GPU device misreads.*{cure}"):
+            plain_core().compile_model(converted, "GPU")
+    elif not any(map(FAULTS[name].met_in, model.get_ops())):
+        assert_same_on_gpu(converted, model, calls)

@@ -4,17 +4,22 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from bare_models import loop_of, runtime_layers, sequence
+from bare_models import F32, runtime_layers, sequence
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
 from openvino.passes import ConstantFolding
 
 from ov_gru_frontend import Error, convert, convert_model, fuse
 from ov_gru_frontend.cli.arguments import parse
+from ov_gru_frontend.graph.bodies import all_of_kind
 
 
 def kinds(model):
     return [node.get_type_name() for node in model.get_ordered_ops()]
+
+
+def veil_count(model):
+    return len(all_of_kind(model, "LogSoftmax"))
 
 
 @pytest.mark.parametrize("sizes", [(-1, -1), (1, -1), (-1, 5), (1, 20), (3, 20), (1, 1)], ids=str)
@@ -54,16 +59,20 @@ def test_one_row_is_padded_only_for_a_gpu(device):
     assert "Pad" in kinds(convert_model(sequence("reset_after", (1, -1)), device=device))
 
 
-REFUSED = {
-    "fed_biases": (lambda: FAULTS["fed_biases"].shown_by()[0], "--freeze"),
-    "branch": (lambda: FAULTS["branch"].shown_by()[0], "--freeze"),
-    "growing": (lambda: loop_of(lambda h: ops.concat([h, ops.sin(h)], 0)), "--input"),
-}
+@pytest.mark.parametrize("name", ["fed_biases", "growing_variable", "static_branch", "widening_list"])
+def test_the_veils_of_a_body_fold_on_the_cpu_and_are_not_added_twice(name):
+    model, calls = FAULTS[name].shown_by()
+    veiled = convert_model(model.clone())
+    assert {"LogSoftmax", "Transpose"}.isdisjoint(runtime_layers(veiled))
+    assert veil_count(convert_model(veiled.clone())) == veil_count(veiled) > 0
+    assert veil_count(convert_model(veiled.clone(), device="NPU")) == 0
+    results = [plain_core().compile_model(each, "CPU", F32)(calls[0])[0] for each in (veiled, model)]
+    np.testing.assert_allclose(*results, 1e-4, 1e-4, strict=True)
 
 
-@pytest.mark.parametrize("name", REFUSED)
+@pytest.mark.parametrize("name", [name for name, fault in FAULTS.items() if fault.refusal])
 def test_a_refusal_names_the_cure_and_writes_nothing(name, tmp_path):
-    model, cure = REFUSED[name][0](), REFUSED[name][1]
+    model, cure = FAULTS[name].shown_by()[0], FAULTS[name].refusal
     with pytest.raises(Error, match=f"GPU device.*{cure}.*use the CPU"):
         convert(model, "model.xml", device="GPU")
     assert not list(tmp_path.iterdir())

@@ -1,7 +1,8 @@
-"""What the software GPU gets wrong with no plugin involved. tests/gpu/test_device_faults.py fails when one starts to pass."""
+"""What the software GPU gets wrong with no plugin involved. test_device_faults.py fails when one starts to pass."""
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ class Fault(NamedTuple):
     cause: str
     shown_by: Callable  # gives a model of bare operations, and the inputs of a few calls
     met_in: Callable = lambda node: False  # whether a node meets it. Not for what the plugin cures or refuses
+    refusal: str = ""  # the cure that the plugin names, if it refuses
 
 
 def _noise(*shape):
@@ -60,18 +62,57 @@ def _fed_biases():
     return ov.Model([cell], [x, h, b]), [[_noise(2, 4), _noise(2, 6), _noise(18)]]
 
 
-def _branch():
-    x, flag = ops.parameter([-1, 4]), ops.parameter([], bool)
-    branch, inner = ops.if_op(flag.output(0)), [ops.parameter([-1, 4]) for _ in range(2)]
-    results = ops.result(ops.abs(inner[0])), ops.result(ops.tanh(inner[1]))
-    branch.set_then_body(ov.Model([results[0]], inner[:1]))
-    branch.set_else_body(ov.Model([results[1]], inner[1:]))
+def _branch(shape, then, otherwise):
+    x, flag = ops.parameter(shape), ops.parameter([], bool)
+    branch, inner = ops.if_op(flag.output(0)), [ops.parameter(shape) for _ in range(2)]
+    results = [[*map(ops.result, side(value))] for side, value in zip((then, otherwise), inner, strict=True)]
+    for result, name in zip(results[0], "zyx", strict=False):
+        result.set_friendly_name(name)
+    branch.set_then_body(ov.Model(results[0], inner[:1]))
+    branch.set_else_body(ov.Model(results[1], inner[1:]))
     branch.set_input(x.output(0), *inner)
-    model = ov.Model([ops.sigmoid(branch.set_output(*results))], [x, flag])
-    return model, [[_noise(3, 4), np.array(taken)] for taken in (False, True)]
+    outputs = [branch.set_output(*pair) for pair in zip(*results, strict=True)]
+    model = ov.Model([ops.sin(ops.reshape(output, [-1, 2], False)) for output in outputs], [x, flag])
+    return model, [[_noise(3, 4) + turn, np.array(turn % 2 == 1)] for turn in range(3)]
+
+
+def _one_result(shape):
+    return _branch(shape, lambda x: [ops.abs(x)], lambda x: [ops.tanh(x)])
+
+
+def _two_results():
+    return _branch([-1, 4], lambda x: [ops.abs(x), ops.reduce_max(x, 0)], lambda x: [ops.tanh(x), ops.reduce_min(x, 0)])
+
+
+def _constant_results():
+    constants = [ops.constant(row) for row in _noise(3, 4)]
+    steps = ops.abs, ops.sin, ops.tanh
+    return _branch([-1, 4], lambda x: [ops.reduce_max(step(x), 0) for step in steps], lambda _: constants)
+
+
+def _variable(start, step):
+    """A loop that reads x, and is too long to be unrolled."""
+    x, inner, variable = ops.parameter([-1, 4]), ops.parameter([-1, 4]), ops.parameter([-1, 4])
+    results = ops.result(ops.constant(True)), ops.result(step(variable, inner))
+    loop = ops.loop(ops.constant(np.int64(17)), ops.constant(True))
+    loop.set_function(ov.Model(list(results), [inner, variable]))
+    loop.set_special_body_ports([-1, 0])
+    loop.set_invariant_input(inner, x.output(0))
+    loop.set_merged_input(variable, start(x).output(0), results[1].output(0))
+    last = loop.get_iter_value(results[1].output(0), -1)
+    loop.validate_and_infer_types()
+    return ov.Model([last], [x]), [[_noise(rows, 4)] for rows in (5, 5, 1, 3)]
 
 
 def _widening_variable():
+    return _variable(lambda x: ops.reduce_max(x, 0, True), lambda h, x: ops.sin(h + x))
+
+
+def _growing_variable():
+    return _variable(ops.abs, lambda rows, x: ops.concat([rows, ops.reduce_max(x, 0, True)], 0))
+
+
+def _widening_list():
     x, row, rows = ops.parameter([1, -1, 4]), ops.parameter([1, -1, 4]), ops.parameter([3, -1, 4])
     step = ops.parameter([1], np.int64)
     widened = ops.broadcast(rows, ops.shape_of(ops.concat([row] * 3, 0)))
@@ -96,9 +137,14 @@ FAULTS = {
     ),
     "draw": Fault("RandomUniform's kernel needs f16", _draw, lambda node: node.get_type_name() == "RandomUniform"),
     "transpose": Fault("a Transpose's kernel needs threads in lockstep", _transpose, _is_tiled_transpose),
-    "fed_biases": Fault("a GRU misreads biases that are not constant", _fed_biases),
-    "branch": Fault("what follows an If reads the side that the call before took", _branch),
-    "widening_variable": Fault("a loop misreads a variable that changes its shape", _widening_variable),
+    "fed_biases": Fault("a GRU misreads biases that are not constant", _fed_biases, refusal="--freeze"),
+    "growing_variable": Fault("a loop misreads a variable that grows", _growing_variable, refusal="fixed size"),
+    "widening_variable": Fault("a loop misreads a variable that its first step widens", _widening_variable),
+    "widening_list": Fault("the same, for a TensorArray", _widening_list),
+    "open_branch": Fault("what follows an If reads the side of the first call", partial(_one_result, [-1, 4])),
+    "static_branch": Fault("the same, with static shapes", partial(_one_result, [3, 4])),
+    "two_results": Fault("an If gives its outputs the shapes of one another", _two_results),
+    "constant_results": Fault("an If mixes up the results of a side that computes nothing", _constant_results),
 }
 
 

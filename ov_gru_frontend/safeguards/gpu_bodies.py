@@ -1,0 +1,66 @@
+"""Steers the GPU device round its faults in an If and in a Loop."""
+
+from functools import partial
+
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..graph.bodies import branch_body, from_shapes_alone, never_changes, nodes_of_kind
+from ..graph.build import up_to
+from ..graph.editing import insert_after
+from ..graph.uses import users_of
+from .device import MAY_VANISH, held, loops_on_gpu
+from .veils import through, veiled
+
+_MAY_BE_IDLE = MAY_VANISH | {"Convert", "Parameter", "Result"}
+
+
+def read_variables_twice(graph: ov.Model) -> None:
+    """A variable with one reader shares its memory with its update, and is misread if the first step widens it.
+
+    So the loop's condition is made to read its shape.
+    """
+    for loop in loops_on_gpu(graph):
+        body = loop.get_function()
+        computing = {node for node in body.get_ops() if node.get_type_name() != "ShapeOf"}
+        shapes = [
+            ops.shape_of(variable)
+            for port in loop.get_input_descriptions()
+            if hasattr(port, "body_value_index") and not never_changes(loop, port)
+            for variable in body.get_parameters()[port.body_parameter_index].outputs()
+            if variable.get_partial_shape().is_dynamic and len(users_of(variable) & computing) == 1
+        ]
+        if shapes:
+            one = ops.shape_of(up_to(ops.concat(shapes, 0).output(0), veiled((1,)))).output(0)
+            condition = body.get_results()[loop.get_special_body_ports()[1]]
+            condition.input(0).replace_source_output(through(condition.input_value(0), one))
+
+
+def mend_branches(graph: ov.Model) -> None:
+    for node in nodes_of_kind(graph, "If"):
+        for side in (0, 1) if node.get_output_size() > 1 else ():
+            _name_results_in_order(node, side)
+            _keep_busy(node, side)
+        # What follows reads the side that the first call took, unless a Slice comes between. Open results have one.
+        for output in node.outputs():
+            if output.get_partial_shape().is_static:
+                insert_after(output, partial(through, one=veiled((1,))))
+
+
+def _name_results_in_order(node: ov.Node, side: int) -> None:
+    """The device gives the outputs their shapes in the order of those names."""
+    results = branch_body(node, side).get_results()
+    for port in node.get_output_descriptions(side):
+        results[port.body_value_index].set_friendly_name(f"result_{port.output_index:06}")
+
+
+def _keep_busy(node: ov.Node, side: int) -> None:
+    """The device skips a side in which it finds nothing to compute, and then mixes up its results."""
+    body, condition = branch_body(node, side), node.input_value(0)
+    if any(inner.get_type_name() not in _MAY_BE_IDLE for inner in set(body.get_ops()) - from_shapes_alone(body)):
+        return
+    flag = ops.parameter(condition.get_partial_shape(), condition.get_element_type())
+    body.add_parameters([flag])
+    node.set_input(condition, *((None, flag) if side else (flag, None)))
+    result = body.get_results()[0]
+    result.input(0).replace_source_output(held(result.input_value(0), flag.output(0)))
