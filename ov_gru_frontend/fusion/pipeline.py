@@ -54,9 +54,9 @@ def fuse_with(
     log, findings = FaultLog(), list[Finding]()
     sizes = None if converting else BuiltInSizes(model)
     with insisting(model, "restoring the starts of loops"):
+        wrapping = unwrap(model)
         restore_starts(model)
         refuse_forgotten_starts(model)
-        wrapping = unwrap(model)
     with insisting(model, "spelling out sequence operations"):
         changed = spell_out_sequences(model)
     context = Context(target, log, state_giver)

@@ -40,10 +40,6 @@ def never_changes(loop: ov.Node, port: ov.Node) -> bool:
     return bool(following == body.get_parameters()[port.body_parameter_index].output(0))
 
 
-def is_static(node: ov.Node) -> bool:
-    return all(port.get_partial_shape().is_static for port in (*node.inputs(), *node.outputs()))
-
-
 def sources_of(node: ov.Node) -> list[ov.Node]:
     return [source.get_node() for source in node.input_values()]
 

@@ -45,6 +45,8 @@ def insert_after(value: ov.Output, build: Callable[[ov.Output], ov.Output]) -> N
 
 def set_apart(value: ov.Output) -> ov.Output:
     """`value` unchanged, as `Maximum(value, value)`, which the CPU device neither drops nor fuses across."""
+    if value.get_element_type() == ov.Type.string:  # which nothing computes with
+        return value
     larger = ops.logical_or if value.get_element_type() == ov.Type.boolean else ops.maximum
     return larger(value, value).output(0)
 

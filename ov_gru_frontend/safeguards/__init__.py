@@ -18,7 +18,7 @@ from .arm_layers import (
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
-    copy_static_outputs,
+    copy_outputs,
     count_flags,
     gather_by_rows,
     hold_branch_results,
@@ -30,13 +30,8 @@ from .device import (
 from .dilation import restore_dilations
 from .draws import draw_afresh
 from .false_cells import hide_false_cells
-from .loops import (
-    copy_shifted_variables,
-    copy_static_finals,
-    guard_skipped_loops,
-    settle_unused_variables,
-    shape_new_lists,
-)
+from .lists import append_by_output, shape_new_lists
+from .loops import copy_shifted_variables, guard_skipped_loops, settle_unused_variables
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
 from .number_types import refuse_missing_types
@@ -56,11 +51,11 @@ _CURES = (
     refuse_missing_types,
     hide_false_cells,
     restore_dilations,
+    append_by_output,
     settle_unused_variables,
     guard_skipped_loops,
     shape_new_lists,
     copy_shifted_variables,
-    copy_static_finals,
     hold_branch_results,
     gather_by_rows,
     index_by_gather,
@@ -78,7 +73,7 @@ _CURES = (
     hide_false_shuffles,
     guard_initial_values,
     count_flags,
-    copy_static_outputs,
+    copy_outputs,
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,

@@ -16,7 +16,7 @@ from ..sequences.lengths import has_real_lengths
 from ..terms.evaluate import static_elements
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
-from .gpu_bodies import mend_branches, read_variables_twice
+from .gpu_bodies import mend_branches, mend_loops
 from .gpu_refusals import misread_on_gpu
 from .veils import through, veiled
 
@@ -33,7 +33,7 @@ def steer_gpu(model: ov.Model) -> None:
             lift, veil = Lifter(), cache(veiled)  # one for all, so that the CPU device still shares equal lengths
             wiring += _avoid_primitives(graph, lift, veil)
             _write_empty_reductions(graph, lift, veil)
-            read_variables_twice(graph)
+            mend_loops(graph)
             mend_branches(graph)
     rewire(model, wiring)
 

@@ -5,39 +5,47 @@ from functools import partial
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import branch_body, from_shapes_alone, never_changes, nodes_of_kind
-from ..graph.build import up_to
+from ..graph.bodies import branch_body, from_shapes_alone, never_changes, nodes_of_kind, sources_of
 from ..graph.editing import insert_after
 from ..graph.uses import users_of
+from ..graph.walk import reachable
 from .device import MAY_VANISH, held, loops_on_gpu
-from .veils import through, veiled
+from .veils import through, veiled, veiled_one
 
 _MAY_BE_IDLE = MAY_VANISH | {"Convert", "Parameter", "Result"}
 
 
-def read_variables_twice(graph: ov.Model) -> None:
-    """A variable with one reader shares its memory with its update, and is misread if the first step widens it.
+def mend_loops(graph: ov.Model) -> None:
+    for loop in filter(_has_no_strings, loops_on_gpu(graph)):
+        _read_variables_twice(loop)
+        # A static loop swaps its variables' buffers and loses track of them. One open input makes it copy instead.
+        if all(port.get_partial_shape().is_static for port in (*loop.inputs(), *loop.outputs())):
+            fed = [value for value in loop.input_values() if value.get_node() not in from_shapes_alone(graph)]
+            opened = ops.broadcast(loop.input_value(1), veiled_one(fed[:1]))
+            loop.input(1).replace_source_output(opened.output(0))
 
-    So the loop's condition is made to read its shape.
+
+def _read_variables_twice(loop: ov.Node) -> None:
+    """A variable with one reader shares its memory with its update, so the loop's condition becomes a second reader.
+
+    Otherwise it is misread if the first step widens it, or if the update need not wait for the reader.
     """
-    for loop in loops_on_gpu(graph):
-        body = loop.get_function()
-        computing = {node for node in body.get_ops() if node.get_type_name() != "ShapeOf"}
-        shapes = [
-            ops.shape_of(variable)
-            for port in loop.get_input_descriptions()
-            if hasattr(port, "body_value_index") and not never_changes(loop, port)
-            for variable in body.get_parameters()[port.body_parameter_index].outputs()
-            if variable.get_partial_shape().is_dynamic and len(users_of(variable) & computing) == 1
-        ]
-        if shapes:
-            one = ops.shape_of(up_to(ops.concat(shapes, 0).output(0), veiled((1,)))).output(0)
-            condition = body.get_results()[loop.get_special_body_ports()[1]]
-            condition.input(0).replace_source_output(through(condition.input_value(0), one))
+    body, variables = loop.get_function(), []
+    computing = {node for node in body.get_ops() if node.get_type_name() != "ShapeOf"}
+    for port in loop.get_input_descriptions():
+        variable = body.get_parameters()[port.body_parameter_index].output(0)
+        readers = users_of(variable) & computing
+        if hasattr(port, "body_value_index") and not never_changes(loop, port) and len(readers) == 1:
+            awaited = reachable([body.get_results()[port.body_value_index]], sources_of)
+            if variable.get_partial_shape().is_dynamic or readers.isdisjoint(awaited):
+                variables.append(variable)
+    if variables:
+        condition = body.get_results()[loop.get_special_body_ports()[1]]
+        condition.input(0).replace_source_output(through(condition.input_value(0), veiled_one(variables)))
 
 
 def mend_branches(graph: ov.Model) -> None:
-    for node in nodes_of_kind(graph, "If"):
+    for node in filter(_has_no_strings, nodes_of_kind(graph, "If")):
         for side in (0, 1) if node.get_output_size() > 1 else ():
             _name_results_in_order(node, side)
             _keep_busy(node, side)
@@ -64,3 +72,8 @@ def _keep_busy(node: ov.Node, side: int) -> None:
     node.set_input(condition, *((None, flag) if side else (flag, None)))
     result = body.get_results()[0]
     result.input(0).replace_source_output(held(result.input_value(0), flag.output(0)))
+
+
+def _has_no_strings(node: ov.Node) -> bool:
+    """The GPU device has none, and a Slice of them crashes the CPU device."""
+    return all(port.get_element_type() != ov.Type.string for port in (*node.inputs(), *node.outputs()))

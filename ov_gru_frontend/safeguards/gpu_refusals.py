@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import openvino as ov
 
 from ..errors import Error
-from ..graph.bodies import all_graphs, is_static, nodes_of_kind
+from ..graph.bodies import all_graphs, nodes_of_kind
 from ..graph.names import loop_name, plain_name
 from ..graph.uses import Use
 from ..terms.lift import Lifter, given
@@ -39,7 +39,7 @@ def misread_on_gpu(model: ov.Model) -> Iterator[tuple[Use, str]]:
 
 
 def _changes_a_size(loop: ov.Node, lift: Lifter) -> bool:
-    """With open shapes the first step may, as that is cured. A change that cannot be proved makes the device raise."""
+    """The first step may, as that is cured. A change that cannot be proved makes the device raise."""
     parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
     ports = [port for port in loop.get_input_descriptions() if not hasattr(port, "axis")]
     outputs = [parameters[port.body_parameter_index].output(0) for port in ports]
@@ -51,9 +51,7 @@ def _changes_a_size(loop: ov.Node, lift: Lifter) -> bool:
             for port, value in zip(ports, values, strict=True)
         ]
 
-    values = [lift(loop.input_value(port.input_index)) for port in ports]
-    if not is_static(loop):
-        values = stepped(values)
+    values = stepped([lift(loop.input_value(port.input_index)) for port in ports])
     return any(
         (after - before).static
         for old, new in zip(values, stepped(values), strict=True)

@@ -7,7 +7,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
-from ..graph.bodies import all_graphs, is_static, merged_inputs, never_changes, nodes_of_kind, sources_of
+from ..graph.bodies import all_graphs, merged_inputs, never_changes, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like, up_to
 from ..graph.editing import insert_after, set_apart, tied
 from ..graph.kinds import LAYOUT, LOOPS
@@ -15,12 +15,11 @@ from ..graph.names import loop_name
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.evaluate import uniform
-from ..terms.lift import Lifter, static_shape
+from ..terms.lift import Lifter
 from ..terms.pool import term_pool
-from .device import held
 from .loop_starts import BLANK
 
-_IN_PLACE = LAYOUT | {"Convert", "Split", "VariadicSplit"}  # whose result may be their operand's memory
+_IN_PLACE = LAYOUT | {"Convert", "Identity", "Split", "VariadicSplit"}  # whose result may be their operand's memory
 
 
 def guard_skipped_loops(graph: ov.Model) -> None:
@@ -76,10 +75,6 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
     is_number = last.get_element_type() != ov.Type.boolean  # the device cannot compile a Select of a loop's flags
     if is_number and last.get_partial_shape().is_static and last.get_partial_shape() == start.get_partial_shape():
         return ops.select(entered, last, start).output(0)
-    return _chosen(entered, last, start)
-
-
-def _chosen(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
     branch = ops.if_op(entered)  # Select would need the shape that the loop has not given
     parameters = [ops.parameter(value.get_partial_shape(), value.get_element_type()) for value in (last, start)]
     results = [ops.result(parameter) for parameter in parameters]
@@ -88,60 +83,6 @@ def _chosen(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.Output:
     branch.set_input(last, parameters[0], None)
     branch.set_input(start, None, parameters[1])
     return branch.set_output(*results)
-
-
-def shape_new_lists(graph: ov.Model) -> None:
-    """A list's elements are 1 x ... x 1 until the first write. After no steps, the rest of each would be left over."""
-    for loop in nodes_of_kind(graph, "Loop"):
-        parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
-        for port in (port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")):
-            start, update = loop.input_value(port.input_index), results[port.body_value_index].input_value(0)
-            users = users_of(parameters[port.body_parameter_index].output(0))
-            before, after = static_shape(start), static_shape(update)
-            is_a_list = update.get_node().get_type_name() == "ScatterUpdate" and all(
-                user.get_type_name() in ("Broadcast", "ShapeOf") for user in users
-            )
-            if is_a_list and before and after and len(before) == len(after):
-                sizes = [1, *(new if old == 1 and new else 1 for old, new in zip(before[1:], after[1:], strict=True))]
-                if set(sizes) != {1}:
-                    shaped = ops.broadcast(start, integers(sizes), broadcast_spec="BIDIRECTIONAL")
-                    loop.input(port.input_index).replace_source_output(shaped.output(0))
-
-
-def copy_static_finals(graph: ov.Model) -> None:
-    """After an even number of steps, the GPU device reads a static loop's variable from the wrong of two buffers.
-
-    So the output becomes a copy that is no variable. A reshape may yet open the loop's shapes, and let it run no step.
-    """
-    live, lift = set(graph.get_ops()), Lifter()
-    for loop in nodes_of_kind(graph, "Loop"):
-        if not is_static(loop):
-            continue
-        body = loop.get_function()
-        for port in loop.get_output_descriptions():
-            output, merged = loop.output(port.output_index), merged_inputs(loop, port.body_value_index)
-            if len(merged) != 1 or getattr(port, "iteration", None) != -1 or not users_of(output) & live:
-                continue
-            update = body.get_results()[port.body_value_index].input_value(0)
-            start = loop.input_value(merged[0].input_index)
-            readers = users_of(body.get_parameters()[merged[0].body_parameter_index].output(0))
-            has_two_buffers = readers and update.get_node().get_type_name() != "ScatterUpdate"
-            if has_two_buffers and start.get_partial_shape() == update.get_partial_shape():
-                body.add_results([copy := ops.result(set_apart(update))])
-                last, entered = loop.get_iter_value(copy.output(0), -1), _entered(loop, lift)
-                if entered.get_node().get_type_name() != "Constant" or not uniform(lift(entered)):
-                    last = held(_chosen(entered, last, start), entered)
-                output.replace(last)
-
-
-def _entered(loop: ov.Node, lift: Lifter) -> ov.Output:
-    """Makes the loop's first condition say whether it runs, which its number of steps may also decide."""
-    count, condition = loop.input_values()[:2]
-    if not (lift(count).is_constant and uniform(lift(count))):
-        loop.input(1).replace_source_output(
-            ops.logical_and(condition, ops.not_equal(count, scalar_like(0, count))).output(0)
-        )
-    return loop.input_value(1)
 
 
 def copy_shifted_variables(graph: ov.Model) -> None:

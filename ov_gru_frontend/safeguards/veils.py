@@ -34,13 +34,25 @@ def through(value: ov.Output, one: ov.Output) -> ov.Output:
     return squeeze(up_to(unsqueeze(value, 0), one), 0)
 
 
+def veiled_one(values: Sequence[ov.Output]) -> ov.Output:
+    """A veiled [1], for which the GPU device has to read the values. So it cannot work it out ahead either."""
+    one = veiled((1,))
+    shapes = [
+        ops.shape_of(up_to(unsqueeze(value, 0), one) if value.get_partial_shape().is_static else value)
+        for value in values
+    ]
+    return ops.shape_of(up_to(ops.concat([*shapes, one], 0).output(0), one)).output(0)
+
+
 def drop_veils(model: ov.Model) -> Wiring:
     """With the nodes that are there only for them. Returns what would put them back."""
-    wiring = Wiring()
-    for veil in filter(_is_veil, all_of_kind(model, _SPELLING[0])):
-        for node in users_of(veil.output(0)):
-            wiring += [(use, plain) for carrier, plain in _carriers(node) for use in uses_of(carrier.output(0))]
-    return rewire(model, wiring)
+    veils = filter(_is_veil, all_of_kind(model, _SPELLING[0]))
+    plain = dict(pair for veil in veils for reader in users_of(veil.output(0)) for pair in _carriers(reader))
+
+    def bare(value: ov.Output) -> ov.Output:
+        return bare(plain[value.get_node()]) if value.get_node() in plain else value
+
+    return rewire(model, [(use, bare(value)) for carrier, value in plain.items() for use in uses_of(carrier.output(0))])
 
 
 def _carriers(reader: ov.Node) -> Iterator[tuple[ov.Node, ov.Output]]:
@@ -49,9 +61,9 @@ def _carriers(reader: ov.Node) -> Iterator[tuple[ov.Node, ov.Output]]:
     match reader.get_type_name():
         case "Gather":  # of a size
             yield reader, ops.gather(reader.input_value(0), sources_of(reader)[1].input_value(1), integers(0)).output(0)
-        case "Tile":
+        case "Broadcast" | "Tile":
             yield reader, reader.input_value(0)
-        case "ShapeOf" | "Slice" | "Transpose":  # on the way to the end of `through`
+        case "Concat" | "ShapeOf" | "Slice" | "Transpose":  # on the way to the end of `through`
             yield from (pair for user in users for pair in _carriers(user))
         case "Squeeze":
             yield reader, sources_of(sources_of(reader)[0])[0].input_value(0)
