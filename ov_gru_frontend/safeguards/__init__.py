@@ -18,7 +18,7 @@ from .arm_layers import (
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
-    copy_outputs,
+    copy_static_outputs,
     count_flags,
     gather_by_rows,
     hold_branch_results,
@@ -73,7 +73,7 @@ _CURES = (
     hide_false_shuffles,
     guard_initial_values,
     count_flags,
-    copy_outputs,
+    copy_static_outputs,
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,

@@ -89,8 +89,8 @@ def count_flags(graph: ov.Model) -> None:
         node.output(0).replace((ops.greater if is_or else ops.equal)(count, np.int32(0)).output(0))
 
 
-def copy_outputs(graph: ov.Model) -> None:
-    """The GPU device gets an output wrong that comes straight from a loop, or a short static sequence.
+def copy_static_outputs(graph: ov.Model) -> None:
+    """The GPU device gets an output wrong that comes straight from a static loop, or a short static sequence.
 
     The loop goes on writing to the first call's tensor. The sequence is unrolled into a Concat, and a call waits only
     for its last part.
@@ -101,7 +101,7 @@ def copy_outputs(graph: ov.Model) -> None:
             value = value.get_node().input_value(0)
         kind, shape = value.get_node().get_type_name(), value.get_partial_shape()
         is_every_step = kind in SEQUENCES and value.get_index() == 0
-        if kind in LOOPS or (is_every_step and shape.is_static and 1 < shape[2].get_length() < _NEVER_UNROLLED):
+        if shape.is_static and (kind in LOOPS or (is_every_step and 1 < shape[2].get_length() < _NEVER_UNROLLED)):
             result.input(0).replace_source_output(copy := set_apart(result.input_value(0)))
             keep_from_quantisation(copy.get_node())
 

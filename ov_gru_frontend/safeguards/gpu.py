@@ -18,6 +18,7 @@ from ..terms.lift import Lifter
 from ..terms.pool import term_pool
 from .gpu_bodies import mend_branches, mend_loops
 from .gpu_refusals import misread_on_gpu
+from .gpu_steps import show_steps_in_shapes
 from .veils import through, veiled
 
 Veil = Callable[[int | tuple[int, ...]], ov.Output]
@@ -29,6 +30,8 @@ def steer_gpu(model: ov.Model) -> None:
     wiring = Wiring()
     with term_pool(), keeping_output_names(model):
         _bar(model)
+        for graph in all_graphs(model):
+            show_steps_in_shapes(graph)
         for graph in list(all_graphs(model)):
             lift, veil = Lifter(), cache(veiled)  # one for all, so that the CPU device still shares equal lengths
             wiring += _avoid_primitives(graph, lift, veil)

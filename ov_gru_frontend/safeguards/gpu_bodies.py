@@ -37,11 +37,16 @@ def _read_variables_twice(loop: ov.Node) -> None:
         readers = users_of(variable) & computing
         if hasattr(port, "body_value_index") and not never_changes(loop, port) and len(readers) == 1:
             awaited = reachable([body.get_results()[port.body_value_index]], sources_of)
-            if variable.get_partial_shape().is_dynamic or readers.isdisjoint(awaited):
+            shape = variable.get_partial_shape()
+            if shape.rank.is_static and (shape.is_dynamic or readers.isdisjoint(awaited)):
                 variables.append(variable)
     if variables:
-        condition = body.get_results()[loop.get_special_body_ports()[1]]
-        condition.input(0).replace_source_output(through(condition.input_value(0), veiled_one(variables)))
+        read_in_each_step(loop, variables)
+
+
+def read_in_each_step(loop: ov.Node, parameters: list[ov.Output]) -> None:
+    condition = loop.get_function().get_results()[loop.get_special_body_ports()[1]]
+    condition.input(0).replace_source_output(through(condition.input_value(0), veiled_one(parameters)))
 
 
 def mend_branches(graph: ov.Model) -> None:

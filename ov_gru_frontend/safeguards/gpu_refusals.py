@@ -12,11 +12,16 @@ from ..terms.lift import Lifter, given
 from ..terms.pool import term_pool
 from ..terms.term import Term
 from .device import loops_on_gpu
+from .gpu_steps import loops_of_open_length
 
 _FED_BIASES = "has biases that are not constant, which the GPU device misreads. Fix them with --freeze, or use the CPU."
 _GROWS = (
     "has a variable that changes its shape from step to step, which the GPU device misreads. "
     "Give it one shape from the start, as a TensorArray of a fixed size has, or use the CPU."
+)
+_UNKNOWN_LENGTH = (
+    "keeps a result of each step, and their number is not known ahead, so the GPU device overruns its memory. "
+    "Write them to a TensorArray of a fixed size, or use the CPU."
 )
 
 
@@ -36,6 +41,9 @@ def misread_on_gpu(model: ov.Model) -> Iterator[tuple[Use, str]]:
         for loop in loops_on_gpu(graph):
             if _changes_a_size(loop, lift):
                 yield Use(loop, 1), f"{loop_name(loop)!r} {_GROWS}"
+        for loop, steps in loops_of_open_length(graph, lift).items():
+            if steps is None:
+                yield Use(loop, 1), f"{loop_name(loop)!r} {_UNKNOWN_LENGTH}"
 
 
 def _changes_a_size(loop: ov.Node, lift: Lifter) -> bool:

@@ -97,12 +97,12 @@ class Saved:
             tf.graph_util.import_graph_def(tf.compat.v1.GraphDef.FromString(self.path.read_bytes()), name="")
             return [session.run(self.outputs, dict(zip(self.inputs, feed, strict=True))) for feed in feeds]
 
-    def results(self, model, feeds, config):
+    def results(self, model, feeds, config, device="CPU"):
         """From one request, so that what a call leaves behind shows in the next."""
         core = ov.Core()
         if "GRUKernel" in kinds(model):
             core.add_extension(ov_gru_frontend.extension_path())
-        request = core.compile_model(model, "CPU", config).create_infer_request()
+        request = core.compile_model(model, device, config).create_infer_request()
         answers = (request.infer(dict(zip(self.inputs, feed, strict=True))) for feed in feeds)
         return [[answer[name] for name in self.outputs] for answer in answers]
 

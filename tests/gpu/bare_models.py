@@ -37,7 +37,7 @@ def sequence(kind, sizes, outputs=slice(None), direction="forward"):
     return ov.Model(node.outputs()[outputs], [x])
 
 
-def loop_of(step, steps=4):
+def loop_of(step, steps):
     x, h = ops.parameter([2, HIDDEN]), ops.parameter([-1, HIDDEN])
     results = ops.result(ops.constant(True)), ops.result(step(h))
     loop = ops.loop(ops.constant(np.int64(steps)), ops.constant(True))

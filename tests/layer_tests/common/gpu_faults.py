@@ -13,6 +13,7 @@ import pytest
 import ov_gru_frontend
 from ov_gru_frontend.graph.bodies import all_nodes
 from ov_gru_frontend.safeguards.gpu_refusals import refuse_for_gpu
+from ov_gru_frontend.safeguards.wrapping import unwrap
 
 IN_SOFTWARE = bool(os.environ.get("SOFTWARE_GPU"))
 
@@ -151,7 +152,8 @@ FAULTS = {
 def expect_known_faults(request, model):
     """For a layer test's IR, on the GPU device. What the plugin refuses there is not run, as some of it crashes."""
     try:
-        refuse_for_gpu(model)
+        unwrap(plain := model.clone())
+        refuse_for_gpu(plain)
     except ov_gru_frontend.Error as refusal:
         pytest.xfail(f"--device GPU refuses it: {refusal}")
     for fault in FAULTS.values() if IN_SOFTWARE else ():
