@@ -9,12 +9,15 @@ import openvino.opset13 as ops
 from ..analysis.loop.body import Body
 from ..analysis.loop.trip_count import count_trips
 from ..errors import Refusal
-from ..graph.build import dimension
+from ..graph.build import BEYOND_ANY_SIZE, dimension
 from ..graph.uses import users_of
+from ..terms.arithmetic import elementwise, extreme
 from ..terms.emit import Emitter
-from ..terms.evaluate import integers
+from ..terms.evaluate import integers, scalar
+from ..terms.functions import Fn
 from ..terms.lift import Lifter
-from ..terms.term import Integer
+from ..terms.pool import constant
+from ..terms.term import ZERO, Integer
 from .device import loops_on_gpu
 from .gpu_bodies import read_in_each_step
 
@@ -31,8 +34,17 @@ def loops_of_open_length(graph: ov.Model, lift: Lifter) -> dict[ov.Node, Integer
         if any(users_of(output) & live and dimension(output, axis).is_dynamic for output, axis in joined):
             steps[loop] = None
             with suppress(Refusal):
-                steps[loop] = count_trips(Body(loop, lift)).count
+                steps[loop] = _count(Body(loop, lift))
     return steps
+
+
+def _count(body: Body) -> Integer:
+    """A negative trip count sets no limit, so one that may be negative is read as a large one."""
+    if (limit := scalar(body.inputs[0])) and limit.static is None and not limit.never_negative:
+        is_negative = elementwise(Fn.LESS, integers(limit), constant(0))
+        chosen = scalar(elementwise(Fn.SELECT, is_negative, constant(BEYOND_ANY_SIZE), integers(limit))) or ZERO
+        body.inputs[0] = integers(extreme(Fn.MAXIMUM, ZERO, chosen))
+    return count_trips(body).count
 
 
 def show_steps_in_shapes(graph: ov.Model) -> None:

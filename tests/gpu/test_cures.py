@@ -64,6 +64,20 @@ def test_a_static_loop(steps):
     assert_same_on_gpu(convert_model(original.clone()), original, [[noise(2, 6)]] * 3)
 
 
+def test_more_steps_by_a_fed_trip_count():
+    count, x, h = ops.parameter([], np.int64), ops.parameter([2, WIDTH]), ops.parameter([2, WIDTH])
+    results = [ops.result(value) for value in (ops.constant(True), ops.sin(h), ops.unsqueeze(ops.abs(h), 0))]
+    loop = ops.loop(count, ops.constant(True))
+    loop.set_function(ov.Model(results, [h]))
+    loop.set_special_body_ports([-1, 0])
+    loop.set_merged_input(h, x.output(0), results[1].output(0))
+    steps = loop.get_concatenated_slices(results[2].output(0), 0, 1, 1, -1, 0)
+    loop.validate_and_infer_types()
+    original = ov.Model([steps], [count, x])
+    calls = [[np.array(number), noise(2, WIDTH)] for number in (1, 3, 900, 2)]
+    assert_same_on_gpu(convert_model(original.clone()), original, calls)
+
+
 def test_a_static_list_as_an_output():
     original, calls = FAULTS["widening_list"].shown_by()
     original.reshape([1, 3, 4])
