@@ -30,8 +30,8 @@ from .device import (
 from .dilation import restore_dilations
 from .draws import draw_afresh
 from .false_cells import hide_false_cells
-from .lists import append_by_output, shape_new_lists
-from .loops import copy_shifted_variables, guard_skipped_loops, settle_unused_variables
+from .lists import append_by_output, refuse_ragged_lists, shape_new_lists
+from .loops import bypass_idle_loops, copy_shifted_variables, guard_skipped_loops, settle_unused_variables
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
 from .number_types import refuse_missing_types
@@ -51,6 +51,8 @@ _CURES = (
     refuse_missing_types,
     hide_false_cells,
     restore_dilations,
+    bypass_idle_loops,
+    refuse_ragged_lists,
     append_by_output,
     settle_unused_variables,
     guard_skipped_loops,

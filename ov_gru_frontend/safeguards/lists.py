@@ -7,38 +7,92 @@ import openvino.opset13 as ops
 
 from ..analysis.loop.body import Body
 from ..analysis.loop.buffers import write_of
-from ..errors import Refusal
+from ..errors import Error, Refusal
 from ..graph.bodies import merged_inputs, nodes_of_kind, sources_of
 from ..graph.build import integers
+from ..graph.names import loop_name
 from ..graph.uses import users_of
+from ..terms.evaluate import scalar
 from ..terms.lift import Lifter, static_shape
-from ..terms.term import ZERO
+from ..terms.operations import Slice
+from ..terms.term import ZERO, Integer, Symbol, Term
+from .loop_starts import shaped_if_empty
+
+_SIZED_BY_VALUES = ("NonMaxSuppression", "NonZero", "Unique")
+
+
+def refuse_ragged_lists(graph: ov.Model) -> None:
+    """OpenVINO holds a list as one tensor. Elements of another shape are broadcast, or overrun it."""
+    lift = Lifter()
+    for loop in nodes_of_kind(graph, "Loop"):
+        with suppress(Refusal):
+            body = Body(loop, lift)
+            outputs = body.used_outputs()
+            lists = [carried for carried in body.carried if any(used.value is carried.following for used in outputs)]
+            elements = [write.value for carried in lists if (write := write_of(carried, body))]
+            elements += [used.value for used in outputs if used.axis is not None]
+            if any(_changes(size, body) for element in elements for size in element.shape):
+                raise Error(
+                    f"{loop_name(loop)!r} collects elements whose shape changes from step to step, which OpenVINO "
+                    "cannot hold. Pad them to one shape."
+                )
+
+
+def _changes(size: Integer, body: Body) -> bool:
+    growing = {
+        symbol
+        for carried in body.carried
+        for old, new in zip(carried.variable.shape, carried.following.shape, strict=False)
+        for symbol, _ in (old.factors & new.factors if old != new else ())
+    }
+    return any(
+        symbol.static is None and (symbol in growing or _follows_values(symbol, body.step))
+        for symbol, _ in size.factors
+    )
+
+
+def _follows_values(size: Symbol, step: Term) -> bool:
+    """A span with two moving ends may well keep its length, so that counts only if they move at different rates."""
+    match size.term:
+        case Term(op=Slice(axis, start, stop)) if axis == size.axis:
+            ends = start or ZERO, stop or ZERO
+        case Term(native="Range", args=(first, last, _)):
+            ends = scalar(first) or ZERO, scalar(last) or ZERO
+        case term:
+            return term is step or (term.native in _SIZED_BY_VALUES and bool(term.reads))
+    moving = [any(symbol.axis is None and symbol.term.reads for symbol, _ in end.factors) for end in ends]
+    return sum(moving) == 1 or bool((ends[1] - ends[0]).split(step)[0])
 
 
 def append_by_output(graph: ov.Model) -> None:
     """A list that gains an element in each step becomes an output of the steps. As it is, the GPU misreads it."""
     lift = Lifter()
     for loop in nodes_of_kind(graph, "Loop"):
-        rows = {
-            loop.output(port.output_index): row
+        lists = {
+            loop.output(port.output_index): found
             for port in loop.get_output_descriptions()
-            if (row := _row_of_empty_list(loop, port.body_value_index, lift))
+            if (found := _empty_list(loop, port.body_value_index, lift))
         }
         with suppress(Refusal):
-            for output in _only_appended_to(Body(loop, lift)) if rows else ():
-                if output in rows:
-                    loop.get_function().add_results([result := ops.result(rows[output])])
-                    output.replace(loop.get_concatenated_slices(result.output(0), 0, 1, 1, -1, 0))
+            for output in _only_appended_to(Body(loop, lift)) if lists else ():
+                if output in lists:
+                    start, row = lists[output]
+                    loop.get_function().add_results([result := ops.result(row)])
+                    rows = loop.get_concatenated_slices(result.output(0), 0, 1, 1, -1, 0)
+                    output.replace(shaped_if_empty(rows, start, [True] * len(start.get_partial_shape())))
 
 
-def _row_of_empty_list(loop: ov.Node, result: int, lift: Lifter) -> ov.Output | None:
-    """What a step writes, with an axis of 1 in front."""
+def _empty_list(loop: ov.Node, result: int, lift: Lifter) -> tuple[ov.Output, ov.Output] | None:
+    """Its start, and what a step writes, with an axis of 1 in front."""
     write = sources_of(loop.get_function().get_results()[result])[0]
     if write.get_type_name() == "ConvertLike":  # see native/translators/growing_arrays.cpp
         write = sources_of(write)[0]
-    starts = [lift(loop.input_value(port.input_index)).shape[:1] for port in merged_inputs(loop, result)]
-    is_written = write.get_type_name() == "ScatterUpdate" and write.get_input_partial_shape(1).rank == 1
-    return write.input_value(2) if is_written and starts == [(ZERO,)] else None
+    starts = [loop.input_value(port.input_index) for port in merged_inputs(loop, result)]
+    if write.get_type_name() != "ScatterUpdate" or [lift(start).shape[:1] for start in starts] != [(ZERO,)]:
+        return None
+    start, row = starts[0], write.input_value(2)
+    is_one_row = write.get_input_partial_shape(1).rank == 1 and row.get_partial_shape().rank == lift(start).rank
+    return (start, row) if is_one_row else None
 
 
 def _only_appended_to(body: Body) -> list[ov.Output]:

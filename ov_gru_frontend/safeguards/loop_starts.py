@@ -5,6 +5,7 @@ takes a TensorArray to be as long as the loop. The extension library therefore p
 output, in a ConvertLike: see native/translators/loop_starts.cpp.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -82,14 +83,20 @@ def _fills(loop: ov.Node, start: ov.Output, lift: Lifter) -> bool:
 def _with_rest(written: ov.Output, start: ov.Output, lift: Lifter) -> ov.Output:
     """The elements that were written, and then the others as they started. Those of a new list have no shape yet."""
     missing = written.get_partial_shape().rank.get_length() - start.get_partial_shape().rank.get_length()
-    sizes = zip(written.get_partial_shape(), lift(start).shape, strict=False)
-    lost = [int(axis > 0 and own.is_dynamic and size != ONE) for axis, (own, size) in enumerate(sizes)]
-    if any(lost) and not missing:  # after no steps, the loop's open sizes are those of the request before
-        of_start = ops.multiply(ops.convert(ops.equal(size_of(written, 0), integers([0])), "i64"), integers(lost))
-        own = ops.multiply(ops.shape_of(written), ops.subtract(integers([1]), of_start))
-        written = ops.reshape(written, ops.add(own, ops.multiply(ops.shape_of(start), of_start)), False).output(0)
+    if not missing:
+        written = shaped_if_empty(written, start, [size != ONE for size in lift(start).shape])
     shape, first, end = ops.shape_of(written), integers([0]), integers([np.iinfo(np.int32).max])
     rest = ops.slice(start, ops.gather(shape, first, integers(0)), end, integers([1])).output(0)
     element = ops.concat([integers([1]), ops.slice(shape, integers([1]), end, integers([1]))], 0)
     rest = ops.broadcast(unsqueeze(rest, *range(1, 1 + missing)), element, broadcast_spec="BIDIRECTIONAL")
     return ops.concat([written, rest], 0).output(0)
+
+
+def shaped_if_empty(written: ov.Output, start: ov.Output, axes: Sequence[bool]) -> ov.Output:
+    """After no steps, the loop's open sizes are those of the request before. Along `axes` they become the start's."""
+    lost = [int(axis > 0 and own.is_dynamic and axes[axis]) for axis, own in enumerate(written.get_partial_shape())]
+    if not any(lost):
+        return written
+    of_start = ops.multiply(ops.convert(ops.equal(size_of(written, 0), integers([0])), "i64"), integers(lost))
+    own = ops.multiply(ops.shape_of(written), ops.subtract(integers([1]), of_start))
+    return ops.reshape(written, ops.add(own, ops.multiply(ops.shape_of(start), of_start)), False).output(0)

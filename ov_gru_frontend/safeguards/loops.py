@@ -22,6 +22,17 @@ from .loop_starts import BLANK
 _IN_PLACE = LAYOUT | {"Convert", "Identity", "Split", "VariadicSplit"}  # whose result may be their operand's memory
 
 
+def bypass_idle_loops(graph: ov.Model) -> None:
+    """A static loop of 0 steps crashes the GPU device."""
+    lift = Lifter()
+    for loop in nodes_of_kind(graph, "Loop"):
+        count = lift(loop.input_value(0))
+        for port in loop.get_output_descriptions() if count.is_constant and uniform(count) == 0 else ():
+            merged = merged_inputs(loop, port.body_value_index)
+            if len(merged) == 1 and not hasattr(port, "axis"):
+                loop.output(port.output_index).replace(set_apart(loop.input_value(merged[0].input_index)))
+
+
 def guard_skipped_loops(graph: ov.Model) -> None:
     """After no steps, the outputs of the steps and the variables that no step reads are those of the request before."""
     for loop, port in list(_outputs_of_skippable_loops(graph)):

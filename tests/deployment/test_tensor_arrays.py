@@ -1,11 +1,14 @@
 """TensorArrays that grow, or that the loop does not fill, in loops that are fused and in loops that stay."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from deploying import FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zeros_for
+
+from ov_gru_frontend import Error
 
 each_form = pytest.mark.parametrize("form", FORMS)
 fused_or_not = pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
@@ -154,3 +157,43 @@ def test_a_write_after_a_loop_of_no_steps(tmp_path, route, form, loops):
 
     saved = save(tmp_path, run, [None, 4, WIDTH], ([], tf.int32), form=form)
     saved.check(route, [[noise(rows, 4, WIDTH), np.int32(count)] for rows, count in [(3, 4), (2, 0)]], loops=loops)
+
+
+def gathered(element, x, n, array):
+    """`element(t, rows)` for each step. `rows` starts as x, and grows."""
+
+    def body(t, rows, array):
+        return t + 1, tf.concat([rows, rows[:1]], 0), array.write(t, element(t, rows))
+
+    shapes = tf.TensorShape([]), tf.TensorShape([None, WIDTH]), None
+    return tf.while_loop(lambda t, *_: t < n, body, (0, x, array), shapes)[2]
+
+
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize(
+    "element",
+    [
+        lambda x, t, rows: x[: t + 1],
+        lambda x, t, rows: tf.sin(x[t:]),
+        lambda x, t, rows: tf.boolean_mask(x[t], x[t] > 0),
+        lambda x, t, rows: tf.cast(tf.range(t + 1), tf.float32) + x[0, 0],
+        lambda x, t, rows: rows,
+    ],
+    ids=["prefix", "suffix", "mask", "range", "growing_variable"],
+)
+def test_elements_of_different_shapes_are_refused(tmp_path, element, grows):
+    def run(x, n):
+        array = tf.TensorArray(tf.float32, 0 if grows else n, dynamic_size=grows, infer_shape=False)
+        return gathered(partial(element, x), x, n, array).concat()
+
+    with pytest.raises(Error, match=r"shape changes from step to step.*Pad them"):
+        save(tmp_path, run, [None, WIDTH], ([], tf.int32)).converted("kernel")
+
+
+def test_a_window_that_moves_keeps_its_shape(tmp_path, route):
+    def run(x, hop):
+        array = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False)
+        return gathered(lambda t, _: x[t * hop : (t + 1) * hop], x, 3, array).concat()
+
+    saved = save(tmp_path, run, [None, WIDTH], ([], tf.int32))
+    saved.check(route, [[noise(9, WIDTH), np.int32(hop)] for hop in (2, 1, 3)], loops=1)

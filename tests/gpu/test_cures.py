@@ -58,7 +58,7 @@ def test_no_steps_at_a_batch_of_one():
     check(sequence("reset_after", (1, -1), EVERY_STEP), [(1, 0), (1, 4), (1, 0)], device="GPU")
 
 
-@pytest.mark.parametrize("steps", [4, 18], ids=["unrolled", "even"])
+@pytest.mark.parametrize("steps", [0, 4, 18], ids=["none", "unrolled", "even"])
 def test_a_static_loop(steps):
     original = loop_of(lambda h: ops.sin(h + ops.matmul(h, noise(6, 6) / 4, False, False)), steps)
     assert_same_on_gpu(convert_model(original.clone()), original, [[noise(2, 6)]] * 3)
