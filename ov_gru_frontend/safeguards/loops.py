@@ -15,7 +15,7 @@ from ..graph.names import loop_name
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.evaluate import uniform
-from ..terms.lift import Lifter
+from ..terms.lift import Lifter, static_shape
 from ..terms.pool import term_pool
 from .loop_starts import BLANK
 
@@ -28,9 +28,11 @@ def bypass_idle_loops(graph: ov.Model) -> None:
     for loop in nodes_of_kind(graph, "Loop"):
         count = lift(loop.input_value(0))
         for port in loop.get_output_descriptions() if count.is_constant and uniform(count) == 0 else ():
-            merged = merged_inputs(loop, port.body_value_index)
-            if len(merged) == 1 and not hasattr(port, "axis"):
-                loop.output(port.output_index).replace(set_apart(loop.input_value(merged[0].input_index)))
+            output, merged = loop.output(port.output_index), merged_inputs(loop, port.body_value_index)
+            if hasattr(port, "axis") and 0 in (shape := [size or 0 for size in static_shape(output) or ()]):
+                output.replace(ops.broadcast(scalar_like(0, output), integers(shape)).output(0))
+            elif len(merged) == 1 and not hasattr(port, "axis"):
+                output.replace(set_apart(loop.input_value(merged[0].input_index)))
 
 
 def guard_skipped_loops(graph: ov.Model) -> None:
