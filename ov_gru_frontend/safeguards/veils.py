@@ -13,6 +13,7 @@ import openvino.opset13 as ops
 from ..graph.bodies import all_of_kind, sources_of
 from ..graph.build import integers, squeeze, unsqueeze, up_to
 from ..graph.editing import Wiring, rewire
+from ..graph.names import keep_from_quantisation
 from ..graph.uses import users_of, uses_of
 
 _SPELLING = ("Add", "Reshape", "Convert", "Reshape", "LogSoftmax")  # each is the first operand of the one before
@@ -32,6 +33,14 @@ def veiled(values: int | Sequence[int]) -> ov.Output:
 def through(value: ov.Output, one: ov.Output) -> ov.Output:
     """`value` unchanged, by way of a Slice that ends at a veiled [1]. On the CPU device that is a plain copy."""
     return squeeze(up_to(unsqueeze(value, 0), one), 0)
+
+
+def copied(value: ov.Output) -> ov.Output:
+    """`value` unchanged, times a veiled 1, so that the GPU device has it in memory of its own."""
+    kind = value.get_element_type()
+    product = (ops.logical_and if kind == ov.Type.boolean else ops.multiply)(value, ops.convert(veiled(1), kind))
+    keep_from_quantisation(product)
+    return product.output(0)
 
 
 def veiled_one(values: Sequence[ov.Output]) -> ov.Output:
@@ -61,9 +70,9 @@ def _carriers(reader: ov.Node) -> Iterator[tuple[ov.Node, ov.Output]]:
     match reader.get_type_name():
         case "Gather":  # of a size
             yield reader, ops.gather(reader.input_value(0), sources_of(reader)[1].input_value(1), integers(0)).output(0)
-        case "Broadcast" | "Tile":
+        case "Broadcast" | "LogicalAnd" | "Multiply" | "Tile":
             yield reader, reader.input_value(0)
-        case "Concat" | "ShapeOf" | "Slice" | "Transpose":  # on the way to the end of `through`
+        case "Concat" | "Convert" | "ShapeOf" | "Slice" | "Transpose":  # on the way to `copied` or `through`
             yield from (pair for user in users for pair in _carriers(user))
         case "Squeeze":
             yield reader, sources_of(sources_of(reader)[0])[0].input_value(0)

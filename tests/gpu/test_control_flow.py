@@ -40,6 +40,18 @@ def decode_until(x, n, array):
     return tf.while_loop(goes_on, step, (0, x[:, 0], array))[2].stack()
 
 
+def pair(x, n):
+    return repeat(n, lambda t, a, b: (cell(a, b), tf.cos(b - a)), x[:, 0], x[:, 1])
+
+
+def branch_on(n, a, b):
+    return tf.cond(n > 3, lambda: (tf.sin(a) + b, tf.cos(b)), lambda: (tf.tanh(b) - a, tf.abs(a)))
+
+
+def loop_on(n, a, b):
+    return repeat(n, lambda t, h: (tf.sin(h * b + a),), b)
+
+
 MODELS = {
     "shift": lambda x, n: repeat(n, lambda t, a, b, c: (tf.sin(a + c), a, b), x[:, 0], x[:, 1], -x[:, 0]),
     "swap": lambda x, n: repeat(n, lambda t, a, b, c: (b, a, tf.sin(c + b)), x[:, 0], x[:, 1], -x[:, 0]),
@@ -52,9 +64,14 @@ MODELS = {
     "growing_array": lambda x, n: decode(x[:, 0], n, growing()),
     "early_exit": lambda x, n: decode_until(x, n, tf.TensorArray(tf.float32, 30)),
     "branch_of_flags": lambda x, n: tf.cond(n > 3, lambda: x > 0, lambda: x < 0.5),
+    "branch_on_equal_values": lambda x, n: branch_on(n, tf.abs(x), tf.abs(x)),
+    "branch_on_halves": lambda x, n: branch_on(n, *tf.split(x, 2, 2)),
+    "branch_on_a_loop": lambda x, n: branch_on(n, *pair(x, n)),
+    "loop_on_a_loop": lambda x, n: loop_on(n, *pair(x, n)),
+    "loop_on_a_branch": lambda x, n: loop_on(n * 0 + 3, *branch_on(n, x[:, 0], x[:, 1])),
 }
 ADDED_FOR_GPU = "LogSoftmax", "Maximum", "Parameter"
-BY_DAY = {("shift", "static"), ("growing_array", "open"), ("branch_of_flags", "open")}
+BY_DAY = {("shift", "static"), ("growing_array", "open"), ("branch_of_flags", "open"), ("loop_on_a_loop", "open")}
 
 
 def saved_model(folder, function, sizes):

@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from bare_models import WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
+from bare_models import HIDDEN, WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
 from pages import ROOT
@@ -35,6 +35,16 @@ def check(original, all_sizes, **options):
 def test_a_sequence(kind, sizes, outputs):
     calls = [[own if own > 0 else size for own, size in zip(sizes, call, strict=True)] for call in ((3, 7), (1, 1))]
     check(sequence(kind, sizes, outputs), calls * 2)
+
+
+@pytest.mark.parametrize("sizes", [(3, 17), pytest.param((1, -1), marks=pytest.mark.nightly)], ids=str)
+def test_a_sequence_that_reads_the_steps_and_the_state_of_another(sizes):
+    first = sequence("reset_before", sizes)
+    steps, state = (result.input_value(0) for result in first.get_results())
+    weights = noise(1, 3 * HIDDEN, HIDDEN), -noise(1, 3 * HIDDEN, HIDDEN), noise(1, 3 * HIDDEN)
+    lengths = steps.get_node().input_value(2)
+    second = ops.gru_sequence(ops.squeeze(steps, 1), state, lengths, *weights, HIDDEN, "forward")
+    check(ov.Model(second.outputs(), first.get_parameters()), [(sizes[0], 17)] * 2)
 
 
 def test_a_static_lstm_avoids_its_primitive():

@@ -63,15 +63,17 @@ def _fed_biases():
     return ov.Model([cell], [x, h, b]), [[_noise(2, 4), _noise(2, 6), _noise(18)]]
 
 
-def _branch(shape, then, otherwise):
+def _branch(shape, then, otherwise, inputs_from=lambda x: x.outputs()):
     x, flag = ops.parameter(shape), ops.parameter([], bool)
-    branch, inner = ops.if_op(flag.output(0)), [ops.parameter(shape) for _ in range(2)]
-    results = [[*map(ops.result, side(value))] for side, value in zip((then, otherwise), inner, strict=True)]
+    branch, inputs = ops.if_op(flag.output(0)), inputs_from(x)
+    inner = [[ops.parameter(value.get_partial_shape()) for value in inputs] for _ in range(2)]
+    results = [[*map(ops.result, side(*values))] for side, values in zip((then, otherwise), inner, strict=True)]
     for result, name in zip(results[0], "zyx", strict=False):
         result.set_friendly_name(name)
-    branch.set_then_body(ov.Model(results[0], inner[:1]))
-    branch.set_else_body(ov.Model(results[1], inner[1:]))
-    branch.set_input(x.output(0), *inner)
+    branch.set_then_body(ov.Model(results[0], inner[0]))
+    branch.set_else_body(ov.Model(results[1], inner[1]))
+    for ports in zip(inputs, *inner, strict=True):
+        branch.set_input(*ports)
     outputs = [branch.set_output(*pair) for pair in zip(*results, strict=True)]
     model = ov.Model([ops.sin(ops.reshape(output, [-1, 2], False)) for output in outputs], [x, flag])
     return model, [[_noise(3, 4) + turn, np.array(turn % 2 == 1)] for turn in range(3)]
@@ -89,6 +91,10 @@ def _constant_results():
     constants = [ops.constant(row) for row in _noise(3, 4)]
     steps = ops.abs, ops.sin, ops.tanh
     return _branch([-1, 4], lambda x: [ops.reduce_max(step(x), 0) for step in steps], lambda _: constants)
+
+
+def _two_inputs(inputs_from):
+    return _branch([-1, 4], lambda a, b: [ops.sin(a) + b], lambda a, b: [ops.tanh(b) - a], inputs_from)
 
 
 def _variable(start, step):
@@ -146,6 +152,12 @@ FAULTS = {
     "static_branch": Fault("the same, with static shapes", partial(_one_result, [3, 4])),
     "two_results": Fault("an If gives its outputs the shapes of one another", _two_results),
     "constant_results": Fault("an If mixes up the results of a side that computes nothing", _constant_results),
+    "equal_inputs": Fault(
+        "an If loses the second of two equal inputs", partial(_two_inputs, lambda x: x.outputs() * 2)
+    ),
+    "split_inputs": Fault(
+        "an If misreads the parts of a Split", partial(_two_inputs, lambda x: ops.split(x, np.int64(1), 2).outputs())
+    ),
 }
 
 
