@@ -133,6 +133,24 @@ def test_the_kernel_is_not_available_on_a_gpu(matrix, monkeypatch):
     assert list(matrix("--devices", "GPU", "--precisions", "FP32").rows) == ["GPU-FP32", "GPU-FP32-batch_1"]
 
 
+@pytest.mark.parametrize("count", [4, 5])
+def test_a_gpu_cell_runs_in_parts(matrix, monkeypatch, count):
+    monkeypatch.setattr(device_matrix, "probe", lambda name, _: device_matrix.Device(name, "a card", ("FP32",)))
+    monkeypatch.setattr(device_matrix, "GPU_PART", 2)
+    source = f"""
+import os, pytest
+@pytest.mark.parametrize("index", range({count}))
+def test_it(index, record_property):
+    record_property("process", os.getpid())
+    assert index != 0
+"""
+    run = matrix("--devices", "GPU", "--precisions", "FP32", "--shapes", "declared", source=source)
+    assert (run.status, run.rows["GPU-FP32"][:3]) == (1, ["FAILED", str(count - 1), "1"])
+    cases = run.suites["GPU-FP32"].findall("testcase")
+    assert [case.get("name") for case in cases] == [f"test_it[{index}]" for index in range(count)]
+    assert len({case.find(".//property").get("value") for case in cases}) == (count + 1) // 2
+
+
 def test_a_required_device_must_be_there(matrix, plain_cpu):
     run = matrix(*ONE_CELL, "--require", "GPU")
     assert (run.status, run.rows["CPU-FP32"][0]) == (1, "passed")

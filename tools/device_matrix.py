@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,8 @@ DEVICES = ("CPU", "GPU", "NPU")
 PRECISIONS = ("FP32", "FP16", "BF16")
 TARGETS = ("standard", "kernel", "library")
 SHAPES = ("declared", "batch_1")
+ALL_PASSED, SOME_FAILED, NO_TESTS = 0, 1, 5  # pytest's exit statuses
+GPU_PART = 200  # tests for one process: the device never frees a model with a loop, which leaves 35 MB for each test
 
 # Asked in a process of its own, since a broken driver can crash or hang while it lists its devices.
 _PROBE = """
@@ -51,7 +54,7 @@ USUAL_DEPLOYMENTS = (
 def run_bounded(command: list[str], log: Path, seconds: float, environment: dict[str, str]) -> int | None:
     """Returns the exit status, or None for a hang. Whatever the command started ends with it."""
     environment = {**os.environ, "CI": "true", **environment}
-    with log.open("w") as output:
+    with log.open("a") as output:
         process = subprocess.Popen(
             command, cwd=ROOT, env=environment, stdout=output, stderr=subprocess.STDOUT, start_new_session=True
         )
@@ -72,7 +75,7 @@ def describe_end(status: int | None, seconds: float) -> str:
 
 
 def probe(name: str, folder: Path, seconds: float = 120) -> Device:
-    log = folder / f"{name}.log"
+    (log := folder / f"{name}.log").unlink(missing_ok=True)
     status = run_bounded([sys.executable, "-c", _PROBE, name], log, seconds, {})
     if status != 0:
         return Device(name, fault=f"the search for the device {describe_end(status, seconds)}; see {log.name}")
@@ -109,20 +112,35 @@ def run_cell(device: Device, deployment: Deployment, options: argparse.Namespace
         return Cell(device.name, deployment, NOT_AVAILABLE, "the kernel runs only on the CPU")
 
     log = options.output / f"{cell_name(device.name, deployment)}.log"
+    log.unlink(missing_ok=True)
+    cell = Cell(device.name, deployment, FAILED, f"see {log.name}", [])
+    environment = {"TEST_DEVICE": device.name, **deployment.environment(), "TEST_MATRIX_CELL": "1"}
+    size, deadline = GPU_PART if device.name.startswith("GPU") else sys.maxsize, time.monotonic() + options.timeout
+    for start in itertools.count(0, size):
+        environment["TEST_MATRIX_PART"] = f"{start}:{start + size}"
+        status, cases = run_part(start, log, deadline - time.monotonic(), environment, options)
+        cell.cases += cases
+        is_sound = status in (ALL_PASSED, NO_TESTS) or (status == SOME_FAILED and cell.having(FAILED))
+        if not is_sound or len(cases) < size:
+            break
+    if not is_sound:
+        cell.note = f"{describe_end(status, options.timeout)}; {cell.note}"
+    elif cell.having(PASSED) and not cell.having(FAILED):
+        cell.status, cell.note = PASSED, ""
+    elif not cell.having(FAILED):
+        cell.note = f"no test passed; {cell.note}"
+    return cell
+
+
+def run_part(
+    start: int, log: Path, seconds: float, environment: dict[str, str], options: argparse.Namespace
+) -> tuple[int | None, list[Case]]:
+    (kept := log.with_suffix("")).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "junit.xml")
-        command = [sys.executable, "-m", "pytest", "-v", f"--junitxml={report}", f"--basetemp={log.with_suffix('')}"]
-        environment = {"TEST_DEVICE": device.name, **deployment.environment(), "TEST_MATRIX_CELL": "1"}
-        status = run_bounded([*command, *options.tests, *options.pytest_arguments], log, options.timeout, environment)
-        cell = Cell(device.name, deployment, FAILED, f"see {log.name}", read_cases(report))
-    failed = cell.having(FAILED)
-    if status == 0 and cell.having(PASSED) and not failed:
-        cell.status, cell.note = PASSED, ""
-    elif status in (0, 5) and not failed:
-        cell.note = f"no test passed; {cell.note}"
-    elif status != 1 or not failed:
-        cell.note = f"{describe_end(status, options.timeout)}; {cell.note}"
-    return cell
+        command = [sys.executable, "-m", "pytest", "-v", "-p", "tools.matrix.parts", f"--junitxml={report}"]
+        arguments = [f"--basetemp={kept / str(start)}", *options.tests, *options.pytest_arguments]
+        return run_bounded([*command, *arguments], log, seconds, environment), read_cases(report)
 
 
 def read_cases(report: Path) -> list[Case]:

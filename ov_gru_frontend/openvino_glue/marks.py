@@ -26,6 +26,10 @@ def keep_precision(node: ov.Node) -> None:
         node.set_rt_info(mark, key)
 
 
+def is_precision_kept(node: ov.Node) -> bool:
+    return any(key in node.get_rt_info() for key in _precision_marks())
+
+
 @cache
 def _precision_marks() -> dict[str, ov.OVAny]:
     """Python cannot make one that a device sees, so they are read from IR. Each release skips the other's spelling."""

@@ -18,7 +18,7 @@ from .arm_layers import (
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
-    copy_static_outputs,
+    copy_loop_outputs,
     count_flags,
     gather_by_rows,
     hold_branch_results,
@@ -34,7 +34,7 @@ from .lists import append_by_output, refuse_ragged_lists, shape_new_lists
 from .loops import bypass_idle_loops, copy_shifted_variables, guard_skipped_loops, settle_unused_variables
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
-from .number_types import refuse_missing_types
+from .number_types import divide_for_remainders, refuse_missing_types
 from .products import (
     keep_floats_unrounded,
     set_gated_keys_apart,
@@ -61,6 +61,7 @@ _CURES = (
     hold_branch_results,
     gather_by_rows,
     index_by_gather,
+    divide_for_remainders,
     widen_ids,
     widen_integer_products,
     draw_afresh,
@@ -75,7 +76,7 @@ _CURES = (
     hide_false_shuffles,
     guard_initial_values,
     count_flags,
-    copy_static_outputs,
+    copy_loop_outputs,
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,

@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
-from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
+from ..graph.build import BEYOND_ANY_SIZE, dimension, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, LOOPS, REDUCTIONS, SEQUENCES
 from ..graph.names import keep_from_quantisation, plain_name
@@ -89,19 +89,29 @@ def count_flags(graph: ov.Model) -> None:
         node.output(0).replace((ops.greater if is_or else ops.equal)(count, np.int32(0)).output(0))
 
 
-def copy_static_outputs(graph: ov.Model) -> None:
-    """The GPU device gets an output wrong that comes straight from a static loop, or a short static sequence.
+def copy_loop_outputs(graph: ov.Model) -> None:
+    """The GPU device gets a static output wrong that comes straight from a loop. A reshape may yet make one static.
 
-    The loop goes on writing to the first call's tensor. The sequence is unrolled into a Concat, and a call waits only
-    for its last part.
+    The loop goes on writing to the first call's tensor, or that of a sequence's final state is never written. A short
+    sequence is unrolled into a Concat, and a call waits only for its last part.
     """
+    from_shapes = from_shapes_alone(graph)
+
+    def is_at_risk(value: ov.Output) -> bool:
+        node = value.get_node()
+        kind, sources = node.get_type_name(), node.input_values()
+        if kind in SEQUENCES:
+            steps = dimension(sources[0], 1)
+            is_short = steps.is_static and steps.get_length() < _NEVER_UNROLLED
+            return (
+                not is_short if value.get_index() else is_short and steps != 1 and value.get_partial_shape().is_static
+            )
+        if kind == "Select" and sources[0].get_node() in from_shapes:
+            return any(map(is_at_risk, sources[1:]))
+        return kind in LOOPS or (kind in MAY_VANISH and is_at_risk(sources[0]))
+
     for result in graph.get_results():
-        value = result.input_value(0)
-        while value.get_node().get_type_name() in LAYOUT:
-            value = value.get_node().input_value(0)
-        kind, shape = value.get_node().get_type_name(), value.get_partial_shape()
-        is_every_step = kind in SEQUENCES and value.get_index() == 0
-        if shape.is_static and (kind in LOOPS or (is_every_step and 1 < shape[2].get_length() < _NEVER_UNROLLED)):
+        if is_at_risk(result.input_value(0)):
             result.input(0).replace_source_output(copy := set_apart(result.input_value(0)))
             keep_from_quantisation(copy.get_node())
 

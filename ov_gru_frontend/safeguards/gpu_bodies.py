@@ -7,7 +7,7 @@ import openvino.opset13 as ops
 
 from ..graph.bodies import branch_body, from_shapes_alone, never_changes, nodes_of_kind, sources_of
 from ..graph.editing import insert_after
-from ..graph.kinds import LOOPS, SEQUENCES
+from ..graph.kinds import CONVOLUTIONS, LOOPS, SEQUENCES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.lift import Lifter
@@ -15,7 +15,7 @@ from .device import MAY_VANISH, held, loops_on_gpu
 from .veils import copied, through, veiled, veiled_one
 
 _MAY_BE_IDLE = MAY_VANISH | {"Convert", "Parameter", "Result"}
-_MAY_PASS_ON = MAY_VANISH | {"Convert", "Pad"}
+_NEVER_PASS_ON = CONVOLUTIONS | LOOPS | SEQUENCES | {"MatMul", "ShapeOf"}
 
 
 def separate_inputs(graph: ov.Model, lift: Lifter) -> None:
@@ -24,22 +24,28 @@ def separate_inputs(graph: ov.Model, lift: Lifter) -> None:
     The device decides on both as it compiles, so an If gets a copy of each input. A loop gets only those that it needs.
     """
     ports = [port for node in nodes_of_kind(graph, "If") for port in node.inputs()[1:]]
-    for node in nodes_of_kind(graph, *LOOPS, *SEQUENCES):
-        ports += [port for port in node.inputs() if _misleads_a_loop(port.get_source_output(), lift)]
+    if loops := nodes_of_kind(graph, *LOOPS, *SEQUENCES):
+        misleading = _misleading_to_loops(graph)
+        ports += [port for loop in loops for port in loop.inputs() if port.get_source_output() in misleading]
     for port in ports:
         value = port.get_source_output()
         if value.get_element_type() != ov.Type.string and not lift(value).is_constant:
             port.replace_source_output(copied(value))
 
 
-def _misleads_a_loop(value: ov.Output, lift: Lifter) -> bool:
-    """It finds an input by the node that makes it, and so mixes up that node's outputs, or the sides of an If."""
-    node = value.get_node()
-    kind, sources = node.get_type_name(), node.input_values()
-    if kind == "If" or (value.get_index() > 0 and kind not in ("Split", "VariadicSplit")):
-        return True
-    passed_on = sources[:1] if kind in _MAY_PASS_ON else [source for source in sources if lift(source) is lift(value)]
-    return any(_misleads_a_loop(source, lift) for source in passed_on)
+def _misleading_to_loops(graph: ov.Model) -> set[ov.Output]:
+    """A loop finds an input by the node that makes it, and so mixes up that node's outputs, or the sides of an If.
+
+    The device may drop nearly any node in between, the more so after a `model.reshape`.
+    """
+    values: set[ov.Output] = set()
+    for node in graph.get_ordered_ops():
+        kind = node.get_type_name()
+        if kind == "If" or (kind not in _NEVER_PASS_ON and not values.isdisjoint(node.input_values())):
+            values.update(node.outputs())
+        elif kind not in ("Split", "VariadicSplit"):  # whose parts are nodes of their own there
+            values.update(node.outputs()[1:])
+    return values
 
 
 def mend_loops(graph: ov.Model) -> None:

@@ -13,8 +13,8 @@ import openvino.opset13 as ops
 from ..graph.bodies import all_of_kind, sources_of
 from ..graph.build import integers, squeeze, unsqueeze, up_to
 from ..graph.editing import Wiring, rewire
-from ..graph.names import keep_from_quantisation
 from ..graph.uses import users_of, uses_of
+from ..openvino_glue.marks import is_precision_kept, keep_precision
 
 _SPELLING = ("Add", "Reshape", "Convert", "Reshape", "LogSoftmax")  # each is the first operand of the one before
 _WIDE = [1] * 7
@@ -32,15 +32,23 @@ def veiled(values: int | Sequence[int]) -> ov.Output:
 
 def through(value: ov.Output, one: ov.Output) -> ov.Output:
     """`value` unchanged, by way of a Slice that ends at a veiled [1]. On the CPU device that is a plain copy."""
-    return squeeze(up_to(unsqueeze(value, 0), one), 0)
+    return _as_exact_as(value, squeeze(up_to(unsqueeze(value, 0), one), 0))
 
 
 def copied(value: ov.Output) -> ov.Output:
-    """`value` unchanged, times a veiled 1, so that the GPU device has it in memory of its own."""
-    kind = value.get_element_type()
-    product = (ops.logical_and if kind == ov.Type.boolean else ops.multiply)(value, ops.convert(veiled(1), kind))
-    keep_from_quantisation(product)
-    return product.output(0)
+    """`value` unchanged, gathered at a veiled 0. The GPU device skips the Slice of `through` as it runs, but not this.
+
+    Arithmetic will not do: both devices fuse it into the node before, which rounds or garbles integers.
+    """
+    return _as_exact_as(value, ops.gather(unsqueeze(value, 0), veiled(0), integers(0)).output(0))
+
+
+def _as_exact_as(value: ov.Output, carried: ov.Output) -> ov.Output:
+    link = carried
+    while link != value and is_precision_kept(value.get_node()):
+        keep_precision(link.get_node())
+        link = link.get_node().input_value(0)
+    return carried
 
 
 def veiled_one(values: Sequence[ov.Output]) -> ov.Output:
@@ -68,11 +76,13 @@ def _carriers(reader: ov.Node) -> Iterator[tuple[ov.Node, ov.Output]]:
     """The nodes by which a reader of a veil takes effect, each with what it stands for."""
     users = users_of(reader.output(0))
     match reader.get_type_name():
+        case "Gather" if sources_of(reader)[0].get_type_name() == "Unsqueeze":  # a copy
+            yield reader, sources_of(reader)[0].input_value(0)
         case "Gather":  # of a size
             yield reader, ops.gather(reader.input_value(0), sources_of(reader)[1].input_value(1), integers(0)).output(0)
-        case "Broadcast" | "LogicalAnd" | "Multiply" | "Tile":
+        case "Broadcast" | "Tile":
             yield reader, reader.input_value(0)
-        case "Concat" | "Convert" | "ShapeOf" | "Slice" | "Transpose":  # on the way to `copied` or `through`
+        case "Concat" | "ShapeOf" | "Slice" | "Transpose":  # on the way to the end of `through`
             yield from (pair for user in users for pair in _carriers(user))
         case "Squeeze":
             yield reader, sources_of(sources_of(reader)[0])[0].input_value(0)

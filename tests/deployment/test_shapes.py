@@ -310,6 +310,12 @@ def test_numbers_that_the_device_has_no_type_for(tmp_path, route, run, cause):
         save(tmp_path, run, [2]).converted(route)
 
 
+@pytest.mark.parametrize("buckets", [3, 1009, -1009, 1000003])
+def test_the_remainder_of_a_large_hash(tmp_path, route, buckets):
+    hashes = np.r_[np.random.default_rng(0).integers(-(2**31), 2**31, 999), -3000:3000].astype(np.int32)
+    save(tmp_path, lambda x: x % buckets, ([None], tf.int32)).check(route, [[hashes]], tolerance=0)
+
+
 def test_a_broadcast_condition_does_not_hide_a_mask_from_the_kernel(tmp_path):
     cell = gru_cell(gate=lambda x: tf.clip_by_value(0.25 * x + 0.5, 0, 1))
 

@@ -9,6 +9,8 @@ from common.settings import plain_core
 from deploying import kinds, save
 
 from ov_gru_frontend import Error, convert_model
+from ov_gru_frontend.graph.bodies import all_of_kind, sources_of
+from ov_gru_frontend.openvino_glue.marks import is_precision_kept
 
 SHAPES = {"open": [None, None], "static": [3, 5], "one_row": [1, None]}
 CALLS = [(3, 5, 2), (3, 5, 4), (3, 5, 9), (3, 5, 1), (5, 7, 6), (1, 2, 3), (1, 2, 20)]  # rows, steps and n
@@ -48,6 +50,10 @@ def branch_on(n, a, b):
     return tf.cond(n > 3, lambda: (tf.sin(a) + b, tf.cos(b)), lambda: (tf.tanh(b) - a, tf.abs(a)))
 
 
+def branch_on_integers(n, ids):
+    return tf.cond(n > 3, lambda: tf.concat([ids, ids], 0), lambda: tf.concat([ids, ids[:1]], 0))
+
+
 def loop_on(n, a, b):
     return repeat(n, lambda t, h: (tf.sin(h * b + a),), b)
 
@@ -66,8 +72,11 @@ MODELS = {
     "branch_of_flags": lambda x, n: tf.cond(n > 3, lambda: x > 0, lambda: x < 0.5),
     "branch_on_equal_values": lambda x, n: branch_on(n, tf.abs(x), tf.abs(x)),
     "branch_on_halves": lambda x, n: branch_on(n, *tf.split(x, 2, 2)),
+    "branch_on_counts": lambda x, n: branch_on_integers(n, tf.reduce_sum(tf.cast(x > 0, tf.int32), 1)),
+    "branch_on_large_ids": lambda x, n: branch_on_integers(n, tf.cast(x > 0, tf.int32) + (2**24 + 1)),
     "branch_on_a_loop": lambda x, n: branch_on(n, *pair(x, n)),
     "loop_on_a_loop": lambda x, n: loop_on(n, *pair(x, n)),
+    "ring": lambda x, n: repeat(n, lambda t, h: (cell(h, tf.cast((t - 2) % 3, tf.float32)),), x[:, 0]),
     "loop_on_a_branch": lambda x, n: loop_on(n * 0 + 3, *branch_on(n, x[:, 0], x[:, 1])),
 }
 ADDED_FOR_GPU = "LogSoftmax", "Maximum", "Parameter"
@@ -82,7 +91,8 @@ def check(saved, model, sizes, device):
     feeds = [[noise(sizes[0] or rows, sizes[1] or steps, WIDTH) + n / 9, np.int32(n)] for rows, steps, n in CALLS]
     for actual, wanted in zip(saved.results(model, feeds, F32, device), saved.expected(feeds), strict=True):
         for got, want in zip(actual, wanted, strict=True):
-            np.testing.assert_allclose(got, want, 1e-4, 1e-4, strict=True)
+            tolerance = 1e-4 if want.dtype.kind == "f" else 0
+            np.testing.assert_allclose(got, want, tolerance, tolerance, strict=True)
 
 
 @pytest.mark.parametrize("device", ["CPU", pytest.param("GPU", marks=pytest.mark.gpu)])
@@ -108,6 +118,18 @@ def test_steps_that_are_not_known_ahead_are_refused_for_the_gpu_alone(tmp_path):
     with pytest.raises(Error, match=r"not known ahead.*GPU device.*fixed size"):
         convert_model(saved.path, device="GPU")
     check(saved, saved.converted("ovc"), SHAPES["open"], "CPU")
+
+
+def test_float_ids_stay_exact_on_their_way_into_a_branch(tmp_path):
+    def look_up(x, n):
+        return tf.cond(n > 0, *(lambda k=k: tf.gather(noise(9, WIDTH), tf.cast(x, tf.int32) + k) for k in (0, 1)))
+
+    (branch,) = all_of_kind(save(tmp_path, look_up, [None], ([], tf.int32)).converted("ovc"), "If")
+    (ids,) = (value.get_node() for value in branch.input_values() if value.get_element_type().is_real())
+    path = [ids, widened := sources_of(ids)[0], sources_of(widened)[0]]
+    assert [(node.get_type_name(), is_precision_kept(node)) for node in path] == [
+        (kind, True) for kind in ("Gather", "Unsqueeze", "Parameter")
+    ]
 
 
 def test_a_branch_of_strings(tmp_path):

@@ -1,10 +1,11 @@
 """Models that the GPU device gets wrong as they are, or cannot compile. Converted, they are right."""
 
+import keras
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from bare_models import HIDDEN, WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
+from bare_models import F32, HIDDEN, WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
 from pages import ROOT
@@ -45,6 +46,17 @@ def test_a_sequence_that_reads_the_steps_and_the_state_of_another(sizes):
     lengths = steps.get_node().input_value(2)
     second = ops.gru_sequence(ops.squeeze(steps, 1), state, lengths, *weights, HIDDEN, "forward")
     check(ov.Model(second.outputs(), first.get_parameters()), [(sizes[0], 17)] * 2)
+
+
+@pytest.mark.nightly
+def test_a_decoder_that_is_reshaped_later():
+    """The guard on the encoder's final state then folds away."""
+    x = keras.Input([None, WIDTH])
+    _, *states = keras.layers.LSTM(HIDDEN, return_state=True)(x)
+    original = keras.Model(x, keras.layers.LSTM(HIDDEN)(x, initial_state=states))
+    (model := convert_model(original)).reshape([2, 17, WIDTH])
+    actual = plain_core().compile_model(model, "GPU", F32)(noise(2, 17, WIDTH))[0]
+    np.testing.assert_allclose(actual, original(noise(2, 17, WIDTH)), 1e-4, 1e-4)
 
 
 def test_a_static_lstm_avoids_its_primitive():

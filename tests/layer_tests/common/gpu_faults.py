@@ -57,6 +57,11 @@ def _is_tiled_transpose(node):
     return len(sizes) == 3 and all(size and size % 2 == 0 for size in sizes[1:])
 
 
+def _remainder():
+    x = ops.parameter([4], np.int32)
+    return ov.Model([ops.floor_mod(x, np.int32(3))], [x]), [[np.int32([-4, -1, 0, 5])]]
+
+
 def _fed_biases():
     x, h, b = ops.parameter([-1, 4]), ops.parameter([-1, 6]), ops.parameter([18])
     cell = ops.gru_cell(x, h, _noise(18, 4), _noise(18, 6), b, 6)
@@ -144,6 +149,7 @@ FAULTS = {
     ),
     "draw": Fault("RandomUniform's kernel needs f16", _draw, lambda node: node.get_type_name() == "RandomUniform"),
     "transpose": Fault("a Transpose's kernel needs threads in lockstep", _transpose, _is_tiled_transpose),
+    "remainder": Fault("FloorMod of integers keeps the sign of the first", _remainder),
     "fed_biases": Fault("a GRU misreads biases that are not constant", _fed_biases, refusal="--freeze"),
     "growing_variable": Fault("a loop misreads a variable that grows", _growing_variable, refusal="fixed size"),
     "widening_variable": Fault("a loop misreads a variable that its first step widens", _widening_variable),
