@@ -12,7 +12,7 @@ from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.lift import Lifter
 from .device import MAY_VANISH, held, loops_on_gpu
-from .veils import copied, through, veiled, veiled_one
+from .veils import copied, of_open_shape, through, veiled, veiled_one
 
 _MAY_BE_IDLE = MAY_VANISH | {"Convert", "Parameter", "Result"}
 _NEVER_PASS_ON = CONVOLUTIONS | LOOPS | SEQUENCES | {"MatMul", "ShapeOf"}
@@ -49,13 +49,18 @@ def _misleading_to_loops(graph: ov.Model) -> set[ov.Output]:
 
 
 def mend_loops(graph: ov.Model) -> None:
-    for loop in filter(_has_no_strings, loops_on_gpu(graph)):
+    """A static loop swaps its variables' buffers and loses track of them. One open input makes it copy instead.
+
+    Each loop gets one, as a reshape may yet make it static.
+    """
+    loops = list(filter(_has_no_strings, loops_on_gpu(graph)))
+    from_shapes = from_shapes_alone(graph) if loops else set()
+    for loop in loops:
         _read_variables_twice(loop)
-        # A static loop swaps its variables' buffers and loses track of them. One open input makes it copy instead.
-        if all(port.get_partial_shape().is_static for port in (*loop.inputs(), *loop.outputs())):
-            fed = [value for value in loop.input_values() if value.get_node() not in from_shapes_alone(graph)]
-            opened = ops.broadcast(loop.input_value(1), veiled_one(fed[:1]))
-            loop.input(1).replace_source_output(opened.output(0))
+        fed = [value for value in loop.input_values() if value.get_node() not in from_shapes]
+        smallest = sorted(fed, key=lambda value: value.get_partial_shape().rank.get_min_length())[:1]
+        opened = ops.broadcast(loop.input_value(1), veiled_one([*map(of_open_shape, smallest)]))
+        loop.input(1).replace_source_output(opened.output(0))
 
 
 def _read_variables_twice(loop: ov.Node) -> None:
@@ -71,15 +76,17 @@ def _read_variables_twice(loop: ov.Node) -> None:
         if hasattr(port, "body_value_index") and not never_changes(loop, port) and len(readers) == 1:
             awaited = reachable([body.get_results()[port.body_value_index]], sources_of)
             shape = variable.get_partial_shape()
-            if shape.rank.is_static and (shape.is_dynamic or readers.isdisjoint(awaited)):
+            if shape.rank.is_static and readers.isdisjoint(awaited):
+                variables.append(of_open_shape(variable))
+            elif shape.rank.is_static and shape.is_dynamic:
                 variables.append(variable)
     if variables:
         read_in_each_step(loop, variables)
 
 
-def read_in_each_step(loop: ov.Node, parameters: list[ov.Output]) -> None:
+def read_in_each_step(loop: ov.Node, values: list[ov.Output]) -> None:
     condition = loop.get_function().get_results()[loop.get_special_body_ports()[1]]
-    condition.input(0).replace_source_output(through(condition.input_value(0), veiled_one(parameters)))
+    condition.input(0).replace_source_output(through(condition.input_value(0), veiled_one(values)))
 
 
 def mend_branches(graph: ov.Model) -> None:

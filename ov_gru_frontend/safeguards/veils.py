@@ -51,14 +51,15 @@ def _as_exact_as(value: ov.Output, carried: ov.Output) -> ov.Output:
     return carried
 
 
+def of_open_shape(value: ov.Output) -> ov.Output:
+    """Something with a shape that the GPU device does not know, even if that of `value` is static."""
+    return up_to(unsqueeze(value, 0), veiled((1,)))
+
+
 def veiled_one(values: Sequence[ov.Output]) -> ov.Output:
-    """A veiled [1], for which the GPU device has to read the values. So it cannot work it out ahead either."""
+    """A veiled [1], for which the GPU device has to read those values that have open shapes. So it cannot fold it."""
     one = veiled((1,))
-    shapes = [
-        ops.shape_of(up_to(unsqueeze(value, 0), one) if value.get_partial_shape().is_static else value)
-        for value in values
-    ]
-    return ops.shape_of(up_to(ops.concat([*shapes, one], 0).output(0), one)).output(0)
+    return ops.shape_of(up_to(ops.concat([*map(ops.shape_of, values), one], 0).output(0), one)).output(0)
 
 
 def drop_veils(model: ov.Model) -> Wiring:

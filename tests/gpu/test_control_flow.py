@@ -12,7 +12,7 @@ from ov_gru_frontend import Error, convert_model
 from ov_gru_frontend.graph.bodies import all_of_kind, sources_of
 from ov_gru_frontend.openvino_glue.marks import is_precision_kept
 
-SHAPES = {"open": [None, None], "static": [3, 5], "one_row": [1, None]}
+SHAPES = {"open": [None, None], "static": [3, 5], "one_row": [1, None], "reshaped": [3, 18]}
 CALLS = [(3, 5, 2), (3, 5, 4), (3, 5, 9), (3, 5, 1), (5, 7, 6), (1, 2, 3), (1, 2, 20)]  # rows, steps and n
 
 
@@ -105,11 +105,13 @@ def check(saved, model, sizes, device):
     ],
 )
 def test_a_model(name, shapes, device, tmp_path):
-    saved = saved_model(tmp_path, MODELS[name], SHAPES[shapes])
+    saved = saved_model(tmp_path, MODELS[name], SHAPES["open" if shapes == "reshaped" else shapes])
     ov.save_model(saved.converted("ovc"), "once.xml", compress_to_fp16=False)
     once, twice = plain_core().read_model("once.xml"), convert_model("once.xml")
     assert [*map(kinds(twice).count, ADDED_FOR_GPU)] == [*map(kinds(once).count, ADDED_FOR_GPU)]
     for model in (once, twice):
+        if shapes == "reshaped":
+            model.reshape({saved.inputs[0]: [*SHAPES[shapes], WIDTH]})
         check(saved, model, SHAPES[shapes], device)
 
 

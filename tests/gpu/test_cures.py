@@ -48,6 +48,13 @@ def test_a_sequence_that_reads_the_steps_and_the_state_of_another(sizes):
     check(ov.Model(second.outputs(), first.get_parameters()), [(sizes[0], 17)] * 2)
 
 
+@pytest.mark.parametrize("sizes", [(2, 17), (1, -1)], ids=str)
+def test_a_final_state_as_the_output(sizes):
+    model = sequence("lstm", sizes, slice(1, 2))
+    state = ops.squeeze(model.get_result().input_value(0), 1)
+    check(ov.Model([state], model.get_parameters()).clone(), [(sizes[0], 17)] * 2)
+
+
 @pytest.mark.nightly
 def test_a_decoder_that_is_reshaped_later():
     """The guard on the encoder's final state then folds away."""
