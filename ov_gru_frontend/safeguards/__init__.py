@@ -18,7 +18,6 @@ from .arm_layers import (
 from .backward_slices import slice_forwards
 from .decisions import keep_decisions_exact
 from .device import (
-    copy_loop_outputs,
     count_flags,
     gather_by_rows,
     hold_branch_results,
@@ -76,7 +75,6 @@ _CURES = (
     hide_false_shuffles,
     guard_initial_values,
     count_flags,
-    copy_loop_outputs,
     set_truncations_apart,
     put_casts_first,
     spell_out_slopes,

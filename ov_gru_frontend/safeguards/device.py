@@ -8,10 +8,10 @@ import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
-from ..graph.build import BEYOND_ANY_SIZE, dimension, integers, squeeze, unsqueeze, up_to
+from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
-from ..graph.kinds import LAYOUT, LOOPS, REDUCTIONS, SEQUENCES
-from ..graph.names import keep_from_quantisation, plain_name
+from ..graph.kinds import LAYOUT, REDUCTIONS
+from ..graph.names import plain_name
 from ..graph.uses import users_of, uses_of
 from ..terms.emit import Emitter
 from ..terms.evaluate import static_elements, uniform
@@ -19,12 +19,12 @@ from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, static_shape
 
 MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
-_NEVER_UNROLLED = 16  # steps, by the GPU device
+NEVER_UNROLLED = 16  # steps, by the GPU device
 
 
 def loops_on_gpu(graph: ov.Model) -> list[ov.Node]:
     """Those that the GPU device does not unroll."""
-    return [loop for loop in nodes_of_kind(graph, "Loop") if not 0 < loop.get_num_iterations() < _NEVER_UNROLLED]
+    return [loop for loop in nodes_of_kind(graph, "Loop") if not 0 < loop.get_num_iterations() < NEVER_UNROLLED]
 
 
 def gather_by_rows(graph: ov.Model) -> None:
@@ -87,33 +87,6 @@ def count_flags(graph: ov.Model) -> None:
         deciding = flags if is_or else ops.subtract(np.int32(1), flags)
         count = ops.reduce_sum(deciding, node.input_value(1), node.get_attributes()["keep_dims"])
         node.output(0).replace((ops.greater if is_or else ops.equal)(count, np.int32(0)).output(0))
-
-
-def copy_loop_outputs(graph: ov.Model) -> None:
-    """The GPU device gets a static output wrong that comes straight from a loop. A reshape may yet make one static.
-
-    The loop goes on writing to the first call's tensor, or that of a sequence's final state is never written. A short
-    sequence is unrolled into a Concat, and a call waits only for its last part.
-    """
-    from_shapes = from_shapes_alone(graph)
-
-    def is_at_risk(value: ov.Output) -> bool:
-        node = value.get_node()
-        kind, sources = node.get_type_name(), node.input_values()
-        if kind in SEQUENCES:
-            steps = dimension(sources[0], 1)
-            is_short = steps.is_static and steps.get_length() < _NEVER_UNROLLED
-            return (
-                not is_short if value.get_index() else is_short and steps != 1 and value.get_partial_shape().is_static
-            )
-        if kind == "Select" and sources[0].get_node() in from_shapes:
-            return any(map(is_at_risk, sources[1:]))
-        return kind in LOOPS or (kind in MAY_VANISH and is_at_risk(sources[0]))
-
-    for result in graph.get_results():
-        if is_at_risk(result.input_value(0)):
-            result.input(0).replace_source_output(copy := set_apart(result.input_value(0)))
-            keep_from_quantisation(copy.get_node())
 
 
 def spell_out_ellipses(graph: ov.Model) -> None:

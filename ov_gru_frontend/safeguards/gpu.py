@@ -16,7 +16,7 @@ from ..sequences.lengths import has_real_lengths
 from ..terms.evaluate import static_elements
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
-from .gpu_bodies import mend_branches, mend_loops, separate_inputs
+from .gpu_bodies import mend_branches, mend_loops, separate_inputs, separate_outputs
 from .gpu_refusals import misread_on_gpu
 from .gpu_steps import show_steps_in_shapes
 from .veils import through, veiled
@@ -36,6 +36,7 @@ def steer_gpu(model: ov.Model) -> None:
             lift, veil = Lifter(), cache(veiled)  # one for all, so that the CPU device still shares equal lengths
             wiring += _avoid_primitives(graph, lift, veil)
             separate_inputs(graph, lift)
+            separate_outputs(graph)
             _write_empty_reductions(graph, lift, veil)
             mend_loops(graph)
             mend_branches(graph)

@@ -6,12 +6,13 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import branch_body, from_shapes_alone, never_changes, nodes_of_kind, sources_of
+from ..graph.build import dimension
 from ..graph.editing import insert_after
 from ..graph.kinds import CONVOLUTIONS, LOOPS, SEQUENCES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.lift import Lifter
-from .device import MAY_VANISH, held, loops_on_gpu
+from .device import MAY_VANISH, NEVER_UNROLLED, held, loops_on_gpu
 from .veils import copied, of_open_shape, through, veiled, veiled_one
 
 _MAY_BE_IDLE = MAY_VANISH | {"Convert", "Parameter", "Result"}
@@ -46,6 +47,29 @@ def _misleading_to_loops(graph: ov.Model) -> set[ov.Output]:
         elif kind not in ("Split", "VariadicSplit"):  # whose parts are nodes of their own there
             values.update(node.outputs()[1:])
     return values
+
+
+def separate_outputs(graph: ov.Model) -> None:
+    """The device gets a static output wrong that comes straight from a loop. A reshape may yet make one static.
+
+    The loop goes on writing to the first call's tensor, and that of a sequence's final state is never written. A short
+    sequence is unrolled into a Concat instead, and a call waits only for its last part.
+    """
+    from_shapes = from_shapes_alone(graph)
+
+    def is_at_risk(value: ov.Output) -> bool:
+        node = value.get_node()
+        kind, sources = node.get_type_name(), node.input_values()
+        if kind in SEQUENCES:
+            risky = ov.Dimension(NEVER_UNROLLED, -1) if value.get_index() else ov.Dimension(2, NEVER_UNROLLED - 1)
+            return bool(risky.compatible(dimension(sources[0], 1)))
+        if kind == "Select" and sources[0].get_node() in from_shapes:
+            return any(map(is_at_risk, sources[1:]))
+        return kind in LOOPS or (kind in MAY_VANISH and is_at_risk(sources[0]))
+
+    for result in graph.get_results():
+        if is_at_risk(value := result.input_value(0)) and value.get_element_type() != ov.Type.string:
+            result.input(0).replace_source_output(copied(value))
 
 
 def mend_loops(graph: ov.Model) -> None:

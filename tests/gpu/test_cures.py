@@ -76,7 +76,7 @@ def test_a_static_lstm_avoids_its_primitive():
 def test_an_output_is_not_written_in_parts():
     """Only a device that runs kernels out of order shows the wrong numbers."""
     layers = runtime_layers(convert_model(sequence("reset_before", (2, 3), EVERY_STEP)), "GPU")
-    assert "Eltwise" in layers[layers.index("Concat") :]
+    assert "Gather" in layers[layers.index("Concat") :]
 
 
 def test_no_rows_and_no_steps():

@@ -1,5 +1,7 @@
 """What is done for the GPU device, as a machine without one sees it."""
 
+from collections import Counter
+
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
@@ -25,13 +27,23 @@ def veil_count(model):
 @pytest.mark.parametrize("sizes", [(-1, -1), (1, -1), (-1, 5), (1, 20), (3, 20), (1, 1)], ids=str)
 @pytest.mark.parametrize("kind", ["reset_after", "lstm"])
 def test_the_cpu_device_runs_the_same_graph_as_without_veils(kind, sizes):
-    veiled, plain = (convert_model(sequence(kind, sizes), device=device) for device in ("CPU", "NPU"))
+    bare = sequence(kind, sizes)
+    model = ov.Model([ops.sin(result.input_value(0)) for result in bare.get_results()], bare.get_parameters())
+    veiled, plain = (convert_model(model.clone(), device=device) for device in ("CPU", "NPU"))
     assert "LogSoftmax" in kinds(veiled)
     assert "LogSoftmax" not in kinds(plain)
     assert sorted(runtime_layers(veiled)) == sorted(runtime_layers(plain))
     assert {"RNNSeq", "RNNCell"} & set(runtime_layers(veiled))
     assert [port.get_partial_shape() for port in veiled.outputs] == [port.get_partial_shape() for port in plain.outputs]
     assert veiled.is_dynamic() == (-1 in sizes)
+
+
+@pytest.mark.parametrize(("sizes", "copies"), [((-1, -1), 2), ((1, 20), 1), ((1, 5), 1), ((1, 1), 0)], ids=str)
+def test_an_output_that_comes_straight_from_a_sequence_costs_the_cpu_at_most_a_copy(sizes, copies):
+    veiled, plain = (convert_model(sequence("reset_after", sizes), device=device) for device in ("CPU", "NPU"))
+    added = Counter(runtime_layers(veiled)) - Counter(runtime_layers(plain))
+    assert added["Gather"] == copies
+    assert set(added) <= {"Const", "Gather", "Reshape"}
 
 
 def test_an_npu_gets_lengths_that_fold_also_from_veiled_ir():
