@@ -25,11 +25,11 @@ _KEEPING_STEPS = RESHAPES | {"Concat", "Convert", "Select"}
 
 def check_sequence_nodes(model: ov.Model) -> None:
     """Those that the model came with may treat padding in ways that raising them would keep, and that spoil a state."""
-    lift = Lifter()
+    lift, live = Lifter(), set(model.get_ops())
     for node in nodes_of_kind(model, *SEQUENCES):
         if is_state(node.input_value(1)) or read_mask(node, lift):
             continue
-        if any(map(_is_lookup_by_length, _consumers(node.output(0)))):
+        if any(map(_is_lookup_by_length, live.intersection(_consumers(node.output(0))))):
             reason = "it runs on through the padding of its rows, which would spoil the state"
             raise NotStreamable(plain_name(node), reason)
         are_alike = isinstance(lift(node.input_values()[-4]).op, Broadcast)  # as full ones are, after the optimiser

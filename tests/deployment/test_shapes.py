@@ -8,6 +8,7 @@ import tensorflow as tf
 from deploying import BF16, F32, FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over, save, weights, zeros_for
 
 import ov_gru_frontend
+from ov_gru_frontend.safeguards.wrapping import unwrap
 
 OPEN = [None, None, WIDTH]
 
@@ -139,6 +140,7 @@ def test_a_slice_behind_a_gru_stays_the_same_node(tmp_path):
     model = ov.Core().read_model(saved.path)
     before = model.get_results()[0].input_value(0).get_node()
     assert ov_gru_frontend.fuse(model).fused
+    unwrap(model)
     assert (before.get_type_name(), model.get_results()[0].input_value(0).get_node()) == ("StridedSlice", before)
 
 
