@@ -35,6 +35,7 @@ jobs:
       PRECISIONS: ${{ matrix.precisions }}
       DEVICE: ${{ inputs.device }}
       STARTER: ${{ inputs.software && 'tools/software-gpu' || 'env' }}
+      WORKERS: ${{ inputs.software && 'logical' || '2' }} # in software, each compiles its kernels on one core
       TEST_SEED: ${{ github.run_number }}
     steps:
       - uses: actions/checkout@v6
@@ -49,7 +50,7 @@ jobs:
         run: |
           read -ra precisions <<< "$PRECISIONS"
           "$STARTER" .venv/bin/python tools/device_matrix.py --require "$DEVICE" --devices "$DEVICE" \
-            --precisions "${precisions[@]}" -- --nightly -n 2
+            --precisions "${precisions[@]}" --timeout 8400 -- --nightly -n "$WORKERS"
       - name: Show the table
         if: ${{ !cancelled() && hashFiles('build/matrix/matrix.md') != '' }}
         run: cat build/matrix/matrix.md >> "$GITHUB_STEP_SUMMARY"
