@@ -40,6 +40,16 @@ def never_changes(loop: ov.Node, port: ov.Node) -> bool:
     return bool(following == body.get_parameters()[port.body_parameter_index].output(0))
 
 
+def changing_variables(loop: ov.Node) -> dict[ov.Node, ov.Node]:
+    """The body's parameters that a step may change, each with the result that updates it."""
+    parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
+    return {
+        parameters[port.body_parameter_index]: results[port.body_value_index]
+        for port in loop.get_input_descriptions()
+        if hasattr(port, "body_value_index") and not never_changes(loop, port)
+    }
+
+
 def sources_of(node: ov.Node) -> list[ov.Node]:
     return [source.get_node() for source in node.input_values()]
 

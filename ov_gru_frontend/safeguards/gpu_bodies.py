@@ -5,7 +5,7 @@ from functools import partial
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import branch_body, from_shapes_alone, never_changes, nodes_of_kind, sources_of
+from ..graph.bodies import branch_body, changing_variables, from_shapes_alone, nodes_of_kind, sources_of
 from ..graph.build import dimension
 from ..graph.editing import insert_after
 from ..graph.kinds import CONVOLUTIONS, LOOPS, SEQUENCES
@@ -94,11 +94,11 @@ def _read_variables_twice(loop: ov.Node) -> None:
     """
     body, variables = loop.get_function(), []
     computing = {node for node in body.get_ops() if node.get_type_name() != "ShapeOf"}
-    for port in loop.get_input_descriptions():
-        variable = body.get_parameters()[port.body_parameter_index].output(0)
+    for parameter, update in changing_variables(loop).items():
+        variable = parameter.output(0)
         readers = users_of(variable) & computing
-        if hasattr(port, "body_value_index") and not never_changes(loop, port) and len(readers) == 1:
-            awaited = reachable([body.get_results()[port.body_value_index]], sources_of)
+        if len(readers) == 1:
+            awaited = reachable([update], sources_of)
             shape = variable.get_partial_shape()
             if shape.rank.is_static and readers.isdisjoint(awaited):
                 variables.append(of_open_shape(variable))

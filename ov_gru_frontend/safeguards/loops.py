@@ -7,7 +7,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..errors import Error
-from ..graph.bodies import all_graphs, merged_inputs, never_changes, nodes_of_kind, sources_of
+from ..graph.bodies import all_graphs, changing_variables, merged_inputs, nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like, up_to
 from ..graph.editing import insert_after, set_apart, tied
 from ..graph.kinds import LAYOUT, LOOPS
@@ -101,10 +101,8 @@ def _last_or_start(entered: ov.Output, last: ov.Output, start: ov.Output) -> ov.
 def copy_shifted_variables(graph: ov.Model) -> None:
     """Variables are updated one by one. One that takes another's old value would get its new one."""
     for loop in nodes_of_kind(graph, *LOOPS):
-        parameters, results = loop.get_function().get_parameters(), loop.get_function().get_results()
-        ports = [port for port in loop.get_input_descriptions() if hasattr(port, "body_value_index")]
-        changing = {parameters[port.body_parameter_index] for port in ports if not never_changes(loop, port)}
-        for result in (results[port.body_value_index] for port in ports if not never_changes(loop, port)):
+        changing = changing_variables(loop)
+        for result in changing.values():
             source = sources_of(result)[0]
             while source.get_type_name() in _IN_PLACE:
                 source = sources_of(source)[0]
