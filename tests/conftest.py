@@ -10,6 +10,8 @@ os.environ["OV_GRU_RAISE_FAULTS"] = "1"  # a bug must fail its test, not pass fo
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # on a GPU, TensorFlow's own f32 is too coarse for a reference
 
+pytest_plugins = ["shared_fixtures"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--nightly", action="store_true", help="also run the tests that are marked only `nightly`")

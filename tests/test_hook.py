@@ -4,14 +4,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import openvino as ov
 import pytest
+from checkout import EXAMPLE
 
 import ov_gru_frontend
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "keyword_spotter.pb"
 EXTENSION = str(ov_gru_frontend.extension_path())
 KERNEL_EXTENSION = str(ov_gru_frontend.extension_path(target="kernel"))
 

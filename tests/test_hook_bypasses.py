@@ -3,13 +3,12 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from checkout import EXAMPLE
 
 import ov_gru_frontend
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "keyword_spotter.pb"
 PRELUDE = f"""
 import sys
 import openvino as ov

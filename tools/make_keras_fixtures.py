@@ -1,6 +1,6 @@
 """Saves small models with an old release of Keras, together with that release's own predictions.
 
-Each run writes one archive in tests/commands/fixtures, named after the release that it finds installed.
+Each run writes one archive in tests/formats/keras/fixtures, named after the release that it finds installed.
 
 micromamba create -p .venv-old -c conda-forge python=3.7 pip
 .venv-old/bin/pip install tensorflow==1.15.5 "protobuf<3.21" "h5py<3" theano==1.0.5 keras==2.2.4
@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from fixture_archive import pack
 
-FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "commands" / "fixtures"
+FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "formats" / "keras" / "fixtures"
 TOKENS = np.array([[3, 5, 2, 7, 0, 0], [0, 0, 4, 1, 9, 8], [0, 6, 0, 0, 2, 0], [0, 0, 0, 0, 0, 0]], "int32")
 STEPS = TOKENS.shape[1]
 

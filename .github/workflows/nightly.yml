@@ -102,4 +102,4 @@ jobs:
           pip install scikit-build-core cmake
           pip install --no-build-isolation ".[test]"
           ov-gru --version
-          pytest -n auto tests/test_hook*.py tests/release tests/deployment tests/layer_tests
+          pytest -n auto tests/test_hook*.py tests/release tests/safeguards tests/layer_tests

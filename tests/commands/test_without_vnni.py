@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 
-from pages import ROOT
+from checkout import ROOT
 
 
 def test_the_recipes_for_nncf():
-    files = [f"tests/commands/test_{name}.py" for name in ("streaming_layers", "verify", "weight_format")]
+    files = ["tests/streaming/test_streaming_layers.py", "tests/checking", "tests/commands/test_weight_format.py"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files, "-k", "quantis"]
     environment = os.environ | {"OV_CPU_MAX_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)

@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import onnx
 import pytest
+from checkout import ROOT
 from google.protobuf import text_format
 from onnx import helper
 from tensorflow.lite.python import schema_py_generated as lite
@@ -125,7 +125,7 @@ def test_refusal(tmp_path, name):
     content, cause = FILES[name]
     (path := tmp_path / "model").write_bytes(content())
     command = [sys.executable, "-c", CAPPED, path]
-    outcome = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2], timeout=300)
+    outcome = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=300)
     assert cause in outcome.stdout, outcome.stderr
 
 

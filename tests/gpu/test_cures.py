@@ -6,9 +6,9 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 from bare_models import F32, HIDDEN, WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
+from checkout import ROOT
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
-from pages import ROOT
 
 import ov_gru_frontend
 from ov_gru_frontend import convert_model

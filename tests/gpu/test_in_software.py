@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from pages import ROOT
+from checkout import ROOT
 
 TOOL, CANNOT_START = ROOT / "tools/software-gpu", 2
 DECLARED_SHAPES = [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pages import ROOT, blocks
+from checkout import ROOT, blocks
 
 import ov_gru_frontend
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from pages import PAGES
+from checkout import PAGES
 
 
 def anchors(page):

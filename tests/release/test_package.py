@@ -8,11 +8,11 @@ from pathlib import Path
 
 import openvino as ov
 import pytest
+from checkout import EXAMPLE, ROOT
 
 import ov_gru_frontend
 from ov_gru_frontend.openvino_glue import library
 
-ROOT = Path(__file__).parents[2]
 RELEASE = importlib.metadata.version("openvino")
 
 
@@ -24,8 +24,7 @@ def convert_and_compare(folder, programs):
     """As tools/demo does. Returns the counts of Loop and GRUSequence in stock's IR and in ours."""
     extension = run(programs / "python", "-Pc", "import ov_gru_frontend as g; print(g.extension_path())").strip()
     for name, flags in (("stock", []), ("fused", ["--extension", extension])):
-        example = ROOT / "examples" / "keyword_spotter.pb"
-        run(programs / "ovc", example, "--compress_to_fp16=False", "--output_model", name, *flags, cwd=folder)
+        run(programs / "ovc", EXAMPLE, "--compress_to_fp16=False", "--output_model", name, *flags, cwd=folder)
     table = run(programs / "python", ROOT / "examples" / "compare.py", "stock.xml", "fused.xml", cwd=folder)
     return [line.split()[1:3] for line in table.splitlines()[-2:]]
 
@@ -55,7 +54,7 @@ def test_the_package_requires_the_release_that_it_was_built_for():
 @pytest.mark.parametrize("target", ["standard", "kernel"])
 def test_a_copy_of_a_library_converts(target, tmp_path):
     copy = shutil.copy(ov_gru_frontend.extension_path(target), tmp_path)
-    example = ROOT / "examples" / "keyword_spotter.pb"
+    example = EXAMPLE
     run(Path(sys.executable).with_name("ovc"), example, "--extension", copy, cwd=tmp_path)
     operation = {"standard": "GRUSequence", "kernel": "GRUKernel"}[target]
     assert (tmp_path / "keyword_spotter.xml").read_text().count(f'type="{operation}"') == 1
@@ -81,5 +80,5 @@ for call in (lambda: g.convert_model(sys.argv[1]), lambda: g.fuse(ov.Core().read
     except g.Error as error:
         print(error)
 """
-    lines = run(sys.executable, "-c", script, ROOT / "examples" / "keyword_spotter.pb").splitlines()
+    lines = run(sys.executable, "-c", script, EXAMPLE).splitlines()
     assert ["OpenVINO 2099.1.0 is installed" in line for line in lines] == [True, True]

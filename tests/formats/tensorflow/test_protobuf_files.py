@@ -3,12 +3,12 @@
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
+from checkout import ROOT
 from google.protobuf import text_format
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
@@ -212,4 +212,4 @@ with open_job(sys.argv[1]) as job:
 assert "tensorflow" not in sys.modules
 import tensorflow  # its own descriptors do not clash
 """
-    subprocess.run([sys.executable, "-c", script, path], check=True, cwd=Path(__file__).parents[2])
+    subprocess.run([sys.executable, "-c", script, path], check=True, cwd=ROOT)

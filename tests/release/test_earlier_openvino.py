@@ -3,14 +3,14 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import keras
 import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from deploying import BF16, F32, HIDDEN, WIDTH, gru_cell, noise, save, weights
+from checkout import ROOT
+from deploying import BF16, F32, HIDDEN, WIDTH, gru_cell, noise, reseed, save, weights
 from keras import layers
 
 import ov_gru_frontend
@@ -56,6 +56,10 @@ def release(request, tmp_path_factory):
     return run
 
 
+def setup_function():
+    reseed()
+
+
 def on(*releases):
     return pytest.mark.parametrize("release", releases, indirect=True)
 
@@ -73,7 +77,7 @@ def padded_ids(batch, dtype):
 
 
 def test_the_page_claims_these_releases():
-    page = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text()
+    page = (ROOT / "docs" / "deploying.md").read_text()
     assert all(f"| {version.removesuffix('.0')} or later |" in page for version in (FOR_FUSED_IR, FOR_ANY_IR))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
+from checkout import ROOT, blocks
 from nncf.quantization.range_estimator import RangeEstimatorParametersSet
-from pages import ROOT, blocks
 from streams import causal, exported, gru, network, streamed
 from user_models import assert_close, noise, operations, request_for
 

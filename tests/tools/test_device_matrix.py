@@ -1,13 +1,13 @@
 """tools/device_matrix.py, run on tiny suites that pass, fail, crash and hang."""
 
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from checkout import ROOT
 from defusedxml import ElementTree
 
 with pytest.MonkeyPatch.context() as patch:
-    patch.syspath_prepend(Path(__file__).parents[1] / "tools")
+    patch.syspath_prepend(ROOT / "tools")
     import device_matrix
     from matrix import report
 

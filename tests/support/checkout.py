@@ -1,9 +1,10 @@
-"""The manual's pages, and the code that they show."""
+"""The checkout's own files: its example, the manual's pages, and the code that they show."""
 
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples" / "keyword_spotter.pb"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pages import PAGES, ROOT, blocks
+from checkout import PAGES, ROOT, blocks
 from user_models import noise, write_checkpoint
 
 MANUAL = ("README.md", "commands.md", "kernel.md", "models.md", "streaming.md", "weight-formats.md")

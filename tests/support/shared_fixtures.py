@@ -1,15 +1,11 @@
+"""Fixtures for every folder. They import what they need when they are used, as a wheel is tested without TensorFlow."""
+
 import json
 import shlex
 import sys
 from typing import NamedTuple
 
-import keras
 import pytest
-import tensorflow as tf
-from user_models import keras_model, plain_graph, speech_graph, write_graph
-
-from ov_gru_frontend.cli.arguments import parse
-from ov_gru_frontend.cli.running import run
 
 
 class Outcome(NamedTuple):
@@ -25,6 +21,9 @@ class Outcome(NamedTuple):
 @pytest.fixture
 def ov_gru(capsys, monkeypatch, tmp_path):
     """Runs a command line in this process, which has TensorFlow loaded already, and in `tmp_path`."""
+    from ov_gru_frontend.cli.arguments import parse
+    from ov_gru_frontend.cli.running import run
+
     monkeypatch.chdir(tmp_path)
 
     def command(line, *paths):
@@ -41,16 +40,23 @@ def ov_gru(capsys, monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def plain_pb(tmp_path_factory):
+    from user_models import plain_graph, write_graph
+
     return write_graph(plain_graph, tmp_path_factory.mktemp("plain") / "plain.pb")
 
 
 @pytest.fixture(scope="session")
 def speech_pb(tmp_path_factory):
+    from user_models import speech_graph, write_graph
+
     return write_graph(speech_graph, tmp_path_factory.mktemp("speech") / "speech.pb")
 
 
 @pytest.fixture(scope="session")
 def keras_h5(tmp_path_factory):
+    import keras
+    from user_models import keras_model
+
     path = tmp_path_factory.mktemp("keras") / "model.h5"
     keras_model(keras).save(path)
     return path
@@ -59,6 +65,10 @@ def keras_h5(tmp_path_factory):
 @pytest.fixture(scope="session")
 def saved_model(tmp_path_factory):
     """With the signatures serving_default (features → scores) and doubled (features → twice)."""
+    import keras
+    import tensorflow as tf
+    from user_models import keras_model
+
     model, folder = keras_model(keras), tmp_path_factory.mktemp("saved") / "saved"
     archive, spec = keras.export.ExportArchive(), [tf.TensorSpec([None, None, 5], name="features")]
     archive.track(model)
