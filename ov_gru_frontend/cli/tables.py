@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..cells.table import FAMILIES
 from ..checking.verdict import Verification
 from ..commands.benchmarking import Benchmark
 from ..commands.converting import Conversion
 from ..commands.inspection import Inspection
 from ..report import Finding, Form, Report
 from ..streaming.ports import StateInfo
+
+_GRU_KINDS = {family.kind for family in FAMILIES if family.is_gru}
 
 
 def as_text(result: object) -> str:
@@ -89,7 +92,7 @@ def _summary(result: Inspection | Conversion | Benchmark) -> list[str]:
 
 def _row(finding: Finding) -> tuple[object, ...]:
     form = finding.form
-    sizes = (form.input_size, form.hidden_size, _variant(form, "GRU" in str(finding.kind))) if form else ("-", "-", "-")
+    sizes = (form.input_size, form.hidden_size, _variant(form, finding.kind in _GRU_KINDS)) if form else ("-", "-", "-")
     return finding.name, finding.kind or "-", finding.source, *sizes, finding.fused_into or "not fused"
 
 

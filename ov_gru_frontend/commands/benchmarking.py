@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Timing:
+class Latency:
     median_ms: float
     fastest_ms: float
     calls: int
@@ -35,8 +35,8 @@ class Benchmark:
     device: str
     precision: str
     shapes: dict[str, list[int]]
-    stock: Timing | None  # None where stock OpenVINO cannot run the model
-    fused: Timing
+    stock: Latency | None  # None where stock OpenVINO cannot run the model
+    fused: Latency
     speed_up: float | None
     difference: float | None  # between their results, scaled as in `verify`
     agree: bool | None
@@ -110,7 +110,7 @@ def _run_stock(job: Job, device: str, precision: str, sample: Arrays) -> tuple[R
     return runner, runner(sample)
 
 
-def _time(runners: list[Runner], seconds: float) -> list[Timing]:
+def _time(runners: list[Runner], seconds: float) -> list[Latency]:
     """Each request still holds the inputs of its last call."""
     times: list[list[float]] = [[] for _ in runners]
     for _ in range(_ROUNDS):
@@ -123,4 +123,4 @@ def _time(runners: list[Runner], seconds: float) -> list[Timing]:
                 record.append((stop := time.perf_counter()) - start)
                 if stop >= end:
                     break
-    return [Timing(1e3 * statistics.median(record), 1e3 * min(record), len(record)) for record in times]
+    return [Latency(1e3 * statistics.median(record), 1e3 * min(record), len(record)) for record in times]

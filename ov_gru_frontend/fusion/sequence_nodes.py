@@ -3,16 +3,15 @@
 from dataclasses import replace
 
 import openvino as ov
-import openvino.opset13 as ops
 
 from ..analysis.sequence_nodes import SequenceNode, read_sequence
 from ..cells.recurrence import Recurrence
 from ..cells.table import BY_SEQUENCE_OPERATION
 from ..errors import Refusal
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import integers, squeeze
 from ..graph.names import plain_name
 from ..report import Finding, Form
+from ..sequences.build import directions_of
 from ..sequences.lengths import as_mask, replace_outputs
 from ..terms.lift import Lifter
 from .splicer import Context
@@ -43,15 +42,10 @@ def _raise(node: ov.Node, sequence: SequenceNode, context: Context) -> None:
     if sequence.lengths is not None:
         mask = as_mask(sequence.lengths, x)
 
-    def of_direction(start: ov.Output | None, index: int) -> ov.Output | None:
-        if start is None or len(sequence.directions) == 1:
-            return None if start is None else squeeze(start, 1)
-        return ops.gather(start, integers(index), integers(1)).output(0)
-
-    recurrences = []
+    direction, recurrences = node.get_attributes()["direction"], []
     for index, (cell, reverse) in enumerate(sequence.directions):
         name = f"{plain_name(node)}/{'reverse' if reverse else 'forward'}"
-        starts = tuple(of_direction(start, index) for start in sequence.starts)
+        starts = tuple(None if start is None else directions_of(start, direction)[index] for start in sequence.starts)
         recurrences.append(Recurrence(name, cell, x, starts, mask, reverse))
         context.target.check(recurrences[-1], all_finals=True)
 

@@ -12,6 +12,7 @@ from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, REDUCTIONS
 from ..graph.names import plain_name
+from ..graph.slice_masks import SliceMasks
 from ..graph.uses import users_of, uses_of
 from ..terms.emit import Emitter
 from ..terms.evaluate import static_elements, uniform
@@ -64,7 +65,7 @@ def index_by_gather(graph: ov.Model) -> None:
     for node in nodes_of_kind(graph, "StridedSlice"):
         output, (data, begin, *_) = node.output(0), node.input_values()
         is_static = data.get_partial_shape().is_static and output.get_partial_shape().is_static
-        if is_static and any(node.get_attributes()["shrink_axis_mask"]) and not lift(begin).is_constant:
+        if is_static and SliceMasks.of(node.get_attributes()).shrink_axis and not lift(begin).is_constant:
             term = lift(output)
             if term.native != "StridedSlice" and any(symbol.static is None for symbol in lift(begin).symbols):
                 if lift.sources.get(term) == output:
@@ -92,22 +93,20 @@ def count_flags(graph: ov.Model) -> None:
 def spell_out_ellipses(graph: ov.Model) -> None:
     """`x[..., a:b]` gives garbage or crashes where the device has put the channels last, as it does in bf16."""
     for node in nodes_of_kind(graph, "StridedSlice"):
-        masks, rank = node.get_attributes(), node.get_input_partial_shape(0).rank
-        keeps_axes = not any(masks["new_axis_mask"]) and not any(masks["shrink_axis_mask"])
+        masks, rank = SliceMasks.of(node.get_attributes()), node.get_input_partial_shape(0).rank
         is_known = rank.is_static and node.get_input_partial_shape(1).is_static and node.get_input_size() == 4
-        if any(masks["ellipsis_mask"]) and keeps_axes and is_known and rank.get_length() > 2:
-            node.output(0).replace(_without_ellipsis(node, rank.get_length()))
+        if masks.ellipsis and not masks.new_axis | masks.shrink_axis and is_known and rank.get_length() > 2:
+            node.output(0).replace(_without_ellipsis(node, masks, rank.get_length()))
 
 
-def _without_ellipsis(node: ov.Node, rank: int) -> ov.Output:
-    masks, (data, *bounds), count = node.get_attributes(), node.input_values(), node.get_input_shape(1)[0]
-    ellipsis = masks["ellipsis_mask"].index(1)
+def _without_ellipsis(node: ov.Node, masks: SliceMasks, rank: int) -> ov.Output:
+    (data, *bounds), count, ellipsis = node.input_values(), node.get_input_shape(1)[0], min(masks.ellipsis)
     places = [*range(ellipsis), *[count] * (rank - count + 1), *range(ellipsis + 1, count)]  # `count` is a whole axis
     begin, end, strides = (
         ops.gather(ops.concat([bound, ops.constant([1], bound.get_element_type())], 0), integers(places), integers(0))
         for bound in bounds
     )
-    flags = ([int(at == count or masks[name][at:][:1] == [1]) for at in places] for name in ("begin_mask", "end_mask"))
+    flags = ([int(at == count or at in mask) for at in places] for mask in (masks.begin, masks.end))
     return ops.strided_slice(data, begin, end, strides, *flags).output(0)
 
 

@@ -22,7 +22,6 @@ from .gpu_steps import show_steps_in_shapes
 from .veils import through, veiled
 
 Veil = Callable[[int | tuple[int, ...]], ov.Output]
-_OF_NOTHING = {"ReduceLogicalAnd": 1, "ReduceLogicalOr": 0, "ReduceSum": 0}
 
 
 def steer_gpu(model: ov.Model) -> None:
@@ -36,9 +35,10 @@ def steer_gpu(model: ov.Model) -> None:
             lift, veil = Lifter(), cache(veiled)  # one for all, so that the CPU device still shares equal lengths
             wiring += _avoid_primitives(graph, lift, veil)
             separate_inputs(graph, lift)
-            separate_outputs(graph)
-            _write_empty_reductions(graph, lift, veil)
-            mend_loops(graph)
+            from_shapes = from_shapes_alone(graph)
+            separate_outputs(graph, from_shapes)
+            _write_empty_reductions(graph, from_shapes, lift, veil)
+            mend_loops(graph, from_shapes)
             mend_branches(graph)
     rewire(model, wiring)
 
@@ -66,11 +66,9 @@ def _bar(model: ov.Model) -> None:
         node.input(operand).replace_source_output(through(node.input_value(operand), one.output(0)))
 
 
-def _write_empty_reductions(graph: ov.Model, lift: Lifter, veil: Veil) -> None:
+def _write_empty_reductions(graph: ov.Model, on_the_host: set[ov.Node], lift: Lifter, veil: Veil) -> None:
     """The device leaves the result of the call before. This cure costs the CPU device a few small nodes."""
-    nodes = nodes_of_kind(graph, "ReduceLogicalAnd", "ReduceLogicalOr", "ReduceSum")
-    on_the_host = from_shapes_alone(graph) if nodes else set()
-    for node in nodes:
+    for node in nodes_of_kind(graph, "ReduceLogicalAnd", "ReduceLogicalOr", "ReduceSum"):
         x, axes = node.input_value(0), static_elements(lift(node.input_value(1))) or []
         if node not in on_the_host and any(dimension(x, axis).is_dynamic for axis in axes):
             insert_after(node.output(0), partial(_or_neutral, veil=veil))

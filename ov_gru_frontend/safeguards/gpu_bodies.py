@@ -49,13 +49,12 @@ def _misleading_to_loops(graph: ov.Model) -> set[ov.Output]:
     return values
 
 
-def separate_outputs(graph: ov.Model) -> None:
+def separate_outputs(graph: ov.Model, from_shapes: set[ov.Node]) -> None:
     """The device gets a static output wrong that comes straight from a loop. A reshape may yet make one static.
 
     The loop goes on writing to the first call's tensor, and that of a sequence's final state is never written. A short
     sequence is unrolled into a Concat instead, and a call waits only for its last part.
     """
-    from_shapes = from_shapes_alone(graph)
 
     def is_at_risk(value: ov.Output) -> bool:
         node = value.get_node()
@@ -72,14 +71,12 @@ def separate_outputs(graph: ov.Model) -> None:
             result.input(0).replace_source_output(copied(value))
 
 
-def mend_loops(graph: ov.Model) -> None:
+def mend_loops(graph: ov.Model, from_shapes: set[ov.Node]) -> None:
     """A static loop swaps its variables' buffers and loses track of them. One open input makes it copy instead.
 
     Each loop gets one, as a reshape may yet make it static.
     """
-    loops = list(filter(_has_no_strings, loops_on_gpu(graph)))
-    from_shapes = from_shapes_alone(graph) if loops else set()
-    for loop in loops:
+    for loop in filter(_has_no_strings, loops_on_gpu(graph)):
         _read_variables_twice(loop)
         fed = [value for value in loop.input_values() if value.get_node() not in from_shapes]
         smallest = sorted(fed, key=lambda value: value.get_partial_shape().rank.get_min_length())[:1]

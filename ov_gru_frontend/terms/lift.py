@@ -173,6 +173,9 @@ def _shape(op: str, args: Sequence[Term], output: ov.Output) -> Dimensions | Non
     if op == "GatherND" and output.get_node().get_type_info().version_id != "opset5":  # which merges the batch's axes
         rows, looked_up = output.get_node().get_attributes()["batch_dims"], args[1].shape[:-1]
         return [*args[0].shape[:rows], *looked_up[rows:], *static[len(looked_up) :]]
+    if op == "TopK":
+        along = output.get_node().get_attributes()["axis"] % len(static)
+        return [static[axis] if axis == along else size for axis, size in enumerate(args[0].shape)]
     if op in SEQUENCES:
         batch, steps, _ = args[0].shape
         return [batch, static[1], steps, static[3]] if output.get_index() == 0 else [batch, *static[1:]]

@@ -8,8 +8,6 @@ from ..openvino_glue.nodes import OPSET
 from .functions import Fn
 from .term import Integer, Operation
 
-Layout = tuple[int | None, ...]  # for each new axis the old one, or None for a new dimension of 1
-
 
 @dataclass(frozen=True)
 class Constant(Operation):
@@ -65,7 +63,7 @@ class Range(Operation):
 class Axes(Operation):
     """Transpose, Squeeze, Unsqueeze, and a Reshape that only adds or drops dimensions of 1."""
 
-    layout: Layout
+    layout: tuple[int | None, ...]  # for each new axis the old one, or None for a new dimension of 1
     arities = (1,)
 
 

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from ..graph.build import BEYOND_ANY_SIZE
+from ..graph.slice_masks import SliceMasks
 from . import views
 from .arithmetic import broadcast_shape, convert, count_up, counted_length, dot, elementwise, never_exceeds
 from .evaluate import elements, integers, scalar, static_elements, uniform, value
@@ -223,22 +224,18 @@ def _strided_slice(args: Sequence[Term], attrs: Attributes) -> Term | None:
     steps = static_elements(args[3]) if len(args) > 3 else [1] * len(starts or ())
     if starts is None or stops is None or steps is None:
         return None
-
-    def marked(mask: str, index: int) -> bool:
-        return any(attrs[f"{mask}_mask"][index : index + 1])
-
-    axis = 0
+    masks, axis = SliceMasks.of(attrs), 0
     for index, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
-        if marked("ellipsis", index):
-            axis = len(x.shape) - sum(not marked("new_axis", later) for later in range(index + 1, len(starts)))
-        elif marked("new_axis", index):
+        if index in masks.ellipsis:
+            axis = len(x.shape) - sum(later not in masks.new_axis for later in range(index + 1, len(starts)))
+        elif index in masks.new_axis:
             x, axis = views.expand(x, axis), axis + 1
-        elif marked("shrink_axis", index):
-            if marked("begin", index) and start != ZERO:
+        elif index in masks.shrink_axis:
+            if index in masks.begin and start != ZERO:
                 return None
             x = views.pick(x, axis, start)
         else:
-            bounds = (None if marked("begin", index) else start, None if marked("end", index) else stop)
+            bounds = (None if index in masks.begin else start, None if index in masks.end else stop)
             x, axis = views.sliced(x, axis, *bounds, step), axis + 1
     return x
 

@@ -1,17 +1,13 @@
 """Values that a loop carries, and the closed forms that some of them have.
 
-Those are a value that never changes, a counter, a value that is fetched a step ahead, and a `finished` flag that only
-ever turns on. `raw_rnn` has all four.
+Those are a value that never changes, a counter, and a value that is fetched a step ahead. `raw_rnn` has all three.
 """
 
 from dataclasses import dataclass
 
-from ...algebra.masks import length_limit
 from ...graph.walk import post_order
 from ...terms import views
-from ...terms.arithmetic import negate
 from ...terms.evaluate import integers, scalar
-from ...terms.functions import Fn
 from ...terms.operations import Integers, Opaque, Pick
 from ...terms.pool import with_args
 from ...terms.term import Integer, Symbol, Term
@@ -33,10 +29,6 @@ def closed_form(carried: Carried, step: Term) -> Term | None:
     first, now, then = scalar(initial), scalar(current), scalar(following)
     if first and now and then and (stride := (then - now).constant) is not None:
         return integers(first + t * stride, current.dtype)
-    if following.fn is Fn.OR and current in following.args:
-        (flag,) = set(following.args) - {current}
-        limit = length_limit(negate(flag))
-        following = flag if limit and limit[0].split(step)[0] > 0 else following
     if following.reads <= {step} and _in_iteration(following, step, Integer(-1)) is initial:
         return _in_iteration(following, step, t - 1)
     return None

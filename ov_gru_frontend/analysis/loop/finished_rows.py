@@ -15,7 +15,7 @@ from ...terms.arithmetic import below, convert, elementwise, extreme, margin_of,
 from ...terms.evaluate import integers, uniform
 from ...terms.functions import Fn
 from ...terms.pool import constant
-from ...terms.term import INDEX_TYPES, Integer, Symbol, Term
+from ...terms.term import INDEX_TYPES, ZERO, Integer, Symbol, Term
 from .closed_forms import Carried
 
 
@@ -26,7 +26,10 @@ def ends_of(carried: Carried, step: Term) -> Term | None:
         return None
     parts = post_order(carried.following, lambda term: term.args if term.fn is Fn.OR else ())
     flags = [term for term in parts if term.fn is not Fn.OR]
-    ends = [_end(flag, step) for flag in flags if flag is not current]
+    others = [flag for flag in flags if flag is not current]
+    if len(others) == 1 and (lengths := _plain_lengths(initial, others[0], step)):
+        return lengths
+    ends = [_end(flag, step) for flag in others]
     known = [end for end in ends if end]
     if not known or len(known) < len(ends) or not (current in flags or _stays_on(initial, flags, step)):
         return None
@@ -36,6 +39,13 @@ def ends_of(carried: Carried, step: Term) -> Term | None:
 
 def finished_at(position: Integer, ends: Term) -> Term:
     return negate(below(position, ends))
+
+
+def _plain_lengths(initial: Term, flag: Term, step: Term) -> Term | None:
+    """Where it starts as `0 >= lengths` and is set by `t + 1 >= lengths`, as in `raw_rnn`."""
+    position, lengths = length_limit(negate(flag)) or (ZERO, flag)
+    is_plain = position == Integer.of(Symbol(step)) + 1 and not lengths.varying
+    return lengths if is_plain and initial is finished_at(ZERO, lengths) else None
 
 
 def _end(flag: Term, step: Term) -> Term | None:

@@ -173,12 +173,6 @@ class Vectoriser:
     def _dimension(self, symbol: Symbol, axis: int) -> Integer:
         """Where it can, not from the term's own values, which may need an LSTM's c at masked steps."""
         term = next((known[symbol.term] for known in self._substitutes.values() if symbol.term in known), symbol.term)
-        if (
-            isinstance(term.op, Native)
-            and term.op.name == "TopK"
-            and axis != term.op.attribute("axis") % len(term.shape)
-        ):
-            return self._size(term.args[0].shape[axis])
         if term in self._known:
             return self._known[term].shape[axis + 1]
         if term in self._starts and self._starts[term].rank == term.rank:  # a cell's input may be sized like its state
