@@ -42,9 +42,3 @@ conda_forge() {
   rm -rf "$1"
   micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
 }
-
-# pip_install_for_architecture FOLDER REQUIREMENT...: wheels only, for Python 3.11 and any glibc up to 2.39.
-pip_install_for_architecture() {
-  pip_install --only-binary :all: --python-version 3.11 --no-compile --platform=manylinux2014_"$architecture" \
-    --platform=manylinux_2_{17..39}_"$architecture" --target "$@"
-}

@@ -1,12 +1,11 @@
 """IR is verified against its model, though the two name their ports differently."""
 
 import keras
-import openvino as ov
 import pytest
 import tf_keras
-from user_models import keras_model, noise, randomised
+from user_models import keras_model, noise, randomised, with_ovc
 
-from ov_gru_frontend import Error, convert_model, extension_path, verify
+from ov_gru_frontend import Error, convert_model, verify
 
 
 def sequential(package):
@@ -20,7 +19,7 @@ def saved(model, path):
 
 
 def by_ovc(model):
-    return ov.convert_model(model, extension=str(extension_path()))
+    return with_ovc(model)
 
 
 @pytest.mark.parametrize(

@@ -20,11 +20,12 @@ from user_models import (
     request_for,
     runtime_operations,
     v1,
+    with_ovc,
     write_checkpoint,
     write_graph,
 )
 
-from ov_gru_frontend import Error, convert_model, extension_path, verify
+from ov_gru_frontend import Error, convert_model, verify
 
 X = noise(3, 7, 5)
 
@@ -102,7 +103,7 @@ def test_static_model_runs_natively_without_being_saved(tmp_path):
         tf.identity(gru_loop(gru_loop(v1.placeholder(tf.float32, [2, 7, 5], name="x"))), name="y")
 
     path = write_graph(build, tmp_path / "two.pb")
-    for model in (convert_model(path), ov.convert_model(path, extension=str(extension_path()))):
+    for model in (convert_model(path), with_ovc(path)):
         assert runtime_operations(model).count("RNNSeq") == 2
 
 

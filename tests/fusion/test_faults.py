@@ -4,9 +4,9 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from user_models import assert_close, in_tensorflow, noise, operations, plain_graph, request_for
+from user_models import assert_close, in_tensorflow, noise, operations, plain_graph, request_for, with_ovc
 
-from ov_gru_frontend import Error, convert, convert_model, extension_path, fuse
+from ov_gru_frontend import Error, convert, convert_model, fuse
 from ov_gru_frontend.fusion import pipeline as fusion
 from ov_gru_frontend.fusion.faults import RAISE_FAULTS
 
@@ -46,7 +46,7 @@ def test_a_fault_raises_in_tests(plain_pb, recurrence):
 
 
 def test_ovc_warns_and_gives_a_right_model(plain_pb, recurrence, as_a_user, capfd):
-    model = ov.convert_model(plain_pb, extension=str(extension_path()))
+    model = with_ovc(plain_pb)
     assert "ov-gru: warning: a fault in ov-gru-frontend stopped it from" in capfd.readouterr().err
     assert {"Loop", "GRUSequence"}.intersection(operations(model)) == {recurrence}
     assert_right(model)
@@ -84,7 +84,7 @@ def test_a_fault_in_a_safeguard_is_an_error(ov_gru, tmp_path, plain_pb, as_a_use
     assert (outcome.code, "return 1 / 0" in outcome.err, list(tmp_path.iterdir())) == (4, True, [])
     for call in (
         lambda: convert_model(plain_pb),
-        lambda: ov.convert_model(plain_pb, extension=str(extension_path())),
+        lambda: with_ovc(plain_pb),
         lambda: fuse(ov.convert_model(plain_pb)),
     ):
         with pytest.raises(Error, match=r"stopped it from safeguarding the model .*ZeroDivisionError"):

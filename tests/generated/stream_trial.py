@@ -1,4 +1,4 @@
-"""Streams a stack in drawn chunks, with resets, and holds that against NumPy's whole sequences."""
+"""Streams a cascade in drawn chunks, with resets, and holds that against NumPy's whole sequences."""
 
 import tempfile
 from itertools import pairwise
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import openvino as ov
-from stacks import WIDTH, computed
+from cascades import WIDTH, computed
 from trial import core
 from windows import GraphWindows, NumPyWindows
 
@@ -15,49 +15,49 @@ import ov_gru_frontend
 STREAMS = 3  # one after another, through one request
 
 
-def signature(stack, batch, frames):
-    axes = {"x": [frames, batch, WIDTH] if stack.time_major else [batch, frames, WIDTH], "speaker": [batch, 2]}
+def signature(cascade, batch, frames):
+    axes = {"x": [frames, batch, WIDTH] if cascade.time_major else [batch, frames, WIDTH], "speaker": [batch, 2]}
     axes |= {"state0": [batch, WIDTH], "memory0": [batch, WIDTH]}
     ports = {name: (shape, np.float32) for name, shape in axes.items()}
     return ports | {"flags": ([batch, frames], bool), "lengths": ([batch], np.int32)}
 
 
-def chunk_size(stack):
-    return None if stack.frames == "open" else int(str(stack.frames)[0])
+def chunk_size(cascade):
+    return None if cascade.frames == "open" else int(str(cascade.frames)[0])
 
 
-def converted(stack):
-    batch, frames = stack.batch if stack.batch_is == "static" else -1, chunk_size(stack)
-    graph = GraphWindows(signature(stack, batch, frames if isinstance(stack.frames, int) else -1), frames)
-    model = ov.Model([computed(stack, graph)], list(graph.parameters.values()))
+def converted(cascade):
+    batch, frames = cascade.batch if cascade.batch_is == "static" else -1, chunk_size(cascade)
+    graph = GraphWindows(signature(cascade, batch, frames if isinstance(cascade.frames, int) else -1), frames)
+    model = ov.Model([computed(cascade, graph)], list(graph.parameters.values()))
 
     def shapes(rows):
-        return {name: signature(stack, rows, frames)[name][0] for name in graph.parameters}
+        return {name: signature(cascade, rows, frames)[name][0] for name in graph.parameters}
 
-    options = {"input": shapes(batch)} if "--input" in str(stack.frames) else {}
+    options = {"input": shapes(batch)} if "--input" in str(cascade.frames) else {}
     model = ov_gru_frontend.convert_model(
-        model, stateful=True, explicit_state=stack.explicit, target=stack.target, **options
+        model, stateful=True, explicit_state=cascade.explicit, target=cascade.target, **options
     )
-    if "reshape" in str(stack.frames):
-        model.reshape(shapes(stack.batch))
+    if "reshape" in str(cascade.frames):
+        model.reshape(shapes(cascade.batch))
     return model
 
 
-def compiled(stack, model):
-    config = {"INFERENCE_PRECISION_HINT": "f32"} | ({"INFERENCE_NUM_THREADS": 1} if stack.threads else {})
+def compiled(cascade, model):
+    config = {"INFERENCE_PRECISION_HINT": "f32"} | ({"INFERENCE_NUM_THREADS": 1} if cascade.threads else {})
     with tempfile.TemporaryDirectory() as folder:
-        if stack.saved:
+        if cascade.saved:
             ov.save_model(model, path := Path(folder, "model.xml"), False)
-            model = core(stack.target).read_model(path.read_bytes(), path.with_suffix(".bin").read_bytes())
-        return core(stack.target).compile_model(model, "CPU", config)
+            model = core(cascade.target).read_model(path.read_bytes(), path.with_suffix(".bin").read_bytes())
+        return core(cascade.target).compile_model(model, "CPU", config)
 
 
-def sequence(stack, rng):
+def sequence(cascade, rng):
     """The inputs, and where they are cut."""
-    sizes = [chunk_size(stack) or int(rng.choice([1, 1, 2, 3, 5, 11])) for _ in range(rng.integers(2, 12))]
-    is_open = stack.batch_is == "open" and "reshape" not in str(stack.frames)
-    batch, frames = int(rng.integers(1, 4)) if is_open else stack.batch, sum(sizes)
-    ports = signature(stack, batch, frames)
+    sizes = [chunk_size(cascade) or int(rng.choice([1, 1, 2, 3, 5, 11])) for _ in range(rng.integers(2, 12))]
+    is_open = cascade.batch_is == "open" and "reshape" not in str(cascade.frames)
+    batch, frames = int(rng.integers(1, 4)) if is_open else cascade.batch, sum(sizes)
+    ports = signature(cascade, batch, frames)
     values = {name: rng.uniform(-1, 1, shape) for name, (shape, _) in ports.items()}
     values |= {"flags": values["flags"] > -0.3, "lengths": rng.integers(0, frames + 1, batch)}
     return {name: values[name].astype(dtype) for name, (_, dtype) in ports.items()}, np.cumsum([0, *sizes])
@@ -74,33 +74,33 @@ def zero_states(model, batch):
     return states
 
 
-def streamed(stack, request, inputs, cuts):
+def streamed(cascade, request, inputs, cuts):
     model, results = request.get_compiled_model(), []
     request.reset_state()
     states = zero_states(model, len(inputs["lengths"]))
     for start, stop in pairwise(cuts):
         chunk = inputs | states | {"lengths": np.clip(inputs["lengths"] - start, 0, stop - start).astype(np.int32)}
-        chunk["x"] = inputs["x"].take(range(start, stop), 0 if stack.time_major else 1)
+        chunk["x"] = inputs["x"].take(range(start, stop), 0 if cascade.time_major else 1)
         chunk["flags"] = inputs["flags"][:, start:stop]
         outputs = request.infer({port: chunk[port.any_name] for port in model.inputs})
         states = {name: outputs[name.removesuffix("_in") + "_out"] for name in states}
         results.append(outputs[0])
-    return results[-1] if stack.ending == "last_frame" else np.concatenate(results, 1)
+    return results[-1] if cascade.ending == "last_frame" else np.concatenate(results, 1)
 
 
-def check(stack):
+def check(cascade):
     """Raises on any failure. Returns which of the two outcomes it was."""
     try:
-        model = converted(stack)
+        model = converted(cascade)
     except ov_gru_frontend.Error as error:
-        assert not stack.is_causal, f"a causal stack was refused: {error}"
+        assert not cascade.is_causal, f"a causal cascade was refused: {error}"
         assert "cannot be streamed" in str(error), f"a refusal names no layer: {error}"
         return "refused"
-    assert bool(model.get_sinks()) != stack.explicit, "the wrong kind of state"
-    request, rng = compiled(stack, model).create_infer_request(), np.random.default_rng(stack.seed)
+    assert bool(model.get_sinks()) != cascade.explicit, "the wrong kind of state"
+    request, rng = compiled(cascade, model).create_infer_request(), np.random.default_rng(cascade.seed)
     for number in range(STREAMS):
-        inputs, cuts = sequence(stack, rng)
-        actual, wanted = streamed(stack, request, inputs, cuts), computed(stack, NumPyWindows(inputs))
+        inputs, cuts = sequence(cascade, rng)
+        actual, wanted = streamed(cascade, request, inputs, cuts), computed(cascade, NumPyWindows(inputs))
         assert actual.shape == wanted.shape, f"wrong shape: stream {number} is {actual.shape}, not {wanted.shape}"
         assert np.allclose(actual, wanted, 1e-4, 1e-4), (
             f"wrong values: stream {number}, by {abs(actual - wanted).max()}"

@@ -1,58 +1,58 @@
-"""A drawn stack in drawn chunks gives NumPy's whole sequence, or is refused. A causal one is equal.
+"""A drawn cascade in drawn chunks gives NumPy's whole sequence, or is refused. A causal one is equal.
 
-STACKS sets how many the nightly test draws, and TEST_SEED which. A failure prints a shrunk stack for KNOWN below.
+CASCADES sets how many the nightly test draws, and TEST_SEED which. A failure prints a shrunk cascade for KNOWN below.
 """
 
 import os
 from functools import partial
 
 import pytest
-from stacks import CAUSAL, CONDITIONS, NOT_CAUSAL, Layer, Stack, drawn, shrunk
+from cascades import CAUSAL, CONDITIONS, NOT_CAUSAL, Cascade, Layer, drawn, shrunk
 from stream_trial import check
 from tallies import tally
 
-SHARE = 40  # stacks in one test
-STACKS, FIRST = int(os.environ.get("STACKS", "2000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
+SHARE = 40  # cascades in one test
+CASCADES, FIRST = int(os.environ.get("CASCADES", "2000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
 KNOWN = [  # each has failed
-    Stack((Layer("convolution", 0), Layer("recurrence", 0))),
-    Stack((Layer("recurrence", 18),), frames="2 by reshape"),
-    Stack((Layer("recurrence", 1188),), frames="2 by reshape", threads=1),
-    Stack(
+    Cascade((Layer("convolution", 0), Layer("recurrence", 0))),
+    Cascade((Layer("recurrence", 18),), frames="2 by reshape"),
+    Cascade((Layer("recurrence", 1188),), frames="2 by reshape", threads=1),
+    Cascade(
         (Layer("work_behind_the_padding", 9109, "sum"), Layer("padded_pool", 5382), Layer("recurrence", 0)), frames=3
     ),
-    Stack((Layer("for_each_bin", 2546), Layer("recurrence", 0)), batch_is="static"),
-    Stack(
+    Cascade((Layer("for_each_bin", 2546), Layer("recurrence", 0)), batch_is="static"),
+    Cascade(
         (Layer("conditioned", 0), Layer("both_ways_in_a_frame", 0), Layer("recurrence", 0)),
         batch_is="static",
         time_major=True,
     ),
-    Stack((Layer("recurrence", 5919), Layer("features_reversed", 0, "sum")), frames=1, batch=1, batch_is="static"),
+    Cascade((Layer("recurrence", 5919), Layer("features_reversed", 0, "sum")), frames=1, batch=1, batch_is="static"),
 ]
 
 run = partial(tally, check, shrunk)
 
 
-@pytest.mark.parametrize("stack", KNOWN, ids=range(len(KNOWN)))
-def test_a_stack_that_has_failed(worker, stack, record_property):
-    assert run(worker, [stack], record_property) == {"equal": 1}
+@pytest.mark.parametrize("cascade", KNOWN, ids=range(len(KNOWN)))
+def test_a_cascade_that_has_failed(worker, cascade, record_property):
+    assert run(worker, [cascade], record_property) == {"equal": 1}
 
 
 @pytest.mark.parametrize("first", range(0, 120, SHARE))
-def test_a_few_stacks(worker, first, record_property):
+def test_a_few_cascades(worker, first, record_property):
     assert run(worker, map(drawn, range(first, first + SHARE)), record_property)["equal"] > SHARE / 3
 
 
 @pytest.mark.nightly
-@pytest.mark.parametrize("first", range(FIRST, FIRST + STACKS, SHARE))
-def test_many_stacks(worker, first, record_property):
+@pytest.mark.parametrize("first", range(FIRST, FIRST + CASCADES, SHARE))
+def test_many_cascades(worker, first, record_property):
     assert run(worker, map(drawn, range(first, first + SHARE)), record_property)["equal"] > SHARE / 4
 
 
 def test_every_layer_and_condition_is_drawn():
-    stacks = [drawn(seed) for seed in range(600)]
-    assert {layer.kind for stack in stacks for layer in stack.layers} == {*CAUSAL, *NOT_CAUSAL}
+    cascades = [drawn(seed) for seed in range(600)]
+    assert {layer.kind for cascade in cascades for layer in cascade.layers} == {*CAUSAL, *NOT_CAUSAL}
     for name, options in CONDITIONS.items():
-        assert {getattr(stack, name) for stack in stacks} == set(options)
+        assert {getattr(cascade, name) for cascade in cascades} == set(options)
 
 
 def test_a_missing_buffer_is_seen(monkeypatch):

@@ -6,7 +6,7 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 from bare_models import F32, HIDDEN, WIDTH, assert_same_on_gpu, loop_of, noise, runtime_layers, sequence
-from checkout import ROOT
+from checkout import EXAMPLE
 from common.gpu_faults import FAULTS
 from common.settings import plain_core
 
@@ -136,7 +136,7 @@ def test_single_operations():
 
 
 def test_the_commands():
-    model, shape = ROOT / "examples/keyword_spotter.pb", [("features", [1, 18, 40])]
+    model, shape = EXAMPLE, [("features", [1, 18, 40])]
     conversion = ov_gru_frontend.convert(model, device="GPU", input=shape, verify=True)
     assert (conversion.verification.device, conversion.verification.verdict) == ("GPU", "match")
     x = noise(1, 18, 40)

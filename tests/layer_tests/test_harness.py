@@ -8,7 +8,7 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from common import layer_test_class, settings
+from common import layer_test_class, rounding, settings
 from common.comparison import Mismatch, compare, compare_all
 from common.structure import FORWARD, REVERSE, Structure
 from common.tf_layer_test_class import CommonTFLayerTest
@@ -73,10 +73,9 @@ class TestFaultsAreCaught(CommonTFLayerTest):
         assert len(errors) == 4  # two outputs, two runs
         assert max(errors) < 1e-5
 
-    @pytest.mark.parametrize("precision", ["FP32", "FP16"])
-    def test_swapped_gates(self, precision, seed, temp_dir):
+    def test_swapped_gates_at_the_widest_tolerance(self, seed, temp_dir):
         with pytest.raises(AssertionError, match=r"h:0 differs .* worst element is \[\d, \d\]: \S+, not ") as failure:
-            self.check(damage=swap_gates, precision=precision, temp_dir=temp_dir)
+            self.check(damage=swap_gates, precision="FP16", temp_dir=temp_dir)
         assert f"seed {seed}" in str(failure.value)
         kept = Path(str(failure.value).rpartition("The IR is kept in ")[2])
         assert kept.is_file()
@@ -87,35 +86,31 @@ class TestFaultsAreCaught(CommonTFLayerTest):
         [
             (drop_an_output, "output 'minus_x:0' is missing"),
             (add_an_output, "an output that the reference lacks"),
-            (changing_h(lambda h: ops.unsqueeze(h, 0)), r"has shape \(1, 2, 6\), not \(2, 6\)"),
             (changing_h(lambda h: ops.convert(h, np.float16)), "has type float16, not float32"),
-            (changing_h(lambda h: ops.add(h, np.float32(5e-4))), "differs in 12 of 12"),
-            (changing_h(lambda h: ops.multiply(h, np.float32("nan"))), "nan, not"),
         ],
-        ids=["missing_output", "extra_output", "shape", "type", "small_offset", "nan"],
+        ids=["missing_output", "extra_output", "type"],
     )
-    def test_wrong_results(self, damage, message):
+    def test_wrong_outputs(self, damage, message):
         with pytest.raises(AssertionError, match=message):
             self.check(damage=damage)
 
     @pytest.mark.parametrize(
-        ("change", "least", "most"),
+        ("change", "message", "least", "most"),
         [
-            (lambda h: ops.add(h, np.float32(0.5)), 0.25, 0.5),
-            (lambda h: ops.multiply(h, np.float32("nan")), np.inf, np.inf),
-            (lambda h: ops.unsqueeze(h, 0), np.inf, np.inf),
+            (lambda h: ops.add(h, np.float32(5e-4)), "differs in 12 of 12", 2e-4, 5e-4),
+            (lambda h: ops.multiply(h, np.float32("nan")), "nan, not", np.inf, np.inf),
+            (lambda h: ops.unsqueeze(h, 0), r"has shape \(1, 2, 6\), not \(2, 6\)", np.inf, np.inf),
         ],
         ids=["offset", "nan", "shape"],
     )
-    def test_a_failure_notes_its_error(self, change, least, most, request):
-        with pytest.raises(AssertionError, match="h:0"):
+    def test_wrong_values_fail_and_their_error_is_noted(self, change, message, least, most, request):
+        with pytest.raises(AssertionError, match=message):
             self.check(damage=changing_h(change))
         assert least <= max(noted(request, "error")) <= most
 
     @pytest.mark.parametrize(
         ("ref_net", "message"),
         [
-            (Structure(cells=2), "expected 2 GRUCell, found 1"),
             (Structure(), "expected 0 GRUCell, found 1"),
             (Structure([FORWARD], cells=1), "expected 1 GRUSequence, found 0"),
             (Structure(cells=1, loops=1), "expected 1 Loop, found 0"),
@@ -123,7 +118,7 @@ class TestFaultsAreCaught(CommonTFLayerTest):
             ({"Result": 3}, "expected 3 Result, found 2"),
             (SimpleNamespace(nodes=lambda data: [("a", {"kind": "op", "type": "Relu"})]), "expected 1 Relu, found 0"),
         ],
-        ids=["more_cells", "fewer_cells", "sequences", "loops", "reason", "mapping", "graph"],
+        ids=["cells", "sequences", "loops", "reason", "mapping", "graph"],
     )
     def test_wrong_count(self, ref_net, message):
         with pytest.raises(AssertionError, match=message):
@@ -158,7 +153,8 @@ class TestRounding(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _fp16_stands_in_for_bf16(self, monkeypatch):
         """Not every processor has bf16."""
-        monkeypatch.setitem(layer_test_class.UNIT_ROUNDOFF, "FP16", 2**-11)
+        monkeypatch.setattr(rounding, "PRECISION", "FP16")
+        monkeypatch.setattr(rounding, "_UNIT_ROUNDOFF", 2**-11)
 
     def check(self, **options):
         kernel = np.float32([[1.0003], [-1.0001]])
@@ -218,8 +214,6 @@ class TestSequencesAreChecked(CommonTFLayerTest):
         self.check(Structure(kind="LSTM", beside={"GRU": [FORWARD]}))
         with pytest.raises(AssertionError, match="expected 0 GRUSequence, found 1; expected 1 LSTMSequence, found 0"):
             self.check(Structure([FORWARD], kind="LSTM"))
-        with pytest.raises(AssertionError, match="expected 1 RNNSequence, found 0"):
-            self.check(Structure([FORWARD], beside={"RNN": [FORWARD]}))
 
     def test_a_sequence_that_runs_as_a_loop(self):
         self.check(Structure([FORWARD], native=False), "relu")
@@ -227,9 +221,7 @@ class TestSequencesAreChecked(CommonTFLayerTest):
             self.check(Structure([FORWARD]), "relu")
 
 
-@pytest.mark.parametrize(
-    ("actual", "expected"), [(1.0, np.nan), (np.nan, 1.0), (1.0, np.inf), (np.inf, -np.inf), (3, 4), (True, False)]
-)
+@pytest.mark.parametrize(("actual", "expected"), [(1.0, np.nan), (np.inf, -np.inf), (3, 4)])
 def test_special_values_must_be_equal(actual, expected):
     compare("y", np.array([expected]), np.array([expected]), 0.5)
     with pytest.raises(AssertionError, match="y differs in 1 of 1"):

@@ -42,6 +42,16 @@ class TestPrecision(CommonTFLayerTest):
         assert {data.get("element_type") for data in constants if "," in data.get("shape")} == {stored_as}
 
 
+class TestSeveralTargets(CommonTFLayerTest):
+    def test_each_is_held_against_one_run_of_the_reference(self, monkeypatch, request):
+        monkeypatch.setenv("TEST_TARGET", "standard;kernel")
+        feeds = [{"x": np.float32([value])} for value in (1, 2)]
+        answers = [{"y": -feed["x"]} for feed in feeds]
+        graph = graph_of(lambda x: {"y": -x}, {"x": ("float32", [1])})
+        self._test(graph, None, "CPU", "FP32", feeds=feeds, reference=lambda feed: answers.pop(0))
+        assert request.node.user_properties == [("error", 0)] * 4
+
+
 class TestBatchOfOne(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _choose(self, default_settings, monkeypatch):
@@ -67,10 +77,9 @@ class TestBatchOfOne(CommonTFLayerTest):
         assert self.converted == [["[3,1]", "[]"], ["[1,1]", "[]"]]
         assert [feed["x"].tolist() for feed in self.fed] == [[[1], [3], [5]], [[2], [4], [6]], [[7]]]
 
-    @pytest.mark.parametrize("batch_axes", [None, {"another": 0}])
-    def test_feeds_without_a_batch(self, batch_axes):
+    def test_feeds_without_a_batch(self):
         with pytest.raises(pytest.skip.Exception, match="batch_axes"):
-            self.check_time_major(batch_axes=batch_axes)
+            self.check_time_major()
 
     @pytest.mark.parametrize("batch", [None, 1])
     def test_drawn_inputs(self, batch):

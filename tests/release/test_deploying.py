@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checkout import ROOT, blocks
+from checkout import EXAMPLE, ROOT, blocks
 
 import ov_gru_frontend
 
 PAGE = ROOT / "docs" / "deploying.md"
-EXAMPLE = ROOT / "examples" / "keyword_spotter.pb"
 RECORDED = dict(np.load(EXAMPLE.with_suffix(".npz")))
 FRAMES = [" ".join(map(str, frame)) for frame in RECORDED["features"][0]]
 

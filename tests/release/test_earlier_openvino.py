@@ -64,8 +64,8 @@ def on(*releases):
     return pytest.mark.parametrize("release", releases, indirect=True)
 
 
-def built(stack, shape, dtype="float32"):
-    network = keras.Sequential([keras.Input(shape, dtype=dtype, name="x"), *stack])
+def built(parts, shape, dtype="float32"):
+    network = keras.Sequential([keras.Input(shape, dtype=dtype, name="x"), *parts])
     network.set_weights([weights(*array.shape) for array in network.get_weights()])
     return network
 

@@ -21,6 +21,7 @@ from user_models import (
     request_for,
     runtime_operations,
     v1,
+    with_ovc,
     write_graph,
 )
 
@@ -80,10 +81,6 @@ def exported(function, folder, rows=None):
         tf.identity(y, "y")
 
     return write_graph(build, folder / "model.pb")
-
-
-def with_ovc(source, **options):
-    return ov.convert_model(source, extension=str(extension_path()), **options)
 
 
 def fused(source):

@@ -6,6 +6,7 @@ import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
 from deploying import BF16, F32, save
+from user_models import with_ovc
 
 import ov_gru_frontend
 from ov_gru_frontend.openvino_glue.nodes import create_node
@@ -38,7 +39,7 @@ def assert_distributed(drawn, chances):
 def test_categorical_in_a_saved_model(tmp_path, config, rows, seed, dtype):
     draw = tf.function(lambda x: tf.random.categorical(x, 100, dtype, seed), autograph=False)
     tf.saved_model.save(tf.Module(), tmp_path, draw.get_concrete_function(tf.TensorSpec([rows, 5])))
-    drawn = draws(ov.convert_model(tmp_path, extension=str(ov_gru_frontend.extension_path())), LOGITS, 1000, config)
+    drawn = draws(with_ovc(tmp_path), LOGITS, 1000, config)
     assert (drawn.dtype, drawn.shape) == (dtype.as_numpy_dtype, (1000, 2, 100))
     assert_distributed(drawn, CHANCES)
     assert_distributed(drawn[..., 0], CHANCES)

@@ -7,6 +7,7 @@ import numpy as np
 import openvino as ov
 import tensorflow as tf
 
+from ov_gru_frontend import extension_path
 from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
 v1 = tf.compat.v1
@@ -94,6 +95,10 @@ def write_checkpoint(prefix, **save):
 def in_tensorflow(build, outputs, feed):
     with v1.Session(graph=graph_of(build)) as session:
         return session.run(outputs, feed)
+
+
+def with_ovc(source, **options):
+    return ov.convert_model(source, extension=str(extension_path()), **options)
 
 
 def request_for(model):

@@ -9,7 +9,7 @@ import onnxruntime
 import openvino as ov
 import pytest
 from onnx import helper, numpy_helper
-from user_models import FEATURES, HIDDEN, noise
+from user_models import FEATURES, HIDDEN, noise, with_ovc
 
 from ov_gru_frontend import Error, compile_model, convert_model, extension_path, fuse, inspect, verify
 
@@ -148,13 +148,13 @@ def test_what_openvino_would_ignore_is_refused(tmp_path, options, cause):
         convert_model(path := saved(tmp_path, layer("LSTM", **options)))
     for source in (path, io.BytesIO(path.read_bytes())):
         with pytest.raises(Error, match=f"the LSTM 'layer' has {cause}"):
-            ov.convert_model(source, extension=str(extension_path()))
+            with_ovc(source)
 
 
 @pytest.mark.parametrize("build", [lambda: layer(**GRUS["each way its own"][0]), looped], ids=["node", "loop"])
 def test_a_stream(tmp_path, build):
     path = saved(tmp_path, build())
-    assert_computes(ov.convert_model(io.BytesIO(path.read_bytes()), extension=str(extension_path())), path)
+    assert_computes(with_ovc(io.BytesIO(path.read_bytes())), path)
 
 
 @pytest.mark.parametrize("place", ["initializer", "constant", "body"])
@@ -180,7 +180,7 @@ def test_a_node_and_a_loop_fuse_and_verify(tmp_path, build, apart):
     path = saved(tmp_path, build(), save_as_external_data=apart, location="weights.data", size_threshold=100)
     assert fused(path) == ["GRUSequence"]
     assert_computes(convert_model(path), path)
-    assert_computes(ov.convert_model(path, extension=str(extension_path())), path)
+    assert_computes(with_ovc(path), path)
     assert verify(path).verdict == "match"
 
 

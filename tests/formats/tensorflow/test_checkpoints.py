@@ -4,19 +4,16 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
+from user_models import with_ovc
 
-from ov_gru_frontend import Error, convert_model, extension_path, verify
+from ov_gru_frontend import Error, convert_model, verify
 from ov_gru_frontend.formats.tensorflow.weight_files import weight_files
 
 v1 = tf.compat.v1
 WEIGHTS = np.float32([1.5, -2.25, 1e-3])
 
 
-def through_ovc(path, **options):
-    return ov.convert_model(str(path), extension=str(extension_path()), **options)
-
-
-both_routes = pytest.mark.parametrize("convert", [convert_model, through_ovc])
+both_routes = pytest.mark.parametrize("convert", [convert_model, with_ovc])
 
 
 def weights_of(model):

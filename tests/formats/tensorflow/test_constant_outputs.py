@@ -1,16 +1,15 @@
 """An output that is a constant stays an output, in its place and under its name."""
 
 import numpy as np
-import openvino as ov
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-from user_models import graph_of, noise, old_control_flow, request_for, v1
+from user_models import graph_of, noise, old_control_flow, request_for, v1, with_ovc
 
-from ov_gru_frontend import convert_model, extension_path, verify
+from ov_gru_frontend import convert_model, verify
 
 X = noise(2, 3)
-ROUTES = [convert_model, lambda source, **options: ov.convert_model(source, extension=str(extension_path()), **options)]
+ROUTES = [convert_model, with_ovc]
 routes = pytest.mark.parametrize("convert", ROUTES, ids=["own", "ovc"])
 
 

@@ -18,6 +18,7 @@ from user_models import (
     request_for,
     runtime_operations,
     v1,
+    with_ovc,
 )
 
 from ov_gru_frontend import Error, convert_model, extension_path, verify
@@ -191,10 +192,6 @@ def source_of(module, form, folder):
         return module.step
     tf.saved_model.save(module, str(folder / "saved"), signatures=module.step)
     return folder / "saved"
-
-
-def with_ovc(source, **options):
-    return ov.convert_model(source, extension=str(extension_path()), **options)
 
 
 def states_of(model):

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 import pytest
+from defusedxml import ElementTree
 
 import ov_gru_frontend
 
-from . import batch_of_one, inputs, settings
+from . import batch_of_one, inputs, rounding, settings
 from .comparison import Mismatch, Results, compare_all, pair_outputs
 from .gpu_faults import expect_known_faults
-from .rounding import UNIT_ROUNDOFF, InF32
-from .structure import Structure, as_structure, check_ir, check_native, check_reason, check_replaced, replaceable_nodes
+from .structure import Structure, as_structure, check_ir, check_native, check_reason, check_replaced
 from .tensorflow_reference import TensorFlowReference, tensor_name
 from .unsupported import refuse_unsupported
 
@@ -46,7 +46,7 @@ class _Trial:
 
     @property
     def allows_for_rounding(self):
-        return self.precision in UNIT_ROUNDOFF and self.custom_eps is None
+        return self.precision == rounding.PRECISION and self.custom_eps is None
 
 
 class CommonLayerTest:
@@ -107,9 +107,13 @@ class CommonLayerTest:
         reference = reference or (lambda feed: self.get_framework_results(inputs_dict=feed, model_path=source))
         trial = _Trial(structure, ir_version, ie_device, precision, reference, custom_eps, infer_timeout, params)
 
-        conversions = self._conversions(Path(source), _options(params), feeds, batch_axes)
+        conversions = [
+            (options, list(_runs(own_feeds or (), reference)))
+            for options, own_feeds in self._conversions(Path(source), _options(params), feeds, batch_axes)
+        ]
+        replaced = 0
         for target in targets:
-            for turn, (options, own_feeds) in enumerate(conversions):
+            for turn, (options, runs) in enumerate(conversions):
                 xml = folder / f"{target}_{turn}.xml"
                 with self._pointing_to(xml, target):
                     converted = self._convert(Path(source), settings.converted_for(target), **options)
@@ -119,12 +123,13 @@ class CommonLayerTest:
                     if ie_device.startswith("GPU"):
                         expect_known_faults(self._request, converted)
                     # Values come first: a wrong number matters more than a missed fusion.
-                    compiled = self._check_values(converted, xml, target, own_feeds, trial)
+                    compiled = self._check_values(converted, xml, target, runs, trial)
+                    ir = ElementTree.parse(xml).getroot()
                     if turn == 0:  # later sizes may be those of one step or none, which need no sequence operation
-                        _check_structure(compiled, xml, target, trial)
+                        _check_structure(compiled, xml, ir, target, trial)
                     if target == "library":
-                        check_replaced(xml, structure)
-        if targets == ["library"] and not replaceable_nodes(folder / "library_0.xml", structure):
+                        replaced += check_replaced(xml, ir, structure)
+        if targets == ["library"] and not replaced:
             pytest.skip("the results are right, but the kernel's library had no GRU to replace")
 
     def _conversions(self, source, options, feeds, batch_axes):
@@ -156,12 +161,12 @@ class CommonLayerTest:
             self._draw = draw
             yield dict(self._prepare_input(inputs.input_shapes(model, sizes), *extra))
 
-    def _check_values(self, converted, xml, target, feeds, trial):
+    def _check_values(self, converted, xml, target, runs, trial):
         """One request serves all runs, so that what an earlier run leaves behind shows in a later one."""
         core, config = settings.core_for(target), settings.device_config(trial.device, trial.precision)
         model, compiled = core.read_model(xml), None
         input_names = {name for port in model.inputs for name in port.get_names()}
-        for given in feeds or self._drawn_feeds(model, trial.params):
+        for given, reference in runs or _runs(self._drawn_feeds(model, trial.params), trial.reference):
             feed = {name if name in input_names else f"{name}:0": value for name, value in given.items()}
             if trial.device == "NPU":  # it compiles only static shapes
                 model, compiled = model.clone(), None
@@ -170,16 +175,16 @@ class CommonLayerTest:
                 compiled = core.compile_model(model, trial.device, config)
                 request = compiled.create_infer_request()
                 self._output_names = [port.get_names() for port in compiled.outputs]
-            results, expected = _infer(request, feed, trial.infer_timeout), trial.reference(given)
+            results, expected = _infer(request, feed, trial.infer_timeout), reference()
             try:
                 self._judge(results, expected, trial.tolerance)
             except Mismatch as miss:
                 self._properties.append(("error", miss.error))
                 if not trial.allows_for_rounding:
                     raise
-                in_f32 = InF32(converted, core, xml.with_stem(f"{xml.stem}_f32"))
+                in_f32 = rounding.InF32(converted, core, xml.with_stem(f"{xml.stem}_f32"))
                 self._judge(in_f32.results(feed), expected, settings.TOLERANCES["FP32"])
-                self._judge(results, in_f32.nearest_to(results, feed, trial.precision, self.rng), trial.tolerance)
+                self._judge(results, in_f32.nearest_to(results, feed, self.rng), trial.tolerance)
                 self._properties.remove(("error", miss.error))  # rounding explains it, so it is reported apart
                 self._properties.append(("sensitive", miss.error))
         return compiled
@@ -205,6 +210,11 @@ class CommonLayerTest:
             raise AssertionError(f"{failure}\nTarget {target}, {seed}. {where}") from failure
 
 
+def _runs(feeds, reference):
+    """Each feed, with a function that computes its expected outputs once for all targets."""
+    return ((feed, cache(partial(reference, feed))) for feed in feeds)
+
+
 def _chosen_targets(possible, structure, device):
     chosen = settings.targets()
     if structure.kernel_only and "standard" in chosen:  # on its own, that would test only a loop
@@ -215,8 +225,8 @@ def _chosen_targets(possible, structure, device):
     return targets
 
 
-def _check_structure(compiled, xml, target, trial):
-    check_ir(xml, trial.structure, settings.converted_for(target), trial.ir_version)
+def _check_structure(compiled, xml, ir, target, trial):
+    check_ir(ir, trial.structure, settings.converted_for(target), trial.ir_version)
     check_reason(xml, trial.structure, settings.converted_for(target))
     if trial.device == "CPU":
         check_native(compiled, trial.structure, target)

@@ -12,7 +12,8 @@ from defusedxml import ElementTree
 from . import settings
 from .comparison import Results
 
-UNIT_ROUNDOFF = {"BF16": 2**-8}
+PRECISION = "BF16"  # the only one that has this second chance
+_UNIT_ROUNDOFF = 2**-8
 _ROUNDINGS = 2  # each weight also stands for the activation that it is multiplied with
 _SAMPLES = 64
 
@@ -30,28 +31,28 @@ class InF32:
     def results(self, feed):
         return self._infer(self._weights, feed)
 
-    def nearest_to(self, results, feed, precision, rng):
+    def nearest_to(self, results, feed, rng):
         """For each element of `results`, the closest value that rounding can account for."""
-        amount = _ROUNDINGS * UNIT_ROUNDOFF[precision]
-        samples = [self.results(feed), *(self._disturbed_results(feed, amount, rng) for _ in range(_SAMPLES))]
+        samples = [self.results(feed), *(self._disturbed_results(feed, rng) for _ in range(_SAMPLES))]
         return {name: _nearest(results[name], [sample[name] for sample in samples]) for name in samples[0]}
 
-    def _disturbed_results(self, feed, amount, rng):
+    def _disturbed_results(self, feed, rng):
         weights = self._weights.copy()
         for offset, size in self._floats:
             constant = weights[offset : offset + size].view(np.float32)
-            constant[:] = _disturbed(constant, amount, rng)
-        return self._infer(weights, {name: _disturbed(np.asarray(value), amount, rng) for name, value in feed.items()})
+            constant[:] = _disturbed(constant, rng)
+        return self._infer(weights, {name: _disturbed(np.asarray(value), rng) for name, value in feed.items()})
 
     def _infer(self, weights, feed):
         model = self._core.read_model(self._xml, weights.tobytes())
         return Results.of(self._core.compile_model(model, "CPU", settings.device_config("CPU", "FP32"))(feed))
 
 
-def _disturbed(values, amount, rng):
+def _disturbed(values, rng):
     """Whole numbers stay: they may be ids, lengths or masks, and to round one of those is a fault."""
     if not np.issubdtype(values.dtype, np.floating):
         return values
+    amount = _ROUNDINGS * _UNIT_ROUNDOFF
     moved = values * (1 + rng.uniform(-amount, amount, values.shape))
     return np.where(values == np.round(values), values, moved).astype(values.dtype)
 

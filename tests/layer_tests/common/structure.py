@@ -75,8 +75,7 @@ def as_structure(ref_net):
     return Structure(sequences=None, cells=None, loops=None, others=ref_net)
 
 
-def check_ir(xml_path, structure, target="standard", ir_version=None):
-    root = ElementTree.parse(xml_path).getroot()
+def check_ir(root, structure, target, ir_version):
     if ir_version is not None and root.get("version") != str(ir_version):
         raise AssertionError(f"expected IR version {ir_version}, found {root.get('version')}")
 
@@ -120,18 +119,19 @@ def check_reason(xml_path, structure, target):
         raise AssertionError(f"expected a refusal that matches {structure.reason!r}, found {reasons}")
 
 
-def check_replaced(xml_path, structure):
-    """The kernel's library leaves a node that it cannot take without a word."""
+def check_replaced(xml_path, root, structure):
+    """The kernel's library leaves a node that it cannot take without a word. Returns how many it has taken."""
     as_read = xml_path.with_stem(f"{xml_path.stem}_as_read")  # in XML, bodies are as easy to search as the rest
     ov.save_model(core_for("library").read_model(xml_path), as_read, compress_to_fp16=False)
     operations = _operations(ElementTree.parse(as_read).getroot())
-    wanted, found = replaceable_nodes(xml_path, structure), operations["GRUSequenceKernel"] + operations["GRUKernel"]
+    wanted, found = _replaceable_nodes(root, structure), operations["GRUSequenceKernel"] + operations["GRUKernel"]
     if found != wanted:
         raise AssertionError(f"expected the kernel's library to replace {wanted} GRU nodes, and it replaced {found}")
+    return found
 
 
-def replaceable_nodes(xml_path, structure):
-    operations = _operations(ElementTree.parse(xml_path).getroot())
+def _replaceable_nodes(root, structure):
+    operations = _operations(root)
     return operations["GRUSequence"] + operations["GRUCell"] if structure.replaceable else 0
 
 

@@ -6,6 +6,7 @@ from collections import namedtuple
 from functools import partial
 
 import numpy as np
+from common.inputs import saturating_values
 
 FORWARD, REVERSE, BIDIRECTIONAL = "forward", "reverse", "bidirectional"
 TWO_NODES = FORWARD, REVERSE  # each gathers x under the mask, or broadcasts it against its own state
@@ -25,8 +26,7 @@ def _moderate(rng):
 
 
 def _saturating(rng):
-    """Integers in [-10, 10), as OpenVINO's layer tests feed."""
-    integers = partial(rng.integers, -10, 10)
+    integers = partial(saturating_values, rng, dtype=int)
     return _moderate(rng)._replace(features=integers, state=integers)
 
 

@@ -1,4 +1,4 @@
-"""Drawn stacks of layers over [N, T, 4], causal or not, and the conditions under which they are streamed."""
+"""Drawn cascades of layers over [N, T, 4], causal or not, and the conditions under which they are streamed."""
 
 import random
 from typing import NamedTuple
@@ -41,7 +41,7 @@ class Layer(NamedTuple):
     joined: str | None = None  # with its own input
 
 
-class Stack(NamedTuple):
+class Cascade(NamedTuple):
     layers: tuple[Layer, ...]
     seed: int = 0
     frames: str | int = "open"
@@ -86,32 +86,32 @@ def drawn(seed):
         ]
         draw.shuffle(kinds)
         layers = (Layer(kind, draw.randrange(10**4), draw.choice([None, None, "sum", "gate"])) for kind in kinds)
-        stack = Stack(tuple(layers), seed, **{name: draw.choice(options) for name, options in CONDITIONS.items()})
-        if stack.is_sound:
-            return stack
+        cascade = Cascade(tuple(layers), seed, **{name: draw.choice(options) for name, options in CONDITIONS.items()})
+        if cascade.is_sound:
+            return cascade
 
 
-def shrunk(stack, fails):
-    """A stack that still fails, with no layer to spare."""
+def shrunk(cascade, fails):
+    """A cascade that still fails, with no layer to spare."""
     while True:
-        fewer = (stack.layers[:place] + stack.layers[place + 1 :] for place in range(len(stack.layers)))
+        fewer = (cascade.layers[:place] + cascade.layers[place + 1 :] for place in range(len(cascade.layers)))
         plainer = [
-            *(stack._replace(layers=layers) for layers in fewer),
-            *(stack._replace(**{name: options[0]}) for name, options in CONDITIONS.items()),
+            *(cascade._replace(layers=layers) for layers in fewer),
+            *(cascade._replace(**{name: options[0]}) for name, options in CONDITIONS.items()),
         ]
-        smaller = next((other for other in plainer if other != stack and other.is_sound and fails(other)), None)
+        smaller = next((other for other in plainer if other != cascade and other.is_sound and fails(other)), None)
         if smaller is None:
-            return stack
-        stack = smaller
+            return cascade
+        cascade = smaller
 
 
-def computed(stack, backend):
+def computed(cascade, backend):
     b, x = backend, backend.input("x")
-    x = b.transpose(x, [1, 0, 2]) if stack.time_major else x
-    for layer in stack.layers:
+    x = b.transpose(x, [1, 0, 2]) if cascade.time_major else x
+    for layer in cascade.layers:
         y = getattr(_Layers(b, layer.seed), layer.kind)(x)
         x = b.add(x, y) if layer.joined == "sum" else b.multiply(x, b.sigmoid(y)) if layer.joined else y
-    return b.take(x, b.constant(-1), 1) if stack.ending == "last_frame" else x
+    return b.take(x, b.constant(-1), 1) if cascade.ending == "last_frame" else x
 
 
 class _Layers:
