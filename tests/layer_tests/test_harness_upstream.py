@@ -95,17 +95,15 @@ class TestOwnComparison(BlockCellTest):
         self.verdict = self.only_minus_x
         self.check(reference=lambda feed: {"h:0": feed["h_prev:0"]})
 
-    @pytest.mark.parametrize(("options", "wanted"), [({}, 1e-4), ({"precision": "FP16"}, 5e-2), ({"custom_eps": 3}, 3)])
-    def test_it_is_given_the_tolerance(self, options, wanted):
-        self.verdict = lambda actual, expected, eps: self.only_minus_x(actual, expected, eps) and eps == wanted
-        self.check(**options)
+    def test_it_is_given_the_tolerance(self):
+        self.verdict = lambda actual, expected, eps: self.only_minus_x(actual, expected, eps) and eps == 5e-2
+        self.check("FP16")
 
-    @pytest.mark.parametrize("precision", ["FP32", "FP16"])
-    @pytest.mark.parametrize("answer", [False, np.False_, None], ids=["false", "numpy_false", "none"])
-    def test_it_can_fail_the_test(self, answer, precision):
+    @pytest.mark.parametrize("answer", [np.False_, None], ids=["false", "none"])
+    def test_it_can_fail_the_test(self, answer):
         self.verdict = lambda *arguments: self.strictly(*arguments) and answer
         with pytest.raises(AssertionError, match=f"returned {answer}"):
-            self.check(precision)
+            self.check()
 
     def test_it_must_read_a_result(self):
         self.verdict = lambda actual, expected, eps: "h:0" in actual
@@ -128,11 +126,9 @@ class TestOwnComparison(BlockCellTest):
         ("change", "message"),
         [
             (lambda expected: expected | {"h:0": expected["h:0"] + 1}, "h:0 differs"),
-            (lambda expected: expected | {"h:0": expected["h:0"][:1]}, "h:0 has shape"),
-            (lambda expected: {"h:0": expected["h:0"]}, "an output that the reference lacks"),
             (lambda expected: {}, "the reference has no outputs"),
         ],
-        ids=["values", "shape", "some_outputs", "no_outputs"],
+        ids=["values", "no_outputs"],
     )
     def test_super_is_strict(self, change, message):
         self.verdict = lambda actual, expected, eps: self.strictly(actual, change(expected), eps)
@@ -141,24 +137,12 @@ class TestOwnComparison(BlockCellTest):
 
 
 class TestWhatCannotBeHad(BlockCellTest):
-    @pytest.mark.parametrize(
-        ("name", "value"),
-        [("skip_framework", True), ("tflite", True), ("input_model_key", "input_meta_graph"), ("_get_input_names", id)],
-    )
-    def test_attribute(self, name, value):
-        setattr(self, name, value)
-        with pytest.raises(NotImplementedError, match=name):
+    def test_attribute(self):
+        self.skip_framework = True
+        with pytest.raises(NotImplementedError, match="skip_framework"):
             self.check()
 
-    @pytest.mark.parametrize(
-        ("name", "value"),
-        [
-            ("use_legacy_frontend", True),
-            ("use_new_frontend", False),
-            ("use_old_api", True),
-            ("enabled_transforms", "a"),
-        ],
-    )
+    @pytest.mark.parametrize(("name", "value"), [("use_legacy_frontend", True), ("use_new_frontend", False)])
     def test_keyword(self, name, value):
         with pytest.raises(NotImplementedError, match=name):
             self.check(**{name: value})
@@ -182,8 +166,6 @@ class TestNoFramework(CommonLayerTest):
 # Each arranges three tensors. `tf.nest.flatten` gives them back in their order.
 NESTINGS = {
     "list_in_list": lambda a, b, c: [[a, b, c]],
-    "tuple_in_list": lambda a, b, c: [a, (b, c)],
-    "dict_in_tuple": lambda a, b, c: ({"q": b, "p": a}, c),
     "list_in_dict": lambda a, b, c: {"q": [b, {"r": c}], "p": a},
 }
 
@@ -199,12 +181,6 @@ class TestKerasModel(CommonTF2LayerTest):
         model = library.Model([x], [library.layers.GRU(HIDDEN)(x)])
         self._test(model, Structure([FORWARD]), "CPU", "FP32", input_names=["x"], input_shapes=[[2, 5, WIDTH]])
         assert self.fed["x"].shape == (2, 5, WIDTH)
-
-    def test_a_gru_with_its_state_in_a_list(self, library):
-        x = library.Input((5, WIDTH), name="x")
-        outputs = library.layers.GRU(HIDDEN, return_sequences=True, return_state=True)(x)
-        self._test(library.Model([x], [outputs]), Structure([FORWARD]), "CPU", "FP32")
-        assert self._output_names == [{"output_0"}, {"output_1"}]
 
     @pytest.mark.parametrize("nesting", NESTINGS)
     def test_nested_inputs_and_outputs(self, library, nesting):

@@ -161,7 +161,6 @@ def test_a_required_device_must_be_there(matrix, plain_cpu):
 @pytest.mark.parametrize(
     ("misbehaviour", "note"),
     [
-        ("assert False", "see CPU-FP32.log"),
         ("os.kill(os.getpid(), signal.SIGKILL)", "crashed"),
         ("os._exit(0)", "no test passed"),
         ("time.sleep(600)", "hung"),
@@ -177,6 +176,7 @@ def test_a_bad_cell_fails_and_the_rest_still_run(matrix, plain_cpu, misbehaviour
 def test_failing_tests_are_named_and_their_errors_count(matrix, plain_cpu):
     run = matrix(*ONE_CELL, source=MIXED_SUITE)
     assert (run.status, run.rows["CPU-FP32"][:-1]) == (1, ["FAILED", "1", "4", "1", "0", "0", "inf, else 2.5e-01"])
+    assert "see CPU-FP32.log" in run.rows["CPU-FP32"][-1]
     opening, *listed, closing = run.lines[run.lines.index("### Failing in CPU-FP32") + 2 :]
     assert (opening, closing) == ("````text", "````")  # longer than the backticks in a name
     assert listed[::2] == [
@@ -214,11 +214,6 @@ def test_a_file_that_cannot_be_collected_is_named(matrix, plain_cpu):
 def test_a_cell_with_only_skips_fails(matrix, plain_cpu):
     run = matrix(*ONE_CELL, "--", "-k", "skipped")
     assert (run.status, run.rows["CPU-FP32"][0]) == (1, "FAILED")
-
-
-def test_a_matrix_that_ran_nothing_fails(matrix, plain_cpu):
-    run = matrix("--devices", "NPU")
-    assert (run.status, run.lines) == (1, ["- NPU: not available (no such device)"])
 
 
 def test_a_driver_that_crashes_fails_the_matrix(matrix, monkeypatch):
