@@ -1,8 +1,10 @@
 """What all tests share: a quiet environment, and the choice between the default run and the nightly one."""
 
+import gc
 import os
 
 import pytest
+from turns import out_of_turn
 
 os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off, in child processes too
 os.environ["NNCF_CI"] = "1"  # and NNCF's
@@ -17,9 +19,13 @@ def pytest_addoption(parser):
     parser.addoption("--nightly", action="store_true", help="also run the tests that are marked only `nightly`")
 
 
-def pytest_itemcollected(item):
-    if not item.get_closest_marker("nightly"):
-        item.add_marker("precommit")
+@pytest.hookimpl(specname="pytest_collection_modifyitems", tryfirst=True)
+def pytest_complete_the_markers(items):
+    for item in out_of_turn(items):
+        item.add_marker("nightly")
+    for item in items:
+        if not item.get_closest_marker("nightly"):
+            item.add_marker("precommit")
 
 
 @pytest.hookimpl(trylast=True)
@@ -33,6 +39,10 @@ def pytest_collection_modifyitems(config, items):
 
 def _is_precommit(item):
     return any(item.get_closest_marker(name) for name in ("precommit", "precommit_tf_fe"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # TensorFlow's modules are millions of objects, which each full collection would walk again
 
 
 def pytest_terminal_summary(terminalreporter):

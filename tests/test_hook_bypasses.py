@@ -71,6 +71,7 @@ def warnings_of(tmp_path):
 
 @pytest.mark.parametrize("call", [CONVERT, OVC, OVC_AS_A_MODULE], ids=["convert_model", "ovc", "python_m"])
 @pytest.mark.parametrize(("change", "message"), CHANGES.values(), ids=CHANGES)
+@pytest.mark.in_turn("call")
 def test_the_error_says_what_is_missing_and_what_to_do(change, message, call, warnings_of, tmp_path):
     assert re.search(message, "\n".join(warnings_of(change + call, code=1)))
     assert not list(tmp_path.iterdir())

@@ -17,11 +17,13 @@ jobs:
     timeout-minutes: 180
     env:
       TEST_TARGET: standard;kernel
+      TEST_REQUIRE_GPU: "1"
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
       - run: tools/test --nightly --ignore tests/generated
 
   generated:
@@ -102,4 +104,5 @@ jobs:
           pip install scikit-build-core cmake
           pip install --no-build-isolation ".[test]"
           ov-gru --version
-          pytest -n auto tests/test_hook*.py tests/release tests/safeguards tests/layer_tests
+          pytest -n auto --nightly tests/test_hook*.py tests/safeguards
+          pytest -n auto tests/release tests/layer_tests

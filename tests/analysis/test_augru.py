@@ -52,6 +52,7 @@ def network(blend, way):
 
 @pytest.mark.parametrize("way", ["loop", "masked", "reversed", "unrolled"])
 @pytest.mark.parametrize("blend", BLENDS)
+@pytest.mark.in_turn("way")
 def test_the_kernel_gives_the_same_numbers(blend, way):
     model, expected = network(BLENDS[blend], way)
     (finding,) = ov_gru_frontend.fuse(model, target="kernel").fused

@@ -3,7 +3,6 @@
 EXAMPLES sets how many examples the nightly test draws.
 """
 
-import gc
 import os
 from dataclasses import replace
 
@@ -27,14 +26,6 @@ QUICK = settings(
 )
 LONG = settings(QUICK, max_examples=int(os.environ.get("EXAMPLES", "5000")), derandomize=False, print_blob=True)
 DRAWS = spellings, st.booleans(), st.randoms(use_true_random=True)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def spare_the_collector():
-    """Building a graph sets off full collections, which would walk all of TensorFlow's modules each time."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 def tensorflow_results(network):
@@ -102,6 +93,7 @@ ON_COLUMNS = Spelling(
 
 @pytest.mark.parametrize("mask", ["lengths", "flags", "arithmetic"])
 @pytest.mark.parametrize(("driver", "kernels"), [("tensor_array", "packed"), ("index", "joint"), ("scan", "separate")])
+@pytest.mark.in_turn("mask")
 def test_two_masked_layers_on_columns_at_a_batch_of_one(driver, kernels, mask):
     check_fused_and_equal(Network(replace(ON_COLUMNS, driver=driver, kernels=kernels, mask=mask), Writer()))
 

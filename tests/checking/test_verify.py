@@ -134,6 +134,7 @@ def text_model(table, ids_of):
 
 @pytest.mark.parametrize("row", [1, 777, 2999])
 @pytest.mark.parametrize("ids_of", [lambda ids: ids, lambda ids: ids - 5], ids=["direct", "shifted"])
+@pytest.mark.in_turn("row")
 def test_one_wrong_row_of_a_large_table_is_found(ids_of, row):
     table = noise(3000, 5)
     spoilt = table + (np.arange(3000) == row)[:, None]

@@ -117,6 +117,7 @@ def test_from_standard_ir(denoiser_h5, tmp_path, target, name):
 
 @each_choice
 @pytest.mark.parametrize("frames", [1, -1])
+@pytest.mark.in_turn("frames")
 def test_a_frame_at_a_time(spotter_h5, target, name, frames):
     options = {"target": target, "weight_format": name, "stateful": True, "input": {"x": [1, frames, 42]}}
     verification = verify(spotter_h5, **options)
@@ -133,6 +134,7 @@ def test_compile_model_and_benchmark(denoiser_h5, name):
 
 @each_rounding_format
 @pytest.mark.parametrize("command", ["convert {}", "inspect {}", "verify {}", "benchmark {}", "path"])
+@pytest.mark.in_turn("name")
 def test_the_standard_target_refuses(ov_gru, plain_pb, name, command):
     outcome = ov_gru(f"{command} --weight_format {name}", plain_pb)
     assert outcome.code == 2
@@ -203,6 +205,7 @@ def test_f16_is_explained_in_a_model_that_saving_would_not_compress(tmp_path, ta
 
 @each_rounding_format
 @pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.in_turn("compress")
 def test_a_fault_within_the_formats_bound_is_a_mismatch(denoiser_h5, tmp_path, name, compress):
     ir = convert(denoiser_h5, tmp_path, target="kernel", weight_format=name, compress_to_fp16=compress).ir
     assert verify(denoiser_h5, ir).passed

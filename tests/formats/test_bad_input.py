@@ -62,6 +62,7 @@ def test_missing_file_empty_folder_and_pipe(refused):
 
 @pytest.mark.parametrize("kept", [0.05, 0.5, 0.97])
 @pytest.mark.parametrize("name", ["m.pb", "m.pbtxt", "m.h5", "m.keras", "m.xml"])
+@pytest.mark.in_turn("kept")
 def test_truncated_file(refused, plain_pb, keras_h5, name, kept):
     {
         "m.pb": lambda: shutil.copy(plain_pb, name),

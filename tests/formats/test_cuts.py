@@ -104,6 +104,7 @@ def conditional():
 
 @pytest.mark.parametrize("form", ["pb", "pbtxt", "meta"])
 @pytest.mark.parametrize("freeze", [{}, {"training": False}], ids=str)
+@pytest.mark.in_turn("form")
 def test_known_flag_takes_its_branch(tmp_path, form, freeze):
     with old_control_flow():
         graph = graph_of(conditional)

@@ -60,6 +60,7 @@ def of_a_dict(self, inputs):
     ],
     ids=["arguments", "keywords", "list_in_a_list", "list", "dict"],
 )
+@pytest.mark.in_turn("package")
 def test_subclassed_model(package, method, arguments, example, names):
     model = subclassed(package, method, *arguments)
     converted = convert_model(model, example_input=example)
@@ -71,6 +72,7 @@ def test_subclassed_model(package, method, arguments, example, names):
 
 @both
 @pytest.mark.parametrize("shape", [[-1, -1, 5], {"input_1": [-1, -1, 5]}])
+@pytest.mark.in_turn("package")
 def test_input_overrides_the_sizes_of_the_example(package, shape):
     layer, longer = package.layers.GRU(6), noise(2, 11, 5)
     expected = layer(longer).numpy()

@@ -42,6 +42,7 @@ def assert_fused_and_right(model, output, expected):
 
 @pytest.mark.parametrize("name", ["modèle entraîné.PB", "no_ending", "misleading.h5"])
 @pytest.mark.parametrize("text", [False, True])
+@pytest.mark.in_turn("text")
 def test_graph_is_told_by_content(tmp_path, last, name, text):
     tf.io.write_graph(frozen(plain_graph), str(tmp_path), name, as_text=text)
     assert_fused_and_right(convert_model(tmp_path / name), "last:0", last)

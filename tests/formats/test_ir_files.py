@@ -99,6 +99,7 @@ def test_the_weights_of_an_input_with_another_ending():
 
 @pytest.mark.parametrize("output", [None, "."])
 @pytest.mark.parametrize("names", [["model.xml"], ["model.bin"], ["model.xml", "model.bin"]])
+@pytest.mark.in_turn("output")
 def test_files_that_are_no_ir(output, names):
     for name in names:
         Path(name).write_text("<labels/>")

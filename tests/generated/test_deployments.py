@@ -12,6 +12,7 @@ import pytest
 from recipes import CHOICES, Recipe, drawn, shrunk
 from tallies import tally
 from trial import check
+from turns import nightly_unless
 
 SHARE = 50  # recipes in one test
 GRAPHS, FIRST = int(os.environ.get("GRAPHS", "50000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
@@ -46,7 +47,7 @@ def test_a_recipe_that_has_failed(worker, recipe, record_property):
     assert set(run(worker, [recipe], record_property)) <= {"fused", "safeguarded only"}
 
 
-@pytest.mark.parametrize("first", range(0, 300, SHARE))
+@pytest.mark.parametrize("first", [nightly_unless(at < 100, at) for at in range(0, 300, SHARE)])
 def test_a_few_recipes(worker, first, record_property):
     assert run(worker, map(drawn, range(first, first + SHARE)), record_property)["fused"] > SHARE / 2
 

@@ -10,6 +10,7 @@ import pytest
 from cascades import CAUSAL, CONDITIONS, NOT_CAUSAL, Cascade, Layer, drawn, shrunk
 from stream_trial import check
 from tallies import tally
+from turns import nightly_unless
 
 SHARE = 40  # cascades in one test
 CASCADES, FIRST = int(os.environ.get("CASCADES", "2000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
@@ -37,7 +38,7 @@ def test_a_cascade_that_has_failed(worker, cascade, record_property):
     assert run(worker, [cascade], record_property) == {"equal": 1}
 
 
-@pytest.mark.parametrize("first", range(0, 120, SHARE))
+@pytest.mark.parametrize("first", [nightly_unless(at == 0, at) for at in range(0, 120, SHARE)])
 def test_a_few_cascades(worker, first, record_property):
     assert run(worker, map(drawn, range(first, first + SHARE)), record_property)["equal"] > SHARE / 3
 

@@ -6,6 +6,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
+from turns import nightly_unless
 
 from ov_gru_frontend.terms.emit import Emitter
 from ov_gru_frontend.terms.lift import Lifter
@@ -117,8 +118,7 @@ def check_round_trip(seed):
 
 
 @pytest.mark.parametrize(
-    "first",
-    [*range(0, 400, SHARE), *(pytest.param(n, marks=pytest.mark.nightly) for n in range(FIRST, FIRST + GRAPHS, SHARE))],
+    "first", [nightly_unless(at < 150, at) for at in (*range(0, 400, SHARE), *range(FIRST, FIRST + GRAPHS, SHARE))]
 )
 def test_round_trip(first):
     for seed in range(first, first + SHARE):

@@ -7,6 +7,7 @@ import tensorflow as tf
 from bare_models import F32, WIDTH, noise
 from common.settings import plain_core
 from deploying import kinds, save
+from turns import nightly_unless
 
 from ov_gru_frontend import Error, convert_model
 from ov_gru_frontend.graph.bodies import all_of_kind, sources_of
@@ -97,12 +98,7 @@ def check(saved, model, sizes, device):
 
 @pytest.mark.parametrize("device", ["CPU", pytest.param("GPU", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(
-    ("name", "shapes"),
-    [
-        pytest.param(name, shapes, marks=() if (name, shapes) in BY_DAY else pytest.mark.nightly)
-        for name in MODELS
-        for shapes in SHAPES
-    ],
+    ("name", "shapes"), [nightly_unless((name, shapes) in BY_DAY, name, shapes) for name in MODELS for shapes in SHAPES]
 )
 def test_a_model(name, shapes, device, tmp_path):
     saved = saved_model(tmp_path, MODELS[name], SHAPES["open" if shapes == "reshaped" else shapes])

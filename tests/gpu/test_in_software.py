@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from checkout import ROOT
+from turns import nightly_unless
 
 TOOL, CANNOT_START = ROOT / "tools/software-gpu", 2
 DECLARED_SHAPES = [
@@ -25,6 +26,7 @@ BATCH_OF_ONE = [
 ]
 RUNS = {
     "cures_and_faults": ("declared", ["tests/gpu", "-m", "gpu and precommit"]),
+    "their_repeats": ("declared", ["tests/gpu", "-m", "gpu and not precommit"]),
     "layers": ("declared", [f"tests/layer_tests/{test}" for test in DECLARED_SHAPES]),
     "static_layers": ("batch_1", [f"tests/layer_tests/{test}" for test in BATCH_OF_ONE]),
 }
@@ -38,11 +40,11 @@ def software_gpu():
     assert started.returncode == 0, started.stderr
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", [nightly_unless(name != "their_repeats", name) for name in RUNS])
 def test_on_the_software_gpu(name, software_gpu, tmp_path):
     shapes, tests = RUNS[name]
     settings = {"TEST_DEVICE": "GPU", "TEST_PRECISION": "FP32", "TEST_TARGET": "standard", "TEST_SHAPES": shapes}
-    command = [TOOL, sys.executable, "-m", "pytest", "-rsx", f"--basetemp={tmp_path / 'kept'}", *tests]
-    done = subprocess.run(command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True, timeout=1800)
+    command = [TOOL, sys.executable, "-m", "pytest", "-rsx", "--nightly", f"--basetemp={tmp_path / 'kept'}", *tests]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True, timeout=3600)
     assert done.returncode == 0, done.stdout + done.stderr
     assert not re.search("skipped|xfailed", done.stdout.splitlines()[-1]), done.stdout

@@ -26,6 +26,7 @@ def veil_count(model):
 
 @pytest.mark.parametrize("sizes", [(-1, -1), (1, -1), (-1, 5), (1, 20), (3, 20), (1, 1)], ids=str)
 @pytest.mark.parametrize("kind", ["reset_after", "lstm"])
+@pytest.mark.in_turn("kind")
 def test_the_cpu_device_runs_the_same_graph_as_without_veils(kind, sizes):
     bare = sequence(kind, sizes)
     model = ov.Model([ops.sin(result.input_value(0)) for result in bare.get_results()], bare.get_parameters())
@@ -55,6 +56,7 @@ def test_an_npu_gets_lengths_that_fold_also_from_veiled_ir():
 
 @pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.parametrize("sizes", [(-1, -1), (1, -1), (2, 20)], ids=str)
+@pytest.mark.in_turn("compress")
 def test_fusion_sees_through_veils(sizes, compress):
     ov.save_model(once := convert_model(sequence("reset_after", sizes)), "model.xml", compress)
     assert kinds(convert_model("model.xml")).count("LogSoftmax") == kinds(once).count("LogSoftmax")

@@ -1,6 +1,5 @@
 """The fixtures that OpenVINO's TensorFlow layer tests expect. docs/testing.md says what each means."""
 
-import gc
 import os
 import random
 import zlib
@@ -37,10 +36,6 @@ def _follows_settings(item):
         and chosen.get("precision") in settings.precisions()
         and "default_settings" not in item.fixturenames
     )
-
-
-def pytest_collection_finish():
-    gc.freeze()  # TensorFlow's modules are millions of objects, which each full collection would walk again
 
 
 @pytest.fixture(autouse=True)

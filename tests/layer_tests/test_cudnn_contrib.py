@@ -27,6 +27,7 @@ def models(tmp_path_factory):
 class TestCudnnContrib(CommonTFLayerTest):
     @pytest.mark.parametrize("file", ["model.pb", "model.meta", "saved_model"])
     @pytest.mark.parametrize("name", STRUCTURES)
+    @pytest.mark.in_turn("file")
     def test_layer(self, name, file, models, ie_device, precision):
         port = "" if file == "saved_model" else ":0"
         feed, results = (

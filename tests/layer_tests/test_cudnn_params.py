@@ -62,6 +62,7 @@ class TestCudnnParams(CommonTFLayerTest):
 
     @pytest.mark.parametrize("version", ["", "V2"], ids=["V1", "V2"])
     @pytest.mark.parametrize(("mode", "layers", "directions"), SOME)
+    @pytest.mark.in_turn("version")
     def test_canonical_to_params(self, mode, layers, directions, version):
         net = Network(self.rng, mode, layers, directions)
 
@@ -78,6 +79,7 @@ class TestCudnnParams(CommonTFLayerTest):
     @pytest.mark.parametrize("in_function", [False, True], ids=["by_index", "by_name"])
     @pytest.mark.parametrize("version", ["", "V2"], ids=["V1", "V2"])
     @pytest.mark.parametrize(("mode", "layers", "directions"), SOME)
+    @pytest.mark.in_turn("version", "in_function")
     def test_params_to_canonical(self, mode, layers, directions, version, in_function):
         net = Network(self.rng, mode, layers, directions)
 
@@ -127,6 +129,7 @@ class TestCudnnParams(CommonTFLayerTest):
 
     @pytest.mark.parametrize("resource", [False, True], ids=["VariableV2", "VarHandleOp"])
     @pytest.mark.parametrize("spelling", UNSIZED_VARIABLE_USES)
+    @pytest.mark.in_turn("resource")
     def test_variable_of_unknown_shape(self, spelling, resource, tmp_path):
         net = Network(self.rng, layers=2)
         stored = net.buffer.astype(np.float64 if spelling == "cast" else np.float32)
@@ -143,6 +146,7 @@ class TestCudnnParams(CommonTFLayerTest):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("mode", ["gru", "lstm", "rnn_relu"])
+@pytest.mark.in_turn("dtype")
 def test_constant_weights_end_as_constants(mode, dtype, rng, tmp_path):
     net = Network(rng, mode, layers=2, directions=2, dtype=dtype)
 

@@ -14,6 +14,7 @@ from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
 from common.without_hook import WithoutTheHook
 from models.cudnn import BATCH_AXES, MODES, Network, graph_of, recorded_reference
+from turns import nightly_unless
 
 RECORDING = Path(__file__).parent / "fixtures" / "recorded_cudnn.npz"
 LAYOUTS = ("full", "lengths", "batch_major")
@@ -45,11 +46,11 @@ CALLS = calls_by_graph()
 
 
 def graphs(is_default, layouts=LAYOUTS):
-    marks = {graph: () if is_default(graph) else pytest.mark.nightly for graph in CALLS if graph.layout in layouts}
-    return pytest.mark.parametrize("graph", [pytest.param(graph, marks=marks[graph]) for graph in marks], ids=str)
+    rows = [nightly_unless(is_default(graph), graph) for graph in CALLS if graph.layout in layouts]
+    return pytest.mark.parametrize("graph", rows, ids=str)
 
 
-def in_turn(way):
+def taken_as(way):
     """The default run takes each graph in one way, and a stack of GRUs in all."""
 
     def is_default(graph):
@@ -111,11 +112,11 @@ static_rows = graphs(lambda graph: graph.key in ("gru_2_1_3_4", "gru_2_2_4_3", "
 
 
 class TestCudnnRecorded(Recorded):
-    @in_turn("open")
+    @taken_as("open")
     def test_open_shapes(self, ie_device, precision):
         self.check(ie_device, precision)
 
-    @in_turn("static")
+    @taken_as("static")
     def test_static_shapes(self, ie_device, precision):
         self.check(ie_device, precision, static=True)
 
@@ -123,7 +124,7 @@ class TestCudnnRecorded(Recorded):
     def test_a_static_batch_of_one(self, ie_device, precision):
         self.check_each_row(ie_device, precision)
 
-    @in_turn("kernel")
+    @taken_as("kernel")
     def test_the_kernel(self, precision, default_settings, monkeypatch):
         """For a run whose TEST_TARGET leaves it out. The matrix runs the tests above on it."""
         monkeypatch.setenv("TEST_TARGET", "kernel")
@@ -143,11 +144,11 @@ class TestCudnnRecorded(Recorded):
 
 
 class TestCudnnRecordedWithoutTheHook(WithoutTheHook, Recorded):
-    @in_turn("open_without_hook")
+    @taken_as("open_without_hook")
     def test_open_shapes(self, ie_device, precision):
         self.check(ie_device, precision)
 
-    @in_turn("static_without_hook")
+    @taken_as("static_without_hook")
     def test_static_shapes(self, ie_device, precision):
         self.check(ie_device, precision, static=True)
 

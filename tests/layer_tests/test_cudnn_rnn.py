@@ -53,6 +53,7 @@ class TestCudnnRNN(CommonTFLayerTest):
 
     @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
     @pytest.mark.parametrize(("mode", "dtype"), [("gru", np.float16), ("lstm", np.float16), ("lstm", np.float64)])
+    @pytest.mark.in_turn("runs")
     def test_types(self, mode, dtype, runs):
         net = Network(self.rng, mode, directions=2, dtype=dtype)
         self.check_network(net, runs[:1], custom_eps=None if dtype is np.float64 else settings.TOLERANCES["FP16"])
@@ -249,6 +250,7 @@ class TestCudnnRNNWithoutTheHook(WithoutTheHook, TestCudnnRNN):
 
 @pytest.mark.parametrize("shape", [(5, 7), (5, None), (None, 7)])
 @pytest.mark.parametrize(("mode", "padded"), [("gru", False), ("lstm", True)])
+@pytest.mark.in_turn("shape")
 def test_shapes_are_tensorflows(mode, padded, shape, rng, tmp_path):
     net, expected = Network(rng, mode, layers=2, directions=2), {}
 
@@ -278,6 +280,7 @@ def test_fuse_brings_a_model_that_a_core_has_read_onto_the_primitive(mode, rng, 
 
 @pytest.mark.parametrize("padded", [False, True], ids=["full", "ragged"])
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.in_turn("padded")
 def test_converted_ir_is_left_alone(mode, padded, rng, tmp_path):
     net = Network(rng, mode, layers=3, directions=2)
     model = convert(graph_of(net.build, net.inputs(lengths=padded)), tmp_path)
@@ -289,6 +292,7 @@ def test_converted_ir_is_left_alone(mode, padded, rng, tmp_path):
 @pytest.mark.filterwarnings("error:.*chunk:UserWarning")
 @pytest.mark.parametrize("shape", [(None, None), (1, 1)], ids=["open", "one_frame"])
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.in_turn("shape")
 def test_two_layers_stream(mode, shape, rng, tmp_path):
     net = Network(rng, mode, layers=2)
     source = tf.io.write_graph(graph_of(net.build, net.inputs(*shape)), str(tmp_path), "model.pb", as_text=False)

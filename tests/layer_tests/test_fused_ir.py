@@ -6,8 +6,9 @@ import pytest
 from common import settings
 from common.tensorflow_reference import TensorFlowReference
 from models import tf1_archive
-from models.checks import ScenarioTest, nightly_unless
+from models.checks import ScenarioTest
 from models.tf1_catalogue import CATALOGUE
+from turns import nightly_unless
 
 import ov_gru_frontend
 
@@ -102,6 +103,7 @@ def test_an_open_batch_follows_a_reshape(name, tmp_path, rng):
 
 @pytest.mark.parametrize("steps", [9, 3])
 @pytest.mark.parametrize("name", ["gru-dynamic_batch", "keras-last_only", "gru-static_shapes", "keras-static_shapes"])
+@pytest.mark.in_turn("steps")
 def test_a_number_of_steps_that_is_built_in_does_not(name, steps, tmp_path, rng):
     with pytest.raises(RuntimeError, match="5 on axis 1 built in"):
         with_plugin(tf1_archive.unpack(name, tmp_path, rng)).reshape([2, steps, 4])

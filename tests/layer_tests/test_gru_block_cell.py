@@ -62,6 +62,7 @@ class TestGRUBlockCell(CommonTFLayerTest):
 
     @pytest.mark.parametrize("in_function", [False, True], ids=["by_index", "by_name"])
     @pytest.mark.parametrize("outputs", ["h", *GATE_CHOICES])
+    @pytest.mark.in_turn("in_function")
     def test_outputs(self, outputs, in_function, ie_device, precision):
         self._test(*self.create_net(None, outputs=outputs, in_function=in_function), ie_device, precision)
 

@@ -4,8 +4,9 @@ import keras
 import pytest
 import tf_keras
 from models import function_export
-from models.checks import ScenarioTest, nightly_unless, taking_turns
+from models.checks import ScenarioTest, taking_turns
 from models.keras_forms import BEFORE_KERAS_3, FOR_EVERY_KERAS, OTHER_CELLS
+from turns import nightly_unless
 
 VERSIONS = {"keras2": tf_keras, "keras3": keras}
 SCENARIOS = FOR_EVERY_KERAS | BEFORE_KERAS_3 | OTHER_CELLS

@@ -47,12 +47,14 @@ class TestLSTMBlockCell(CommonTFLayerTest):
     @pytest.mark.parametrize("outputs", [OUTPUTS, ("cs", "h")], ids=["all", "states"])
     @pytest.mark.parametrize("batch", [1, None])
     @variants
+    @pytest.mark.in_turn("batch", "outputs")
     def test_one_step(self, attributes, batch, outputs):
         self.check(graph_of(partial(cell, outputs, **self.weights, **attributes), inputs_of(batch)))
 
     @pytest.mark.parametrize("in_function", [False, True], ids=["by_index", "by_name"])
     @pytest.mark.parametrize("output", OUTPUTS)
     @pytest.mark.parametrize("batch", [3, None])
+    @pytest.mark.in_turn("batch", "in_function")
     def test_one_output(self, output, in_function, batch):
         self.check(graph_of(partial(cell, [output], **self.weights), inputs_of(batch), in_function))
 
@@ -83,6 +85,7 @@ class TestLSTMBlockCell(CommonTFLayerTest):
     @pytest.mark.parametrize("shape", [(3, 7), (None, None)], ids=["static", "dynamic"])
     @pytest.mark.parametrize("version", [1, 2])
     @variants
+    @pytest.mark.in_turn("version", "shape")
     def test_in_a_loop(self, attributes, version, shape):
         def build(x, cs_prev, h_prev):
             steps = tf.shape(x)[1]

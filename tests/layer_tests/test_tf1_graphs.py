@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from models import rnn_api, tf1_archive
-from models.checks import ScenarioTest, nightly_unless
+from models import tf1_archive
+from models.checks import ScenarioTest
 from models.tf1_catalogue import CATALOGUE, CELL_KINDS
+from turns import nightly_unless
 
 import ov_gru_frontend
 
@@ -12,9 +13,8 @@ TRAINING_GRAPH = "gru-dropout_flag"
 
 
 def runs_by_default(turn, name):
-    """All of GRUCell and of the cells' options, the loops of the other two GRU cells, and a sample of the rest."""
-    kit, _, scenario = name.partition("-")
-    return kit in ("gru", "cells") or (kit in CELL_KINDS and scenario in rnn_api.LOOPS) or turn % 3 == 0
+    """All of GRUCell and of the cells' options. The rest repeat those, or the rows of test_keras_gru.py."""
+    return name.startswith(("gru-", "cells-")) or turn % 3 == 0
 
 
 GRAPHS = [nightly_unless(runs_by_default(*row), row[1]) for row in enumerate(CATALOGUE) if row[1] != TRAINING_GRAPH]

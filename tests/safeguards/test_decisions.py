@@ -43,11 +43,13 @@ def classifier(read, cell=None):
 
 @pytest.mark.parametrize("batch", [1, None])
 @pytest.mark.parametrize("path", IDS)
+@pytest.mark.in_turn("route", "batch")
 def test_ids(tmp_path, route, path, batch):
     save(tmp_path, classifier(IDS[path]), [batch, 6, 2]).check(route, [[ids(batch or 2, 6, 2)]], **BF16)
 
 
 @pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
+@pytest.mark.in_turn("route")
 def test_ids_that_are_cast_in_the_loop(tmp_path, route, loops):
     table, head, cell = 2 * weights(WORDS, WIDTH), weights(HIDDEN, 3), gru_cell()
 
@@ -64,6 +66,7 @@ def test_ids_that_are_cast_in_the_loop(tmp_path, route, loops):
 
 
 @pytest.mark.parametrize("source", ["fed", "counted"])
+@pytest.mark.in_turn("route")
 def test_lengths_above_256(tmp_path, route, source):
     head, cell = weights(HIDDEN, 3), gru_cell()
 

@@ -11,6 +11,8 @@ from user_models import with_ovc
 import ov_gru_frontend
 from ov_gru_frontend.openvino_glue.nodes import create_node
 
+pytestmark = pytest.mark.in_turn("route")
+
 CHANCES = np.float32([[0.5, 0.3, 0, 0.199, 0.001], [0, 0, 1, 0, 0]])
 with np.errstate(divide="ignore"):
     LOGITS = np.log(CHANCES) + 100

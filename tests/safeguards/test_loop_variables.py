@@ -9,6 +9,8 @@ from deploying import F32, noise, save
 
 from ov_gru_frontend import convert_model
 
+pytestmark = pytest.mark.in_turn("route")
+
 
 @pytest.mark.parametrize("shape", [[3], [None]], ids=str)
 @pytest.mark.parametrize("step", [lambda a, b, c: (a + c, a, b), lambda a, b, c: (b, a, c * b)], ids=["shift", "swap"])

@@ -41,6 +41,7 @@ def assert_fused(model, kind):
 @each_kind
 @masked_or_not
 @pytest.mark.parametrize("options", [{}, BF16], ids=["f32", "bf16"])
+@pytest.mark.in_turn("route")
 def test_a_static_batch_of_one(tmp_path, route, kind, masked, options):
     feeds = [feed(kind, 1, 5) for _ in range(3)]
     feeds[1][0][..., 0] = -1
@@ -50,6 +51,7 @@ def test_a_static_batch_of_one(tmp_path, route, kind, masked, options):
 @each_kind
 @masked_or_not
 @pytest.mark.parametrize("squash", [tf.tanh, tf.sigmoid], ids=["tanh", "sigmoid"])
+@pytest.mark.in_turn("squash")
 def test_no_steps_on_one_thread(tmp_path, kind, masked, squash):
     saved = saved_layer(tmp_path, kind, 2, None, masked, squash)
     assert_fused(saved.check("ovc", [feed(kind, 2, steps) for steps in (3, 0, 2)]), kind)
@@ -71,6 +73,7 @@ def test_reshaping(tmp_path, kind, masked):
 @each_kind
 @masked_or_not
 @pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.in_turn("batch")
 def test_quantised_as_accurately_as_stock(tmp_path, kind, masked, batch):
     saved, feeds = saved_layer(tmp_path, kind, batch, 8, masked), [feed(kind, batch or 2, 8) for _ in range(8)]
     expected = tf.nest.flatten(saved.expected(feeds))

@@ -10,6 +10,8 @@ from deploying import BF16, F32, FORMS, HIDDEN, WIDTH, gru_cell, noise, run_over
 import ov_gru_frontend
 from ov_gru_frontend.safeguards.wrapping import unwrap
 
+pytestmark = pytest.mark.in_turn("route", "form")
+
 OPEN = [None, None, WIDTH]
 
 
@@ -111,6 +113,7 @@ def test_a_mask_that_a_logical_reduction_makes(tmp_path, route):
 
 @pytest.mark.parametrize("step", [-1, -2, -4, 2])
 @pytest.mark.parametrize("place", ["behind", "between_transposes"])
+@pytest.mark.in_turn("place")
 def test_a_stride(tmp_path, route, step, place):
     cell = gru_cell()
 

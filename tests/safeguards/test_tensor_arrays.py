@@ -10,6 +10,8 @@ from deploying import FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zero
 
 from ov_gru_frontend import Error
 
+pytestmark = pytest.mark.in_turn("route")
+
 each_form = pytest.mark.parametrize("form", FORMS)
 fused_or_not = pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
 
@@ -29,6 +31,7 @@ def collect(cell, x, array, steps, place=lambda t, array: t):
 
 @each_form
 @pytest.mark.parametrize("size", [0, 1, 9])
+@pytest.mark.in_turn("size")
 def test_a_greedy_decoder_that_stops_at_its_end_token(tmp_path, route, form, size):
     cell, table, head = gru_cell(), weights(20, WIDTH), 4 * weights(HIDDEN, 20)
 
@@ -50,6 +53,7 @@ def test_a_greedy_decoder_that_stops_at_its_end_token(tmp_path, route, form, siz
 @fused_or_not
 @pytest.mark.parametrize("batch", [1, None])
 @pytest.mark.parametrize("start", ["empty", "short", "written", "appended"])
+@pytest.mark.in_turn("batch", "loops")
 def test_an_array_that_grows(tmp_path, route, form, loops, batch, start):
     cell = cell_for(loops)
 
@@ -68,6 +72,7 @@ def test_an_array_that_grows(tmp_path, route, form, loops, batch, start):
 @each_form
 @fused_or_not
 @pytest.mark.parametrize("steps", [4, None])
+@pytest.mark.in_turn("steps")
 def test_an_array_that_grows_by_unstacking(tmp_path, route, form, loops, steps):
     cell = cell_for(loops)
 

@@ -9,6 +9,8 @@ from deploying import FORMS, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, sa
 
 import ov_gru_frontend
 
+pytestmark = pytest.mark.in_turn("route")
+
 # The second variable's next value, from the old and new state and its own value.
 UPDATES = {
     "lagging": lambda old, new, own: (old, new),
@@ -34,6 +36,7 @@ def two_more_variables(cell, update):
 @pytest.mark.parametrize(  # OpenVINO's frontend fails on Enter and Exit nodes with a variable that no step reads
     ("update", "form"), [("lagging", "while"), *itertools.product(["twin", "twin_of_a_sum"], FORMS)]
 )
+@pytest.mark.in_turn("batch")
 def test_variables_keep_their_own_starts(tmp_path, route, form, batch, loops, update):
     cell = gru_cell()
     run = two_more_variables((lambda x, h: tf.sin(cell(x, h))) if loops else cell, UPDATES[update])

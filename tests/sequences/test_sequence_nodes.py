@@ -108,6 +108,7 @@ def assert_native(running, cell):
 @pytest.mark.parametrize("fed_states", [False, True], ids=["zeros", "fed"])
 @pytest.mark.parametrize(("direction", "with_mask"), [*itertools.product(REVERSED, [False, True])][:-1])
 @cells
+@pytest.mark.in_turn("fed_states", "direction")
 def test_building(cell, direction, with_mask, fed_states):
     ways = REVERSED[direction]
     weights = cell.weights(len(ways))
@@ -186,6 +187,7 @@ def sequences(model):
     ids=["dynamic", "static", "one_row"],
 )
 @cells
+@pytest.mark.in_turn("direction")
 def test_real_lengths_become_a_mask(cell, shape, runs, direction, tmp_path):
     case = WithLengths(cell, direction, shape)
     ov.save_model(case.model(), tmp_path / "model.xml", compress_to_fp16=False)

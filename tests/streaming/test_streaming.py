@@ -49,6 +49,7 @@ def test_chunks_equal_the_whole_through_saved_ir(tmp_path, target):
 
 @targets
 @pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+@pytest.mark.in_turn("target")
 def test_masked_steps_at_the_start_of_a_chunk(package, target):
     layers = [package.layers.Masking(), package.layers.GRU(6, return_sequences=True)]
     model = randomised(package.Sequential([package.Input((None, 5)), *layers]))

@@ -85,6 +85,7 @@ def test_time_in_front_of_an_open_batch(given):
     ],
     ids=["channels_first", "spectrum", "no_batch"],
 )
+@pytest.mark.in_turn("frames")
 def test_a_second_input_has_time_on_another_axis(shape, axis, to_frames, frames):
     def body(x, y):
         return gru_loop(x + to_frames(delayed(y, axis)))
@@ -248,6 +249,7 @@ def test_what_one_frame_hides_is_refused(build):
     ids=["delay", "across_frequency", "one_channel", "over_all_bins", "bins_summed_up", "bins_pooled", "one_factor"],
 )
 @pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.in_turn("batch")
 def test_what_one_frame_shows_streams(layers, batch):
     def build(L):
         return [gru(L, 4), *layers(L)]

@@ -74,6 +74,7 @@ def started_by_a_constant(x):
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
 @pytest.mark.parametrize("body", [per_bin, started_by_a_constant])
+@pytest.mark.in_turn("target")
 def test_a_state_with_other_rows_is_an_error_that_spoils_no_later_call(tmp_path, body, target):
     function = tf.function(body, [tf.TensorSpec([None, None, 5, 2], name="x")], autograph=False)
     result, x = convert(function, tmp_path, explicit_state=True, target=target), noise(2, 1, 5, 2)

@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 from onnx import numpy_helper
 from streams import network
+from turns import nightly_unless
 from user_models import assert_close, noise
 
 from ov_gru_frontend import convert_model
@@ -26,8 +27,7 @@ PARTS = {  # how two layers take their starts from one input
 
 def grid(*axes, every):
     """All at night, and some by day."""
-    rows = enumerate(product(*axes))
-    return [pytest.param(*row, marks=[pytest.mark.nightly] * bool(place % every)) for place, row in rows]
+    return [nightly_unless(place % every == 0, *row) for place, row in enumerate(product(*axes))]
 
 
 def in_chunks(model, x, axis, others=()):

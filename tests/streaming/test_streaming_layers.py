@@ -97,16 +97,9 @@ IN_THE_WAY = {
 }
 
 
-def rows(names):
-    """Each under one generation of Keras, and at night under the other."""
-    return [
-        pytest.param(name, package, id=f"{name}-{package.__name__}", marks=[pytest.mark.nightly] * (place % 2 != own))
-        for place, name in enumerate(names)
-        for own, package in enumerate((keras, tf_keras))
-    ]
-
-
-@pytest.mark.parametrize(("name", "package"), rows(CAUSAL))
+@packages
+@pytest.mark.parametrize("name", CAUSAL)
+@pytest.mark.in_turn("package")
 def test_causal_layers(name, package):
     (build, shape, states), target = CAUSAL[name], "kernel" if package is keras else "standard"
     x = noise(2, 12, *shape)
@@ -175,6 +168,7 @@ def test_one_frame_of_an_open_model_is_followed_with_its_time_open(package):
 
 @packages
 @pytest.mark.parametrize("layer", ["GRU", "LSTM", "SimpleRNN"])
+@pytest.mark.in_turn("package")
 def test_a_layer_that_is_unrolled_over_one_frame(package, layer):
     def build(layers, unroll=True):
         return [getattr(layers, layer)(3, return_sequences=True, unroll=unroll)]
@@ -204,7 +198,9 @@ def test_a_step_whose_input_has_no_axis_of_time():
         assert_close(request.infer(x[:, t])[0], whole[:, t])
 
 
-@pytest.mark.parametrize(("name", "package"), rows(IN_THE_WAY))
+@packages
+@pytest.mark.parametrize("name", IN_THE_WAY)
+@pytest.mark.in_turn("package")
 def test_a_layer_in_the_way_is_refused_unless_it_may_see_each_chunk_by_itself(name, package):
     layer, reason = IN_THE_WAY[name]
     model, x = network(package, lambda layers: [gru(layers, 4), layer(layers)]), noise(2, 12, 4)
@@ -218,6 +214,7 @@ def test_a_layer_in_the_way_is_refused_unless_it_may_see_each_chunk_by_itself(na
 
 @pytest.mark.parametrize(("package", "form"), [(keras, "keras"), (keras, "export"), (tf_keras, "h5")])
 @pytest.mark.parametrize("side", ["in front of", "behind"])
+@pytest.mark.in_turn("side")
 def test_the_cut_that_is_named_streams(ov_gru, package, form, side):
     def build(layers):
         if side == "behind":
@@ -256,6 +253,7 @@ def test_a_stateful_layer_behind_a_convolution(tmp_path):
 
 @pytest.mark.parametrize("padding", ["causal", "same", "valid"])
 @pytest.mark.parametrize("shape", [[-1, -1, 4], [1, -1, 4], [1, 9, 4]], ids=str)
+@pytest.mark.in_turn("padding")
 def test_a_dilated_convolution_between_recurrences_without_streaming(shape, padding):
     model = network(keras, lambda L: [gru(L), L.Conv1D(4, 2, padding=padding, dilation_rate=3), gru(L)])
     converted = convert_model(model, input={"x": shape})

@@ -105,6 +105,7 @@ def test_a_longer_export_shows_what_one_frame_hides(tmp_path, work):
 
 @pytest.mark.parametrize("frames", [1, FRAMES])
 @pytest.mark.parametrize("second", ["pitch", "speaker"])
+@pytest.mark.in_turn("frames")
 def test_a_second_input_does_not_hide_a_layer(frames, second):
     layers, shape = tf_keras.layers, (frames,) if second == "pitch" else (1, 4)
     x, y = tf_keras.Input((frames, 4), name="x"), tf_keras.Input(shape, name="y")

@@ -30,6 +30,7 @@ def assert_same(converted, original):
 
 @both
 @pytest.mark.parametrize("ending", ["h5", "keras"])
+@pytest.mark.in_turn("ending")
 def test_hard_sigmoid_keeps_the_slope_of_its_generation(tmp_path, package, ending):
     model = keras_model(package, recurrent_activation="hard_sigmoid")
     model.save(str(tmp_path / f"model.{ending}"))

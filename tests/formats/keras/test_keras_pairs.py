@@ -72,6 +72,7 @@ def test_json_as_people_save_it(encode):
 
 @pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
 @pytest.mark.parametrize("ending", ["h5", "keras"])
+@pytest.mark.in_turn("ending")
 def test_weights_from_a_whole_model_of_another_shape(package, ending):
     keras_model(package, steps=4).save(f"trained.{ending}")
     Path("m.json").write_text((model := keras_model(package)).to_json())

@@ -21,6 +21,7 @@ def network(package, policy, input_type="float32", batch=None, **gru):
 
 @both
 @pytest.mark.parametrize("policy", ["mixed_bfloat16", "bfloat16"])
+@pytest.mark.in_turn("policy")
 def test_bfloat16_becomes_f32_with_the_same_weights(package, policy):
     model, wide = network(package, policy), network(package, "float32")
     wide.set_weights([weights.astype(np.float32) for weights in model.get_weights()])
@@ -34,6 +35,7 @@ def test_bfloat16_becomes_f32_with_the_same_weights(package, policy):
 
 @pytest.mark.parametrize(("package", "ending"), [(keras, "keras"), (keras, "h5"), (tf_keras, "h5")])
 @pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.in_turn("target")
 def test_a_bfloat16_file_is_verified_in_f32_and_held_against_itself(tmp_path, package, ending, target):
     network(package, "mixed_bfloat16").save(path := str(tmp_path / f"model.{ending}"))
     result = verify(path, target=target)
@@ -81,6 +83,7 @@ def test_bits_of_bfloat16_are_not_read_as_those_of_f32():
 
 @both
 @pytest.mark.parametrize("policy", ["mixed_float16", "float16"])
+@pytest.mark.in_turn("policy")
 def test_float16_stays(tmp_path, package, policy):
     network(package, policy).save(path := str(tmp_path / "model.keras"))
     assert "GRUSequence" in operations(convert_model(path))

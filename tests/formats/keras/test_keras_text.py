@@ -43,6 +43,7 @@ def nested(package):
 
 @both
 @pytest.mark.parametrize("build", [sequential, nested])
+@pytest.mark.in_turn("package")
 def test_the_suggested_cut_converts_and_keeps_the_mask(ov_gru, tmp_path, package, build):
     model = build(package)
     model.save(path := str(tmp_path / "model.keras"))
@@ -86,6 +87,7 @@ def test_the_cut_takes_its_own_shape_or_another(package):
     ],
     ids=["strings", "integers", "hashed_strings", "hashed_integers"],
 )
+@pytest.mark.in_turn("package")
 def test_a_lookup_beside_another_input(package, layer, dtype):
     tokens, extra = package.Input((5,), dtype=dtype, name="tokens"), package.Input((4,), name="extra")
     rest = reader(package)

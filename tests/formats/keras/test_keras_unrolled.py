@@ -64,6 +64,7 @@ def test_keras_2_loads_a_file_without_unrolling_it(tmp_path, monkeypatch):
 
 @both
 @pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.in_turn("package")
 def test_masked_steps_give_what_the_unrolled_layer_gives(package, layer):
     x, mask = package.Input((6, 5)), package.Input((6,), dtype="bool")
     model = randomised(package.Model([x, mask], LAYERS[layer](package.layers)(x, mask=mask)))

@@ -176,6 +176,7 @@ def test_weights_from_outside_the_folder(tmp_path, place, is_absolute):
 
 @pytest.mark.parametrize("build", [layer, looped])
 @pytest.mark.parametrize("apart", [False, True], ids=["one file", "external weights"])
+@pytest.mark.in_turn("apart")
 def test_a_node_and_a_loop_fuse_and_verify(tmp_path, build, apart):
     path = saved(tmp_path, build(), save_as_external_data=apart, location="weights.data", size_threshold=100)
     assert fused(path) == ["GRUSequence"]

@@ -37,6 +37,7 @@ def save_run(folder, steps, *, meta_steps=None, bare_meta=False):
 @pytest.mark.parametrize("resource", [False, True])
 @pytest.mark.parametrize("own", ["values", "averages"])
 @pytest.mark.parametrize("as_saved_model", [False, True])
+@pytest.mark.in_turn("convert")
 def test_the_files_own_saver_decides(tmp_path, convert, resource, own, as_saved_model):
     with tf.Graph().as_default(), v1.Session() as session:
         scale = v1.Variable(WEIGHTS, name="scale", use_resource=resource)
@@ -75,6 +76,7 @@ def test_a_signature_that_restores_other_weights(tmp_path, convert):
 @pytest.mark.parametrize("step", [100, None])
 @pytest.mark.parametrize("lost", [".index", ".[id]*"])
 @pytest.mark.parametrize("later_has_meta", [False, True])
+@pytest.mark.in_turn("convert")
 def test_a_step_without_its_weights_gets_no_others(tmp_path, convert, step, lost, later_has_meta):
     save_run(tmp_path, [step, 200], meta_steps=None if later_has_meta else [step])
     name = f"run-{step}" if step else "run"

@@ -33,6 +33,7 @@ def assert_gives(model, expected):
 
 @routes
 @pytest.mark.parametrize("form", ["memory", "saved", "frozen"])
+@pytest.mark.in_turn("convert")
 def test_beside_others(tmp_path, convert, form):
     module = traced()
     source, expected = module.serve, module.serve(tf.constant(X))

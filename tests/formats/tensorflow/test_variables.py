@@ -216,6 +216,7 @@ def assert_streams(model, whole):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(("name", "form"), KEPT)
+@pytest.mark.in_turn("form")
 def test_calls_in_a_row_are_those_of_tensorflow(tmp_path, capfd, name, form):
     module = module_of(name)
     source = source_of(module, form, tmp_path)

@@ -10,15 +10,11 @@ import tensorflow as tf
 from common import settings
 from common.structure import Structure
 from common.tf_layer_test_class import CommonTFLayerTest
+from turns import nightly_unless
 
 from . import cells, function_export, tf1_archive
 from .session_export import CHECKPOINT, FROZEN, export_from_session
 from .tf1_catalogue import CATALOGUE
-
-
-def nightly_unless(quick, *values):
-    """One row for `parametrize`."""
-    return pytest.param(*values, marks=() if quick else pytest.mark.nightly)
 
 
 def taking_turns(names, choices, possible=lambda name, choice: True, quick=lambda name: True):
