@@ -7,10 +7,10 @@ from .commands.inspection import inspect
 from .commands.verification import verify
 from .conversion import convert_model
 from .errors import Error
-from .fusion.pipeline import fuse
 from .openvino_glue.library import extension_path
 from .report import Report
 from .runner import compile_model
+from .stages import fuse
 
 __all__ = [
     "Error",

@@ -17,24 +17,20 @@ from numpy.typing import NDArray
 from .errors import Error, InternalError
 from .formats.misfits import check_given_shapes
 from .formats.selection import Selection
-from .formats.source import Arrays, OwnVariable, Request, Source, Translation, Untranslatable
+from .formats.source import Arrays, Request, Source, Translation, Untranslatable
 from .formats.table import open_model
-from .fusion.faults import insisting
-from .fusion.pipeline import after_optimising, fuse_with
 from .graph.editing import let_shapes_fold
 from .graph.names import name_of
 from .openvino_glue.devices import kinds_of
 from .openvino_glue.ovc_steps import optimise
 from .options import Options, showing_options, with_defaults
 from .report import Report
-from .safeguards.built_in_sizes import BuiltInSizes
-from .safeguards.loop_starts import restore_starts
+from .stages import Stages
 from .streaming.outcome import Streaming
-from .streaming.own_variables import keep_state
 from .streaming.ports import StateInfo, batch_of, describe_states, with_explicit_state
-from .streaming.sources import Streamed, Streamer
 from .targets.table import find_target
 from .targets.target import Target
+from .time_search import Streamer
 
 _log = logging.getLogger(__name__)
 
@@ -107,15 +103,10 @@ class Job:
     windowed: bool
     scratch: Path
 
-    def translate(self, *, plugin: bool = True) -> Translation:
-        return self._translated(self.source)[0] if plugin else self.source.translate(_complete, plugin=False)
-
-    def _translated(self, source: Source) -> tuple[Translation, BuiltInSizes]:
-        translation = source.translate(_complete, plugin=True)
-        sizes = BuiltInSizes(translation.model, translation.declared)
-        if not self.stateful:
-            sizes.check_changes(translation.model)
-        return translation, sizes
+    def translate(self) -> Translation:
+        """Repaired, and not fused."""
+        Stages(translation := self.source.translate(), self.target, stateful=self.stateful)
+        return translation
 
     def fuse(self) -> Fused:
         """Sizes that the model cannot take may show only as OpenVINO looks at the fused nodes."""
@@ -130,34 +121,20 @@ class Job:
 
     def _fuse(self) -> Fused:
         if self.stateful:
-            (model, report, streaming), sizes = self._streamed()
+            stages, report, streaming = Streamer(self.target, self.windowed)(self.source)
         else:
-            translation, sizes = self._translated(self.source)
+            stages = Stages(self.source.translate(), self.target)
             _log.info("fusing")
-            model, streaming = translation.model, None
-            report = fuse_with(model, self.target)
+            report, streaming = stages.fuse(), None
+        model = stages.model
         time_axes = streaming.time_axes if streaming else {}
         states = describe_states(model, time_axes)
         if self.explicit_state:
             states = with_explicit_state(model, states, time_axes)
         optimise(model)
-        after_optimising(model, self.target, sizes, self.devices)
+        stages.safeguard(self.devices)
         notes = [*(f"{hindrance}." for hindrance in (streaming.hindrances if streaming else ())), *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
-
-    def _streamed(self) -> tuple[Streamed, BuiltInSizes]:
-        """Following time is its own proof that the number of frames may change, if nothing was in the way."""
-        tried = []
-
-        def translate(source: Source) -> Translation:
-            tried.append(self._translated(source))
-            return tried[-1][0]
-
-        streamed = Streamer(translate, self.target, self.windowed)(self.source)
-        sizes = next(sizes for translation, sizes in tried if translation.model is streamed.model)
-        streaming = streamed.streaming
-        sizes.check_changes(streamed.model, proven=() if streaming.hindrances else streaming.real_axes.items())
-        return streamed, sizes
 
     def _flawless(self, source: Source) -> ov.Model | None:
         with suppress(RuntimeError, InternalError):
@@ -225,13 +202,6 @@ def naming(model: Any) -> Iterator[None]:
         label = os.fspath(model) if isinstance(model, str | os.PathLike) else f"the given {type(model).__name__}"
         error.args = (f"{label}: {error}",)
         raise
-
-
-def _complete(model: ov.Model, variables: list[OwnVariable]) -> None:
-    """Puts back what OpenVINO's frontend drops."""
-    keep_state(model, variables)  # first, as a loop may be there only for the state
-    with insisting(model, "restoring the starts of loops"):
-        restore_starts(model)
 
 
 def optimised(model: ov.Model) -> ov.Model:

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,15 +14,13 @@ import openvino as ov
 from .errors import Error
 from .formats.frontends import ModelFile, as_path, finish_for_ovc
 from .formats.onnx.source import OnnxFile
-from .formats.tensorflow.ovc_input import translate_again
+from .formats.source import Translation
+from .formats.tensorflow.ovc_input import translate_graph
 from .formats.tflite.source import TfliteFile
-from .fusion.pipeline import after_optimising, fuse_with
 from .openvino_glue import interception
-from .openvino_glue.interception import Follower, Hook, Note, Prepared
-from .safeguards.built_in_sizes import BuiltInSizes
-from .streaming.own_variables import keep_state
+from .openvino_glue.interception import Fused, Hook, Loaded, Note, Prepared
+from .stages import Stages
 from .targets.table import find_target
-from .targets.target import Target
 
 if TYPE_CHECKING:  # the hook must load, and tell of that, in an OpenVINO that lacks them
     from openvino.frontend import FrontEnd
@@ -31,8 +30,7 @@ _FORMATS = {Note.F16_WEIGHTS: "f16", Note.BF16_WEIGHTS: "bf16", Note.INT8_WEIGHT
 
 
 def install(take_notes_address: int, library_notes: int = 0) -> None:
-    hook = Hook(partial(translate_again, complete=keep_state), _prepare, _fuse_and_tell)
-    interception.install(take_notes_address, Note(library_notes), hook)
+    interception.install(take_notes_address, Note(library_notes), Hook(_prepare, _convert, _translated))
 
 
 def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
@@ -44,20 +42,29 @@ def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
         return Prepared(str(file.prepare(frontend, folder)), partial(finish_for_ovc, file), scratch.pop_all())
 
 
-def _target(notes: Note) -> Target:
-    """That of the library which took part."""
-    weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
-    return find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format)
+def _convert(loaded: Loaded, translate: Callable[[], ov.Model]) -> Fused:
+    if loaded.prepared:
+        with loaded.prepared.scratch:
+            loaded.prepared.amend(model := translate())
+        translation = Translation(model)
+    else:
+        translation = translate_graph(loaded, translate)
+    return _fuse_and_tell(replace(translation, declared=loaded.declared_shapes(translation.model)), loaded.notes)
 
 
-def _fuse_and_tell(model: ov.Model, notes: Note, declared: Mapping[str, ov.PartialShape]) -> Follower:
+def _translated(model: ov.Model, notes: Note, declared: Mapping[str, ov.PartialShape]) -> Fused:
     if Note.WRITE_DROPPED in notes:
         raise Error(
             "the model writes to variables, and this conversion would drop every such write. "
             "Convert it with `ov-gru convert` or `ov_gru_frontend.convert_model`."
         )
-    target, sizes = _target(notes), BuiltInSizes(model, declared)
-    sizes.check_changes(model)
-    for line in fuse_with(model, target).lines():
+    return _fuse_and_tell(Translation(model, declared=declared), notes)
+
+
+def _fuse_and_tell(translation: Translation, notes: Note) -> Fused:
+    """For the target of the library that took part."""
+    weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
+    stages = Stages(translation, find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format))
+    for line in stages.fuse().lines():
         sys.stderr.write(f"ov-gru: {line}\n")  # in one piece, as threads may convert at once
-    return partial(after_optimising, target=target, sizes=sizes)
+    return stages.model, stages.safeguard

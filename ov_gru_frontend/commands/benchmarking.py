@@ -106,7 +106,7 @@ def _problem(runner: Runner, sample: Arrays) -> str | None:
 
 
 def _run_stock(job: Job, device: str, precision: str, sample: Arrays) -> tuple[Runner, Arrays]:
-    runner = Runner(optimised(job.translate(plugin=False).model), device, precision)
+    runner = Runner(optimised(job.source.translate(plugin=False).model), device, precision)
     return runner, runner(sample)
 
 

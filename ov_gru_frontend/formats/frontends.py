@@ -20,7 +20,7 @@ from ..graph.names import name_of
 from ..openvino_glue.messages import cause
 from ..openvino_glue.nodes import is_untranslated
 from .cutting import Misfit, cut, shape_of_tensor
-from .source import Arrays, Completion, Reference, Request, Source, Translation, Untranslatable, size_in
+from .source import Arrays, Reference, Request, Source, Translation, Untranslatable, size_in
 
 MADE_FROM = "Convert the model that the file was made from."
 
@@ -96,7 +96,7 @@ class _FrontendSource(Source):
     model: ov.Model
     failure: Untranslatable | None  # why the model holds nodes that are not translated
 
-    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+    def translate(self, *, plugin: bool = True) -> Translation:
         if not plugin and self.file.is_beyond_stock():
             raise Untranslatable("OpenVINO alone cannot read it.")
         if self.failure and not self.selection.names:
@@ -113,7 +113,6 @@ class _FrontendSource(Source):
         for port, names in [(port, port.get_names() & known) for port in ports]:
             if names:
                 port.get_tensor().set_names(names)
-        complete(translation.model, [])
         return translation
 
     def _check_shapes(self) -> None:

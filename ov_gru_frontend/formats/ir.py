@@ -14,14 +14,14 @@ from .cutting import cut, shape_of_tensor
 from .files import read_head
 from .ir_outline import IrOutline, outline_of
 from .limits import check_nesting, check_nodes
-from .source import Completion, Format, Request, Source, Translation, size_in
+from .source import Format, Request, Source, Translation, size_in
 
 
 @dataclass(frozen=True)
 class ModelSource(Source):
     model: ov.Model
 
-    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+    def translate(self, *, plugin: bool = True) -> Translation:
         return cut(self.model, self.selection)
 
     def built_in_size(self, name: str, axis: int) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -24,10 +24,6 @@ class OwnVariable:
     first: ov.Node  # a Parameter, which stands for it as a call begins
     stored: ov.Output
     last: ov.Output  # as the call ends
-
-
-# Gets a freshly translated model, and makes state of its variables.
-Completion = Callable[[ov.Model, list[OwnVariable]], None]
 
 
 class Untranslatable(Error):
@@ -57,6 +53,7 @@ class Translation:
     model: ov.Model
     frozen: Arrays = field(default_factory=dict)  # by tensor
     declared: Mapping[str, ov.PartialShape] = field(default_factory=dict)  # by input, before it was given another
+    variables: Sequence[OwnVariable] = ()  # which the next stage makes state of
 
 
 class Border(NamedTuple):
@@ -85,8 +82,8 @@ class Source(ABC):
     selection: Selection
 
     @abstractmethod
-    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
-        """A fresh model, not yet fused. Without `plugin`, it is stock OpenVINO's."""
+    def translate(self, *, plugin: bool = True) -> Translation:
+        """A fresh model, not yet repaired. Without `plugin`, it is stock OpenVINO's."""
 
     def choosing(self, selection: Selection) -> "Source":
         """Another part of the same model, or other shapes."""

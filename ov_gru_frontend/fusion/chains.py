@@ -114,7 +114,7 @@ class _ChainRaiser:
                 into = context.operation_for(recurrence := recurrence_of(result))
                 self._splicer.check(replacements.values())
                 is_built = source == "step" and all(old.get_node().get_type_name() == into for old in replacements)
-                if context.state_giver or not is_built:
+                if context.stateful or not is_built:
                     self._splice(replacements, chain, states)
                     self._nodes[chain] = self._splicer.raised[result]
         except Refusal as refusal:

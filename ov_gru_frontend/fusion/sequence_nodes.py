@@ -29,7 +29,7 @@ def _raise_if_needed(node: ov.Node, context: Context, lift: Lifter) -> list[Find
     finding = Finding(plain_name(node), "sequence", fused_into=into, gru_like=family.is_gru, kind=family.kind)
     try:
         sequence = read_sequence(node, lift)
-        if into != node.get_type_name() or context.state_giver:
+        if into != node.get_type_name() or context.stateful:
             _raise(node, sequence, context)
     except Refusal as refusal:
         return [finding if into == node.get_type_name() else replace(finding, fused_into=None, reason=str(refusal))]

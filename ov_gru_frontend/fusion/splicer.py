@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Self
 
 import openvino as ov
 
@@ -10,6 +10,7 @@ from ..analysis.runs import Final, History, Run, recurrence_of
 from ..cells.recurrence import Recurrence
 from ..cells.table import RULES_WITH_CELLS
 from ..errors import Refusal
+from ..graph.kinds import SLICES
 from ..targets.target import Target
 from ..terms.emit import Emitter
 from ..terms.lift import Bindings, Lifter
@@ -26,22 +27,32 @@ class Declined(Refusal):
         self.recurrence = recurrence
 
 
-class StateGiver(Protocol):
-    def check(self, node: ov.Node, lift: Lifter) -> None:
-        """Gets each node once the loops in front of it are raised, and before it may be tidied away."""
-
-    def attach(self, model: ov.Model) -> None:
-        """Gets the model while each recurrence in it is a RecurrenceNode."""
-
-
 @dataclass(frozen=True)
 class Context:
     """What the work on all the graphs of one model shares."""
 
     target: Target
     log: FaultLog
-    state_giver: StateGiver | None  # with one, even the nodes that the target would keep are raised
+    stateful: bool  # then even the nodes that the target would keep are raised
     nodes: list[RecurrenceNode] = field(default_factory=list)  # all that were made, also those that went unused
+    reversals: dict[ov.Node, Term] = field(default_factory=dict)  # if `stateful`, with what they reverse
+    slices: dict[ov.Node, Term] = field(default_factory=dict)  # likewise, with what they keep
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for node in self.nodes:
+            node.discard()
+        self.reversals.clear()
+        self.slices.clear()
+
+    def note_view(self, node: ov.Node, lift: Lifter) -> None:
+        """Raising drops one that does nothing at one frame, and streaming must know that it was there."""
+        if self.stateful and node.get_type_name() == "ReverseSequence":
+            self.reversals[node] = lift(node.input_value(0))
+        elif self.stateful and node.get_type_name() in SLICES:
+            self.slices[node] = lift(node.output(0))
 
     def new_node(self, recurrence: Recurrence[ov.Output]) -> RecurrenceNode:
         self.nodes.append(RecurrenceNode(recurrence))

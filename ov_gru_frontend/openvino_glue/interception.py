@@ -13,7 +13,6 @@ import functools
 import os
 import pkgutil
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
@@ -42,7 +41,8 @@ class Note(enum.IntFlag):
 
 
 Finisher = Callable[[ov.Model, Note], None]
-Follower = Callable[[ov.Model], None]
+Follower = Callable[[], None]
+Fused = tuple[ov.Model, Follower]  # with what is to be done once OpenVINO has optimised it
 
 
 class Prepared(NamedTuple):
@@ -62,6 +62,11 @@ class Loaded(NamedTuple):
     notes: Note  # the library's own
     prepared: Prepared | None
 
+    @property
+    def is_readable(self) -> bool:
+        """Whether the plugin can get at the source."""
+        return isinstance(self.source, str | os.PathLike) or traced_graph(self.source) is not None
+
     def declared_shapes(self, converted: ov.Model) -> dict[str, ov.PartialShape]:
         """By name. An input that a signature has renamed may be any that now has its shape, so all of those count."""
         declared: dict[str, ov.PartialShape] = {}
@@ -80,21 +85,21 @@ class Loaded(NamedTuple):
 
 @dataclass(frozen=True)
 class Hook:
-    # Gets OpenVINO's translation, unless that has failed. Returns a model to take its place, or None.
-    translate_again: Callable[[Loaded, ov.Model | None], ov.Model | None]
     # Gets a frontend and what it is about to load. Gives None unless it is one of the other two that the plugin serves.
     prepare: Callable[[FrontEnd, Any], Prepared | None]
-    # Also gets the shapes that the model declared. Returns what is to be done once OpenVINO has optimised it.
-    translated: Callable[[ov.Model, Note, Mapping[str, ov.PartialShape]], Follower]
+    # For `ovc`. Gets a call that has OpenVINO translate, which may fail.
+    convert: Callable[[Loaded, Callable[[], ov.Model]], Fused]
+    # For any other translation. Also gets the shapes that the model declared.
+    translated: Callable[[ov.Model, Note, Mapping[str, ov.PartialShape]], Fused]
 
 
 _LOADED = "ov_gru_loaded"  # on a frontend, from `load` to `convert`
 
 _finisher: ContextVar[Finisher | None] = ContextVar("finisher", default=None)
-# The model that waits for the optimiser, and what is to follow that.
-_finished: ContextVar[tuple[Callable[[], ov.Model | None], Follower] | None] = ContextVar("finished", default=None)
+_finished: ContextVar[Fused | None] = ContextVar("finished", default=None)  # until the optimiser has run
 _loaded: ContextVar[tuple[FrameType | None, Note]] = ContextVar("loaded", default=(None, Note(0)))  # until `load`
-_note_takers: dict[int, Callable[[bool], int]] = {}  # by address: a process may load several copies of the library
+_TakeNotes = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)
+_note_takers: set[int] = set()  # their addresses: a process may load several copies of the library
 _installing = threading.Lock()
 
 
@@ -107,11 +112,8 @@ def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
             raise
         return
     with _installing:
-        if not _note_takers:
-            _wrap("openvino.frontend:FrontEnd", "load", functools.partial(_remembering, hook=hook))
-            _wrap("openvino.frontend:FrontEnd", "convert", functools.partial(_finishing, hook=hook))
-            _wrap("openvino._offline_transformations", "apply_moc_transformations", _following)
-        _note_takers[take_notes_address] = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)(take_notes_address)
+        _wrap_steps(hook)
+        _note_takers.add(take_notes_address)
     if conversion := running_conversion():
         _loaded.set((conversion, library_notes))
     await_step(_bypassed("translating"))
@@ -130,13 +132,15 @@ def finishing_with(finisher: Finisher) -> Iterator[None]:
         called = True
         finisher(model, notes)
 
-    _take_own_notes()  # drops what Core.read_model left
+    own = ctypes.CDLL(str(extension_path())).ov_gru_take_notes  # `install` may be what has failed
+    _note_takers.add(ctypes.cast(own, ctypes.c_void_p).value or 0)
+    _take_notes(watching=False)  # drops what Core.read_model left
     token = _finisher.set(finish)
     try:
         yield
     finally:
         _finisher.reset(token)
-    if _take_own_notes() and not called:
+    if _take_notes(watching=False) and not called:
         raise _bypassed("translating", "Use an OpenVINO release that the plugin has been run with")
 
 
@@ -147,21 +151,23 @@ def _bypassed(step: str, cure: str = "Convert with `ov-gru convert` or `ov_gru_f
     )
 
 
+@functools.cache  # once
+def _wrap_steps(hook: Hook) -> None:
+    _wrap("openvino.frontend:FrontEnd", "load", functools.partial(_remembering, hook=hook))
+    _wrap("openvino.frontend:FrontEnd", "convert", functools.partial(_finishing, hook=hook))
+    _wrap("openvino._offline_transformations", "apply_moc_transformations", _following)
+
+
 def _wrap(place: str, name: str, wrapper: Callable[[Any], object]) -> None:
     with suppress(ImportError, AttributeError):  # a conversion will miss the step, and say so
         owner = pkgutil.resolve_name(place)
         setattr(owner, name, wrapper(getattr(owner, name)))
 
 
-def _take_own_notes() -> Note:
-    """Needs no `install`, which may be what has failed."""
-    return Note(ctypes.CDLL(str(extension_path())).ov_gru_take_notes(ctypes.c_bool(False)))
-
-
 def _take_notes(*, watching: bool) -> Note:
     notes = 0
-    for take in tuple(_note_takers.values()):
-        notes |= take(watching)
+    for address in tuple(_note_takers):
+        notes |= _TakeNotes(address)(watching)
     return Note(notes)
 
 
@@ -184,37 +190,28 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
 
 
 def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov.Model]:
-    def translate(frontend: FrontEnd, model: Any, loaded: Loaded | None) -> tuple[ov.Model, Note]:
-        if loaded and loaded.prepared:
-            with loaded.prepared.scratch:
-                loaded.prepared.amend(converted := convert(frontend, model))
-            return converted, loaded.notes
-        is_readable = loaded and (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source))
-        if not (loaded and is_readable) or _finisher.get():
-            return convert(frontend, model), _take_notes(watching=True)
-        try:
-            converted = convert(frontend, model)
-        except Exception:  # OpenVINO fails on some writes
-            if again := hook.translate_again(loaded, None):
-                return again, loaded.notes
-            raise
-        return hook.translate_again(loaded, converted) or converted, loaded.notes
+    def fuse(frontend: FrontEnd, model: Any) -> tuple[ov.Model, Follower | None]:
+        loaded, finisher = vars(frontend).pop(_LOADED, None), _finisher.get()
+        if loaded and loaded.is_readable and not finisher:
+            return hook.convert(loaded, functools.partial(convert, frontend, model))
+        converted, notes = convert(frontend, model), _take_notes(watching=True)
+        if notes and finisher:
+            finisher(converted, notes)
+        elif notes and converted is not None:
+            return hook.translated(converted, notes, loaded.declared_shapes(converted) if loaded else {})
+        return converted, None
 
     @functools.wraps(convert)
     def convert_and_finish(frontend: FrontEnd, model: Any) -> ov.Model:
         step_came()
         _take_notes(watching=True)  # drops what Core.read_model left
         try:
-            converted, notes = translate(frontend, model, loaded := vars(frontend).pop(_LOADED, None))
-            if notes and (finisher := _finisher.get()):
-                finisher(converted, notes)
-            elif notes and converted is not None:
-                follower = hook.translated(converted, notes, loaded.declared_shapes(converted) if loaded else {})
-                if running_conversion():
-                    _finished.set((weakref.ref(converted), follower))
-                    await_step(_bypassed("optimising"))
-                else:  # no optimiser will come
-                    follower(converted)
+            converted, follower = fuse(frontend, model)
+            if follower and running_conversion():
+                _finished.set((converted, follower))
+                await_step(_bypassed("optimising"))
+            elif follower:  # no optimiser will come
+                follower()
             return converted
         finally:
             _take_notes(watching=False)
@@ -228,9 +225,9 @@ def _following(optimise: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(optimise)
     def optimise_and_follow(model: ov.Model, *args: Any, **kwargs: Any) -> None:
         optimise(model, *args, **kwargs)
-        if (finished := _finished.get()) and finished[0]() is model:
+        if (finished := _finished.get()) and finished[0] is model:
             _finished.set(None)
             step_came()
-            finished[1](model)
+            finished[1]()
 
     return optimise_and_follow

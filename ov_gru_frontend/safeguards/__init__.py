@@ -84,7 +84,7 @@ _CURES = (
 )
 
 
-def safeguard(model: ov.Model) -> None:
+def guard_against_optimiser(model: ov.Model) -> None:
     """Raises Error where there is no cure."""
     with term_pool(), keeping_output_names(model):
         for graph in list(all_graphs(model)):
@@ -95,3 +95,6 @@ def safeguard(model: ov.Model) -> None:
         transpose_left_weights(model)
         keep_floats_unrounded(model)
         keep_decisions_exact(model)
+
+
+guard_against_devices = guard_against_optimiser

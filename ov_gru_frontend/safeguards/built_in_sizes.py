@@ -17,7 +17,6 @@ from ..formats.source import size_in
 from ..graph.build import integers
 from ..graph.editing import insert_after, keeping_output_names
 from ..graph.names import name_of
-from .veils import drop_veils
 
 
 class BuiltInSizes:
@@ -27,7 +26,6 @@ class BuiltInSizes:
         `declared` has the shapes that inputs had before they were given others.
         """
         self._original = model.clone()
-        drop_veils(self._original)
         self._declared: list[ov.PartialShape] = []
         self._sizes: dict[Axis, int] = {}
         for place, port in enumerate(model.inputs):

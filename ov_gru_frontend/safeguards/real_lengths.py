@@ -8,7 +8,7 @@ after which those may look real.
 
 import openvino as ov
 
-from ..graph.bodies import all_graphs, all_nodes, nodes_of_kind
+from ..graph.bodies import all_nodes, all_of_kind
 from ..graph.editing import keeping_output_names
 from ..graph.kinds import SEQUENCES
 from ..graph.names import plain_name
@@ -22,25 +22,21 @@ from .quantisation import shield
 
 def mask_real_lengths(model: ov.Model) -> bool:
     """Tells whether the model has changed."""
-    before = set(all_nodes(model))
-    with term_pool(), keeping_output_names(model):
-        for graph in list(all_graphs(model)):
-            _mask_graph(graph, before)
+    with term_pool():
+        lift = Lifter()
+        if not (nodes := [node for node in all_of_kind(model, *SEQUENCES) if has_real_lengths(node, lift)]):
+            return False
+        before = set(all_nodes(model))
+        with keeping_output_names(model):
+            for node in nodes:
+                holding = node.get_type_name() == "LSTMSequence" and bool(users_of(node.output(2)) & before)
+                layer = _layer_of(node)
+                # The primitive takes no LSTM that cannot hold, and the device's loop does honour lengths.
+                if not holding or can_hold(layer.attributes):
+                    _respell(node, layer, holding=holding)
     added = set(all_nodes(model)) - before
     shield(added)
     return bool(added)
-
-
-def _mask_graph(graph: ov.Model, live: set[ov.Node]) -> None:
-    lift = Lifter()
-    for node in nodes_of_kind(graph, *SEQUENCES):
-        if not has_real_lengths(node, lift):
-            continue
-        holding = node.get_type_name() == "LSTMSequence" and bool(users_of(node.output(2)) & live)
-        layer = _layer_of(node)
-        # The primitive takes no LSTM that cannot hold, and the device's loop does honour lengths.
-        if not holding or can_hold(layer.attributes):
-            _respell(node, layer, holding=holding)
 
 
 def _layer_of(node: ov.Node) -> Layer:

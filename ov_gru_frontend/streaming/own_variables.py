@@ -1,5 +1,7 @@
 """Makes OpenVINO state of the variables that a TensorFlow model reads and writes."""
 
+from collections.abc import Sequence
+
 import openvino as ov
 import openvino.opset13 as ops
 
@@ -12,7 +14,7 @@ from .variables import State
 _HELD_AS = {"f64": ov.Type.f32} | dict.fromkeys(("i16", "u16", "u32", "i64", "u64"), ov.Type.i32)
 
 
-def keep_state(model: ov.Model, variables: list[OwnVariable]) -> None:
+def keep_state(model: ov.Model, variables: Sequence[OwnVariable]) -> None:
     if not variables:
         return
     with keeping_output_names(model):
@@ -23,7 +25,7 @@ def keep_state(model: ov.Model, variables: list[OwnVariable]) -> None:
             model.remove_parameter(variable.first)
 
 
-def _starts(variables: list[OwnVariable]) -> list[ov.Output]:
+def _starts(variables: Sequence[OwnVariable]) -> list[ov.Output]:
     """The CPU device takes a state that starts from a constant for weights, as in `x @ state`, and reads it only once.
 
     So a start is tied to a random number. An input would not do: if its shape is open, the device reads stale buffers.

@@ -6,16 +6,15 @@ import openvino.opset13 as ops
 import pytest
 from user_models import assert_close, in_tensorflow, noise, operations, plain_graph, request_for, with_ovc
 
-from ov_gru_frontend import Error, convert, convert_model, fuse
-from ov_gru_frontend.fusion import pipeline as fusion
+from ov_gru_frontend import Error, convert, convert_model, fuse, stages
 from ov_gru_frontend.fusion.faults import RAISE_FAULTS
 
 PLACES = {  # the function that fails, and what the model runs on then
     "recognising": ("fusion.loops.LoopReading", "Loop"),
     "lowering": ("targets.standard.constants", "Loop"),
-    "tidying": ("fusion.pipeline.tidy", "Loop"),
-    "planning": ("fusion.pipeline.plan", "Loop"),
-    "unrolled_steps": ("fusion.pipeline.raise_steps", "Loop"),
+    "tidying": ("fusion.raising.tidy", "Loop"),
+    "planning": ("fusion.lowering.plan", "Loop"),
+    "unrolled_steps": ("fusion.raising.raise_steps", "Loop"),
 }
 
 
@@ -71,13 +70,13 @@ def test_verbose_shows_the_traceback(ov_gru, plain_pb, as_a_user, monkeypatch):
 def test_work_that_is_half_done_is_undone(plain_pb, as_a_user, monkeypatch):
     model = ov.convert_model(plain_pb)
     before = [(node, [port.get_names() for port in node.outputs()]) for node in model.get_ordered_ops()]
-    monkeypatch.setattr(fusion, "shield", fail)
+    monkeypatch.setattr(stages, "shield", fail)
     report = fuse(model)
     assert (report.fused, [fault.work for fault in report.faults]) == ((), ["fusing"])
     assert [(node, [port.get_names() for port in node.outputs()]) for node in model.get_ordered_ops()] == before
 
 
-@pytest.mark.parametrize("function", ["safeguards.keep_decisions_exact", "fusion.pipeline.mask_real_lengths"])
+@pytest.mark.parametrize("function", ["safeguards.keep_decisions_exact", "stages.mask_real_lengths"])
 def test_a_fault_in_a_safeguard_is_an_error(ov_gru, tmp_path, plain_pb, as_a_user, monkeypatch, function):
     monkeypatch.setattr(f"ov_gru_frontend.{function}", fail)
     outcome = ov_gru("convert {} --verbose", plain_pb)

@@ -57,6 +57,6 @@ def test_every_layer_and_condition_is_drawn():
 
 
 def test_a_missing_buffer_is_seen(monkeypatch):
-    monkeypatch.setattr("ov_gru_frontend.streaming.pipeline.add_buffer", lambda *_: None)
+    monkeypatch.setattr("ov_gru_frontend.streaming.attaching.add_buffer", lambda *_: None)
     with pytest.raises(AssertionError, match="wrong values"):
         check(KNOWN[0])

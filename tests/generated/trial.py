@@ -11,9 +11,9 @@ from program import Program, feed, signature
 
 import ov_gru_frontend
 from ov_gru_frontend.conversion import optimised
-from ov_gru_frontend.fusion.pipeline import after_optimising, fuse_with
+from ov_gru_frontend.formats.source import Translation
 from ov_gru_frontend.graph.uses import users_of
-from ov_gru_frontend.safeguards.built_in_sizes import BuiltInSizes
+from ov_gru_frontend.stages import Stages
 from ov_gru_frontend.targets.table import TARGETS
 
 LARGEST = 6  # of a bounded size
@@ -52,9 +52,10 @@ def built(recipe):
 def fused(recipe):
     model = built(recipe)
     if recipe.route == "convert":
-        sizes = BuiltInSizes(model)
-        report = fuse_with(model, TARGETS[recipe.target])
-        after_optimising(optimised(model), TARGETS[recipe.target], sizes)
+        stages = Stages(Translation(model), TARGETS[recipe.target])
+        report = stages.fuse()
+        optimised(model)
+        stages.safeguard()
         return model, report
     return model, ov_gru_frontend.fuse(
         optimised(model) if recipe.route == "optimised_first" else model, target=recipe.target

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from deploying import BF16, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, weights
 
-from ov_gru_frontend.safeguards import safeguard
+from ov_gru_frontend.safeguards import guard_against_devices
 
 WORDS = 3000
 IDS = {  # from [N, T, 2]
@@ -100,7 +100,7 @@ def test_a_threshold_on_a_trained_layer_leaves_that_layer_alone(tmp_path):
 def test_safeguarding_again_changes_nothing(tmp_path):
     model = save(tmp_path, classifier(IDS["hashed"]), [None, 6, 2]).converted("ovc")
     before = [(node, node.get_friendly_name()) for node in model.get_ordered_ops()]
-    safeguard(model)
+    guard_against_devices(model)
     assert [(node, node.get_friendly_name()) for node in model.get_ordered_ops()] == before
 
 

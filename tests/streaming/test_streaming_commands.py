@@ -167,14 +167,14 @@ def test_verify_compares_fixed_chunks_with_a_whole_sequence(monkeypatch, frames,
     result = verify(model, stateful=True, **options)
     assert result.passed and result.outputs[-1].name.endswith("(in chunks)")
     assert result.samples[-1]["x"][1] >= 24
-    monkeypatch.setattr("ov_gru_frontend.streaming.pipeline.add_buffer", lambda *_: None)
+    monkeypatch.setattr("ov_gru_frontend.streaming.attaching.add_buffer", lambda *_: None)
     assert verify(model, stateful=True, **options).verdict == "mismatch"
 
 
 def test_verify_sees_ir_whose_convolution_has_no_buffer(monkeypatch):
     model = network(keras, spotter)
     with monkeypatch.context() as patch:
-        patch.setattr("ov_gru_frontend.streaming.pipeline.add_buffer", lambda *_: None)
+        patch.setattr("ov_gru_frontend.streaming.attaching.add_buffer", lambda *_: None)
         old = convert_model(model, stateful=True, input=ONE_FRAME)
     result = verify(model, old)
     assert result.verdict == "mismatch" and "Convert it again" in result.notes[0]

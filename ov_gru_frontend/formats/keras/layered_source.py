@@ -7,7 +7,7 @@ import openvino as ov
 
 from ...errors import Error
 from ..selection import Input, Selection
-from ..source import Completion, Source, Translation, Untranslatable
+from ..source import Source, Translation, Untranslatable
 from ..tensorflow.boundary import resolve
 from ..tensorflow.graph_source import GraphSource
 from ..tensorflow.staging import StagedGraph
@@ -23,14 +23,14 @@ class Tracer(Protocol):
 class LayeredSource(GraphSource):
     trace: Tracer | None = None
 
-    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+    def translate(self, *, plugin: bool = True) -> Translation:
         """Behind a table OpenVINO knows no shapes, and would complain of those."""
         outline, boundary = self.staged.outline, resolve(self.staged, self.selection)
         needed = outline.upstream((port.tensor for port in boundary.outputs), boundary.fed)
         if tables := [node for node in outline.with_op(TABLE) if node.name in needed]:
             scope = outline.consumers[tables[0].name][0].name.rpartition("/")[0]
             raise Untranslatable(f"{scope!r} looks values up in a table, which does not convert.", frozenset({TABLE}))
-        return super().translate(complete, plugin=plugin)
+        return super().translate(plugin=plugin)
 
     def suggest(self) -> Source | None:
         if self.trace is None or not text_sources(self.staged.outline):
@@ -42,7 +42,7 @@ class LayeredSource(GraphSource):
             part = GraphSource.traced(self.trace, cuts)
             if further := part.suggest():  # as for text at the other end
                 return further
-            part.translate(lambda *_: None, plugin=True)
+            part.translate()
         except Error:
             return super().suggest()
         return part

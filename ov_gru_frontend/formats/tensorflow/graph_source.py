@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ...errors import Error
 from ..extras import require
 from ..selection import Selection
-from ..source import Arrays, Border, Completion, Reference, Source, Translation, size_in
+from ..source import Arrays, Border, Reference, Source, Translation, size_in
 from .boundary import reaching, resolve, tensor_behind, wanted_tensors
 from .layer_borders import borders_of
 from .likely_ends import FEEDERS
@@ -53,9 +53,9 @@ class GraphSource(Source):
                 staged = staged.inlined()
         return borders_of(staged.outline, node)
 
-    def translate(self, complete: Completion, *, plugin: bool) -> Translation:
+    def translate(self, *, plugin: bool = True) -> Translation:
         _log.info("translating the graph")
-        return translate(self.staged, resolve(self.staged, self.selection), complete, plugin=plugin)
+        return translate(self.staged, resolve(self.staged, self.selection), plugin=plugin)
 
     def obstacle(self) -> str | None:
         outline, boundary = self.staged.outline, resolve(self.staged, self.selection)

@@ -2,7 +2,7 @@
 
 import mmap
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import openvino as ov
 from ...errors import Error
 from ...openvino_glue.interception import Loaded
 from ...openvino_glue.ovc_steps import TracedGraph, traced_graph
-from ..source import Completion, Untranslatable
+from ..source import Translation, Untranslatable
 from .boundary import Boundary, Port
 from .constant_outputs import marked_results
 from .graph_files import stage_file
@@ -23,7 +23,17 @@ from .translation import translate
 from .written_variables import find_writes, inference_ends
 
 
-def translate_again(loaded: Loaded, first: ov.Model | None, complete: Completion) -> ov.Model | None:
+def translate_graph(loaded: Loaded, by_openvino: Callable[[], ov.Model]) -> Translation:
+    try:
+        first = by_openvino()
+    except Exception:  # OpenVINO fails on some writes
+        if again := _translate_again(loaded, None):
+            return again
+        raise
+    return _translate_again(loaded, first) or Translation(first)
+
+
+def _translate_again(loaded: Loaded, first: ov.Model | None) -> Translation | None:
     """`ovc` has set the ports, and `first` is OpenVINO's translation unless that failed. None if there is no need."""
     known = {name for port in first.outputs for name in port.get_names()} if first else set()
     may_lack_outputs = first is not None and _may_lack_outputs(loaded, len(first.outputs), known)
@@ -39,7 +49,7 @@ def translate_again(loaded: Loaded, first: ov.Model | None, complete: Completion
             writes = find_writes(staged, [port.tensor for port in boundary.outputs], boundary.fed)
             if not (writes.variables or writes.valueless or staged.is_misread or lacks_output):
                 return None
-            return translate(staged, boundary, complete, frontend=loaded.frontend).model
+            return translate(staged, boundary, frontend=loaded.frontend)
         except Untranslatable as error:
             raise Error(f"{error} {error.cure}") from None
 

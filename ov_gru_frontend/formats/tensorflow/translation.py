@@ -13,7 +13,7 @@ from ...openvino_glue.interception import finishing_with
 from ...openvino_glue.library import extension_path
 from ...openvino_glue.messages import cause, read_failure
 from ..selection import frozen_value
-from ..source import Arrays, Completion, Translation, Untranslatable
+from ..source import Arrays, OwnVariable, Translation, Untranslatable
 from .boundary import Boundary, Port
 from .branches import with_known_branches
 from .constant_outputs import kept_name, lost_outputs, restore_names, with_results_kept
@@ -26,12 +26,7 @@ from .written_variables import Writes, WrittenVariable, find_writes
 
 
 def translate(
-    staged: StagedGraph,
-    boundary: Boundary,
-    complete: Completion = lambda *_: None,
-    *,
-    plugin: bool = True,
-    frontend: FrontEnd | None = None,
+    staged: StagedGraph, boundary: Boundary, *, plugin: bool = True, frontend: FrontEnd | None = None
 ) -> Translation:
     """Without `plugin`, the result is stock OpenVINO's. A given `frontend` has the plugin already."""
     _check_variables(staged, boundary)
@@ -42,24 +37,27 @@ def translate(
         find_writes(decided, [port.tensor for port in boundary.outputs], boundary.fed) if plugin else Writes(decided)
     )
 
-    def convert(constants: list[Port]) -> ov.Model:
+    def convert(constants: list[Port]) -> tuple[ov.Model, list[OwnVariable]]:
         converter = frontend or _new_frontend(plugin=plugin)
         spelled = with_results_kept(writes.spelled_out(), constants)
         roots = [*(producer(port.tensor) for port in boundary.outputs), *writes.running]
         graph = _load(converter, without_idle_loops(spelled, roots, boundary.fed) if boundary.outputs else spelled)
         outputs = [kept_name(port) if port in constants else port.tensor for port in boundary.outputs]
         _set_ports(graph, boundary.inputs, outputs, writes.variables, found, frozen)
-        return _convert(converter, graph, writes.variables, complete if plugin else None)
+        model = _convert(converter, graph, plugin=plugin)
+        with leaving_no_garbage():
+            return model, take_variables(model, writes.variables)
 
     try:
-        model = convert([])
+        model, variables = convert([])
         if constants := lost_outputs(model, staged.outline, boundary):
-            restore_names(model := convert(constants), constants)
+            model, variables = convert(constants)
+            restore_names(model, constants)
     except Untranslatable as error:
         raise with_true_cure(error, staged, boundary) from None
     _check_cuts(model, staged, boundary)
-    _name_ports(model, staged, boundary)
-    return Translation(model, frozen, declared={port.name: found[port.tensor][1] for port in boundary.inputs})
+    _name_ports(model, staged, boundary, variables)
+    return Translation(model, frozen, {port.name: found[port.tensor][1] for port in boundary.inputs}, variables)
 
 
 def _set_ports(
@@ -92,20 +90,14 @@ def _set_ports(
         graph.set_tensor_value(place(tensor), value)
 
 
-def _convert(
-    frontend: FrontEnd, graph: InputModel, variables: list[WrittenVariable], complete: Completion | None
-) -> ov.Model:
+def _convert(frontend: FrontEnd, graph: InputModel, *, plugin: bool) -> ov.Model:
     try:
-        with finishing_with(lambda *_: None) if complete else contextlib.nullcontext():
-            model = frontend.convert(graph)
+        with finishing_with(lambda *_: None) if plugin else contextlib.nullcontext():
+            return frontend.convert(graph)
     except Error:
         raise
     except Exception as error:  # the frontend's exceptions share no base class
         raise explain(error) from None
-    if complete:
-        with leaving_no_garbage():
-            complete(model, take_variables(model, variables))
-    return model
 
 
 def describe(staged: StagedGraph, tensors: list[str]) -> dict[str, tuple[ov.Type, ov.PartialShape]]:
@@ -179,11 +171,12 @@ def _check_cuts(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> Non
             raise Error(f"there is no tensor {port.tensor!r}. Did you mean {first!r}?")
 
 
-def _name_ports(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> None:
+def _name_ports(model: ov.Model, staged: StagedGraph, boundary: Boundary, variables: list[OwnVariable]) -> None:
     """Gives inputs and outputs the names that the user knows, and drops what was cut off."""
     ports = {tensor: Port(tensor, name, {name}) for name, tensor in staged.inputs.items()}
     ports |= {port.tensor: port for port in boundary.inputs}
-    for parameter in model.get_parameters():
+    firsts = {variable.first for variable in variables}
+    for parameter in (parameter for parameter in model.get_parameters() if parameter not in firsts):
         output = parameter.output(0)
         known = [ports.pop(name) for name in sorted(output.get_names()) if name in ports]
         frozen = not output.get_names().isdisjoint(boundary.frozen)
@@ -195,7 +188,7 @@ def _name_ports(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> Non
             parameter.set_friendly_name(known[0].name)
         elif component := re.fullmatch(r"(.+:\d+):0", min(output.get_names(), default="")):  # of an iterator
             output.get_tensor().add_names({component[1]})
-    named = set(model.inputs)
+    named = {port for port in model.inputs if port.get_node() not in firsts}
     for result, port in zip(model.get_results(), boundary.outputs, strict=False):
         value = result.input_value(0)
         taken = value.get_names() if value in named else set()  # one tensor may serve several ports

@@ -1,7 +1,7 @@
-"""Streaming from a source, which may be translated more than once: with other numbers of frames, and to try cuts."""
+"""Runs the stages for `stateful=True`: with other numbers of frames, to find where time is, and to try cuts."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,19 +9,18 @@ from typing import NamedTuple
 
 import openvino as ov
 
-from ..errors import Error
-from ..formats.cutting import Misfit
-from ..formats.selection import Input, Selection
-from ..formats.source import Source, Translation
-from ..graph.names import name_of
-from ..openvino_glue.origins import translating_for_streaming
-from ..report import Report
-from ..targets.target import Target
-from .hidden import hidden_hindrances
-from .outcome import Hindrance, NoState, NotStreamable, Streaming
-from .pipeline import fuse_for_streaming
-from .ports import fix_state_shapes
-from .reopening import (
+from .errors import Error
+from .formats.cutting import Misfit
+from .formats.selection import Input, Selection
+from .formats.source import Source
+from .graph.names import name_of
+from .openvino_glue.origins import translating_for_streaming
+from .report import Report
+from .stages import Stages
+from .streaming.hidden import hidden_hindrances
+from .streaming.outcome import Hindrance, NoState, NotStreamable, Streaming
+from .streaming.ports import fix_state_shapes
+from .streaming.reopening import (
     axes_to_open,
     has_other_size_built_in,
     is_beside_open_time,
@@ -30,6 +29,7 @@ from .reopening import (
     with_open_time,
     with_own_time,
 )
+from .targets.target import Target
 
 _CUTS_TRIED = 2  # on each side of what is in the way
 _IDLE_STEP = "it takes one step in each call, and a longer sequence would not run it over time"
@@ -41,9 +41,13 @@ _log = logging.getLogger(__name__)
 
 
 class Streamed(NamedTuple):
-    model: ov.Model
+    stages: Stages  # up to the optimiser
     report: Report
     streaming: Streaming
+
+    @property
+    def model(self) -> ov.Model:
+        return self.stages.model
 
     def hindered_by(self, more: Sequence[Hindrance]) -> "Streamed":
         hindrances = tuple(dict.fromkeys([*self.streaming.hindrances, *more]))
@@ -52,7 +56,6 @@ class Streamed(NamedTuple):
 
 @dataclass(frozen=True)
 class Streamer:
-    translate: Callable[[Source], Translation]
     target: Target
     windowed: bool  # whether hindrances are only warned of
 
@@ -62,19 +65,23 @@ class Streamer:
             streamed = self._stream(source)
         except NotStreamable as error:
             raise self._refusal(source, [error.hindrance], error.cure) from None
-        hindrances = streamed.streaming.hindrances
-        if hindrances and not self.windowed:
-            raise self._refusal(source, hindrances, _WINDOWED)
-        fix_state_shapes(streamed.model, streamed.streaming.time_axes)
+        stages, _, streaming = streamed
+        if streaming.hindrances and not self.windowed:
+            raise self._refusal(source, streaming.hindrances, _WINDOWED)
+        fix_state_shapes(stages.model, streaming.time_axes)
+        # Following time is its own proof that the number of frames may change, if nothing was in the way.
+        stages.sizes.check_changes(stages.model, proven=() if streaming.hindrances else streaming.real_axes.items())
         return streamed
 
-    def _translated(self, source: Source) -> Translation:
+    def _translated(self, source: Source) -> Stages:
         with translating_for_streaming():
-            return self.translate(source)
+            return Stages(source.translate(), self.target, stateful=True)
 
-    def _fused(self, translation: Translation) -> Streamed:
+    def _fused(self, stages: Stages) -> Streamed:
         _log.info("fusing")
-        return Streamed(translation.model, *fuse_for_streaming(translation.model, self.target))
+        report = stages.fuse()
+        assert stages.streaming is not None
+        return Streamed(stages, report, stages.streaming)
 
     def _stream(self, source: Source) -> Streamed:
         """A hindrance that the graph does not have at its own number of frames comes from a size that is built in."""
@@ -95,7 +102,7 @@ class Streamer:
             raise NotStreamable(hindrances[0].layer, _BUILT_IN, _KEEP_THE_SIZE)
         return streamed
 
-    def _fixed_last(self, source: Source, fixed: Translation, resized: dict[int, int]) -> Streamed:
+    def _fixed_last(self, source: Source, fixed: Stages, resized: dict[int, int]) -> Streamed:
         """A fixed size hides where time is, and what a graph does with it. So it is fixed last, where it can be."""
         given, first_axes, guessed = axes_to_open(source, fixed.model)
         is_stateless = bool(given)
@@ -144,9 +151,9 @@ class Streamer:
             raise NotStreamable(streamed.streaming.hindrances[0].layer, _BUILT_IN)
         return streamed
 
-    def _at_given_sizes(self, source: Source, translation: Translation) -> Streamed:
-        unfused = translation.model.clone()
-        streamed = self._fused(translation)
+    def _at_given_sizes(self, source: Source, stages: Stages) -> Streamed:
+        unfused = stages.model.clone()
+        streamed = self._fused(stages)
         streaming = streamed.streaming
         if not streamed.model.get_sinks():  # as time could not be followed
             raise NotStreamable(*streaming.hindrances[0])
