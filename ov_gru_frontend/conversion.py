@@ -14,9 +14,10 @@ from typing import Any, NamedTuple, Unpack
 import openvino as ov
 from numpy.typing import NDArray
 
+from .advice.flags import cure_for, suggest_part
+from .advice.misfits import check_given_shapes
 from .errors import Error, InternalError
-from .formats.misfits import check_given_shapes
-from .formats.selection import Selection
+from .formats.selection import PortSelection
 from .formats.source import Arrays, Request, Source, Translation, Untranslatable
 from .formats.table import open_model
 from .graph.editing import let_shapes_fold
@@ -146,7 +147,7 @@ class Job:
         """Only flags that give a fused model. Some GRUs fuse for the kernel alone."""
         _log.info("looking for flags that work")
         with suppress(Error, RuntimeError):
-            if (part := self.source.suggest()) is None:
+            if (part := suggest_part(self.source)) is None:
                 return None
             flags, fused = part.selection.as_flags(), replace(self, source=part).fuse()
             if not fused.report.fused and fused.report.refused:
@@ -161,14 +162,14 @@ class Job:
         check_given_shapes(self.source, self._flawless, str(error))
         if suggestion := self.suggest():
             return suggestion
-        raise Error(f"{str(error).rstrip('.')}. {error.cure}") from None
+        raise Error(f"{str(error).rstrip('.')}. {cure_for(error, self.source)}") from None
 
 
 @contextmanager
 def open_job(model: Any, device: str = "CPU", **options: Unpack[Options]) -> Iterator[Job]:
     """Every Error raised within names the model."""
     options = with_defaults(options)
-    selection = Selection.of(options["input"], options["output"], options["freeze"])
+    selection = PortSelection.of(options["input"], options["output"], options["freeze"])
     target, devices = find_target(options["target"], options["weight_format"]), kinds_of(device)
     if options["target"] == "kernel" and "CPU" not in devices:
         raise Error(f"the kernel runs only on the CPU, and not on {device}. Choose --target standard.")

@@ -1,5 +1,10 @@
 """The plugin's exceptions."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
+_Choice = TypeVar("_Choice")
+
 
 class Error(Exception):
     """A problem that the user can cure. The message names the cause and the cure."""
@@ -15,3 +20,9 @@ class OtherCell(Refusal):
 
 class InternalError(Error):
     """A bug in the plugin, in work that the results depend on. Its cause has the traceback."""
+
+
+def one_of(choices: Mapping[str, _Choice], name: str, what: str) -> _Choice:
+    if name not in choices:
+        raise Error(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+    return choices[name]

@@ -18,7 +18,7 @@ from .formats.source import Translation
 from .formats.tensorflow.ovc_input import translate_graph
 from .formats.tflite.source import TfliteFile
 from .openvino_glue import interception
-from .openvino_glue.interception import Fused, Hook, Loaded, Note, Prepared
+from .openvino_glue.interception import Converted, Hook, Loaded, Note, Prepared
 from .stages import Stages
 from .targets.table import find_target
 
@@ -42,7 +42,7 @@ def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
         return Prepared(str(file.prepare(frontend, folder)), partial(finish_for_ovc, file), scratch.pop_all())
 
 
-def _convert(loaded: Loaded, translate: Callable[[], ov.Model]) -> Fused:
+def _convert(loaded: Loaded, translate: Callable[[], ov.Model]) -> Converted:
     if loaded.prepared:
         with loaded.prepared.scratch:
             loaded.prepared.amend(model := translate())
@@ -52,7 +52,7 @@ def _convert(loaded: Loaded, translate: Callable[[], ov.Model]) -> Fused:
     return _fuse_and_tell(replace(translation, declared=loaded.declared_shapes(translation.model)), loaded.notes)
 
 
-def _translated(model: ov.Model, notes: Note, declared: Mapping[str, ov.PartialShape]) -> Fused:
+def _translated(model: ov.Model, notes: Note, declared: Mapping[str, ov.PartialShape]) -> Converted:
     if Note.WRITE_DROPPED in notes:
         raise Error(
             "the model writes to variables, and this conversion would drop every such write. "
@@ -61,7 +61,7 @@ def _translated(model: ov.Model, notes: Note, declared: Mapping[str, ov.PartialS
     return _fuse_and_tell(Translation(model, declared=declared), notes)
 
 
-def _fuse_and_tell(translation: Translation, notes: Note) -> Fused:
+def _fuse_and_tell(translation: Translation, notes: Note) -> Converted:
     """For the target of the library that took part."""
     weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
     stages = Stages(translation, find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format))

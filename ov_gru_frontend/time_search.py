@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import openvino as ov
 
+from .advice.layer_borders import borders_of
 from .errors import Error
 from .formats.cutting import Misfit
-from .formats.selection import Input, Selection
+from .formats.selection import GivenInput, PortSelection
 from .formats.source import Source
 from .graph.names import name_of
 from .openvino_glue.origins import translating_for_streaming
@@ -174,13 +175,16 @@ class Streamer:
     def _refusal(self, source: Source, hindrances: Sequence[Hindrance], cure: str) -> NotStreamable:
         _log.info("looking for a part that streams")
         selection = source.selection
-        before = (border.entering for border in source.borders_of(hindrances[0].layer) if border.entering)
-        behind = (border.leaving for border in source.borders_of(hindrances[-1].layer) if border.leaving)
+        before = (border.entering for border in borders_of(source, hindrances[0].layer) if border.entering)
+        behind = (border.leaving for border in borders_of(source, hindrances[-1].layer) if border.leaving)
         named = tuple(item for item in selection.inputs if item.name)
         cuts = [
-            *(("in front of it", Selection(named, names, selection.freeze)) for names in islice(before, _CUTS_TRIED)),
             *(
-                ("behind it", replace(selection, inputs=tuple(map(Input, names))))
+                ("in front of it", PortSelection(named, names, selection.freeze))
+                for names in islice(before, _CUTS_TRIED)
+            ),
+            *(
+                ("behind it", replace(selection, inputs=tuple(map(GivenInput, names))))
                 for names in islice(behind, _CUTS_TRIED)
                 if hindrances[0].reason != _BUILT_IN  # such a cut would only give up the size that was asked for
             ),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import Error
+from .errors import Error, one_of
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -80,9 +80,7 @@ UNROUNDED = WEIGHT_FORMATS["f32"]
 
 
 def find_format(name: str, target: str) -> WeightFormat:
-    if name not in WEIGHT_FORMATS:
-        raise Error(f"unknown weight format {name!r}; choose from {', '.join(WEIGHT_FORMATS)}")
-    if WEIGHT_FORMATS[name].needs_kernel and target != "kernel":
+    if one_of(WEIGHT_FORMATS, name, "weight format").needs_kernel and target != "kernel":
         raise Error(
             f"the {target} target cannot honour the weight format {name}, as OpenVINO's own operations widen such "
             'weights to compute with them. Choose f16, or target="kernel" (--target kernel).'

@@ -79,7 +79,7 @@ class _Trial:
         try:
             if chunker:
                 self._whole = whole_sequence(
-                    job.source, translation, self._unrounded(), chunker, whole, self._tolerance
+                    job.source, translation, reference, self._unrounded(), chunker, whole, self._tolerance
                 )
             elif streaming:
                 raise NoWholeSequence("Its inputs have no axis of time, so it cannot be given a whole sequence.")

@@ -1,6 +1,6 @@
 """What a streaming model is held against: the result of its own framework for a whole sequence."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 
 from ..conversion import Fused
@@ -37,15 +37,21 @@ class WholeSequence:
 
 
 def whole_sequence(
-    source: Source, translation: Translation, fresh: Fused, chunker: Chunker, inputs: Arrays, tolerance: float
+    source: Source,
+    translation: Translation,
+    own: Reference,
+    fresh: Fused,
+    chunker: Chunker,
+    inputs: Arrays,
+    tolerance: float,
 ) -> WholeSequence:
-    """Raises NoWholeSequence."""
+    """`own` is the reference of `source`, which serves where time is open. Raises NoWholeSequence."""
     model, streaming, is_open = translation.model, fresh.streaming, True
     assert streaming is not None
     try:
         if streaming.frames:
             source, is_open = with_open_time(source, model, streaming.real_axes)
-        with open_reference(source, translation) as reference:
+        with open_reference(source, translation) if streaming.frames else nullcontext(own) as reference:
             if model.get_sinks():
                 reference.reset_state()
             whole = WholeSequence(chunker, inputs, reference(inputs))

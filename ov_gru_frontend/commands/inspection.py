@@ -5,11 +5,12 @@ from typing import Any, Unpack
 
 import openvino as ov
 
+from ..advice.flags import obstacle_in
 from ..checking.ports import Port, describe_ports
 from ..checking.roles import Kind, role_of
 from ..conversion import Fused, Job, open_job
 from ..errors import Error
-from ..formats.selection import Selection
+from ..formats.selection import PortSelection
 from ..formats.source import Untranslatable
 from ..graph.names import name_of
 from ..options import Options, showing_options
@@ -60,7 +61,7 @@ def _best_conversion(job: Job) -> tuple[Fused, str | None, str | None]:
         if better is None:
             raise
         return better.fused, str(error), better.flags
-    obstacle = job.source.obstacle()
+    obstacle = obstacle_in(job.source)
     refused = [finding for finding in fused.report.refused if finding.gru_like]
     better = job.suggest() if obstacle or refused else None
     if better is None or (not obstacle and len(better.fused.report.fused) <= len(fused.report.fused)):
@@ -76,4 +77,4 @@ def _switch_advice(port: ov.Output) -> str:
     """For one whose use does not tell what it is."""
     name, is_rate = name_of(port), port.get_element_type().is_real()
     what, value = ("a keep rate, and no drop rate", 1) if is_rate else ("true in training", False)
-    return f"if {name!r} is {what}, add {Selection(freeze={name: value}).as_flags()}"
+    return f"if {name!r} is {what}, add {PortSelection(freeze={name: value}).as_flags()}"

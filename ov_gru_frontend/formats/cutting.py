@@ -12,8 +12,7 @@ from ..graph.kinds import SEQUENCES
 from ..graph.names import name_of, plain_name
 from ..graph.uses import redirect, users_of, uses_of
 from ..openvino_glue.messages import cause
-from .misfits import describe_clash
-from .selection import Selection, frozen_value, unknown_name
+from .selection import PortSelection, frozen_value, unknown_name
 from .source import Translation
 
 
@@ -22,7 +21,7 @@ class Misfit(Error):
         super().__init__(facts or f"the given inputs do not fit the model: {cause(error)}")
 
 
-def cut(original: ov.Model, selection: Selection) -> Translation:
+def cut(original: ov.Model, selection: PortSelection) -> Translation:
     """A copy of the chosen part."""
     model = original.clone()
     if not selection.names and not selection.inputs:
@@ -90,3 +89,13 @@ def _result(value: ov.Output, name: str) -> ov.Node:
 
 def _rewire(old: ov.Output, new: ov.Node) -> None:
     redirect(uses_of(old), new.output(0))
+
+
+def describe_clash(own: dict[str, ov.PartialShape], given: dict[str, ov.PartialShape]) -> str:
+    facts = ", and ".join(f"{name!r} as {own[name]}, not as {shape}" for name, shape in given.items())
+    if any(own[name].rank != shape.rank for name, shape in given.items()):
+        return f"the model takes {facts}. Give --input that many axes."
+    return (
+        f"the model takes {facts}, and has those sizes built in. Give them to --input as they are. "
+        "For another batch or length, export the model again with that size left open."
+    )

@@ -17,22 +17,24 @@ from ..openvino_glue.ovc_steps import parse_inputs
 
 
 @dataclass(frozen=True)
-class Input:
+class GivenInput:
     name: str | None  # None: the next of the model's own inputs
     shape: ov.PartialShape | None = None
     type: ov.Type | None = None
 
 
 @dataclass(frozen=True)
-class Selection:
-    inputs: tuple[Input, ...] = ()
+class PortSelection:
+    inputs: tuple[GivenInput, ...] = ()
     outputs: tuple[str, ...] = ()
     freeze: Mapping[str, ArrayLike] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, input: Any, output: str | Sequence[str] | None, freeze: Mapping[str, ArrayLike] | None) -> "Selection":
+    def of(
+        cls, input: Any, output: str | Sequence[str] | None, freeze: Mapping[str, ArrayLike] | None
+    ) -> "PortSelection":
         try:
-            inputs = tuple(Input(*item) for item in parse_inputs(input))
+            inputs = tuple(GivenInput(*item) for item in parse_inputs(input))
         except ValueError as error:
             raise Error(f"cannot understand input={input!r}: {error}") from None
         names = [item.name for item in inputs if item.name is not None]
@@ -60,7 +62,7 @@ class Selection:
         }
         return " ".join(f"{flag} {shlex.quote(','.join(items))}" for flag, items in flags.items() if items)
 
-    def named_inputs(self, own_inputs: Iterable[str]) -> dict[str, Input]:
+    def named_inputs(self, own_inputs: Iterable[str]) -> dict[str, GivenInput]:
         """The inputs by name. Those without one take the names of `own_inputs`, in order."""
         if all(item.name is not None for item in self.inputs):
             return {str(item.name): item for item in self.inputs}

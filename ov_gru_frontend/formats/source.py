@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import openvino as ov
 from numpy.typing import DTypeLike, NDArray
 
 from ..errors import Error
-from .selection import Selection
+from .selection import PortSelection
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -56,13 +56,6 @@ class Translation:
     variables: Sequence[OwnVariable] = ()  # which the next stage makes state of
 
 
-class Border(NamedTuple):
-    """The names to cut at, in front of a layer and behind it."""
-
-    entering: tuple[str, ...]
-    leaving: tuple[str, ...]
-
-
 class Reference(Protocol):
     """A model in its own framework, which `verify` takes to be right."""
 
@@ -79,13 +72,13 @@ class Reference(Protocol):
 class Source(ABC):
     """The chosen part of an opened model."""
 
-    selection: Selection
+    selection: PortSelection
 
     @abstractmethod
     def translate(self, *, plugin: bool = True) -> Translation:
         """A fresh model, not yet repaired. Without `plugin`, it is stock OpenVINO's."""
 
-    def choosing(self, selection: Selection) -> "Source":
+    def choosing(self, selection: PortSelection) -> "Source":
         """Another part of the same model, or other shapes."""
         return replace(self, selection=selection)
 
@@ -96,18 +89,6 @@ class Source(ABC):
     def declared_size(self, name: str, axis: int) -> int | None:
         """The one that the model's author gave it, whatever the selection gives."""
         return self.built_in_size(name, axis)
-
-    def borders_of(self, node: str) -> Iterable[Border]:
-        """Of what may be the layer that holds the node, best first."""
-        return ()
-
-    def obstacle(self) -> str | None:
-        """Why the model had better get other flags, even if it translates."""
-        return None
-
-    def suggest(self) -> "Source | None":
-        """The same model, with flags that were tried and that translate."""
-        return None
 
     @abstractmethod
     def require_reference(self) -> str:
@@ -124,7 +105,7 @@ def size_in(shape: ov.PartialShape, axis: int) -> int | None:
 
 @dataclass(frozen=True)
 class Request:
-    selection: Selection
+    selection: PortSelection
     scratch: Path  # lasts as long as the source is used
     signature: str | None
     allow_code: bool

@@ -96,7 +96,7 @@ class _ChainRaiser:
         for chain, node in self._nodes.items():
             early = (use.output for link in chain.links[:-1] for use in link.uses if use.state)
             if any(output.get_node() in live for output in early):
-                node.beside_states = "it has a second state that is used before the last step"
+                self._splicer.context.beside_states[node] = "it has a second state that is used before the last step"
         return findings
 
     def _raise(self, chain: Chain) -> Finding | None:

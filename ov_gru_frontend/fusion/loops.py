@@ -36,5 +36,5 @@ def raise_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]
         return [replace(finding, name=name, gru_like=any(found.cell.is_gru for found in recurrences))]
     runs = [run for run in solved.runs if run in splicer.raised]
     for run in runs if solved.repeats_outputs else ():
-        splicer.raised[run].beside_states = "its masked steps repeat an output that is not its state"
+        context.beside_states[splicer.raised[run]] = "its masked steps repeat an output that is not its state"
     return [Finding.of(found, "loop", fused_into=context.operation_for(found)) for found in map(recurrence_of, runs)]

@@ -15,8 +15,6 @@ class RecurrenceNode(ov.Op):  # type: ignore[misc]
     """Its outputs are the first state after each step, [N, T, H], and then each state after the last, [N, H]."""
 
     def __init__(self, recurrence: Recurrence[ov.Output]) -> None:
-        # What else goes from step to step, so that its states would not resume it.
-        self.beside_states: str | None = None
         self._copies: list[RecurrenceNode] = []
         self._outline = recurrence.on(range(len(recurrence.operands())))  # the graph has the operands, and rewires them
         super().__init__(self, recurrence.operands())

@@ -35,6 +35,8 @@ class Context:
     log: FaultLog
     stateful: bool  # then even the nodes that the target would keep are raised
     nodes: list[RecurrenceNode] = field(default_factory=list)  # all that were made, also those that went unused
+    # For streaming, the nodes whose states would not resume them, with what else goes from step to step.
+    beside_states: dict[RecurrenceNode, str] = field(default_factory=dict)
     reversals: dict[ov.Node, Term] = field(default_factory=dict)  # if `stateful`, with what they reverse
     slices: dict[ov.Node, Term] = field(default_factory=dict)  # likewise, with what they keep
 

@@ -42,7 +42,7 @@ class Note(enum.IntFlag):
 
 Finisher = Callable[[ov.Model, Note], None]
 Follower = Callable[[], None]
-Fused = tuple[ov.Model, Follower]  # with what is to be done once OpenVINO has optimised it
+Converted = tuple[ov.Model, Follower]  # with what is to be done once OpenVINO has optimised it
 
 
 class Prepared(NamedTuple):
@@ -88,15 +88,15 @@ class Hook:
     # Gets a frontend and what it is about to load. Gives None unless it is one of the other two that the plugin serves.
     prepare: Callable[[FrontEnd, Any], Prepared | None]
     # For `ovc`. Gets a call that has OpenVINO translate, which may fail.
-    convert: Callable[[Loaded, Callable[[], ov.Model]], Fused]
+    convert: Callable[[Loaded, Callable[[], ov.Model]], Converted]
     # For any other translation. Also gets the shapes that the model declared.
-    translated: Callable[[ov.Model, Note, Mapping[str, ov.PartialShape]], Fused]
+    translated: Callable[[ov.Model, Note, Mapping[str, ov.PartialShape]], Converted]
 
 
 _LOADED = "ov_gru_loaded"  # on a frontend, from `load` to `convert`
 
 _finisher: ContextVar[Finisher | None] = ContextVar("finisher", default=None)
-_finished: ContextVar[Fused | None] = ContextVar("finished", default=None)  # until the optimiser has run
+_finished: ContextVar[Converted | None] = ContextVar("finished", default=None)  # until the optimiser has run
 _loaded: ContextVar[tuple[FrameType | None, Note]] = ContextVar("loaded", default=(None, Note(0)))  # until `load`
 _TakeNotes = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)
 _note_takers: set[int] = set()  # their addresses: a process may load several copies of the library

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openvino as ov
 
-from ..errors import Error
+from ..errors import Error, one_of
 from ..weight_formats import find_format
 
 _LIBRARIES = {"standard": "libov_gru_frontend", "kernel": "libov_gru_kernel"}
@@ -20,11 +20,10 @@ def extension_path(target: str = "standard", weight_format: str = "f32") -> Path
     Each converts to its own target and weight format, and all run any kernel IR. The kernel's also put the kernel into
     standard IR as a Core reads it, which rounds nothing.
     """
-    if target not in _LIBRARIES:
-        raise Error(f"unknown target {target!r}; choose from {', '.join(_LIBRARIES)}")
+    library = one_of(_LIBRARIES, target, "target")
     suffix = f"_{weight_format}" if find_format(weight_format, target).store else ""
     check_release()
-    return _library_folder() / f"{_LIBRARIES[target]}{suffix}.so"
+    return _library_folder() / f"{library}{suffix}.so"
 
 
 @cache

@@ -11,8 +11,7 @@ import openvino.opset13 as ops
 
 from ..analysis.open_sizes import Axis, obstacle_to_opening, shapes_with
 from ..errors import Error
-from ..formats.cutting import check_widths
-from ..formats.misfits import describe_clash
+from ..formats.cutting import check_widths, describe_clash
 from ..formats.source import size_in
 from ..graph.build import integers
 from ..graph.editing import insert_after, keeping_output_names

@@ -50,7 +50,7 @@ def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> 
         if node in buffers:
             add_buffer(model, buffers[node])
         elif not has_own_state(node):
-            give_state(model, node, context.target)
+            give_state(model, node, context)
 
     _require_fusion(findings, loops)
     if outcome.is_followed and not model.get_sinks():

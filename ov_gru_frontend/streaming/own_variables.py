@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 from ..formats.source import OwnVariable
 from ..graph.editing import keeping_output_names, tied, varying_number
 from ..safeguards.number_types import check_fits_32_bits
-from .variables import State
+from .variables import StateVariable
 
 # The CPU device has no state of these types, and computes in the others anyway.
 _HELD_AS = {"f64": ov.Type.f32} | dict.fromkeys(("i16", "u16", "u32", "i64", "u64"), ov.Type.i32)
@@ -44,7 +44,7 @@ def _starts(variables: Sequence[OwnVariable]) -> list[ov.Output]:
 
 def _attach(model: ov.Model, name: str, variable: OwnVariable, start: ov.Output) -> ov.Output:
     """Returns the value that a call begins with."""
-    state = State(model, name, start, variable.first.get_partial_shape())
+    state = StateVariable(model, name, start, variable.first.get_partial_shape())
     state.value.get_node().set_friendly_name(variable.name)
 
     # The CPU device gives wrong numbers unless the Assign comes after the ReadValue, and has a buffer of its own.

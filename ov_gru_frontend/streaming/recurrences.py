@@ -7,13 +7,13 @@ import openvino as ov
 from ..analysis.sequence_nodes import read_mask
 from ..errors import Refusal
 from ..fusion.raised import RecurrenceNode
+from ..fusion.splicer import Context
 from ..graph.bodies import nodes_of_kind
 from ..graph.build import dimension, scalar_like
 from ..graph.kinds import RESHAPES, SEQUENCES
 from ..graph.names import plain_name
 from ..graph.uses import users_of
 from ..sequences.lengths import has_real_lengths
-from ..targets.target import Target
 from ..terms.lift import Lifter
 from ..terms.operations import Broadcast
 from .layers import layer_name
@@ -44,15 +44,15 @@ def has_own_state(node: ov.Node) -> bool:
     return any(map(is_state, node.input_values()))
 
 
-def give_state(model: ov.Model, node: ov.Node, target: Target) -> None:
+def give_state(model: ov.Model, node: ov.Node, context: Context) -> None:
     if not isinstance(node, RecurrenceNode):
         _give_to_sequence_node(model, node)
         return
     recurrence = node.recurrence
-    if node.beside_states:
-        raise NotStreamable(recurrence.name, node.beside_states)
+    if node in context.beside_states:
+        raise NotStreamable(recurrence.name, context.beside_states[node])
     try:
-        target.check(recurrence, all_finals=True)
+        context.target.check(recurrence, all_finals=True)
     except Refusal as refusal:
         raise NotStreamable(recurrence.name, str(refusal)) from None
     x, size = recurrence.x, recurrence.cell.hidden_size

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import openvino as ov
 
-from ..formats.selection import Input
+from ..formats.selection import GivenInput
 from ..formats.source import Source, size_in
 from ..graph.names import name_of
 from .outcome import Streaming
@@ -79,7 +79,8 @@ def _with_sizes(
         size = ov.Dimension(size_of(name_of(model.input(place)), axis) or -1)
         shapes[place] = ov.PartialShape([*shapes[place][:axis], size, *shapes[place][axis + 1 :]])
     inputs = [
-        Input(name_of(port), shape, port.get_element_type()) for port, shape in zip(model.inputs, shapes, strict=True)
+        GivenInput(name_of(port), shape, port.get_element_type())
+        for port, shape in zip(model.inputs, shapes, strict=True)
     ]
     return source.choosing(replace(source.selection, inputs=tuple(inputs)))
 

@@ -13,7 +13,7 @@ STREAM_PREFIX = "gru_state_"  # of the variables that `stateful=True` adds
 _RESHAPING = LAYOUT | {"Broadcast", "Convert", "Gather", "Identity"}
 
 
-class State:
+class StateVariable:
     def __init__(self, model: ov.Model, name: str, initial: ov.Output, shape: ov.PartialShape) -> None:
         """`initial` gives the value for the first call and for the first after each reset."""
         info = VariableInfo()
@@ -27,7 +27,7 @@ class State:
         self._model.add_sinks([ops.assign(as_node, self._variable)])
 
 
-class StreamState(State):
+class StreamState(StateVariable):
     """One that `stateful=True` adds. It keeps its shape from reset to reset."""
 
     def __init__(self, model: ov.Model, layer: str, initial: ov.Output, shape: ov.PartialShape) -> None:

@@ -1,6 +1,6 @@
 """The targets, by the names that users give."""
 
-from ..errors import Error
+from ..errors import one_of
 from ..weight_formats import find_format
 from .kernel import KernelTarget
 from .standard import StandardTarget
@@ -10,6 +10,4 @@ TARGETS: dict[str, Target] = {"standard": StandardTarget(), "kernel": KernelTarg
 
 
 def find_target(name: str, weight_format: str = "f32") -> Target:
-    if name not in TARGETS:
-        raise Error(f"unknown target {name!r}; choose from {', '.join(TARGETS)}")
-    return TARGETS[name].storing(find_format(weight_format, name))
+    return one_of(TARGETS, name, "target").storing(find_format(weight_format, name))

@@ -27,7 +27,7 @@ from user_models import (
 
 from ov_gru_frontend import Error, convert_model, inspect, verify
 from ov_gru_frontend.cli.arguments import parse
-from ov_gru_frontend.formats.selection import Input, Selection
+from ov_gru_frontend.formats.selection import GivenInput, PortSelection
 
 X = noise(3, 7, 5)
 
@@ -209,9 +209,9 @@ ODD_NAMES = ["x[0]", "x[mel]/in", "a,b", "k=v", "x[", "]", ' "x" ', "-x", "it's"
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_flags_hold_any_name(name):
     shape = ov.PartialShape([1, -1])
-    selection = Selection((Input(name, shape), Input(name)), (name, "y"), {name: [[1, 2.5]], "t": False})
+    selection = PortSelection((GivenInput(name, shape), GivenInput(name)), (name, "y"), {name: [[1, 2.5]], "t": False})
     parsed = parse(["inspect", "m", *shlex.split(selection.as_flags())])
-    assert Selection.of(parsed.input, parsed.output, parsed.freeze) == selection
+    assert PortSelection.of(parsed.input, parsed.output, parsed.freeze) == selection
 
 
 def test_names_with_brackets(ov_gru, tmp_path):

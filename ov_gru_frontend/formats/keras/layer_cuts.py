@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from ...errors import Error
-from ..selection import Input
+from ..selection import GivenInput
 from ..tensorflow.arguments import tensor_spec
 from .overriding import wrapping_call
 
@@ -26,7 +26,7 @@ def layer_behind(name: str) -> str:
     return re.sub(r"/\d+$", "", name)
 
 
-def relaxed(shape: Sequence[int | None], wanted: Input | None) -> list[int | None]:
+def relaxed(shape: Sequence[int | None], wanted: GivenInput | None) -> list[int | None]:
     """Tracing bakes known sizes into the graph, so those that the user overrides must be unknown."""
     if wanted is None or wanted.shape is None:
         return list(shape)
@@ -37,7 +37,7 @@ def relaxed(shape: Sequence[int | None], wanted: Input | None) -> list[int | Non
 
 
 @contextmanager
-def recording(layers: Sequence[Any], cuts: Sequence[Input]) -> Iterator[list[LayerOutput]]:
+def recording(layers: Sequence[Any], cuts: Sequence[GivenInput]) -> Iterator[list[LayerOutput]]:
     """The calls of `layers`, as they end. What lies behind a cut is traced for the cut's shape."""
     record: list[LayerOutput] = []
     with ExitStack() as changes:
@@ -78,7 +78,7 @@ def _in_order_of_building(model: Any, layer: Any, outputs: Sequence[LayerOutput]
 
 
 def _call(
-    layer: Any, cuts: list[Input], note: Callable[[LayerOutput], None], call: Any, *arguments: Any, **keywords: Any
+    layer: Any, cuts: list[GivenInput], note: Callable[[LayerOutput], None], call: Any, *arguments: Any, **keywords: Any
 ) -> Any:
     results = call(*arguments, **keywords)
     first, *others = tf.nest.flatten(results) or [None]

@@ -18,7 +18,7 @@ from .writer import Writer
 _log = logging.getLogger(__name__)
 
 
-class Misfit(Exception):
+class OtherWeights(Exception):
     """Why weights are not those of an architecture."""
 
 
@@ -32,7 +32,7 @@ def load_whole(path: Path, config: Entry, writer: Writer, allow_code: bool) -> A
 
 
 def load_pair(config: Entry, weights: Path, writer: Writer, allow_code: bool) -> Any:
-    """Raises Misfit."""
+    """Raises OtherWeights."""
 
     def load(keras: Any, classes: dict[str, type]) -> Any:
         if writer.is_keras_3:  # which takes apart the configuration that it is given
@@ -50,7 +50,7 @@ def load_pair(config: Entry, weights: Path, writer: Writer, allow_code: bool) ->
             warnings.simplefilter("ignore")  # that the optimiser's state is left out
             _load_weights(model, config, weights, writer)
     except Exception as error:  # Keras passes on whatever a layer raises
-        raise Misfit(summary(error).partition(". Example error")[0]) from None
+        raise OtherWeights(summary(error).partition(". Example error")[0]) from None
     check_all_taken(model, weights)
     return model
 
@@ -60,7 +60,7 @@ def blaming(weights: Path) -> Iterator[None]:
     """Names the user's file, of which a copy is loaded."""
     try:
         yield
-    except Misfit as why:
+    except OtherWeights as why:
         raise Error(
             f"the weights in {weights.name!r} do not fit the architecture ({why}). Use those that were saved with it. "
             "If these are, save the whole model: JSON does not keep a layer that nested models share."
@@ -68,10 +68,10 @@ def blaming(weights: Path) -> Iterator[None]:
 
 
 def check_all_taken(model: Any, weights: Path) -> None:
-    """From a tree, Keras takes the arrays that it looks for and passes over the others. Raises Misfit."""
+    """From a tree, Keras takes the arrays that it looks for and passes over the others. Raises OtherWeights."""
     with hdf5.opened(weights) as file:
         if hdf5.lists_by_layer(file) is None and (count := hdf5.count_arrays(file)) != len(model.weights):
-            raise Misfit(f"it has {len(model.weights)} arrays, and the file has {count}")
+            raise OtherWeights(f"it has {len(model.weights)} arrays, and the file has {count}")
 
 
 def _load_weights(model: Any, config: Entry, weights: Path, writer: Writer) -> None:

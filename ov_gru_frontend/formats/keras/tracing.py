@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from ...errors import Error
 from ...graph.names import numbered
-from ..selection import Selection
+from ..selection import PortSelection
 from ..source import Request, Source
 from ..tensorflow.arguments import Arguments, check_example, example_calls, tensor_spec
 from ..tensorflow.functions import stage_function, trace_first
@@ -41,7 +41,9 @@ def open_keras(model: Any, request: Request) -> Source | None:
     return None
 
 
-def _stage(keras: Any, model: Any, request: Request, selection: Selection, *, every_layer: bool = False) -> StagedGraph:
+def _stage(
+    keras: Any, model: Any, request: Request, selection: PortSelection, *, every_layer: bool = False
+) -> StagedGraph:
     if (backend := keras.backend.backend()) != "tensorflow":
         raise Error(f"Keras runs on its {backend} backend. Set KERAS_BACKEND=tensorflow.")
     _log.info("tracing the Keras model")
@@ -74,7 +76,7 @@ def _stage(keras: Any, model: Any, request: Request, selection: Selection, *, ev
     return dataclasses.replace(staged, layers=tensors, own_shapes=shapes)
 
 
-def _trace(model: Any, layers: Sequence[Any], selection: Selection, call: Arguments) -> _Trace:
+def _trace(model: Any, layers: Sequence[Any], selection: PortSelection, call: Arguments) -> _Trace:
     own_names, outputs = _output_names(model), list[str]()
     mode = {} if any(isinstance(leaf, bool) for leaf in call.positional) else {"training": False}
 
@@ -109,7 +111,7 @@ def _layer_name(tensor: Any) -> str:
     return str(tensor._keras_history[0].name)
 
 
-def _calls(model: Any, declared: Mapping[str, Any], selection: Selection, request: Request) -> list[Arguments]:
+def _calls(model: Any, declared: Mapping[str, Any], selection: PortSelection, request: Request) -> list[Arguments]:
     """The ways to call the model, likeliest first."""
     example = request.example_input
     if declared:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,13 @@ class OnnxFile(ModelFile):
     def __init__(self, path: Path) -> None:
         self._path = path
 
+    @cached_property
+    def message(self) -> Any:
+        return _parsed(self._path)
+
     def prepare(self, frontend: FrontEnd, scratch: Path) -> Path:
-        model = _parsed(self._path)
+        model = self.message
+        del self.message  # which holds all the weights
         nodes = _checked_nodes(model)
         for node in nodes:
             if node.op_type == "LSTM" and (feature := _ignored_feature(node)):
@@ -151,10 +157,10 @@ def _ignored_feature(lstm: Any) -> str | None:
 
 
 def _open(path: Path, request: Request) -> Source | None:
-    if not _parsed(path).graph.output:
+    if not (file := OnnxFile(path)).message.graph.output:
         return None
     request.refuse_signature()
-    return open_with_frontend(OnnxFile(path), request)
+    return open_with_frontend(file, request)
 
 
-ONNX = Format(rb"\x08[\x01-\x7f]", _open)  # its version, as a SavedModel has too
+ONNX = Format(rb"\x08[\x02-\x7f]", _open)  # its version. A SavedModel begins alike, with a 1

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from ...errors import Error
 from ...graph.names import numbered
-from ..selection import Input, Selection
+from ..selection import GivenInput, PortSelection
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class Arguments:
         return Arguments(*tf.nest.pack_sequence_as((self.positional, self.keywords), leaves))
 
 
-def tensor_spec(item: Input) -> Any:
+def tensor_spec(item: GivenInput) -> Any:
     shape = None
     if item.shape is not None and item.shape.rank.is_static:
         shape = [size.get_length() if size.is_static else None for size in item.shape]
     return tf.TensorSpec(shape, tf.float32 if item.type is None else item.type.to_dtype(), item.name)
 
 
-def example_calls(example: Any, selection: Selection, parameters: Sequence[str] = ()) -> list[Arguments]:
+def example_calls(example: Any, selection: PortSelection, parameters: Sequence[str] = ()) -> list[Arguments]:
     """The calls that `example` may stand for. The first is how `ov.convert_model` reads it."""
     _example_specs(example)
     calls = [Arguments((example,))]
@@ -81,7 +81,7 @@ def _spec_of(tensor: Any) -> Any:
     return tf.TensorSpec(tensor.shape, tf.as_dtype(tensor.dtype))
 
 
-def _described(call: Arguments, selection: Selection, parameters: Sequence[str]) -> Arguments:
+def _described(call: Arguments, selection: PortSelection, parameters: Sequence[str]) -> Arguments:
     """With a named TensorSpec for each tensor. What `input` says of one overrides the example."""
     labels = [*parameters, *[None] * len(call.positional)]
     found = [*(name for pair in zip(call.positional, labels, strict=False) for name in _names(*pair))]
@@ -90,7 +90,7 @@ def _described(call: Arguments, selection: Selection, parameters: Sequence[str])
     described = selection.named_inputs(name for name in names if name not in selection.freeze)
     specs = []
     for name, own in zip(names, map(_spec_of, call.tensors), strict=True):
-        item = described.get(name, Input(name))
+        item = described.get(name, GivenInput(name))
         shape = own.shape if item.shape is None else tensor_spec(item).shape
         specs.append(tf.TensorSpec(shape, own.dtype if item.type is None else tensor_spec(item).dtype, name))
     return call.with_tensors(specs)

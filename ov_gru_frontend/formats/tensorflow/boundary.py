@@ -7,16 +7,19 @@ import openvino as ov
 from numpy.typing import ArrayLike
 
 from ...errors import Error
-from ..selection import Selection, unknown_name
+from ..selection import PortSelection, unknown_name
 from ..source import Untranslatable
-from .likely_ends import terminal_tensors
-from .outline import CALLS, Outline, producer, with_port
+from .ends import is_for_training, terminal_tensors
+from .outline import CALLS, producer, with_port
 from .staging import StagedGraph
-from .training import Network, is_for_training
+
+
+class TrainingGraph(Untranslatable):
+    """Its outputs must be named."""
 
 
 @dataclass(frozen=True)
-class Port:
+class TensorPort:
     tensor: str
     name: str  # as the user gave it
     names: set[str]  # in the converted model
@@ -26,8 +29,8 @@ class Port:
 
 @dataclass(frozen=True)
 class Boundary:
-    inputs: tuple[Port, ...]  # other placeholders that the outputs need become inputs too
-    outputs: tuple[Port, ...]  # none: OpenVINO takes every node that has no consumer
+    inputs: tuple[TensorPort, ...]  # other placeholders that the outputs need become inputs too
+    outputs: tuple[TensorPort, ...]  # none: OpenVINO takes every node that has no consumer
     frozen: Mapping[str, ArrayLike]  # by tensor
     is_cut: bool
 
@@ -35,19 +38,21 @@ class Boundary:
     def fed(self) -> list[str]:
         return [*(port.tensor for port in self.inputs), *self.frozen]
 
-    def described(self, outline: Outline) -> list[str]:
-        """Those that are fed, less the placeholders that were only named."""
-        bare = [
-            p.tensor for p in self.inputs if p.shape is None and outline.nodes[producer(p.tensor)].op == "Placeholder"
-        ]
-        return [tensor for tensor in self.fed if tensor not in bare]
-
 
 def wanted_tensors(staged: StagedGraph, boundary: Boundary) -> list[str]:
     return [port.tensor for port in boundary.outputs] or terminal_tensors(staged.outline)
 
 
-def reaching(staged: StagedGraph, selection: Selection) -> StagedGraph:
+def shapeless(staged: StagedGraph, boundary: Boundary) -> list[str]:
+    """The placeholders that the outputs need, and whose rank neither the graph nor the user gives."""
+    outline = staged.outline
+    only_named = {port.tensor for port in boundary.inputs if port.shape is None}
+    bare = [f"{node.name}:0" for node in outline.with_op("Placeholder")]
+    needed = outline.upstream(wanted_tensors(staged, boundary), set(boundary.fed) - only_named.intersection(bare))
+    return [tensor for tensor in bare if producer(tensor) in needed and outline.declared_shape(tensor).rank.is_dynamic]
+
+
+def reaching(staged: StagedGraph, selection: PortSelection) -> StagedGraph:
     """The graph, with its functions inlined if the selection names a tensor that is not in plain sight."""
     signature = {**staged.inputs, **staged.outputs}
     unknown = [name for name in selection.names if _find_tensor(staged, name, signature) is None]
@@ -80,7 +85,7 @@ def _unknown_tensor(staged: StagedGraph, name: str, signature: Mapping[str, str]
     return unknown_name("tensor", name, [*signature, *(f"{node}:0" for node in staged.outline.nodes)])
 
 
-def resolve(staged: StagedGraph, selection: Selection) -> Boundary:
+def resolve(staged: StagedGraph, selection: PortSelection) -> Boundary:
     outline = staged.outline
 
     def port(name: str, signature: Mapping[str, str]) -> tuple[str, str, set[str]]:
@@ -92,7 +97,7 @@ def resolve(staged: StagedGraph, selection: Selection) -> Boundary:
     frozen = {port(name, staged.inputs)[0]: value for name, value in selection.freeze.items()}
     own = staged.inputs or {f"{node.name}:0": f"{node.name}:0" for node in outline.with_op("Placeholder")}
     described = selection.named_inputs(name for name, tensor in own.items() if tensor not in frozen)
-    inputs = [Port(*port(name, staged.inputs), item.shape, item.type) for name, item in described.items()]
+    inputs = [TensorPort(*port(name, staged.inputs), item.shape, item.type) for name, item in described.items()]
     fed = [*(item.tensor for item in inputs), *frozen]
     if repeated := [tensor for tensor in fed if fed.count(tensor) > 1]:
         raise Error(f"{repeated[0]!r} is named twice among the inputs and frozen inputs. Name it once.")
@@ -100,12 +105,12 @@ def resolve(staged: StagedGraph, selection: Selection) -> Boundary:
     inner = [item.tensor for item in inputs if outline.nodes[producer(item.tensor)].op != "Placeholder"]
     cuts = [tensor for tensor in inner if tensor not in staged.inputs.values()]  # a signature may feed any tensor
     names = selection.outputs or tuple(staged.outputs) or _default_outputs(staged, cuts)
-    outputs = [Port(*port(name, staged.outputs)) for name in dict.fromkeys(names)]
+    outputs = [TensorPort(*port(name, staged.outputs)) for name in dict.fromkeys(names)]
     others = {name: tensor for name, tensor in staged.inputs.items() if tensor not in fed}
     if cuts:
         needed = outline.upstream((item.tensor for item in outputs), fed)
         others = {name: tensor for name, tensor in others.items() if producer(tensor) in needed}
-    inputs += [Port(*port(name, staged.inputs)) for name in others]
+    inputs += [TensorPort(*port(name, staged.inputs)) for name in others]
     return Boundary(tuple(inputs), tuple(outputs), frozen, is_cut=bool(cuts or selection.outputs))
 
 
@@ -113,8 +118,7 @@ def _default_outputs(staged: StagedGraph, cuts: list[str]) -> list[str]:
     if not cuts and not staged.path.is_dir():
         return []
     if is_for_training(staged.outline):
-        guesses = ", ".join(Network(staged.outline).outputs()[:5]) or "none found"
-        raise Untranslatable("it is a training graph.", cure=f"Name its outputs with --output (candidates: {guesses}).")
+        raise TrainingGraph("it is a training graph.")
     tensors = terminal_tensors(staged.outline, cuts)
     if not tensors:
         raise Error("it has no signature, and nothing that depends on an input. Name its outputs with --output.")

@@ -3,10 +3,9 @@
 from ...errors import Error
 from ...openvino_glue.messages import cause, read_failure
 from ..source import Untranslatable
-from .boundary import Boundary, wanted_tensors
-from .likely_shapes import shapeless
+from .boundary import Boundary, shapeless
+from .ends import is_for_training
 from .staging import StagedGraph
-from .training import is_for_training
 
 _GIVE_SHAPES = "Give each a shape, as in --input 'x[?,?,40],lengths[?]', or a value with --freeze."
 # OpenVINO says that it has no translation for these where it cannot lay a loop out.
@@ -42,7 +41,7 @@ def with_true_cure(error: Untranslatable, staged: StagedGraph, boundary: Boundar
     if "TensorListElementShape" in error.operations and is_for_training(outline):
         cure = "Build the model again without its optimiser, restore the weights, and export that."
         return Untranslatable("its loops keep every step for the gradients, which OpenVINO cannot convert.", cure=cure)
-    if tensors := shapeless(outline, wanted_tensors(staged, boundary), boundary.described(outline)):
+    if tensors := shapeless(staged, boundary):
         fact = f"the graph gives no shape for {', '.join(repr(staged.known_name(tensor)) for tensor in tensors)}"
         is_loop = error.operations and all(map(is_loop_part, error.operations))
         problem = "OpenVINO cannot convert its loops like that." if is_loop else str(error)

@@ -14,7 +14,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from ...errors import Error
 from ..extras import summary
 from ..files import check_size
-from ..selection import Selection
+from ..selection import PortSelection
 from .arguments import Arguments, check_example, example_calls, tensor_spec
 from .bfloat16 import in_f32
 from .outline import producer
@@ -27,7 +27,7 @@ Traced = TypeVar("Traced")
 _log = logging.getLogger(__name__)
 
 
-def stage_callable(function: Any, selection: Selection, scratch: Path, example: Any = None) -> StagedGraph:
+def stage_callable(function: Any, selection: PortSelection, scratch: Path, example: Any = None) -> StagedGraph:
     if not isinstance(function, tf.types.experimental.ConcreteFunction):
         function = _trace(function, selection, example)
     arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
@@ -41,7 +41,7 @@ def stage_callable(function: Any, selection: Selection, scratch: Path, example: 
     return stage_function(function, scratch, names, outputs)
 
 
-def _trace(function: Any, selection: Selection, example: Any) -> Any:
+def _trace(function: Any, selection: PortSelection, example: Any) -> Any:
     if function.input_signature is not None:
         check_example(example, tf.nest.flatten(function.input_signature))
         calls, cure = [Arguments(())], "Check its input_signature."
@@ -104,8 +104,8 @@ def stage_body(graph: Any, scratch: Path, captures: Iterable[tuple[Any, Any]]) -
                 node.attr["shape"].shape.CopyFrom(value.shape.as_proto())
                 node.attr["shared_name"].s = producer(value.name).encode()
     captured_variables = tuple(name for name, value in values.items() if isinstance(value, tf.Variable))
-    set_text_apart(graph, graph_def, tables, captured_variables)
-    staged = in_f32(stage_graph_def(graph_def, scratch), graph_def)
+    outline = set_text_apart(graph, graph_def, tables, captured_variables)
+    staged = in_f32(stage_graph_def(graph_def, scratch, outline), graph_def)
     return dataclasses.replace(staged, captured_variables=captured_variables, is_function=True)
 
 

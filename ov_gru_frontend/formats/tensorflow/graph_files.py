@@ -5,23 +5,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...errors import Error
 from ..extras import require
 from ..files import read_head
 from ..source import Format, Request, Source
 from .bfloat16 import in_f32
 from .graph_source import GraphSource
-from .outline import CALLS, VARIABLES, Outline
+from .outline import VARIABLES, Outline
 from .parsing import TEXT_HEAD, parse_binary, parse_text
 from .savers import check_initialisers, set_other_savers_aside
 from .schema import GraphDef, MetaGraphDef, SavedModel
-from .signatures import choose_meta_graph, choose_signature, initialisers, named_tensors, signature_names
+from .signatures import check_signature, choose_meta_graph, initialisers, named_tensors, served_signatures
 from .staging import StagedGraph, link_graph_def, stage_graph_def, stage_meta_graph
 from .weight_files import checkpoint_prefix, weight_files
 
 
 def stage_file(path: Path, scratch: Path, signature: str | None = None) -> tuple[StagedGraph, Any] | None:
-    """The graph with its weights and no ports yet, and its MetaGraphDef if it has one. None for another format."""
+    """The graph with its weights and its ports, and its MetaGraphDef if it has one. None for another format."""
     is_text = TEXT_GRAPH.recognises(read_head(path))
     message = parse_text(path) if is_text else parse_binary(path)
     if message is None:
@@ -38,7 +37,14 @@ def stage_file(path: Path, scratch: Path, signature: str | None = None) -> tuple
     check_initialisers(meta_graph)
     is_borrowed = isinstance(message, MetaGraphDef) and prefix != path.with_suffix("")
     is_misread = bool(weights) and (set_other_savers_aside(meta_graph) or is_borrowed)
-    staged = replace(stage_meta_graph(meta_graph, outline, weights, scratch), is_misread=is_misread)
+    signatures = served_signatures(meta_graph, signature)
+    staged = replace(
+        stage_meta_graph(meta_graph, outline, weights, scratch),
+        inputs=named_tensors((each.inputs for each in signatures), outline),
+        outputs=named_tensors((each.outputs for each in signatures), outline),
+        initialisers=initialisers(meta_graph) if signatures else (),
+        is_misread=is_misread,
+    )
     return in_f32(staged, meta_graph.graph_def), meta_graph
 
 
@@ -49,25 +55,14 @@ def _open(path: Path, request: Request) -> Source | None:
     if meta_graph is None:
         request.refuse_signature()
     else:
-        staged = _with_signature(staged, meta_graph, request)
-    return GraphSource.of(staged, request.selection)
+        check_signature(meta_graph, request.signature, staged.outline)
+    inlined = cache(lambda: _inline(staged, request.scratch)) if staged.outputs else None
+    return GraphSource.of(replace(staged, inlined=inlined), request.selection)
 
 
 _LONG_COMMENT = rb"(?=.{4096})(?:\xef\xbb\xbf)?(?:\s|#[^\n\0]*)++\w*\s*\Z"
 TEXT_GRAPH = Format(b"%b|%b" % (TEXT_HEAD, _LONG_COMMENT), _open)
 BINARY_GRAPH = Format(rb"(?=[\x08\x0a\x12\x22]).*[\x00-\x08\x0e-\x1f]", _open)  # a first key, and not text
-
-
-def _with_signature(staged: StagedGraph, meta_graph: Any, request: Request) -> StagedGraph:
-    outline, name = staged.outline, choose_signature(signature_names(meta_graph), request.signature)
-    if name is None:
-        if outline.with_op(*CALLS) and not outline.with_op("MatMul", "While", "LoopCond"):
-            raise Error("it has no signature. Save it again with `signatures=`, or with Keras's `model.export`.")
-        return staged
-    signature = meta_graph.signature_def[name]
-    inputs, outputs = named_tensors(signature.inputs, outline), named_tensors(signature.outputs, outline)
-    staged = replace(staged, inputs=inputs, outputs=outputs, initialisers=initialisers(meta_graph))
-    return replace(staged, inlined=cache(lambda: _inline(staged, request.scratch)))
 
 
 def _inline(staged: StagedGraph, scratch: Path) -> StagedGraph:

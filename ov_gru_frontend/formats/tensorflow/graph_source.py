@@ -2,23 +2,18 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from ...errors import Error
 from ..extras import require
-from ..selection import Selection
-from ..source import Arrays, Border, Reference, Source, Translation, size_in
-from .boundary import reaching, resolve, tensor_behind, wanted_tensors
-from .layer_borders import borders_of
-from .likely_ends import FEEDERS
-from .outline import CALLS, producer
+from ..selection import PortSelection
+from ..source import Arrays, Reference, Source, Translation, size_in
+from .boundary import reaching, resolve, tensor_behind
+from .outline import producer
 from .staging import StagedGraph, with_constants
-from .suggested_cuts import suggest, switches
 from .translation import translate
-from .written_variables import find_writes
+from .variables.written import find_writes
 
 _log = logging.getLogger(__name__)
 
@@ -26,17 +21,17 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class GraphSource(Source):
     staged: StagedGraph
-    trace: Callable[[Selection], StagedGraph] | None = None  # for a model that has another graph for other shapes
+    trace: Callable[[PortSelection], StagedGraph] | None = None  # for a model that has another graph for other shapes
 
     @classmethod
-    def of(cls, staged: StagedGraph, selection: Selection) -> "GraphSource":
+    def of(cls, staged: StagedGraph, selection: PortSelection) -> "GraphSource":
         return cls(selection, reaching(staged, selection))
 
     @classmethod
-    def traced(cls, trace: Callable[[Selection], StagedGraph], selection: Selection) -> "GraphSource":
+    def traced(cls, trace: Callable[[PortSelection], StagedGraph], selection: PortSelection) -> "GraphSource":
         return cls(selection, reaching(trace(selection), selection), trace)
 
-    def choosing(self, selection: Selection) -> Source:
+    def choosing(self, selection: PortSelection) -> Source:
         return self.traced(self.trace, selection) if self.trace else self.of(self.staged, selection)
 
     def built_in_size(self, name: str, axis: int) -> int | None:
@@ -46,28 +41,9 @@ class GraphSource(Source):
         declared = self.staged.own_shapes.get(name)
         return self.built_in_size(name, axis) if declared is None else declared[axis]
 
-    def borders_of(self, node: str) -> Iterable[Border]:
-        staged = self.staged
-        if staged.inlined and staged.outline.with_op(*CALLS) and producer(node) not in staged.outline.nodes:
-            with suppress(Error):  # without TensorFlow
-                staged = staged.inlined()
-        return borders_of(staged.outline, node)
-
     def translate(self, *, plugin: bool = True) -> Translation:
         _log.info("translating the graph")
         return translate(self.staged, resolve(self.staged, self.selection), plugin=plugin)
-
-    def obstacle(self) -> str | None:
-        outline, boundary = self.staged.outline, resolve(self.staged, self.selection)
-        needed = outline.upstream(wanted_tensors(self.staged, boundary), boundary.fed)
-        if any(node.name in needed for node in outline.with_op(*FEEDERS)):
-            return "it reads from an iterator or a queue, which OpenVINO does not have."
-        names = ", ".join(map(repr, switches(self.staged, self.selection)))
-        return f"it can still run as in training, by {names}." if names else None
-
-    def suggest(self) -> Source | None:
-        cuts = suggest(self.staged, self.selection)
-        return self.of(self.staged, cuts) if cuts else None
 
     def require_reference(self) -> str:
         require("tensorflow", "verifying")

@@ -12,10 +12,14 @@ from ...errors import Error
 from ...graph.walk import reachable
 from .graph_limits import check_graph
 from .schema import DATA_TYPES, AttrValue
-from .writes import is_write
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
+# The first operand of each is the variable.
+_WRITE = re.compile(
+    r"(Resource)?(Assign|Scatter(?!Nd$|NdNonAliasing)|StridedSliceAssign|(Sparse)?Apply|CountUpTo)\w*"
+    r"|DestroyResourceOp|Rng\w+|Stateful(?!PartitionedCall)\w+"
+)
 _TYPE_ATTRIBUTES = (  # most telling first
     *("output_types", "component_types", "dtypes", "Tdense", "OUT_TYPE", "Tout"),
     *("out_type", "DstT", "dtype", "T"),
@@ -36,6 +40,10 @@ _ELEMENT_TYPES = {
 }
 _LAST_WITHOUT_OPEN_SHAPES = 21  # up to this version, a placeholder with any open size was saved as a scalar
 _NOT_WEIGHTS = (DATA_TYPES["DT_INVALID"], DATA_TYPES["DT_BOOL"])  # no tensor, or a flag
+
+
+def is_write(op: str) -> bool:
+    return _WRITE.fullmatch(op) is not None
 
 
 def split_tensor_name(tensor: str) -> tuple[str, int]:

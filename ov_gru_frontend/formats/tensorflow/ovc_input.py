@@ -13,14 +13,13 @@ from ...errors import Error
 from ...openvino_glue.interception import Loaded
 from ...openvino_glue.ovc_steps import TracedGraph, traced_graph
 from ..source import Translation, Untranslatable
-from .boundary import Boundary, Port
+from .boundary import Boundary, TensorPort
 from .constant_outputs import marked_results
 from .graph_files import stage_file
 from .outline import Outline, producer, with_port
-from .signatures import signature_names
 from .staging import StagedGraph, stage_graph_def
 from .translation import translate
-from .written_variables import find_writes, inference_ends
+from .variables.written import find_writes, inference_ends
 
 
 def translate_graph(loaded: Loaded, by_openvino: Callable[[], ov.Model]) -> Translation:
@@ -70,8 +69,7 @@ def _stage(source: Any, scratch: Path, *, in_any_case: bool) -> StagedGraph | No
         return None
     if (found := stage_file(path, scratch)) is None:
         raise Error("its graph cannot be read")
-    staged, meta_graph = found
-    return staged if meta_graph is None else _with_signatures(staged, meta_graph)
+    return found[0]
 
 
 def _stage_traced(traced: TracedGraph, scratch: Path, *, in_any_case: bool) -> StagedGraph | None:
@@ -93,19 +91,6 @@ def _may_write(path: Path) -> bool:
         return any(data.find(word) >= 0 for word in (b"Assign", b"ResourceScatter"))
 
 
-def _with_signatures(staged: StagedGraph, meta_graph: Any) -> StagedGraph:
-    """Without a default one, OpenVINO takes them all."""
-    names = signature_names(meta_graph)
-    signatures = [
-        meta_graph.signature_def[name] for name in (["serving_default"] if "serving_default" in names else names)
-    ]
-    return replace(
-        staged,
-        inputs={name: with_port(info.name) for each in signatures for name, info in each.inputs.items()},
-        outputs={name: with_port(info.name) for each in signatures for name, info in each.outputs.items()},
-    )
-
-
 def _boundary(staged: StagedGraph, loaded: Loaded) -> Boundary:
     inputs, graph = [], loaded.model
     for place in graph.get_inputs():
@@ -122,7 +107,7 @@ def _boundary(staged: StagedGraph, loaded: Loaded) -> Boundary:
     return Boundary(tuple(inputs), tuple(outputs), {}, is_cut=False)
 
 
-def _port(place: Any, staged: StagedGraph, signature: Mapping[str, str]) -> Port:
+def _port(place: Any, staged: StagedGraph, signature: Mapping[str, str]) -> TensorPort:
     tensor = next(with_port(name) for name in place.get_names() if producer(name) in staged.outline.nodes)
     names = sorted(name for name, same in signature.items() if same == tensor) or [tensor]
-    return Port(tensor, names[0], set(names))
+    return TensorPort(tensor, names[0], set(names))

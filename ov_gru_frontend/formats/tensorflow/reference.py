@@ -15,7 +15,7 @@ from .outline import producer, with_port
 from .reach import needed_nodes
 from .sessions import new_session, prune, read_graph, restore
 from .staging import StagedGraph
-from .written_variables import WrittenVariable
+from .variables.written import WrittenVariable
 
 _LASTING_ERRORS = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError, tf.errors.UnimplementedError)
 _TABLE_INITIALISERS = ("InitializeTableV2", "LookupTableImportV2")

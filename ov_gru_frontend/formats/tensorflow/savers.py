@@ -7,10 +7,9 @@ be a saver of moving averages, or a warm start from another model. TensorFlow ru
 from typing import Any
 
 from ...errors import Error
-from .outline import VARIABLES, producer
+from .outline import VARIABLES, is_write, producer
 from .reach import called_functions, needed_nodes
 from .signatures import initialisers, signature_names
-from .writes import is_write
 
 _SET_ASIDE = "RestoreByAnotherSaver"  # no operation of TensorFlow's or OpenVINO's
 

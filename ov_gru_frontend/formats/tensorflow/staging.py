@@ -48,12 +48,12 @@ def link_graph_def(path: Path, outline: Outline, scratch: Path) -> StagedGraph:
     return StagedGraph(staged, outline)
 
 
-def stage_graph_def(graph_def: Any, scratch: Path) -> StagedGraph:
+def stage_graph_def(graph_def: Any, scratch: Path, outline: Outline | None = None) -> StagedGraph:
     if not graph_def.node:
         raise Error("the graph is empty. Build or import the model into it first.")
     check_size(graph_def.ByteSize(), PROTOBUF_LIMIT, "the graph")
     (staged := _new_folder(scratch) / _GRAPH).write_bytes(graph_def.SerializeToString())
-    return StagedGraph(staged, Outline(graph_def))
+    return StagedGraph(staged, outline or Outline(graph_def))
 
 
 def stage_meta_graph(meta_graph: Any, outline: Outline, weights: Iterable[Path], scratch: Path) -> StagedGraph:

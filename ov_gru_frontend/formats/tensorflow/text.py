@@ -11,8 +11,8 @@ from .outline import Outline, producer
 TABLE = "LookupTable"
 
 
-def set_text_apart(graph: Any, graph_def: Any, tables: Collection[str], variables: Collection[str]) -> None:
-    """Edits `graph_def`, which is that of `graph`. `tables` and `variables` name the nodes for what it has captured."""
+def set_text_apart(graph: Any, graph_def: Any, tables: Collection[str], variables: Collection[str]) -> Outline:
+    """Edits `graph_def`, that of `graph`, and outlines it. `tables` and `variables` name the nodes for its captures."""
     for node in graph_def.node:
         if node.name in tables:
             node.op = TABLE
@@ -30,6 +30,7 @@ def set_text_apart(graph: Any, graph_def: Any, tables: Collection[str], variable
         if node.name in behind_text and "_output_shapes" not in node.attr:  # which OpenVINO cannot work out for a cut
             tensors = graph.get_operation_by_name(node.name).outputs
             node.attr["_output_shapes"].list.shape.extend(tensor.shape.as_proto() for tensor in tensors)
+    return Outline(graph_def) if behind_text else outline
 
 
 def text_sources(outline: Outline) -> set[str]:

@@ -14,15 +14,15 @@ from ...openvino_glue.library import extension_path
 from ...openvino_glue.messages import cause, read_failure
 from ..selection import frozen_value
 from ..source import Arrays, OwnVariable, Translation, Untranslatable
-from .boundary import Boundary, Port
+from .boundary import Boundary, TensorPort
 from .branches import with_known_branches
 from .constant_outputs import kept_name, lost_outputs, restore_names, with_results_kept
 from .failures import explain, with_true_cure
 from .idle_loops import without_idle_loops
 from .outline import VARIABLES, producer
 from .staging import StagedGraph
-from .variable_ports import take_variables
-from .written_variables import Writes, WrittenVariable, find_writes
+from .variables.ports import take_variables
+from .variables.written import Writes, WrittenVariable, find_writes
 
 
 def translate(
@@ -37,7 +37,7 @@ def translate(
         find_writes(decided, [port.tensor for port in boundary.outputs], boundary.fed) if plugin else Writes(decided)
     )
 
-    def convert(constants: list[Port]) -> tuple[ov.Model, list[OwnVariable]]:
+    def convert(constants: list[TensorPort]) -> tuple[ov.Model, list[OwnVariable]]:
         converter = frontend or _new_frontend(plugin=plugin)
         spelled = with_results_kept(writes.spelled_out(), constants)
         roots = [*(producer(port.tensor) for port in boundary.outputs), *writes.running]
@@ -62,7 +62,7 @@ def translate(
 
 def _set_ports(
     graph: InputModel,
-    inputs: Sequence[Port],
+    inputs: Sequence[TensorPort],
     outputs: Sequence[str],
     variables: list[WrittenVariable],
     found: Mapping[str, tuple[ov.Type, ov.PartialShape]],
@@ -173,7 +173,7 @@ def _check_cuts(model: ov.Model, staged: StagedGraph, boundary: Boundary) -> Non
 
 def _name_ports(model: ov.Model, staged: StagedGraph, boundary: Boundary, variables: list[OwnVariable]) -> None:
     """Gives inputs and outputs the names that the user knows, and drops what was cut off."""
-    ports = {tensor: Port(tensor, name, {name}) for name, tensor in staged.inputs.items()}
+    ports = {tensor: TensorPort(tensor, name, {name}) for name, tensor in staged.inputs.items()}
     ports |= {port.tensor: port for port in boundary.inputs}
     firsts = {variable.first for variable in variables}
     for parameter in (parameter for parameter in model.get_parameters() if parameter not in firsts):

@@ -13,7 +13,7 @@ from google.protobuf import text_format
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from ov_gru_frontend import Error, convert_model, verify
-from ov_gru_frontend.formats.selection import Selection
+from ov_gru_frontend.formats.selection import PortSelection
 from ov_gru_frontend.formats.source import Request
 from ov_gru_frontend.formats.table import open_model
 from ov_gru_frontend.formats.tensorflow import schema
@@ -188,7 +188,7 @@ def test_unknown_fields_survive_staging(tmp_path):
     for message in (meta_graph, meta_graph.meta_info_def, meta_graph.graph_def, meta_graph.graph_def.node[0]):
         message.MergeFromString(UNKNOWN_FIELD)
     (path := tmp_path / "model.meta").write_bytes(meta_graph.SerializeToString())
-    staged = open_model(path, Request(Selection(), tmp_path, None, False)).staged
+    staged = open_model(path, Request(PortSelection(), tmp_path, None, False)).staged
     for graph in (staged, with_nodes_appended(staged, [])):
         assert SavedModel.FromString((graph.path / "saved_model.pb").read_bytes()).meta_graphs == [meta_graph]
 

@@ -7,11 +7,11 @@ nodes that compute its value, and a function, branch or loop that writes returns
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...errors import Error
-from ...graph.walk import post_order_of_all
-from .outline import CALLS
-from .schema import DATA_TYPES, FunctionDef, NodeDef
-from .writes import Nodes, can_compute, gives_variable, is_write, new_value
+from ....errors import Error
+from ....graph.walk import post_order_of_all
+from ..outline import CALLS, is_write
+from ..schema import DATA_TYPES, FunctionDef, NodeDef
+from .writes import Nodes, can_compute, gives_variable, new_value
 
 _RESOURCE = DATA_TYPES["DT_RESOURCE"]
 _BRANCHES = ("If", "StatelessIf")

@@ -6,23 +6,23 @@ from dataclasses import replace
 import numpy as np
 import openvino as ov
 
-from ...errors import Error
-from ..selection import Input, Selection
-from ..source import Untranslatable
-from .boundary import resolve, wanted_tensors
-from .failures import is_loop_part
-from .likely_ends import FEEDERS, cuts_around
-from .likely_shapes import likely_shape, shapeless
-from .outline import CALLS, producer
-from .staging import StagedGraph
+from ..errors import Error
+from ..formats.selection import GivenInput, PortSelection
+from ..formats.source import Untranslatable
+from ..formats.tensorflow.boundary import resolve, shapeless, wanted_tensors
+from ..formats.tensorflow.ends import FEEDERS, in_order, is_for_training
+from ..formats.tensorflow.failures import is_loop_part
+from ..formats.tensorflow.outline import CALLS, Outline, producer
+from ..formats.tensorflow.staging import StagedGraph
+from ..formats.tensorflow.translation import describe, translate
+from .likely_shapes import likely_shape
 from .switches import inference_values
-from .training import Network, has_loss, is_for_training
-from .translation import describe, translate
+from .training import RECURRENT_OPS, Network, has_loss
 
 _ATTEMPTS = 4  # OpenVINO may name further obstacles once the first are gone
 
 
-def suggest(staged: StagedGraph, selection: Selection) -> Selection | None:
+def suggest_cuts(staged: StagedGraph, selection: PortSelection) -> PortSelection | None:
     """A selection that leaves out input pipelines, training and untranslatable operations, if there are any."""
     outline, obstacles = staged.outline, set(FEEDERS)
     try:
@@ -33,7 +33,7 @@ def suggest(staged: StagedGraph, selection: Selection) -> Selection | None:
                 translate(staged, resolve(staged, proposal))
             except Untranslatable as error:
                 if staged.inlined and outline.with_op(*CALLS) and not outline.with_op(*error.operations):
-                    return suggest(replace(staged.inlined(), inlined=None), selection)
+                    return suggest_cuts(replace(staged.inlined(), inlined=None), selection)
                 if not (further := {op for op in error.operations - obstacles if not is_loop_part(op)}):
                     return None
                 obstacles |= further
@@ -44,7 +44,7 @@ def suggest(staged: StagedGraph, selection: Selection) -> Selection | None:
     return None
 
 
-def switches(staged: StagedGraph, selection: Selection) -> dict[str, bool | int]:
+def switches(staged: StagedGraph, selection: PortSelection) -> dict[str, bool | int]:
     """What is left to freeze for inference, by the names that the user knows."""
     boundary = resolve(staged, selection)
     named = {item.name for item in selection.inputs}
@@ -55,7 +55,7 @@ def switches(staged: StagedGraph, selection: Selection) -> dict[str, bool | int]
     return {staged.known_name(tensor).removesuffix(":0"): value for tensor, value in values.items()}
 
 
-def _for_inference(staged: StagedGraph, selection: Selection) -> Selection:
+def _for_inference(staged: StagedGraph, selection: PortSelection) -> PortSelection:
     if not is_for_training(staged.outline) and not has_loss(staged.outline):
         return selection
     network = Network(staged.outline)
@@ -66,27 +66,56 @@ def _for_inference(staged: StagedGraph, selection: Selection) -> Selection:
     return _adding(staged, selection, (_first_with_rank(staged, tensor) for tensor in inputs))
 
 
-def _cut_around(staged: StagedGraph, selection: Selection, operations: set[str]) -> Selection:
+def _cut_around(staged: StagedGraph, selection: PortSelection, operations: set[str]) -> PortSelection:
     boundary = resolve(staged, selection)
-    first, last = cuts_around(staged.outline, operations, wanted_tensors(staged, boundary), boundary.fed)
+    first, last = _ends_without(staged.outline, operations, wanted_tensors(staged, boundary), boundary.fed)
     selection = _adding(staged, selection, (_first_with_rank(staged, tensor) for tensor in first))
     return replace(selection, outputs=tuple(last)) if last else selection
 
 
-def _switched_off(staged: StagedGraph, selection: Selection) -> Selection:
+def _ends_without(
+    outline: Outline, operations: Iterable[str], outputs: list[str], fed: list[str]
+) -> tuple[list[str], list[str]]:
+    """The inputs and outputs that leave out the given operations, in front of the network and behind it."""
+    needed = outline.upstream(outputs, fed)
+    obstacles = [node for node in outline.with_op(*operations) if node.name in needed]
+    cells = outline.with_op(*RECURRENT_OPS, "Exit") or outline.with_op("Tanh")  # the latter where they are unrolled
+    network = outline.downstream(node.name for node in cells)
+    behind = outline.downstream(
+        node.name for node in obstacles if node.name in network and node.op not in RECURRENT_OPS
+    )
+    last = [
+        tensor
+        for node in in_order(outline, needed & behind)
+        for tensor in node.inputs
+        if producer(tensor) in network - behind
+    ]
+    new_outputs = list(dict.fromkeys([*last, *(name for name in outputs if producer(name) not in behind)]))
+    in_front = {node.name for node in obstacles if node.name not in network}
+    kept = outline.upstream(new_outputs, fed) - outline.upstream(f"{name}:0" for name in in_front)
+    first = [
+        tensor
+        for node in in_order(outline, kept)
+        for tensor in node.inputs
+        if producer(tensor) in in_front and tensor not in fed
+    ]
+    return list(dict.fromkeys(first)), new_outputs if last else []
+
+
+def _switched_off(staged: StagedGraph, selection: PortSelection) -> PortSelection:
     values = switches(staged, selection)
     return replace(selection, freeze={**selection.freeze, **values}) if values else selection
 
 
-def _with_ranks(staged: StagedGraph, selection: Selection) -> Selection:
+def _with_ranks(staged: StagedGraph, selection: PortSelection) -> PortSelection:
     boundary = resolve(staged, selection)
-    tensors = shapeless(staged.outline, wanted_tensors(staged, boundary), boundary.described(staged.outline))
+    tensors = shapeless(staged, boundary)
     shapes = {tensor: shape for tensor in tensors if (shape := likely_shape(staged.outline, tensor)) is not None}
     names = {tensor: staged.known_name(tensor) for tensor in shapes} | {p.tensor: p.name for p in boundary.inputs}
-    return _adding(staged, selection, (Input(names[tensor], shape) for tensor, shape in shapes.items()))
+    return _adding(staged, selection, (GivenInput(names[tensor], shape) for tensor, shape in shapes.items()))
 
 
-def _adding(staged: StagedGraph, selection: Selection, inputs: Iterable[Input]) -> Selection:
+def _adding(staged: StagedGraph, selection: PortSelection, inputs: Iterable[GivenInput]) -> PortSelection:
     """The inputs that were there get names, as a selection names all or none."""
     if not (added := {str(item.name): item for item in inputs}):
         return selection
@@ -95,7 +124,7 @@ def _adding(staged: StagedGraph, selection: Selection, inputs: Iterable[Input]) 
     return replace(selection, inputs=tuple({**own, **added}.values()))
 
 
-def _first_with_rank(staged: StagedGraph, tensor: str) -> Input:
+def _first_with_rank(staged: StagedGraph, tensor: str) -> GivenInput:
     """What an untranslated operation gives has no shape. Often a Reshape follows, and is the better input."""
     candidate = tensor
     for _ in range(4):
@@ -104,8 +133,8 @@ def _first_with_rank(staged: StagedGraph, tensor: str) -> Input:
         if following != "PlaceholderWithDefault":  # which is where the author meant it to be fed
             shape: ov.PartialShape = describe(staged, [candidate])[candidate][1]
             if shape.rank.is_static:
-                return Input(candidate, shape)
+                return GivenInput(candidate, shape)
             if following not in ("Identity", "Reshape", "Cast", "Squeeze", "ExpandDims"):
                 break
         candidate = f"{consumers[0].name}:0"
-    return Input(tensor)
+    return GivenInput(tensor)

@@ -2,12 +2,12 @@
 
 import openvino as ov
 
-from ...graph.bodies import sources_of
-from ...graph.uses import redirect, uses_of
-from ...graph.walk import reachable
-from ..source import OwnVariable
-from .outline import producer
-from .written_variables import WrittenVariable
+from ....graph.bodies import sources_of
+from ....graph.uses import redirect, uses_of
+from ....graph.walk import reachable
+from ...source import OwnVariable
+from ..outline import producer
+from .written import WrittenVariable
 
 
 def take_variables(model: ov.Model, variables: list[WrittenVariable]) -> list[OwnVariable]:

@@ -6,12 +6,12 @@ from typing import Any
 
 import openvino as ov
 
-from ...graph.walk import reachable
-from ..source import Untranslatable
-from .outline import VARIABLES, Node, Outline, producer, with_port
-from .staging import StagedGraph, graph_def_in, read_message, with_message
-from .variable_flow import Flow, Handle, Library
-from .writes import Nodes, is_write
+from ....graph.walk import reachable
+from ...source import Untranslatable
+from ..outline import VARIABLES, Node, Outline, is_write, producer, with_port
+from ..staging import StagedGraph, graph_def_in, read_message, with_message
+from .flow import Flow, Handle, Library
+from .writes import Nodes
 
 
 @dataclass(frozen=True)

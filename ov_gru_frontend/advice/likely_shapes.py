@@ -1,11 +1,9 @@
 """Guesses the rank of a placeholder that has no shape, from what reads it."""
 
-from collections.abc import Collection, Iterable
-
 import openvino as ov
 
-from ...graph.walk import reachable
-from .outline import Node, Outline, producer
+from ..formats.tensorflow.outline import Node, Outline, producer
+from ..graph.walk import reachable
 
 _COPIES = ("Identity", "Cast", "Enter")
 # The first row that names a reader decides.
@@ -18,13 +16,6 @@ _RANKS_OF_REALS = (
     (3, {"Transpose", "TensorArrayScatterV3", "TensorListFromTensor", "Unpack", "ReverseSequence", "CudnnRNN"}),
     (2, {"Merge", "MatMul", "GRUBlockCell"}),  # a state
 )
-
-
-def shapeless(outline: Outline, outputs: Iterable[str], described: Collection[str]) -> list[str]:
-    """The placeholders that the outputs need, and whose rank neither the graph nor `described` gives."""
-    needed = outline.upstream(outputs, described)
-    tensors = [f"{node.name}:0" for node in outline.with_op("Placeholder") if node.name in needed]
-    return [tensor for tensor in tensors if outline.declared_shape(tensor).rank.is_dynamic]
 
 
 def likely_shape(outline: Outline, tensor: str) -> ov.PartialShape | None:

@@ -6,9 +6,10 @@ from dataclasses import replace
 import openvino as ov
 
 from ..errors import Error
+from ..formats.cutting import describe_clash
+from ..formats.selection import GivenInput
+from ..formats.source import Source
 from ..graph.names import name_of
-from .selection import Input
-from .source import Source
 
 
 def check_given_shapes(source: Source, convert: Callable[[Source], ov.Model | None], problem: str | None) -> None:
@@ -20,7 +21,9 @@ def check_given_shapes(source: Source, convert: Callable[[Source], ov.Model | No
     if all(item.shape is None and item.type is None for item in selection.inputs):
         return
     try:
-        relaxed = source.choosing(replace(selection, inputs=tuple(Input(i.name) for i in selection.inputs if i.name)))
+        relaxed = source.choosing(
+            replace(selection, inputs=tuple(GivenInput(i.name) for i in selection.inputs if i.name))
+        )
         model = convert(relaxed)
         if model is None:
             return
@@ -37,13 +40,3 @@ def check_given_shapes(source: Source, convert: Callable[[Source], ov.Model | No
         raise Error(
             f"the shapes or types given with --input do not fit the model, which converts without them. {problem}"
         )
-
-
-def describe_clash(own: dict[str, ov.PartialShape], given: dict[str, ov.PartialShape]) -> str:
-    facts = ", and ".join(f"{name!r} as {own[name]}, not as {shape}" for name, shape in given.items())
-    if any(own[name].rank != shape.rank for name, shape in given.items()):
-        return f"the model takes {facts}. Give --input that many axes."
-    return (
-        f"the model takes {facts}, and has those sizes built in. Give them to --input as they are. "
-        "For another batch or length, export the model again with that size left open."
-    )

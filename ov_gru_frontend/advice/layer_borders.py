@@ -2,16 +2,33 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
-from ..source import Border
-from .outline import Outline, producer
+from ..errors import Error
+from ..formats.source import Source
+from ..formats.tensorflow.graph_source import GraphSource
+from ..formats.tensorflow.outline import CALLS, producer
 
 _CALLS = re.compile(r"^(\w*PartitionedCall\w*/)+")  # in front of the names that the model's author gave
 _RESULTS = {"Identity", "IdentityN", "NoOp"}
 
 
-def borders_of(outline: Outline, name: str) -> Iterator[Border]:
+class Border(NamedTuple):
+    """The names to cut at, in front of a layer and behind it."""
+
+    entering: tuple[str, ...]
+    leaving: tuple[str, ...]
+
+
+def borders_of(source: Source, name: str) -> Iterator[Border]:
     """For each scope that the named node lies in, from the outermost. A side at the model's own end is empty."""
+    if not isinstance(source, GraphSource):
+        return
+    staged, outline = source.staged, source.staged.outline
+    if staged.inlined and outline.with_op(*CALLS) and producer(name) not in outline.nodes:
+        with suppress(Error):  # without TensorFlow
+            outline = staged.inlined().outline
     parts = _CALLS.sub("", name).split("/")
     inputs = {node.name for node in outline.with_op("Placeholder")}
     has_data = outline.downstream(inputs, barriers=["Shape"])

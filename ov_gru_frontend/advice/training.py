@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from ...graph.walk import reachable
-from .likely_ends import FEEDERS, RECURRENT_OPS, SHAPE_READERS, entries, gives_result
-from .outline import VARIABLES, Node, Outline, producer
-from .writes import is_write
+from ..formats.tensorflow.ends import FEEDERS, GRADIENT, SHAPE_READERS, entries, gives_result
+from ..formats.tensorflow.outline import VARIABLES, Node, Outline, producer
+from ..graph.walk import reachable
 
-_OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
-_GRADIENT = re.compile(r"(^|/)(gradients|gradient_tape)(_\d+)?/")
+RECURRENT_OPS = (
+    *("LoopCond", "While", "StatelessWhile"),
+    *("GRUBlockCell", "LSTMBlockCell", "CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"),
+)
 _LOSS = re.compile(r"(Sparse)?SoftmaxCrossEntropyWithLogits|CTCLoss(V2)?")
 _PRODUCT = re.compile(r"(Batch)?MatMul(V\d)?|Einsum|Conv[23]D|DepthwiseConv2dNative")
 _PARSER = re.compile(r"Parse\w*Example(V2)?|DecodeCSV")
@@ -23,13 +24,6 @@ _HEAD = {
     *("Cast", "ConcatV2", "ExpandDims", "Identity", "Pack", "Reshape", "Squeeze", "StridedSlice", "Transpose"),
     *("ReverseSequence", "ReverseV2", "TensorArrayGatherV3", "TensorListStack"),
 }
-
-
-def is_for_training(outline: Outline) -> bool:
-    """Some optimisers, such as Keras's, have no operation of their own."""
-    if any(_OPTIMISER.match(node.op) for node in outline.nodes.values()):
-        return True
-    return any(is_write(outline.nodes[name].op) for name in outline.downstream(filter(_GRADIENT.search, outline.nodes)))
 
 
 def has_loss(outline: Outline) -> bool:
@@ -90,7 +84,7 @@ class Network:
     def _readers(self, name: str) -> list[Node]:
         """The nodes of the forward pass that read its values."""
         consumers = dict.fromkeys(self._outline.consumers[name])
-        return [node for node in consumers if node.op not in _OF_SIZES_ALONE and not _GRADIENT.search(node.name)]
+        return [node for node in consumers if node.op not in _OF_SIZES_ALONE and not GRADIENT.search(node.name)]
 
     def _fed_by(self, names: Iterable[str]) -> set[str]:
         return reachable(names, lambda name: (node.name for node in self._readers(name)))

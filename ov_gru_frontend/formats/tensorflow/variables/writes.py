@@ -6,18 +6,9 @@ from typing import Any
 
 import openvino as ov
 
-from .schema import DATA_TYPES, NodeDef
+from ..schema import DATA_TYPES, NodeDef
 
-# The first operand of each is the variable.
-_WRITE = re.compile(
-    r"(Resource)?(Assign|Scatter(?!Nd$|NdNonAliasing)|StridedSliceAssign|(Sparse)?Apply|CountUpTo)\w*"
-    r"|DestroyResourceOp|Rng\w+|Stateful(?!PartitionedCall)\w+"
-)
 _COMPUTED = re.compile(r"(?:Resource)?(Assign|Scatter|ScatterNd|StridedSliceAssign)(Update|Add|Sub|)(?:VariableOp)?")
-
-
-def is_write(op: str) -> bool:
-    return _WRITE.fullmatch(op) is not None
 
 
 def can_compute(op: str) -> bool:

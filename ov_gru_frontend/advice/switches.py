@@ -10,10 +10,10 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
-from ...graph.walk import reachable
-from .branches import Branches
-from .likely_ends import FEEDERS, SHAPE_READERS
-from .outline import VARIABLES, Node, Outline, producer
+from ..formats.tensorflow.branches import Branches
+from ..formats.tensorflow.ends import FEEDERS, SHAPE_READERS
+from ..formats.tensorflow.outline import VARIABLES, Node, Outline, producer
+from ..graph.walk import reachable
 
 _INPUTS = ("Placeholder", "PlaceholderWithDefault")
 _COPIES = ("Identity", "Enter", "Switch", "Squeeze", "Cast", "StopGradient")

@@ -1,0 +1,1 @@
+"""Searches for the flags that make a model convert, fuse or stream."""
