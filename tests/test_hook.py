@@ -30,6 +30,14 @@ def test_the_kernels_library_converts_to_the_kernel(capfd):
     assert "ov-gru: fused 1 GRU into GRUKernel\n" in capfd.readouterr().err
 
 
+def test_a_frontend_that_is_called_directly_runs_every_stage_but_the_optimiser():
+    frontend = ov.frontend.FrontEndManager().load_by_framework("tf")
+    frontend.add_extension(str(ov_gru_frontend.extension_path(weight_format="f16")))
+    model = frontend.convert(frontend.load(EXAMPLE))
+    (sequence,) = (node for node in model.get_ops() if node.get_type_name() == "GRUSequence")
+    assert sequence.input_value(3).get_node().get_input_element_type(0) == ov.Type.f16
+
+
 def test_a_loop_is_named_by_its_scope():
     (finding,) = ov_gru_frontend.fuse(ov.Core().read_model(EXAMPLE)).fused
     assert finding.name == "sequential/gru/PartitionedCall/while"

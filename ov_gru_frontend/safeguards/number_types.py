@@ -14,15 +14,18 @@ _WIDE_INTEGERS = (ov.Type.i32, ov.Type.i64)
 
 
 def refuse_missing_types(graph: ov.Model) -> None:
-    from_shapes = from_shapes_alone(graph)
-    for node in graph.get_ordered_ops():
-        kind = node.get_type_name()
-        if kind == "Convert" and node.get_element_type().is_dynamic():
+    for node in nodes_of_kind(graph, "Convert"):
+        if node.get_element_type().is_dynamic():
             raise Error(
                 f"{plain_name(node)!r} casts to a type that OpenVINO cannot read from this format, such as float8. "
                 "Export the model in floats, or quantised to int8."
             )
-        if kind in _ARITHMETIC and node not in from_shapes:
+
+
+def refuse_wide_integers(graph: ov.Model) -> None:
+    from_shapes = from_shapes_alone(graph)
+    for node in nodes_of_kind(graph, *_ARITHMETIC):
+        if node not in from_shapes:
             for value in node.input_values():
                 check_fits_32_bits(value, repr(plain_name(node)))
 

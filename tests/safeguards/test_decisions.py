@@ -2,11 +2,14 @@
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
 from deploying import BF16, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, weights
 
-from ov_gru_frontend.safeguards import guard_against_devices
+from ov_gru_frontend import convert_model
+from ov_gru_frontend.openvino_glue.marks import is_precision_kept
+from ov_gru_frontend.safeguards import guard_against_devices, guard_against_optimiser
 
 WORDS = 3000
 IDS = {  # from [N, T, 2]
@@ -100,8 +103,28 @@ def test_a_threshold_on_a_trained_layer_leaves_that_layer_alone(tmp_path):
 def test_safeguarding_again_changes_nothing(tmp_path):
     model = save(tmp_path, classifier(IDS["hashed"]), [None, 6, 2]).converted("ovc")
     before = [(node, node.get_friendly_name()) for node in model.get_ordered_ops()]
+    guard_against_optimiser(model)
     guard_against_devices(model)
     assert [(node, node.get_friendly_name()) for node in model.get_ordered_ops()] == before
+
+
+def converted_lookup(compute_ids):
+    x = ops.parameter([-1, 1, 2])
+    rows = ops.gather(weights(WORDS, WIDTH), ops.convert(compute_ids(x), "i32"), 0)
+    return convert_model(ov.Model([ops.matmul(rows, weights(WIDTH, 3), False, False)], [x]))
+
+
+def test_a_sum_is_seen_before_the_optimiser_folds_a_scale_into_it():
+    ones = np.ones((1, 1, 2), np.float32)
+    model = converted_lookup(lambda x: ops.multiply(ops.convolution(x, ones, [1], [0], [0], [1]), np.float32(0.1)))
+    assert "Multiply" not in kinds(model)
+    assert "Select" in kinds(model)
+
+
+def test_the_nodes_that_the_optimiser_puts_in_are_marked():
+    model = converted_lookup(lambda x: ops.divide(ops.subtract(x, np.float32(4097)), np.float32(3)))
+    (product,) = (node for node in model.get_ops() if node.get_type_name() == "Multiply")
+    assert is_precision_kept(product)
 
 
 def test_a_decision_with_two_outputs(tmp_path, route):

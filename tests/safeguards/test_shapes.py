@@ -315,6 +315,12 @@ def test_numbers_that_the_device_has_no_type_for(tmp_path, route, run, cause):
         save(tmp_path, run, [2]).converted(route)
 
 
+def test_a_wide_number_that_the_optimiser_folds():
+    x, root = ops.parameter([2], np.int64), ops.constant(np.int64(2**20))
+    with pytest.raises(ov_gru_frontend.Error, match=f"the number {2**40}.* 32 bits"):
+        ov_gru_frontend.convert_model(ov.Model([x * (root * root)], [x]))
+
+
 @pytest.mark.parametrize("buckets", [3, 1009, -1009, 1000003])
 def test_the_remainder_of_a_large_hash(tmp_path, route, buckets):
     hashes = np.r_[np.random.default_rng(0).integers(-(2**31), 2**31, 999), -3000:3000].astype(np.int32)
