@@ -10,6 +10,7 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
+from turns import nightly_unless
 from user_models import ON_ANY_PROCESSOR, gru_loop, noise, plain_graph, request_for, v1, write_graph
 
 from ov_gru_frontend import Error, benchmark, compile_model, convert, convert_model, extension_path, fuse, verify
@@ -21,6 +22,9 @@ CHOICES = [("standard", "f16"), ("kernel", "f16"), ("kernel", "bf16"), ("kernel"
 STORED_AS = {"f32": "f32", "f16": "f16", "bf16": "bf16", "int8": "i8"}
 each_choice = pytest.mark.parametrize(("target", "name"), CHOICES)
 each_rounding_format = pytest.mark.parametrize("name", ["bf16", "int8"])
+two_choices = pytest.mark.parametrize(
+    ("target", "name"), [nightly_unless(choice in (CHOICES[0], CHOICES[-1]), *choice) for choice in CHOICES]
+)
 X = noise(2, 30, 42)
 
 
@@ -105,7 +109,7 @@ def test_each_conversion_has_its_own_librarys_format(plain_pb):
         assert weight_types(model) == {STORED_AS[name]}
 
 
-@each_choice
+@two_choices
 def test_from_standard_ir(denoiser_h5, tmp_path, target, name):
     ir = convert(denoiser_h5, tmp_path, compress_to_fp16=True).ir
     model = ov.Core().read_model(ir)
@@ -115,7 +119,7 @@ def test_from_standard_ir(denoiser_h5, tmp_path, target, name):
         assert verify(denoiser_h5, narrow).passed
 
 
-@each_choice
+@two_choices
 @pytest.mark.parametrize("frames", [1, -1])
 @pytest.mark.in_turn("frames")
 def test_a_frame_at_a_time(spotter_h5, target, name, frames):
@@ -226,7 +230,7 @@ def test_a_formats_error_beyond_its_bound_is_a_mismatch_that_names_it(tmp_path):
     assert "rounded to int8" in verification.notes[0]
 
 
-@each_choice
+@two_choices
 def test_nncf_quantises_the_rest(spotter_h5, tmp_path, target, name):
     samples = [noise(1, 30, 42, seed=seed) for seed in range(8)]
     model = convert_model(spotter_h5, target=target, weight_format=name)

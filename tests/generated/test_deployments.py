@@ -47,7 +47,7 @@ def test_a_recipe_that_has_failed(worker, recipe, record_property):
     assert set(run(worker, [recipe], record_property)) <= {"fused", "safeguarded only"}
 
 
-@pytest.mark.parametrize("first", [nightly_unless(at < 100, at) for at in range(0, 300, SHARE)])
+@pytest.mark.parametrize("first", [nightly_unless(at == 0, at) for at in range(0, 300, SHARE)])
 def test_a_few_recipes(worker, first, record_property):
     assert run(worker, map(drawn, range(first, first + SHARE)), record_property)["fused"] > SHARE / 2
 

@@ -244,6 +244,7 @@ class TestCudnnRNN(CommonTFLayerTest):
         )
 
 
+@pytest.mark.in_turn("runs", "lengths", "directions", "dtype")
 class TestCudnnRNNWithoutTheHook(WithoutTheHook, TestCudnnRNN):
     pass
 

@@ -73,6 +73,7 @@ class TestFusingSavedIR(ScenarioTest):
 
     @pytest.mark.parametrize("name", MODELS)
     @pytest.mark.parametrize("precision", ["FP32", "FP16"])
+    @pytest.mark.in_turn("precision")
     def test_tf1_graph(self, name):
         scenario = CATALOGUE[name].scenario
         if name == "keras-lstm_mask_all_states":  # stock made a cell of the step that Keras runs only for its shape

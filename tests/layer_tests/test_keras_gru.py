@@ -17,10 +17,14 @@ QUICK = (
     "lstm_mask_bidi_states lstm_mask_one_row lstm_mask_relu lstm_mask_relu_last_c lstm_hard_sigmoid rnn_relu "
     "rnn_unrolled rnn_bidi_concat rnn_mask_all_states_backwards rnn_linear mixed_stack mixed_cells"
 )
+REPEATS = (  # they only cross options that other rows have
+    "implementation_2 reset_before_2 no_bias_reset_before last_only_backwards unrolled_reset_before bidi_mul bidi_ave "
+    "mask_reset_before mask_initial_state_last_only hard_sigmoid_reset_before hard_sigmoid_relu time_major_bidi"
+)
 
 
 def runs_by_default(name):
-    return name not in OTHER_CELLS or name in QUICK.split()
+    return name in QUICK.split() if name in OTHER_CELLS else name not in REPEATS.split()
 
 
 def can_write(name, writer):

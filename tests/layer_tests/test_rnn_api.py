@@ -67,11 +67,16 @@ LSTM_CELLS = {"lstm": RNN.LSTMCell, "basic": partial(RNN.BasicLSTMCell, forget_b
 LSTM_WRITERS = [f"{cell}-{version}" for cell in LSTM_CELLS for version in (1, 2)]
 LSTMS, RNNS = rnn_api.for_kind("LSTM"), rnn_api.for_kind("RNN")
 QUICK = {"lengths_huge_state", "bidi", "bidi_lengths", "raw_rnn", "static_rnn", "static_rnn_lengths", "one_step"}
+# The default run has all rows as TensorFlow 1.15 wrote them.
+IN_A_WHILE = QUICK | {"static_shapes", "dynamic_shapes", "time_major", "fed_state", "lengths_nan_padding", "multi"}
+IN_A_WHILE |= {"last_output", "state_only", "encoder_decoder", "dropout_tensor_rate", "residual"}
 DECODER_CELLS = {"GRU": RNN.GRUCell, "LSTM": RNN.LSTMCell, "RNN": RNN.BasicRNNCell}
 
 
 class TestRnnApi(ScenarioTest):
-    @pytest.mark.parametrize(("name", "kind"), taking_turns(rnn_api.LOOPS | rnn_api.WRAPPERS, KITS))
+    @pytest.mark.parametrize(
+        ("name", "kind"), taking_turns(rnn_api.LOOPS | rnn_api.WRAPPERS, KITS, quick=IN_A_WHILE.__contains__)
+    )
     def test_while(self, name, kind):
         self.check_from_session(rnn_api.FOR_EVERY_CELL[name], KITS[kind])
 

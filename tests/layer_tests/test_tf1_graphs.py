@@ -14,7 +14,7 @@ TRAINING_GRAPH = "gru-dropout_flag"
 
 def runs_by_default(turn, name):
     """All of GRUCell and of the cells' options. The rest repeat those, or the rows of test_keras_gru.py."""
-    return name.startswith(("gru-", "cells-")) or turn % 3 == 0
+    return name.startswith(("gru-", "cells-")) or turn % (7 if name.startswith(tuple(CELL_KINDS)) else 3) == 0
 
 
 GRAPHS = [nightly_unless(runs_by_default(*row), row[1]) for row in enumerate(CATALOGUE) if row[1] != TRAINING_GRAPH]

@@ -12,6 +12,7 @@ import openvino as ov
 import pytest
 import tensorflow as tf
 import tf_keras
+from quick_keras import only_the_signature
 from tensorflow.lite.tools import flatbuffer_utils
 from user_models import FEATURES, HIDDEN, keras_model, noise, randomised
 
@@ -27,6 +28,7 @@ FLEX = {
 ONE_ROW = {"_experimental_default_to_single_batch_in_tensor_list_ops": True}  # which leaves the input's batch open
 
 
+@only_the_signature()
 def converted(model, ops=None, **settings):
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     converter.target_spec.supported_ops = ops or converter.target_spec.supported_ops
@@ -138,7 +140,8 @@ def test_each_signature_can_be_chosen(tmp_path):
     factors = {"once": 1, "twice": 2}
     functions = {name: tf.function(lambda x, f=f: {"x": f * original(x)}) for name, f in factors.items()}
     signatures = {name: function.get_concrete_function(spec) for name, function in functions.items()}
-    tf.saved_model.save(original, tmp_path / "saved", signatures)
+    with only_the_signature():
+        tf.saved_model.save(original, tmp_path / "saved", signatures)
     path = saved(tmp_path, tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved")).convert())
     with pytest.raises(Error, match="the signatures 'once', 'twice'"):
         convert_model(path)
