@@ -25,14 +25,13 @@ include(native/kernel/kernel.cmake)
 add_library(plugin OBJECT
   native/conversion_notes.cpp
   native/extension.cpp
-  native/ops/gru_kernel_1.cpp
-  native/ops/gru_kernel_3.cpp
+  native/ops/earlier_versions.cpp
+  native/ops/gru_kernel.cpp
   native/ops/kernel_op.cpp
-  native/ops/program_op.cpp
-  native/ops/program_text.cpp
   native/ops/registration.cpp
   native/ops/replacements.cpp
   native/ops/sequence_kernel.cpp
+  native/ops/standard_ports.cpp
   native/python_host.cpp
   native/stock_translator.cpp
   native/translators/block_moves.cpp

@@ -183,7 +183,7 @@ def open_job(model: Any, device: str = "CPU", **options: Unpack[Options]) -> Ite
             options["allow_code"],
             stateful,
             options["example_input"],
-            for_kernel=options["target"] == "kernel",
+            target.gains_on,
         )
         source = open_model(model, request)
         job = Job(source, target, devices, stateful, options["explicit_state"], options["windowed"], Path(scratch))

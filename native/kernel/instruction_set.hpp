@@ -11,7 +11,7 @@ namespace ov_gru::kernel {
 constexpr size_t kCacheLine = 64 / sizeof(float);
 constexpr size_t kApart = 128;  // bytes between what two threads write: processors fetch cache lines in pairs
 
-enum class Activation { kSigmoid, kTanh, kRelu, kHardSigmoid, kLinear, kSoftmax };
+enum class Activation { kSigmoid, kTanh, kRelu, kHardSigmoid, kLinear, kSoftsign, kElu, kSelu };
 
 struct Range {
     size_t begin;
@@ -78,74 +78,9 @@ struct Encoding {
     void (*multiply)(const Product&);
 };
 
-struct Variant {
-    Activation gate_activation;
-    Activation candidate_activation;
-    bool reset_after;
-    bool reverse;
-    bool scores_candidate;  // whether a score scales the candidate's share, rather than the state's
-};
-
-// Columns are ordered as a step consumes them:
-//
-//     W, and R with reset after    z r c  z r c  ...
-//     R with reset before          z r  z r  ...  c  c  ...
-struct PackedCell {
-    Variant variant;
-    size_t hidden;
-    size_t blocks;
-    bool is_projected;  // its only source is x·Wᵀ already, and `input` holds nothing but biases
-    Columns input;
-    Columns recurrent;
-};
-
-// One call's operands of a GRU. Those that it lacks are null.
-struct Sequence {
-    size_t batch;
-    size_t steps;
-    Sources x;
-    const uint8_t* mask;  // [N, T]
-    View score;
-    View every_step;
-    View projections;  // that another thread has made, for one row that one part runs
-};
-
-// [N, stride] each. Rows are aligned and padded to whole vectors.
-struct States {
-    size_t stride;
-    float* by_turns[2];  // a step reads one and writes the other
-    float* reset;        // r * h, where the reset gate comes first
-    bool start_at_zero;
-};
-
-// What one thread computes of each step: at most kMaxRows rows of the batch, and some of their blocks.
-struct alignas(kApart) Part {
-    const PackedCell* cell;
-    const Sequence* sequence;
-    const States* states;
-    Range rows;
-    Range blocks;
-    size_t chunk;        // the steps that are projected at once: a power of two, with at most kMaxRows rows in all
-    float* projections;  // three vectors for each live row of the chunk and each block
-    float* sums;         // three vectors for each row and block
-    uint8_t first_projection[kMaxRows];  // of each step of the chunk
-};
-
-// y = f(x·Wᵀ + b), into rows that are padded to whole vectors and follow each other.
-struct Dense {
-    Sources x;
-    Columns weights;
-    Activation activation;
-    View y;
-};
-
-struct LayerCode {
-    size_t lanes;
-    // A step has one phase where the reset gate comes after the product, and two where it comes before. A phase may
-    // start once the one before it is finished for all blocks of its rows.
-    void (*run_phases)(Part&, Range phases);
-    // A position counts the steps of all rows.
-    void (*run_dense)(const Dense&, Range positions);
-};
+// A layer's vector code, for a job that its own file declares. That file is compiled once as the rest of the library
+// is, and once for each width of vectors, with OV_GRU_LANES defined, to specialise this.
+template <typename Job, size_t Lanes>
+void run_vectors(const Job& job, Range range);
 
 }  // namespace ov_gru::kernel

@@ -4,11 +4,9 @@
 
 #include <memory>
 #include <mutex>
-#include <variant>
 #include <vector>
 
 #include "kernel/program.hpp"
-#include "kernel/recurrence.hpp"
 #include "kernel/schedule.hpp"
 
 namespace ov_gru::kernel {
@@ -18,37 +16,35 @@ class Network {
 public:
     class Call;
 
-    // Each of the weights holds those of all layers, one after the other.
-    Network(std::shared_ptr<const Program> program, Weights weights);
+    Network(Program program, const Pools& pools);
 
 private:
     // What a call works in. The next call takes it over, and so allocates nothing unless it is larger.
     struct Workspace {
         struct alignas(kApart) OfLayer {  // threads write to different ones
             std::vector<View> sources;
-            Buffer result;
-            Recurrence::Scratch scratch;
-            View state;  // so far
+            std::shared_ptr<void> scratch;
         };
         std::vector<View> values;
+        std::vector<Buffer> buffers;        // by value
         std::vector<const uint8_t*> masks;  // by value
         std::vector<View> destinations;     // for each part of each output
         std::vector<OfLayer> layers;
-        OfLayer ahead;  // for the projections that one thread of a pipeline makes for the other
+        OfLayer leader;  // for what one thread of a pipeline does ahead for the other
+        Buffer ahead;
     };
 
-    struct Stage {
-        std::variant<std::monostate, Recurrence, PackedMatrix> weights;
-        bool is_read = false;                 // its result, by a later layer
-        std::optional<size_t> destination{};  // the first part of an output that its result is
+    struct Need {
+        bool is_read = false;                 // by a layer
+        std::optional<size_t> destination{};  // a part of an output that the value is
     };
 
-    size_t most_recurrent_bytes(const Run& run) const;
+    size_t most_bytes_per_step(const Run& run) const;
 
-    const std::shared_ptr<const Program> program_;
+    const Program program_;
     const InstructionSet instruction_set_;
     const std::vector<Run> runs_;
-    std::vector<Stage> stages_;
+    std::vector<Need> needs_;  // by value
     std::vector<ValueId> output_parts_;
     mutable std::mutex mutex_;
     mutable std::vector<std::unique_ptr<Workspace>> idle_;
@@ -67,15 +63,14 @@ public:
     void run();
 
 private:
-    void place_result(size_t index);
+    void place_results(const Line& line);
     void run_layers(const Run& run, size_t threads);
     void run_pipeline(const Run& run, size_t steps);
-    // Only a batch of one row may have its steps run in several calls.
-    void run_layer(size_t index, Range steps, size_t threads, const View& projections = {});
+    void run_layer(size_t index, Range steps, size_t threads, const View& ahead = {});
     Sources sources_of(size_t index, Range steps, std::vector<View>& views) const;
 
     const Network& network_;
-    const std::vector<Layer>& layers_;
+    const std::vector<Line>& lines_;
     const size_t batch_;
     std::unique_ptr<Workspace> space_;
     size_t inputs_ = 0, outputs_ = 0;

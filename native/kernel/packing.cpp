@@ -27,60 +27,62 @@ std::shared_ptr<const Buffer> shared(Buffer buffer) {
     return fresh;
 }
 
-size_t weight_count(const Matrix& matrix) {
-    return matrix.gates * matrix.units * matrix.depth;
-}
-
-bool suits(const Encoding& encoding, const Matrix& matrix) {
+bool suits(const Encoding& encoding, const Matrix& matrix, Use::Factors factors) {
     // A matrix that lies in the nearest cache gains nothing from being small, and rounding a row of factors pays only
     // for enough weights: more where each step waits for it.
     constexpr size_t kFewestToNarrow = 10'000, kLeastDepth = 32, kLeastOutputs = 48;
 
-    const bool is_large = weight_count(matrix) >= kFewestToNarrow;
+    const bool is_large = matrix.size() >= kFewestToNarrow;
     if (encoding.format == Format::kExact) {
         return is_large || encoding.weight_bytes == sizeof(float);
     }
-    const bool pays = (is_large || matrix.factors == Matrix::kInputs) && matrix.depth >= kLeastDepth &&
+    const bool pays = (is_large || factors == Use::kInputs) && matrix.depth >= kLeastDepth &&
                       matrix.gates * matrix.units >= kLeastOutputs;
     return encoding.format == matrix.format && pays &&
-           (matrix.factors != Matrix::kUnboundedState || encoding.is_for_unbounded_states);
+           (factors != Use::kUnboundedState || encoding.is_for_unbounded_states);
 }
 
 }  // namespace
 
-PackedMatrix::PackedMatrix(const Matrix& matrix, const InstructionSet& instruction_set) {
+PackedMatrix::PackedMatrix(const Matrix& matrix, const Use& use, const Pools& pools,
+                           const InstructionSet& instruction_set) {
     for (const Encoding* encoding : instruction_set.encodings) {
-        if (suits(*encoding, matrix) && pack(matrix, *encoding, instruction_set.lanes)) {
+        if (suits(*encoding, matrix, use.factors) && pack(matrix, use, pools, *encoding, instruction_set.lanes)) {
             return;
         }
     }
 }
 
-bool PackedMatrix::pack(const Matrix& matrix, const Encoding& encoding, size_t lanes) {
+bool PackedMatrix::pack(const Matrix& matrix, const Use& use, const Pools& pools, const Encoding& encoding,
+                        size_t lanes) {
     const size_t header = (1 + encoding.has_scales) * lanes, lane_bytes = encoding.group * encoding.weight_bytes;
     const size_t groups = divide_up(matrix.depth, encoding.group);
     const size_t stride = padded_stride(header + groups * lanes * lane_bytes / sizeof(float));
-    const size_t columns_size = matrix.gates * divide_up(matrix.units, lanes) * stride;
+    const size_t blocks = divide_up(matrix.units, lanes), first = std::min(use.first_gates, matrix.gates);
+    const size_t columns_size = matrix.gates * blocks * stride;
     const size_t size = columns_size + (encoding.has_scales ? matrix.depth : 0);
-    const float* factor_scales = matrix.scales ? matrix.scales + matrix.gates * matrix.units : nullptr;
+    const float* scales = matrix.scales ? matrix.scales->in(pools) : nullptr;
+    const float* factor_scales = scales ? scales + matrix.gates * matrix.units : nullptr;
 
     // Most weights that an encoding cannot hold show in the first row, which spares allocating for all.
-    if (!matrix.scales && !encoding.pack(matrix.weights, matrix.depth, 0, Buffer().reserve(stride))) {
+    if (!scales && !encoding.pack(matrix.weights.in(pools), matrix.depth, 0, Buffer().reserve(stride))) {
         return false;
     }
     Buffer buffer;
     std::fill_n(buffer.reserve(size), size, 0.0f);
     std::vector<float> scaled(matrix.depth);
     for (size_t row = 0; row < matrix.gates * matrix.units; ++row) {
-        const size_t gate = row / matrix.units, unit = row % matrix.units, lane = unit % lanes;
-        const float* weights = matrix.weights + row * matrix.depth;
-        float* column = buffer.data() + matrix.column(gate, unit / lanes) * stride;
-        column[lane] = matrix.bias(gate, unit);
+        const size_t gate = row / matrix.units, unit = row % matrix.units, lane = unit % lanes, block = unit / lanes;
+        const size_t place =
+            gate < first ? first * block + gate : first * blocks + (matrix.gates - first) * block + gate - first;
+        const float* weights = matrix.weights.in(pools) + row * matrix.depth;
+        float* column = buffer.data() + place * stride;
+        column[lane] = row < use.first_biased ? 0 : use.biases[row - use.first_biased];
         if (encoding.has_scales) {
-            column[lanes + lane] = matrix.scales[row];
-        } else if (matrix.scales) {
+            column[lanes + lane] = scales[row];
+        } else if (scales) {
             for (size_t k = 0; k < matrix.depth; ++k) {
-                scaled[k] = weights[k] * matrix.scales[row] * factor_scales[k];
+                scaled[k] = weights[k] * scales[row] * factor_scales[k];
             }
             weights = scaled.data();
         }
@@ -91,7 +93,7 @@ bool PackedMatrix::pack(const Matrix& matrix, const Encoding& encoding, size_t l
     std::copy_n(factor_scales, size - columns_size, buffer.data() + columns_size);
     buffer_ = shared(std::move(buffer));
     columns_ = {buffer_->data(), stride, buffer_->data() + columns_size, encoding.multiply};
-    weight_bytes_ = weight_count(matrix) * encoding.weight_bytes;
+    weight_bytes_ = matrix.size() * encoding.weight_bytes;
     return true;
 }
 

@@ -2,27 +2,44 @@
 
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <optional>
 
 #include "kernel/buffer.hpp"
 #include "kernel/processor.hpp"
 
 namespace ov_gru::kernel {
 
-// [gates · units, depth], with a bias for each row.
-struct Matrix {
-    enum Factors { kInputs, kBoundedState, kUnboundedState };
+// A node's weight ports, in f32. Each holds any number of tensors.
+using Pools = std::vector<const float*>;
 
+struct Tensor {
+    size_t pool;
+    size_t offset;
+
+    const float* in(const Pools& pools) const { return pools[pool] + offset; }
+};
+
+// [gates · units, depth]
+struct Matrix {
     size_t gates;
     size_t units;
     size_t depth;
-    const float* weights;
-    Format format;
+    Tensor weights{};
+    Format format = Format::kExact;
     // With int8, a weight stands for itself times its row's scale and its column's. The rows' come first.
-    const float* scales;
-    std::function<float(size_t gate, size_t unit)> bias;
-    std::function<size_t(size_t gate, size_t block)> column;
+    std::optional<Tensor> scales{};
+
+    size_t size() const { return gates * units * depth; }
+};
+
+// How a layer uses a matrix.
+struct Use {
+    enum Factors { kInputs, kBoundedState, kUnboundedState };
+
+    const float* biases;  // for each row from `first_biased` on
+    size_t first_biased = 0;
+    size_t first_gates = SIZE_MAX;  // the columns of these come first, block by block, and then those of the others
     Factors factors = kInputs;
 };
 
@@ -31,13 +48,13 @@ class PackedMatrix {
 public:
     PackedMatrix() = default;
     // In the first of the instruction set's encodings that suits the matrix.
-    PackedMatrix(const Matrix& matrix, const InstructionSet& instruction_set);
+    PackedMatrix(const Matrix& matrix, const Use& use, const Pools& pools, const InstructionSet& instruction_set);
 
     Columns columns() const { return columns_; }
     size_t weight_bytes() const { return weight_bytes_; }
 
 private:
-    bool pack(const Matrix& matrix, const Encoding& encoding, size_t lanes);
+    bool pack(const Matrix& matrix, const Use& use, const Pools& pools, const Encoding& encoding, size_t lanes);
 
     Columns columns_{};
     size_t weight_bytes_ = 0;

@@ -9,10 +9,10 @@ namespace ov_gru::kernel {
 
 // What kernel.cmake compiles for each instruction set.
 // clang-format off
-namespace portable    { extern const LayerCode layers; extern const Encoding f32; }
-namespace avx2        { extern const LayerCode layers; extern const Encoding f32, f16, int8_words; }
+namespace portable    { extern const Encoding f32; }
+namespace avx2        { extern const Encoding f32, f16, int8_words; }
 namespace avx2_vnni   { extern const Encoding int8_words, int8_bytes; }
-namespace avx512      { extern const LayerCode layers; extern const Encoding f32, f16, f16_by_halves, int8_words; }
+namespace avx512      { extern const Encoding f32, f16, f16_by_halves, int8_words; }
 namespace avx512_vnni { extern const Encoding int8_words, int8_bytes; }
 namespace avx512_bf16 { extern const Encoding bf16; }
 // clang-format on
@@ -29,12 +29,12 @@ InstructionSet extended(InstructionSet base, const char* name, std::initializer_
 
 // From the least to the most capable.
 std::vector<InstructionSet> supported() {
-    std::vector<InstructionSet> sets{{portable::layers, "portable", {&portable::f32}}};
+    std::vector<InstructionSet> sets{{"portable", 4, {&portable::f32}}};
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c")) {
         return sets;
     }
-    sets.push_back({avx2::layers, "avx2", {&avx2::int8_words, &avx2::f16, &avx2::f32}});
+    sets.push_back({"avx2", 8, {&avx2::int8_words, &avx2::f16, &avx2::f32}});
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avxvnni")) {
         sets.push_back(extended(sets.back(), "avx2_vnni", {&avx2_vnni::int8_bytes, &avx2_vnni::int8_words}));
     }
@@ -42,7 +42,7 @@ std::vector<InstructionSet> supported() {
                              __builtin_cpu_supports("avx512vl"))) {
         return sets;
     }
-    sets.push_back({avx512::layers, "avx512", {&avx512::int8_words, &avx512::f16, &avx512::f32}});
+    sets.push_back({"avx512", 16, {&avx512::int8_words, &avx512::f16, &avx512::f32}});
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512vnni")) {
         sets.push_back(extended(sets.back(), "avx512_vnni", {&avx512_vnni::int8_bytes, &avx512_vnni::int8_words}));
     }

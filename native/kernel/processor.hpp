@@ -8,9 +8,20 @@
 
 namespace ov_gru::kernel {
 
-struct InstructionSet : LayerCode {
+struct InstructionSet {
     const char* name;
+    size_t lanes;
     std::vector<const Encoding*> encodings;  // the preferred first. The last holds any weights
+
+    template <typename Job>
+    void run(const Job& job, Range range) const {
+#if defined(__x86_64__)
+        if (lanes > 4) {
+            return lanes == 8 ? run_vectors<Job, 8>(job, range) : run_vectors<Job, 16>(job, range);
+        }
+#endif
+        run_vectors<Job, 4>(job, range);
+    }
 };
 
 // The best that the processor has, or the one that the environment variable OV_GRU_KERNEL_ISA names.

@@ -1,84 +1,28 @@
 #include "kernel/program.hpp"
 
 #include <algorithm>
-#include <stdexcept>
+
+#include "kernel/statement.hpp"
 
 namespace ov_gru::kernel {
-namespace {
 
-constexpr size_t kWidest = 1 << 24;  // so that no count of weights overflows
-
-void require(bool holds, const char* expectation) {
-    if (!holds) {
-        throw std::invalid_argument(std::string("expected ") + expectation);
-    }
+size_t checked_width(size_t width) {
+    require(width > 0 && width <= 1 << 24, "a width from 1 to 16777216");
+    return width;
 }
 
-void require_width(size_t width) {
-    require(width > 0 && width <= kWidest, "a width from 1 to 16777216");
-}
-
-}  // namespace
-
-WeightCounts weight_counts(const Layer& layer) {
-    const size_t units = layer.units;
-    switch (layer.kind) {
-        case Layer::kGru:
-            return {layer.is_projected ? 0 : 3 * units * layer.width, 3 * units * units,
-                    (3 + layer.variant.reset_after) * units,
-                    (layer.is_projected ? 0 : 3 * units + layer.width) + 3 * units + units};
-        case Layer::kDense:
-            return {units * layer.width, 0, units, units + layer.width};
-        default:
-            return {};
+Program::Program(const ProgramText& text) {
+    for (const auto& word : split(text.inputs, ' ')) {
+        add_input(word);
     }
-}
-
-bool reads(const Layer& layer, ValueId value) {
-    return std::count(layer.sources.begin(), layer.sources.end(), value) || layer.start == value ||
-           layer.score == value;
-}
-
-ValueId Program::add_input(Value::Kind kind, size_t width) {
-    require_width(width);
-    values_.push_back({kind, width, input_count_});
-    return input_count_++;
-}
-
-ValueId Program::add_layer(Layer layer) {
-    const Value x = join(layer.sources);
-    layer.width = x.width;
-    layer.units = layer.kind == Layer::kBlank ? x.width : layer.units;
-    require_width(layer.units);
-    require(layer.kind != Layer::kBlank || (layer.mask && layer.sources.size() == 1), "one source and a mask");
-    if (layer.start) {
-        const Value& start = values_[*layer.start];
-        require(start.kind == Value::kRows && start.width == layer.units, "a start of rows as wide as the layer");
+    pool_ends_ = pool_sizes_;
+    for (const auto& statement : split(text.layers, ';')) {
+        lines_.push_back(Statement(*this, statement).read());
     }
-    if (layer.mask) {
-        require(values_[*layer.mask].kind == Value::kMask && x.kind == Value::kSteps, "a mask, over steps");
-        synchronise(*layer.mask, layer.sources[0]);
+    for (const auto& word : split(text.outputs, ' ')) {
+        outputs_.push_back(joined(word));
     }
-    if (layer.score) {
-        require(values_[*layer.score].width == 1, "a score of width 1");
-        join({*layer.score, layer.sources[0]});
-    }
-    layer.result = values_.size();
-    values_.push_back({x.kind, layer.units, values_[layer.sources[0]].clock});
-    if (layer.kind == Layer::kGru) {
-        values_.push_back({Value::kRows, layer.units, 0});
-    }
-    const auto counts = weight_counts(layer);
-    weights_ = {weights_.input + counts.input, weights_.recurrent + counts.recurrent, weights_.biases + counts.biases,
-                weights_.scales + counts.scales};
-    require(weights_.input + weights_.recurrent < kWidest * kWidest, "fewer weights");
-    layers_.push_back(std::move(layer));
-    return layers_.back().result;
-}
-
-void Program::add_output(std::vector<ValueId> parts) {
-    join(parts);
-    outputs_.push_back(std::move(parts));
+    require(!lines_.empty() && !outputs_.empty(), "at least one layer and one output");
 }
 
 size_t Program::width_of(const std::vector<ValueId>& parts) const {
@@ -89,23 +33,52 @@ size_t Program::width_of(const std::vector<ValueId>& parts) const {
     return width;
 }
 
-Value Program::join(const std::vector<ValueId>& parts) {
-    require(!parts.empty(), "at least one value");
-    const Value::Kind kind = values_[parts[0]].kind;
-    for (const ValueId part : parts) {
-        require(values_[part].kind == kind && kind != Value::kMask, "values that are all steps or all rows");
+void Program::add_input(const std::string& word) {
+    if (word == "weights") {
+        require(values_.empty(), "the weights before the other inputs");
+        return pool_sizes_.push_back(0);
+    }
+    const auto [name, width] = cut(word, ':');
+    const auto kind = meaning_of<Value::Kind>(
+        "input", name, {{"steps", Value::kSteps}, {"rows", Value::kRows}, {"mask", Value::kMask}});
+    add_value("x" + std::to_string(input_count_), {kind, word == "mask" ? 1 : number_of(name, width), input_count_});
+    ++input_count_;
+}
+
+ValueId Program::add_value(const std::string& name, Value value) {
+    checked_width(value.width);
+    values_.push_back(value);
+    return names_[name] = values_.size() - 1;
+}
+
+ValueId Program::named(const std::string& name) const {
+    const auto found = names_.find(name);
+    if (found == names_.end()) {
+        refuse_unknown("value", name);
+    }
+    return found->second;
+}
+
+std::vector<ValueId> Program::joined(const std::string& word) {
+    std::vector<ValueId> parts;
+    for (const auto& name : split(word, '+')) {
+        parts.push_back(named(name));
+        const Value::Kind kind = values_[parts.back()].kind;
+        require(kind == values_[parts[0]].kind && kind != Value::kMask, "values that are all steps or all rows");
         if (kind == Value::kSteps) {
-            synchronise(part, parts[0]);
+            synchronise(parts.back(), parts[0]);
         }
     }
-    require_width(width_of(parts));
-    return {kind, width_of(parts), values_[parts[0]].clock};
+    require(!parts.empty(), "at least one value");
+    checked_width(width_of(parts));
+    return parts;
 }
 
 void Program::synchronise(ValueId one, ValueId other) {
     const ValueId a = values_[one].clock, b = values_[other].clock;
-    for (Value& value : values_) {
-        value.clock = value.clock == std::max(a, b) ? std::min(a, b) : value.clock;
+    for (size_t value = 0; a != b && value < values_.size(); ++value) {
+        ValueId& clock = values_[value].clock;
+        clock = clock == std::max(a, b) ? std::min(a, b) : clock;
     }
 }
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
+#include "kernel/layers/dense.hpp"
 #include "kernel/lockstep.hpp"
-#include "kernel/schedule.hpp"
 #include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
 namespace {
-
-constexpr size_t kCandidate = 2;
 
 // How the work is dealt out. Groups of rows are independent; the slices of one group's blocks run in lockstep.
 // A team has a thread for each slice, and takes its groups one after the other.
@@ -25,15 +23,15 @@ size_t rows_worth_a_thread(size_t weight_bytes) {
     return kilobytes <= 256 ? 1 : kilobytes <= 1024 ? 4 : 16;
 }
 
-Plan plan(const Layer& layer, size_t recurrent_bytes, size_t blocks, const Sequence& sequence, size_t threads) {
+Plan plan(size_t cost, size_t recurrent_bytes, size_t blocks, const Sequence& sequence, size_t threads) {
     constexpr size_t kWorthASlice = 22'000;  // the cost that pays for meeting the others after each phase
 
-    threads = threads_for(sequence.batch * sequence.steps * cost_of(layer), threads);
+    threads = threads_for(sequence.batch * sequence.steps * cost, threads);
     if (threads == 1) {
         return {1, divide_up(sequence.batch, kMaxRows), 1};
     }
     const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrent_bytes), 1);
-    const size_t most_slices = std::clamp<size_t>(cost_of(layer) / kWorthASlice, 1, blocks);
+    const size_t most_slices = std::clamp<size_t>(cost / kWorthASlice, 1, blocks);
     const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
     const size_t teams = std::min(threads / slices, sequence.batch);
     return {teams, teams * divide_up(sequence.batch, teams * kMaxRows), slices};
@@ -47,68 +45,95 @@ size_t chunk_for(size_t rows) {
     return steps;
 }
 
-// Whether each step is a blend of the state with values of at most 1 in size.
-bool has_bounded_state(const Layer& layer) {
-    const auto is_share = [](Activation f) { return f == Activation::kSigmoid || f == Activation::kHardSigmoid; };
-    const Activation candidate = layer.variant.candidate_activation;
-    return is_share(layer.variant.gate_activation) && (is_share(candidate) || candidate == Activation::kTanh) &&
-           !layer.score;
-}
-
 }  // namespace
 
-Recurrence::Recurrence(const InstructionSet& instruction_set, const Layer& layer, const Weights& weights)
-    : instruction_set_(instruction_set), layer_(layer) {
-    const Variant& variant = layer.variant;
-    const size_t hidden = layer.units, width = layer.is_projected ? 0 : layer.width;
-    const size_t lanes = instruction_set.lanes, blocks = divide_up(hidden, lanes);
-    const auto interleaved = [](size_t gate, size_t block) { return 3 * block + gate; };
-    const auto candidates_last = [=](size_t gate, size_t block) {
-        return gate == kCandidate ? 2 * blocks + block : 2 * block + gate;
-    };
-    const auto input_bias = [&](size_t gate, size_t unit) { return weights.biases[gate * hidden + unit]; };
-    const auto recurrent_bias = [&](size_t gate, size_t unit) {
-        return gate == kCandidate && variant.reset_after ? weights.biases[3 * hidden + unit] : 0.0f;
-    };
-    const Matrix input{3, hidden, width, weights.input, weights.format, weights.scales, input_bias, interleaved};
-    const float* scales = weights.scales && width > 0 ? weights.scales + 3 * hidden + width : weights.scales;
-    Matrix recurrent{3, hidden, hidden, weights.recurrent, weights.format, scales, recurrent_bias, interleaved};
-    recurrent.factors = has_bounded_state(layer) ? Matrix::kBoundedState : Matrix::kUnboundedState;
-    if (!variant.reset_after) {
-        recurrent.column = candidates_last;
+bool is_bounded(Activation activation) {
+    return activation == Activation::kSigmoid || activation == Activation::kHardSigmoid ||
+           activation == Activation::kTanh || activation == Activation::kSoftsign;
+}
+
+struct alignas(kApart) Recurrence::Scratch {
+    Buffer states;
+    Buffer sums;
+    std::vector<Part> parts;
+};
+
+Recurrence::Recurrence(Statement& statement, CellShape shape) : shape_(shape) {
+    const size_t hidden = cell_.hidden = statement.units();
+    cell_.reverse = statement.choice<bool>("direction", {{"forward", false}, {"reverse", true}});
+    cell_.is_projected = statement.says("W", "none");
+    require(!cell_.is_projected || (statement.source_count() == 1 && statement.width() == shape.gates * hidden),
+            "one source with a value for each gate and unit");
+    input_ = cell_.is_projected ? Matrix{shape.gates, hidden, 0}
+                                : statement.matrix("W", shape.gates, hidden, statement.width());
+    recurrent_ = statement.matrix("R", shape.gates, hidden, hidden);
+    biases_ = statement.tensor("B", shape.gates * hidden);
+    mask_ = statement.mask("mask");
+    states_.push_back(
+        {statement.rows("start", hidden), statement.gives("y", hidden), statement.gives_rows("h", hidden)});
+    if (shape.states > 1) {
+        states_.push_back(
+            {statement.rows("start_c", hidden), statement.gives("cs", hidden), statement.gives_rows("c", hidden)});
     }
-    input_ = PackedMatrix(input, instruction_set);
-    recurrent_ = PackedMatrix(recurrent, instruction_set);
-    cell_ = {variant, hidden, blocks, layer.is_projected, input_.columns(), recurrent_.columns()};
 }
 
-void Recurrence::project(Sources x, const View& projections) const {
-    instruction_set_.run_dense({x, cell_.input, Activation::kLinear, projections}, {0, projections.steps});
+Cost Recurrence::cost() const {
+    constexpr size_t kActivations = 4'000;  // a step waits for them, however few its units are
+    return {projection_cost(input_) + recurrent_.size() + kActivations, projection_cost(input_)};
 }
 
-View Recurrence::run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const {
-    const size_t stride = padded_stride(cell_.blocks * instruction_set_.lanes), size = sequence.batch * stride;
+void Recurrence::pack_gates(const Pools& pools, const InstructionSet& instruction_set, bool h_is_bounded,
+                            std::optional<Tensor> recurrent_bias) {
+    const Use of_state{recurrent_bias ? recurrent_bias->in(pools) : nullptr,
+                       (shape_.gates - bool(recurrent_bias)) * cell_.hidden, shape_.first_gates,
+                       h_is_bounded ? Use::kBoundedState : Use::kUnboundedState};
+    packed_input_ = PackedMatrix(input_, {biases_.in(pools)}, pools, instruction_set);
+    packed_recurrent_ = PackedMatrix(recurrent_, of_state, pools, instruction_set);
+    cell_.blocks = divide_up(cell_.hidden, instruction_set.lanes);
+    cell_.input = packed_input_.columns(), cell_.recurrent = packed_recurrent_.columns();
+    instruction_set_ = &instruction_set;
+}
+
+void Recurrence::run_ahead(Sources x, const View& projections) const {
+    instruction_set_->run(DenseJob{x, cell_.input, projections}, {0, projections.steps});
+}
+
+// The states stay in the scratch from one task of a call to the next.
+void Recurrence::run(const Task& task) const {
+    auto& scratch = task.scratch<Scratch>();
+    const size_t stride = padded_stride(cell_.blocks * instruction_set_->lanes), size = task.batch * stride;
     float* memory = scratch.states.reserve(3 * size);
-    States states{stride, {memory, memory + size}, memory + 2 * size, !start.data};
-    if (start.data == states.by_turns[1]) {
-        std::swap(states.by_turns[0], states.by_turns[1]);
-    } else if (start.data != memory) {
-        std::fill_n(memory, size, 0.0f);
-        for (size_t row = 0; start.data && row < sequence.batch; ++row) {
-            std::copy_n(start.data + row * start.row_stride, cell_.hidden, memory + row * stride);
+    const auto h_before = [=](size_t step) { return memory + step % 2 * size; };
+    const auto state_before = [&](size_t step, size_t state) {
+        return View{state == 0 ? h_before(step) : memory + 2 * size, 1, cell_.hidden, stride, 0};
+    };
+    const auto [begin, end] = task.steps;
+    const States states{
+        stride, {h_before(begin), h_before(begin + 1)}, memory + 2 * size, begin == 0 && !states_[0].start};
+
+    Sequence sequence{task.batch, end - begin, task.x, task.mask(mask_), task.at_steps(per_step_), {}, task.ahead};
+    for (size_t state = 0; state < shape_.states; ++state) {
+        sequence.every_step[state] = task.at_steps(states_[state].every_step);
+        if (begin == 0) {
+            std::fill_n(state_before(0, state).data, size, 0.0f);
+            if (const auto start = states_[state].start) {
+                copy(task.whole(*start), state_before(0, state), task.batch);
+            }
         }
     }
     if (sequence.batch > 0 && sequence.steps > 0) {
-        run_steps(sequence, states, threads, scratch);
+        run_steps(sequence, states, task.threads, scratch);
     }
-    return {states.by_turns[sequence.steps % 2], 1, cell_.hidden, stride, 0};
+    for (size_t state = 0; state < shape_.states && end == task.whole(states_[0].every_step).steps; ++state) {
+        copy(state_before(end, state), task.whole(states_[state].final), task.batch);
+    }
 }
 
 void Recurrence::run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const {
-    const Plan dealt = plan(layer_, recurrent_bytes(), cell_.blocks, sequence, threads);
-    const size_t phases = sequence.steps * (cell_.variant.reset_after ? 1 : 2);
+    const Plan dealt = plan(cost().total, bytes_per_step(), cell_.blocks, sequence, threads);
+    const size_t phases = sequence.steps * shape_.phases();
     const size_t rows = divide_up(sequence.batch, dealt.groups), chunk = chunk_for(rows);
-    const size_t row_size = 3 * divide_up(cell_.blocks, dealt.slices) * instruction_set_.lanes;
+    const size_t row_size = shape_.gates * divide_up(cell_.blocks, dealt.slices) * instruction_set_->lanes;
     const size_t sums_size = padded_stride(rows * row_size);
     const size_t part_size = sums_size + padded_stride(std::min(chunk, sequence.steps) * rows * row_size);
     float* memory = scratch.sums.reserve(dealt.teams * dealt.slices * part_size);
@@ -123,11 +148,9 @@ void Recurrence::run_steps(const Sequence& sequence, const States& states, size_
             parts[slice] = {&cell_, &sequence, &states, own_rows, blocks, chunk, sums + sums_size, sums, {}};
         }
         if (dealt.slices == 1) {
-            return instruction_set_.run_phases(*parts, {0, phases});
+            return run_phases(*parts, {0, phases});
         }
-        const auto run = [&](size_t slice, size_t phase) {
-            instruction_set_.run_phases(parts[slice], {phase, phase + 1});
-        };
+        const auto run = [&](size_t slice, size_t phase) { run_phases(parts[slice], {phase, phase + 1}); };
         Lockstep lockstep(run, dealt.slices, phases);
         in_parallel(dealt.slices, [&](size_t slice) { lockstep.join(slice); });
     };

@@ -1,52 +1,69 @@
-// A GRU's weights, packed for this processor, and the run over a sequence.
+// The layer of any cell: its operands and results, its gates' weights, and how threads share its steps.
 
 #pragma once
 
 #include <vector>
 
-#include "kernel/packing.hpp"
-#include "kernel/program.hpp"
+#include "kernel/statement.hpp"
+#include "kernel/steps.hpp"
 
 namespace ov_gru::kernel {
 
-// As OpenVINO's GRUSequence has them for one direction.
-struct Weights {
-    const float* input;      // [3H, I]
-    const float* recurrent;  // [3H, H]
-    const float* biases;     // [3H], and then the candidate's recurrent bias where the reset gate comes after
-    Format format = Format::kExact;
-    const float* scales = nullptr;  // with int8: those of W, and then those of R
-};
+// Whether its values are at most 1 in size.
+bool is_bounded(Activation activation);
 
-// Immutable, so any number of threads may run it at once.
-class Recurrence {
+class Recurrence : public Layer {
 public:
-    // What a run works in, and leaves for the next.
-    struct Scratch {
-        Buffer states;
-        Buffer sums;
-        std::vector<Part> parts;
-    };
+    Cost cost() const final;
+    Reach reach() const final { return cell_.reverse ? Reach::kAllSteps : Reach::kEarlierSteps; }
+    void run(const Task& task) const final;
 
-    // The layer must outlive it.
-    Recurrence(const InstructionSet& instruction_set, const Layer& layer, const Weights& weights);
+    size_t bytes_per_step() const final { return packed_recurrent_.weight_bytes(); }
+    size_t ahead_width() const final { return shape_.gates * cell_.blocks * instruction_set_->lanes; }
+    void run_ahead(Sources x, const View& projections) const final;
 
-    size_t recurrent_bytes() const { return recurrent_.weight_bytes(); }
+protected:
+    Recurrence(Statement& statement, CellShape shape);
 
-    // The floats that each step has in Sequence::projections.
-    size_t projection_size() const { return 3 * cell_.blocks * instruction_set_.lanes; }
-    void project(Sources x, const View& projections) const;
+    size_t units() const { return cell_.hidden; }
+    // `recurrent_bias` is added to the last gate's product with R.
+    void pack_gates(const Pools& pools, const InstructionSet& instruction_set, bool h_is_bounded,
+                    std::optional<Tensor> recurrent_bias = {});
+    virtual void run_phases(Part& part, Range phases) const = 0;
 
-    // Returns the final state, which lies in `scratch`. `start` may be the last run's, or null for zeros.
-    View run(const Sequence& sequence, const View& start, size_t threads, Scratch& scratch) const;
+    const InstructionSet* instruction_set_ = nullptr;
+    std::optional<ValueId> per_step_;
 
 private:
+    struct Scratch;
+
+    struct State {
+        std::optional<ValueId> start;
+        ValueId every_step, final;
+    };
+
     void run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const;
 
-    const InstructionSet& instruction_set_;
-    const Layer& layer_;
-    PackedMatrix input_, recurrent_;
-    PackedCell cell_;
+    const CellShape shape_;
+    Matrix input_, recurrent_;
+    Tensor biases_;
+    std::optional<ValueId> mask_;
+    std::vector<State> states_;
+    PackedMatrix packed_input_, packed_recurrent_;
+    PackedCell cell_{};
+};
+
+// `Form` is the plain data that the cell's vector code is given.
+template <typename Form>
+class RecurrenceOf : public Recurrence {
+protected:
+    using Recurrence::Recurrence;
+
+    void run_phases(Part& part, Range phases) const final {
+        instruction_set_->run(Stepping<Form>{form_, part}, phases);
+    }
+
+    Form form_{};
 };
 
 }  // namespace ov_gru::kernel

@@ -5,42 +5,38 @@
 namespace ov_gru::kernel {
 namespace {
 
-// A weight of W serves many steps while it is in a register.
-size_t projection_cost(const Layer& layer) {
-    return weight_counts(layer).input / 2;
+// Work that is most of its layer is better divided evenly, as the layer itself does.
+bool may_run_ahead(Cost cost) {
+    return cost.ahead > 0 && 5 * cost.ahead < 3 * cost.total;
 }
 
-// A projection that is most of its layer is better divided evenly, as slices do.
-bool may_project_ahead(const Layer& layer) {
-    return layer.kind == Layer::kGru && !layer.is_projected && 5 * projection_cost(layer) < 3 * cost_of(layer);
+bool have_the_same_steps(const Program& program, const Line& one, const Line& other) {
+    const Value &a = program.values()[one.sources[0]], &b = program.values()[other.sources[0]];
+    return a.kind == Value::kSteps && b.kind == Value::kSteps && a.clock == b.clock;
 }
 
-size_t clock_of(const Program& program, const Layer& layer) {
-    return program.values()[layer.result].clock;
-}
-
-bool has_steps(const Program& program, const Layer& layer) {
-    return program.values()[layer.result].kind == Value::kSteps;
-}
-
+// A layer that needs only its own step divides its steps among the threads instead.
 bool are_twins(const Program& program, size_t first) {
-    if (first + 1 == program.layers().size()) {
+    if (first + 1 == program.lines().size()) {
         return false;
     }
-    const Layer &one = program.layers()[first], &other = program.layers()[first + 1];
-    return one.kind == Layer::kGru && other.kind == Layer::kGru && cost_of(one) == cost_of(other) &&
-           has_steps(program, one) && has_steps(program, other) && clock_of(program, one) == clock_of(program, other) &&
-           !reads(other, one.result) && !reads(other, one.result + 1);
+    const Line &one = program.lines()[first], &other = program.lines()[first + 1];
+    return one.layer->reach() != Reach::kOwnStep && other.layer->reach() != Reach::kOwnStep &&
+           one.layer->cost().total == other.layer->cost().total && have_the_same_steps(program, one, other) &&
+           *std::max_element(other.operands.begin(), other.operands.end()) < one.results.begin;
 }
 
 // The end of the layers from `first` on that need, for each step, nothing but the steps up to it.
 size_t end_of_forward(const Program& program, size_t first) {
-    const auto& layers = program.layers();
+    const auto& lines = program.lines();
+    const auto follows_the_last_step = [&](ValueId value) {
+        return value >= lines[first].results.begin && program.values()[value].kind == Value::kRows;
+    };
     size_t end = first;
-    for (; end < layers.size() && !are_twins(program, end); ++end) {
-        const Layer& layer = layers[end];
-        if (!has_steps(program, layer) || layer.variant.reverse || layer.start >= layers[first].result ||
-            clock_of(program, layer) != clock_of(program, layers[first])) {
+    for (; end < lines.size() && !are_twins(program, end); ++end) {
+        const Line& line = lines[end];
+        if (line.layer->reach() == Reach::kAllSteps || !have_the_same_steps(program, line, lines[first]) ||
+            std::any_of(line.operands.begin(), line.operands.end(), follows_the_last_step)) {
             break;
         }
     }
@@ -50,7 +46,7 @@ size_t end_of_forward(const Program& program, size_t first) {
 Run run_of(const Program& program, Run::Kind kind, Range layers) {
     Run run{kind, layers, layers.begin + 1, false, 0};
     for (size_t index = layers.begin; index < layers.end; ++index) {
-        run.cost += cost_of(program.layers()[index]);
+        run.cost += program.lines()[index].layer->cost().total;
     }
     return run;
 }
@@ -59,34 +55,27 @@ Run run_of(const Program& program, Run::Kind kind, Range layers) {
 std::optional<Run> pipeline_of(const Program& program, Range layers) {
     Run run = run_of(program, Run::kPipeline, layers);
     size_t before = 0, slower = run.cost;
-    const auto consider = [&](size_t second, bool projects_ahead, size_t first_share) {
+    const auto consider = [&](size_t second, bool runs_ahead, size_t first_share) {
         if (const size_t larger = std::max(first_share, run.cost - first_share); larger < slower) {
-            slower = larger, run.second = second, run.projects_ahead = projects_ahead;
+            slower = larger, run.second = second, run.runs_ahead = runs_ahead;
         }
     };
     for (size_t second = layers.begin; second < layers.end; ++second) {
-        const Layer& layer = program.layers()[second];
+        const Cost cost = program.lines()[second].layer->cost();
         consider(second, false, before);
-        if (may_project_ahead(layer)) {
-            consider(second, true, before + projection_cost(layer));
+        if (may_run_ahead(cost)) {
+            consider(second, true, before + cost.ahead);
         }
-        before += cost_of(layer);
+        before += cost.total;
     }
     return 3 * slower < 2 * run.cost ? std::optional(run) : std::nullopt;
 }
 
 }  // namespace
 
-size_t cost_of(const Layer& layer) {
-    constexpr size_t kActivations = 4'000;  // a step waits for them, however few its units are
-
-    const size_t activations = layer.kind == Layer::kGru ? kActivations : layer.units;
-    return projection_cost(layer) + weight_counts(layer).recurrent + activations;
-}
-
 std::vector<Run> schedule(const Program& program) {
     std::vector<Run> runs;
-    for (size_t first = 0; first < program.layers().size(); first = runs.back().layers.end) {
+    for (size_t first = 0; first < program.lines().size(); first = runs.back().layers.end) {
         if (are_twins(program, first)) {
             runs.push_back(run_of(program, Run::kTwins, {first, first + 2}));
         } else {

@@ -8,9 +8,6 @@
 
 namespace ov_gru::kernel {
 
-// For one step of one row, in multiply-adds that each wait for their weight.
-size_t cost_of(const Layer& layer);
-
 // Consecutive layers. Unless they are alone, those from `second` on may have a thread of their own.
 struct Run {
     enum Kind {
@@ -22,8 +19,8 @@ struct Run {
     Kind kind;
     Range layers;
     size_t second;
-    bool projects_ahead;  // whether the first thread also makes the input projection of layer `second`
-    size_t cost;          // of all its layers
+    bool runs_ahead;  // whether the first thread also does what it can ahead of layer `second`
+    size_t cost;      // of all its layers
 };
 
 std::vector<Run> schedule(const Program& program);

@@ -9,7 +9,7 @@
 
 namespace ov_gru::kernel {
 
-// How many of the threads it pays to hand work of this cost to. schedule.hpp has the unit.
+// How many of the threads it pays to hand work of this cost to. layer.hpp has the unit.
 inline size_t threads_for(size_t cost, size_t threads) {
     constexpr size_t kWorthAThread = 200'000;
     return std::clamp<size_t>(cost / kWorthAThread, 1, threads);

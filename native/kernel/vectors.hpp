@@ -116,6 +116,10 @@ inline Vector tanh(Vector x) {
     return exp_plus(x + x, -1) / exp_plus(x + x, 1);
 }
 
+inline Vector elu(Vector x, float above, float below) {
+    return x > 0 ? above * x : below * exp_plus(x, -1);
+}
+
 // Calls `loop` with the activation's function, which keeps the choice out of the loop.
 template <typename Loop>
 inline void with_function(Activation activation, const Loop& loop) {
@@ -129,8 +133,13 @@ inline void with_function(Activation activation, const Loop& loop) {
         case Activation::kHardSigmoid:
             return loop([](Vector x) { return at_most(at_least(0.2f * x + 0.5f, 0), 1); });
         case Activation::kLinear:
-        case Activation::kSoftmax:  // which is for whole rows
             return loop([](Vector x) { return x; });
+        case Activation::kSoftsign:
+            return loop([](Vector x) { return x / (1.0f + Vector(Bits(x) & 0x7fffffff)); });
+        case Activation::kElu:
+            return loop([](Vector x) { return elu(x, 1, 1); });
+        case Activation::kSelu:
+            return loop([](Vector x) { return elu(x, 1.05070099f, 1.75809934f); });
     }
 }
 

@@ -7,10 +7,10 @@
 
 namespace ov_gru {
 
-// Every version of every operation that saved IR may name.
+// Those that are written, and a reader for each earlier version that saved IR may name.
 std::vector<ov::Extension::Ptr> kernel_operations();
 
-// These put the kernel in place of OpenVINO's own GRU operations as IR is read.
+// These put the kernel in place of OpenVINO's own recurrent operations as IR is read.
 std::vector<ov::Extension::Ptr> kernel_replacements();
 
 }  // namespace ov_gru

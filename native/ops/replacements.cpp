@@ -4,77 +4,86 @@
 #include <openvino/core/op_extension.hpp>
 #include <openvino/op/gru_cell.hpp>
 #include <openvino/op/gru_sequence.hpp>
+#include <openvino/op/lstm_cell.hpp>
+#include <openvino/op/lstm_sequence.hpp>
+#include <openvino/op/rnn_cell.hpp>
+#include <openvino/op/rnn_sequence.hpp>
 
-#include "ops/gru_kernel_2.hpp"
+#include "ops/kernel_op.hpp"
 #include "ops/registration.hpp"
-#include "ops/sequence_kernel.hpp"
+#include "ops/standard_ports.hpp"
 
 namespace ov_gru {
 namespace {
 
-using ov::op::v3::GRUCell;
-using ov::op::v5::GRUSequence;
+using namespace ov::op;
 
 // The cuDNN translator's clip for real lengths, as saving may round it. Mirrors sequences/lengths.py.
 constexpr float kIdleClip = 3.4e38f;
 
-// W, R and B are the last three inputs of both operations.
-bool is_computable(const ov::op::util::RNNCellBase& node) {
-    const auto& activations = node.get_activations();
-    const auto is_known = [](const std::string& name) { return name == "sigmoid" || name == "tanh" || name == "relu"; };
-    const auto is_fixed = [](const ov::Output<ov::Node>& weights) {
-        return weights.get_partial_shape().is_static() && ov::shape_size(weights.get_shape()) > 0 &&
-               is_constant(weights);
-    };
-    const auto inputs = node.input_values();
-    const auto& type = node.get_output_element_type(0);
-    return (node.get_clip() == 0 || node.get_clip() >= kIdleClip) && activations.size() == 2 &&
-           std::all_of(activations.begin(), activations.end(), is_known) &&
-           (type == ov::element::f32 || type == ov::element::f16 || type == ov::element::bf16) &&
-           std::all_of(inputs.end() - 3, inputs.end(), is_fixed);
-}
-
-std::string reset_of(bool linear_before_reset) {
-    return linear_before_reset ? "after" : "before";
-}
-
-std::shared_ptr<ov::Node> kernel_for(const GRUSequence& node) {
-    const auto& lengths = node.get_input_element_type(2);
-    if (lengths != ov::element::i32 && lengths != ov::element::i64) {
-        return nullptr;
-    }
-    return std::make_shared<v2::GRUSequenceKernel>(
-        node.input_values(),
-        VariantText{node.get_activations()[0], node.get_activations()[1], reset_of(node.get_linear_before_reset()),
-                    ov::as_string(node.get_direction())});
-}
-
-std::shared_ptr<ov::Node> kernel_for(const GRUCell& node) {
-    const auto inputs = node.input_values();
-    const auto width = std::to_string(inputs[2].get_shape()[1]), units = std::to_string(inputs[3].get_shape()[1]);
-    const auto layer = "gru from=x0 start=x1 units=" + units + " f=" + node.get_activations()[0] +
-                       " g=" + node.get_activations()[1] + " reset=" + reset_of(node.get_linear_before_reset()) +
-                       " direction=forward";
-    return std::make_shared<v2::GRUKernel>(ov::OutputVector{inputs[2], inputs[3], inputs[4], inputs[0], inputs[1]},
-                                           ProgramText{"rows:" + width + " rows:" + units, layer, "h0"});
-}
-
+// All of the node's form, whether or not the kernel knows it.
 template <typename Standard>
+std::string cell_of(const Standard& node, std::string kind) {
+    if constexpr (std::is_same_v<Standard, v3::GRUCell> || std::is_same_v<Standard, v5::GRUSequence>) {
+        kind = gru_of(node.get_linear_before_reset() ? "after" : "before");
+    }
+    for (size_t index = 0; index < node.get_activations().size(); ++index) {
+        kind += std::string(" ") + "fgs"[index % 3] + "=" + node.get_activations()[index];
+    }
+    return node.get_clip() == 0 || node.get_clip() >= kIdleClip ? kind : kind + " clips_gates=yes";
+}
+
+// The kernel would round f64, and pack W, R and B anew for each call unless they are constant.
+bool gains_by_the_kernel(const ov::Node& node) {
+    const auto inputs = node.input_values();
+    return node.get_output_element_type(0) != ov::element::f64 &&
+           std::all_of(inputs.end() - 3, inputs.end(), [](const auto& weights) {
+               return weights.get_partial_shape().is_static() && is_constant(weights);
+           });
+}
+
+template <typename Standard, bool IsSequence>
 class Replacement : public ov::OpExtension<Standard> {
 public:
+    explicit Replacement(const char* kind) : kind_(kind) {}
+
     ov::OutputVector create(const ov::OutputVector& inputs, ov::AttributeVisitor& visitor) const override {
         // As OpenVINO's reader does. Only a constructor sets up the activations.
         const auto read = ov::OpExtension<Standard>::create(inputs, visitor)[0].get_node_shared_ptr();
         const auto standard = std::static_pointer_cast<Standard>(read->clone_with_new_inputs(read->input_values()));
-        const auto kernel = is_computable(*standard) ? kernel_for(*standard) : nullptr;
-        return kernel ? kernel->outputs() : standard->outputs();
+        try {
+            return (gains_by_the_kernel(*standard) ? kernel_for(*standard) : standard)->outputs();
+        } catch (const ov::NodeValidationFailure&) {  // the kernel is the judge of what it computes
+            return standard->outputs();
+        }
     }
+
+private:
+    std::shared_ptr<ov::Node> kernel_for(const Standard& node) const {
+        if constexpr (IsSequence) {
+            return kernel_for_sequence(cell_of(node, kind_), ov::as_string(node.get_direction()), node.input_values());
+        } else {
+            return kernel_for_cell(cell_of(node, kind_), node.input_values());
+        }
+    }
+
+    const std::string kind_;
 };
+
+template <typename Cell, typename Sequence>
+void add_family(std::vector<ov::Extension::Ptr>& extensions, const char* kind) {
+    extensions.push_back(std::make_shared<Replacement<Cell, false>>(kind));
+    extensions.push_back(std::make_shared<Replacement<Sequence, true>>(kind));
+}
 
 }  // namespace
 
 std::vector<ov::Extension::Ptr> kernel_replacements() {
-    return {std::make_shared<Replacement<GRUSequence>>(), std::make_shared<Replacement<GRUCell>>()};
+    std::vector<ov::Extension::Ptr> extensions;
+    add_family<v3::GRUCell, v5::GRUSequence>(extensions, "gru");
+    add_family<v4::LSTMCell, v5::LSTMSequence>(extensions, "lstm");
+    add_family<v0::RNNCell, v5::RNNSequence>(extensions, "rnn");
+    return extensions;
 }
 
 }  // namespace ov_gru

@@ -2,11 +2,12 @@
 
 #include "ops/shapes.hpp"
 
-namespace ov_gru::v2 {
+namespace ov_gru {
 namespace {
 
-enum InputPort : size_t { kX, kInitialState, kLengths, kInputWeights, kRecurrentWeights, kBiases, kInputCount };
-enum OutputPort : size_t { kEveryStep, kFinalState };
+using kernel::Value;
+
+enum Operand : size_t { kX, kLengths, kFirstStart };  // the program's inputs have the same order
 
 // Each row's, as far as there are steps.
 class Lengths {
@@ -38,118 +39,107 @@ private:
     size_t steps_;
 };
 
+// For each direction, the program starts each state from an input, and gives every step's h and each final state.
+bool fits_the_ports(const kernel::Program& program, size_t directions, size_t states) {
+    const auto& values = program.values();
+    if (states == 0 || program.input_count() != kFirstStart + directions * states ||
+        program.outputs().size() != directions * (1 + states)) {
+        return false;
+    }
+    const size_t hidden = values[kFirstStart].width;
+    bool fits = values[kX].kind == Value::kSteps && values[kLengths].kind == Value::kMask;
+    for (size_t input = kFirstStart; input < program.input_count(); ++input) {
+        fits &= values[input].kind == Value::kRows && values[input].width == hidden;
+    }
+    for (size_t output = 0; output < program.outputs().size(); ++output) {
+        const auto& parts = program.outputs()[output];
+        const auto kind = output % (1 + states) == 0 ? Value::kSteps : Value::kRows;
+        fits &= parts.size() == 1 && values[parts[0]].kind == kind && values[parts[0]].width == hidden;
+    }
+    return fits;
+}
+
 }  // namespace
 
 struct GRUSequenceKernel::Sizes {
-    int64_t batch = kUnknown, steps = kUnknown, width = kUnknown, hidden = kUnknown;
+    int64_t directions, hidden, width, batch = kUnknown, steps = kUnknown;
 };
 
 template <typename ShapeOf>
 GRUSequenceKernel::Sizes GRUSequenceKernel::infer_sizes(const ShapeOf& shape_of) const {
-    Sizes sizes;
-    int64_t directions = directions_, gates = kUnknown, biases = kUnknown;
-    const auto check = [&](size_t port, const char* expected, std::initializer_list<int64_t*> own) {
-        NODE_VALIDATION_CHECK(this, unify(shape_of(port), own), "expected ", expected, ", got ", shape_of(port));
+    const auto& values = program().values();
+    Sizes sizes{int64_t(program().lines().size()), int64_t(values[kFirstStart].width), int64_t(values[kX].width)};
+    const auto check = [&](size_t operand, const char* expected, std::initializer_list<int64_t*> own) {
+        const auto& shape = shape_of(first_operand() + operand);
+        NODE_VALIDATION_CHECK(this, unify(shape, own), "expected ", expected, ", got ", shape);
     };
-    check(kRecurrentWeights, "R of shape [D,3H,H]", {&directions, &gates, &sizes.hidden});
-    check(kInputWeights, "W of shape [D,3H,I]", {&directions, &gates, &sizes.width});
-    check(kBiases, "B of shape [D,3H] or [D,4H]", {&directions, &biases});
-    NODE_VALIDATION_CHECK(this,
-                          sizes.width > 0 && sizes.hidden > 0 && gates == 3 * sizes.hidden &&
-                              biases == (3 + variant_.reset_after) * sizes.hidden,
-                          "expected W, R and B of static shapes that fit each other");
     check(kX, "X of shape [N,T,I]", {&sizes.batch, &sizes.steps, &sizes.width});
-    check(kInitialState, "an initial state of shape [N,D,H]", {&sizes.batch, &directions, &sizes.hidden});
     check(kLengths, "lengths of shape [N]", {&sizes.batch});
+    for (size_t start = kFirstStart; first_operand() + start < get_input_size(); ++start) {
+        check(start, "an initial state of shape [N,D,H]", {&sizes.batch, &sizes.directions, &sizes.hidden});
+    }
     return sizes;
 }
 
-GRUSequenceKernel::GRUSequenceKernel(const ov::OutputVector& inputs, VariantText text) : text_(std::move(text)) {
-    set_arguments(inputs);
-    constructor_validate_and_infer_types();
-}
-
-bool GRUSequenceKernel::visit_attributes(ov::AttributeVisitor& visitor) {
-    text_.visit(visitor);
-    return true;
-}
-
-void GRUSequenceKernel::validate_and_infer_types() {
-    check_input_count(kInputCount, kInputCount);
-    for (const size_t port : {kX, kInitialState, kInputWeights, kRecurrentWeights, kBiases}) {
-        check_real(port);
+void GRUSequenceKernel::infer_types() {
+    const size_t directions = program().lines().size();
+    const size_t states = (std::max<size_t>(program().input_count(), kFirstStart) - kFirstStart) / directions;
+    NODE_VALIDATION_CHECK(this, fits_the_ports(program(), directions, states),
+                          "expected a program with the ports of a sequence operation");
+    check_operand_count(kFirstStart + states);
+    for (size_t operand = 0, port = first_operand(); port < get_input_size(); ++operand, ++port) {
+        const auto& type = get_input_element_type(port);
+        operand == kLengths ? check_type(port, type == ov::element::i32 || type == ov::element::i64, "i32 or i64")
+                            : check_real(port);
     }
-    const auto& lengths = get_input_element_type(kLengths);
-    NODE_VALIDATION_CHECK(this, lengths == ov::element::i32 || lengths == ov::element::i64,
-                          "expected lengths of type i32 or i64, got ", lengths);
-    directions_ = text_.direction == "bidirectional" ? 2 : 1;
-    check_parses([&] { variant_ = text_.parse(directions_); });
     const auto sizes = infer_sizes([&](size_t port) -> const auto& { return get_input_partial_shape(port); });
-    const auto& x = get_input_partial_shape(kX);
-    const ov::Dimension batch = dimension_like(sizes.batch, x, 0), directions = directions_;
-    set_output_type(kEveryStep, get_input_element_type(kX),
-                    {batch, directions, dimension_like(sizes.steps, x, 1), sizes.hidden});
-    set_output_type(kFinalState, get_input_element_type(kX), {batch, directions, sizes.hidden});
-    forget_network();  // the attributes may have changed
-}
-
-std::shared_ptr<ov::Node> GRUSequenceKernel::clone_with_new_inputs(const ov::OutputVector& inputs) const {
-    return std::make_shared<GRUSequenceKernel>(inputs, text_);
+    const auto& x = get_input_partial_shape(first_operand());
+    const auto& type = get_input_element_type(first_operand());
+    const auto batch = dimension_like(sizes.batch, x, 0);
+    set_output_size(1 + states);
+    set_output_type(0, type, {batch, sizes.directions, dimension_like(sizes.steps, x, 1), sizes.hidden});
+    for (size_t port = 1; port <= states; ++port) {
+        set_output_type(port, type, {batch, sizes.directions, sizes.hidden});
+    }
 }
 
 void GRUSequenceKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
     const auto sizes = infer_sizes([&](size_t port) -> const auto& { return inputs[port].get_shape(); });
-    const size_t batch = sizes.batch, steps = sizes.steps, hidden = sizes.hidden;
-    set_shape(outputs[kEveryStep], {batch, directions_, steps, hidden});
-    set_shape(outputs[kFinalState], {batch, directions_, hidden});
+    const size_t batch = sizes.batch, directions = sizes.directions, steps = sizes.steps, hidden = sizes.hidden;
+    const ov::Tensor* operands = &inputs[first_operand()];
+    set_shape(outputs[0], {batch, directions, steps, hidden});
+    for (size_t port = 1; port < outputs.size(); ++port) {
+        set_shape(outputs[port], {batch, directions, hidden});
+    }
     // Of [N, D, count, H].
     const auto of_direction = [&](const ov::Tensor& tensor, size_t count, size_t direction) {
-        const kernel::View all{floats(tensor), count, hidden, directions_ * count * hidden, hidden};
+        const kernel::View all{floats(tensor), count, hidden, directions * count * hidden, hidden};
         return part_of(all, direction * count * hidden, hidden);
     };
-    const Lengths lengths(inputs[kLengths], steps);
+    const Lengths lengths(operands[kLengths], steps);
     const auto mask = lengths.mask(batch);
 
     const auto packed = network(inputs);
     kernel::Network::Call call(*packed, batch);
-    call.input(view_of(inputs[kX], steps, sizes.width));
+    call.input(view_of(operands[kX], steps, sizes.width));
     call.mask(mask.empty() ? nullptr : mask.data());
-    for (size_t direction = 0; direction < directions_; ++direction) {
-        call.input(of_direction(inputs[kInitialState], 1, direction));
-        call.output(of_direction(outputs[kEveryStep], steps, direction));
-        call.output(of_direction(outputs[kFinalState], 1, direction));
+    for (size_t direction = 0; direction < directions; ++direction) {
+        call.output(of_direction(outputs[0], steps, direction));
+        for (size_t state = 0; 1 + state < outputs.size(); ++state) {
+            call.input(of_direction(operands[kFirstStart + state], 1, direction));
+            call.output(of_direction(outputs[1 + state], 1, direction));
+        }
     }
     call.run();
 
-    // GRUSequence gives zeros where the kernel holds the state: past a row's length, and after a row without steps.
-    for (size_t run = 0; run < batch * directions_; ++run) {
-        const size_t length = lengths[run / directions_];
-        std::fill_n(floats(outputs[kEveryStep]) + (run * steps + length) * hidden, (steps - length) * hidden, 0.0f);
-        std::fill_n(floats(outputs[kFinalState]) + run * hidden, length == 0 ? hidden : 0, 0.0f);
+    // OpenVINO gives zeros where the kernel holds the states: past a row's length, and after a row without steps.
+    for (size_t run = 0; run < batch * directions; ++run) {
+        const size_t length = lengths[run / directions];
+        std::fill_n(floats(outputs[0]) + (run * steps + length) * hidden, (steps - length) * hidden, 0.0f);
+        for (size_t port = 1; length == 0 && port < outputs.size(); ++port) {
+            std::fill_n(floats(outputs[port]) + run * hidden, hidden, 0.0f);
+        }
     }
 }
 
-kernel::Range GRUSequenceKernel::weight_ports() const {
-    return {kInputWeights, kInputCount};
-}
-
-std::shared_ptr<const kernel::Network> GRUSequenceKernel::pack(const ov::TensorVector& weights) const {
-    using kernel::Value;
-    const size_t width = weights[0].get_shape()[2], hidden = weights[1].get_shape()[2];
-    const auto program = std::make_shared<kernel::Program>();
-    kernel::Layer layer{kernel::Layer::kGru, {program->add_input(Value::kSteps, width)}, hidden, variant_};
-    layer.mask = program->add_input(Value::kMask, 1);
-    std::vector<kernel::ValueId> starts(directions_);
-    std::generate(starts.begin(), starts.end(), [&] { return program->add_input(Value::kRows, hidden); });
-    for (const auto start : starts) {
-        layer.start = start;
-        const auto every_step = program->add_layer(layer);
-        program->add_output({every_step});
-        program->add_output({every_step + 1});
-        layer.variant.reverse = true;  // if there is a second direction
-    }
-    return std::make_shared<kernel::Network>(
-        program, kernel::Weights{floats(weights[0]), floats(weights[1]), floats(weights[2])});
-}
-
-}  // namespace ov_gru::v2
+}  // namespace ov_gru

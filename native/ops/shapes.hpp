@@ -7,7 +7,7 @@
 #include <openvino/core/partial_shape.hpp>
 #include <openvino/runtime/tensor.hpp>
 
-#include "kernel/instruction_set.hpp"
+#include "kernel/views.hpp"
 
 namespace ov_gru {
 
@@ -69,11 +69,6 @@ inline const uint8_t* flags(const ov::Tensor& tensor) {
 // Of a whole [N, steps, width].
 inline kernel::View view_of(const ov::Tensor& tensor, size_t steps, size_t width) {
     return {floats(tensor), steps, width, steps * width, width};
-}
-
-// The same rows and steps, from `offset` on. An empty tensor has no data to point into.
-inline kernel::View part_of(const kernel::View& whole, size_t offset, size_t width) {
-    return {whole.data ? whole.data + offset : nullptr, whole.steps, width, whole.row_stride, whole.step_stride};
 }
 
 }  // namespace ov_gru

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import Refusal
 from ..terms.functions import Fn
-from .affine import ROUNDING, Affine, Floats, same_sources
+from .affine import ROUNDING, Affine, Floats, close, same_sources
 from .atoms import Squashed
 from .obstacles import foreign
 
@@ -25,6 +25,13 @@ class Activation(enum.Enum):
     RELU = "relu"
     HARD_SIGMOID = "hard_sigmoid"  # clip(0.2·x + 0.5, 0, 1); any other slope is folded into the weights
     LINEAR = "linear"
+    SOFTSIGN = "softsign"
+    ELU = "elu"
+    SELU = "selu"
+
+
+# Each is scale · elu(x), with an elu that tends to -alpha.
+_ELUS = {Activation.ELU: (1.0, 1.0), Activation.SELU: (1.0507009873554805, 1.6732632423543772)}
 
 
 class Activated(NamedTuple):
@@ -67,6 +74,12 @@ def activation_of(form: Affine) -> Activated | None:
             return Activated(Activation.RELU, argument * scale)
         case Fn.CLAMP if math.isfinite(atom.high - atom.low) and spans((atom.low, atom.high), 0, 1):
             return Activated(Activation.HARD_SIGMOID, argument * (5 * scale) + (5 * shift - 2.5))
+        case Fn.SOFT_SIGN if spans((-1, 1), -1, 1):
+            return Activated(Activation.SOFTSIGN, argument * sign)
+        case Fn.ELU if not shift.any():
+            for function, (factor, alpha) in _ELUS.items():
+                if close(scale, factor) and math.isclose(-atom.low, alpha, rel_tol=ROUNDING):
+                    return Activated(function, argument)
     return None
 
 
@@ -98,16 +111,14 @@ def as_logistic(numerator: Affine, denominator: Affine) -> Logistic | None:
 
 
 def clamped(argument: Affine, low: float, high: float) -> Affine:
-    inner = next(iter(argument.blocks), None)
-    if isinstance(inner, Squashed) and inner.function is Fn.CLAMP and argument.matches(Affine.of(inner)):
+    if inner := clip_of(argument):
         tighter = replace(inner, low=max(low, inner.low), high=min(high, inner.high))
         if tighter.low < tighter.high:
             return Affine.of(tighter)
     return Affine.of(Squashed(len(argument), Fn.CLAMP, argument, low, high))
 
 
-def unclipped(form: Affine) -> Affine | None:
-    """What the form clips, if it does nothing else."""
+def clip_of(form: Affine) -> Squashed | None:
+    """The clamp that the form is, if it does nothing else."""
     atom = next(iter(form.blocks), None)
-    is_clip = isinstance(atom, Squashed) and atom.function is Fn.CLAMP and form.matches(Affine.of(atom))
-    return atom.argument if isinstance(atom, Squashed) and is_clip else None
+    return atom if isinstance(atom, Squashed) and atom.function is Fn.CLAMP and form.matches(Affine.of(atom)) else None

@@ -23,9 +23,9 @@ class Input(Atom):
 
 @dataclass(frozen=True, eq=False)
 class Squashed(Atom):
-    function: Fn  # SIGMOID, TANH, EXP or CLAMP, which covers relu and the hard sigmoids
+    function: Fn  # SIGMOID, TANH, SOFT_SIGN, EXP, ELU or CLAMP, which covers relu and the hard sigmoids
     argument: Affine
-    low: float = -math.inf
+    low: float = -math.inf  # the bounds of a clamp, and the one that an elu tends to
     high: float = math.inf
 
 

@@ -107,6 +107,8 @@ class Linearisation:
             raise unexpected(term)
         operand = partial(self._operand, row)
         if (division := _as_division(term)) and division[1] in self._stateful:
+            if _is_softsign(*division):
+                return Affine.of(Squashed(row.size, Fn.SOFT_SIGN, operand(division[0])))
             return self._quotient(term, *map(operand, division))
         match term.op, term.args:
             case Elementwise(Fn.ADD), [a, b]:
@@ -140,8 +142,12 @@ class Linearisation:
                 return Affine.of(Product(row.size, operand(a), operand(b)))
             case Elementwise(Fn.SIGMOID), [a]:
                 return self._sigmoid(operand(a))
-            case Elementwise(Fn.TANH | Fn.EXP as function), [a]:
+            case Elementwise(Fn.TANH | Fn.EXP | Fn.SOFT_SIGN as function), [a]:
                 return Affine.of(Squashed(row.size, function, operand(a)))
+            case Elementwise(Fn.ELU) as op, [a]:
+                return Affine.of(Squashed(row.size, Fn.ELU, operand(a), -op.attribute("alpha")))
+            case Elementwise(Fn.SELU), [a, b, c] if (alpha := uniform(b)) and (scale := uniform(c)):
+                return Affine.of(Squashed(row.size, Fn.ELU, operand(a), -alpha)) * scale
             case Elementwise(Fn.RELU), [a]:
                 return clamped(operand(a), 0, math.inf)
             case Elementwise(Fn.CLAMP) as op, [a]:
@@ -233,6 +239,12 @@ class Linearisation:
         if len(order) != row.size or order.min() < 0:
             raise unexpected(term)
         return self.form(operand).take(order)
+
+
+def _is_softsign(numerator: Term, denominator: Term) -> bool:
+    """x / (1 + |x|), as TensorFlow Lite spells it."""
+    pairs = (denominator.args, denominator.args[::-1]) if denominator.fn is Fn.ADD else ()
+    return any(size.fn is Fn.ABS and size.args[0] is numerator and uniform(one, up_to=1) == 1 for size, one in pairs)
 
 
 def _as_division(term: Term) -> tuple[Term, Term] | None:

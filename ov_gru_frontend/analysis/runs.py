@@ -37,7 +37,7 @@ class Final(Operation):
 
 @dataclass(frozen=True)
 class History(Operation):
-    """[N, T, H]: another of a Run's states after each step. No target gives that, so it must stay unused."""
+    """[N, T, H]: another of a Run's states after each step."""
 
     state: int
     arities = (1,)

@@ -10,10 +10,14 @@ z and c are the GRU's. Here z is the gate that the score scales, whichever share
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import openvino as ov
+import openvino.opset13 as ops
+
 from ..algebra.affine import Affine
 from ..algebra.atoms import Input, State
 from ..algebra.factoring import factorings, unblend
 from ..algebra.neighbours import products_in
+from ..graph.build import scalar_like
 from ..terms.functions import SUMS, Fn
 from ..terms.term import Term
 from .cell import Match, Transition
@@ -49,6 +53,13 @@ class AUGRU(GRU):
         for weighted, _ in products_in(output) if output.fn in SUMS else ():
             for guess in states_in(weighted) if weighted.fn is Fn.MULTIPLY else ():
                 yield Transition((output,), (guess,))
+
+    def settings(self) -> dict[str, object]:
+        return {**super().settings(), "scores": "candidate" if self.scales_candidate else "state"}
+
+    def as_operand(self, per_step: ov.Output) -> ov.Output:
+        score = per_step if self.scale == 1 else ops.multiply(per_step, scalar_like(self.scale, per_step)).output(0)
+        return score if self.shift == 0 else ops.add(score, scalar_like(self.shift, score)).output(0)
 
 
 def _weighted_blends(new: Affine, state: State) -> Iterator[tuple[Affine, Affine, Affine, bool]]:

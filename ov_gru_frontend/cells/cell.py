@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import openvino as ov
 
 from ..algebra.activations import Activation
 from ..algebra.affine import Affine, Floats
@@ -43,6 +44,7 @@ class Cell(ABC):
 
     kind: ClassVar[str]  # as reports have it
     noun: ClassVar[str]  # as reasons have it
+    layer: ClassVar[str]  # as the kernel has it
     activation_count: ClassVar[int]
     is_gru: ClassVar[bool] = False
     states: ClassVar[tuple[str, ...]] = ("h",)  # the gates read the first, which is also each step's output
@@ -79,6 +81,23 @@ class Cell(ABC):
     def attributes(self) -> dict[str, Any]:
         """Those of OpenVINO's operations."""
         return {"hidden_size": self.hidden_size, "activations": [activation.value for activation in self.activations]}
+
+    @property
+    def peculiarity(self) -> str | None:
+        """What it does that `packed` and `attributes` leave out."""
+        return None
+
+    def settings(self) -> dict[str, object]:
+        """Those of the kernel's layer that are the family's own."""
+        return {}
+
+    def tensors(self) -> dict[str, Floats]:
+        """Those of the kernel's layer."""
+        return dict(zip("WRB", Cell.packed(self), strict=True))
+
+    def as_operand(self, per_step: ov.Output) -> ov.Output:
+        """As the kernel's layer takes it."""
+        return per_step
 
     def equals(self, other: "Cell") -> bool:
         def same(a: Any, b: Any) -> bool:

@@ -36,7 +36,7 @@ class GRU(Cell):
 
     recurrent_bias: Floats | None = None  # [H] where the reset gate applies after the product
 
-    kind, noun, is_gru = "GRU", "a GRU", True
+    kind, noun, layer, is_gru = "GRU", "a GRU", "gru", True
     activation_count = 2
     sequence_operation: ClassVar[str | None] = "GRUSequence"
     cell_operation: ClassVar[str | None] = "GRUCell"
@@ -101,6 +101,12 @@ class GRU(Cell):
 
     def attributes(self) -> dict[str, Any]:
         return {**super().attributes(), "linear_before_reset": self.reset_after}
+
+    def settings(self) -> dict[str, object]:
+        return {"reset": "after" if self.reset_after else "before"}
+
+    def tensors(self) -> dict[str, Floats]:
+        return super().tensors() | ({} if self.recurrent_bias is None else {"Rb": self.recurrent_bias})
 
 
 def states_in(blend: Term) -> Iterator[Term]:

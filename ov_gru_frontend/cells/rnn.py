@@ -22,7 +22,7 @@ from .spelling import PackedGates
 
 @dataclass(frozen=True, eq=False)
 class RNN(Cell):
-    kind, noun = "RNN", "a simple RNN"
+    kind, noun, layer = "RNN", "a simple RNN", "rnn"
     activation_count = 1
     sequence_operation, cell_operation = "RNNSequence", "RNNCell"
     is_known_by_one_step = False

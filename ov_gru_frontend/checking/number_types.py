@@ -1,5 +1,7 @@
 """Tells from a model's nodes how coarse its numbers are."""
 
+import re
+
 import openvino as ov
 
 from ..graph.bodies import all_nodes, all_of_kind
@@ -21,8 +23,8 @@ def has_f16_weights(model: ov.Model) -> bool:
 
 def kernel_weight_format(model: ov.Model) -> str | None:
     """The one that its kernel nodes name. Those with exact arithmetic name none."""
-    names = (node.get_attributes().get("weight_format") for node in all_of_kind(model, *KERNELS))
-    return next(filter(None, names), None)
+    texts = " ".join(node.get_attributes()["layers"] for node in all_of_kind(model, *KERNELS))
+    return next(iter(re.findall(r"\.format=(\w+)", texts)), None)
 
 
 def count_quantisers(model: ov.Model) -> int:

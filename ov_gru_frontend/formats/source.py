@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -111,7 +111,8 @@ class Request:
     allow_code: bool
     streaming: bool = False
     example_input: Any = None
-    for_kernel: bool = False  # which fuses cells that the standard target leaves as loops
+    # Whether a cell of this kind, with these activations, is faster fused than as unrolled steps.
+    fusion_gains: Callable[[str, Set[str]], bool] = lambda _kind, _activations: False
 
     def refuse_signature(self) -> None:
         if self.signature is not None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -138,15 +139,21 @@ class _ChainRaiser:
         return result, [{place: _State(state, state) for place, state in enumerate(new)}]
 
     def _sequence(self, chain: Chain) -> tuple[Term, _States]:
-        """Only the first state is to be had at every step. Whatever reads another one early keeps its own nodes."""
+        """Where the target gives only the first state at every step, what reads another early keeps its own nodes."""
         _, initial, step = chain.links[0].occurrence
         inputs = [stack(column) for column in zip(*map(self._inputs, chain.links), strict=True)]
-        result, (first, *others) = run(chain.name, step, inputs, initial, _stacked_masks(chain))
+        result, values = run(chain.name, step, inputs, initial, _stacked_masks(chain))
         as_state = partial(state_from_rows, step=step, rank=len(initial[0].shape))
-        exact, live = as_state(first.every_step), as_state(first.live_steps)
-        places = map(Integer, range(len(chain.links)))
-        states = [{0: _State(views.pick(exact, 0, place), views.pick(live, 0, place))} for place in places]
-        states[-1] |= {place: _State(*[as_state(other.final)] * 2) for place, other in enumerate(others, 1)}
+        given = values[:1]
+        with suppress(Refusal):
+            self._splicer.context.target.check(recurrence_of(result), all_finals=True, all_steps=True)
+            given = values
+        columns = [(as_state(own.every_step), as_state(own.live_steps)) for own in given]
+        states = [
+            {state: _State(*(views.pick(side, 0, place) for side in column)) for state, column in enumerate(columns)}
+            for place in map(Integer, range(len(chain.links)))
+        ]
+        states[-1] |= {state: _State(*[as_state(own.final)] * 2) for state, own in enumerate(values[1:], 1)}
         return result, states
 
     def _inputs(self, link: Link) -> Iterator[Term]:

@@ -1,45 +1,29 @@
-"""Reads what lies around a graph's GRUs as layers of a stack: dense layers, concatenations, zeroed steps.
+"""Reads what lies around a graph's recurrences as the kernel's layers, and the concatenations between them.
 
 A layer works on a table with one row for each step of each sequence. A reshape that keeps the last axis leaves that
 table as it is, so it is looked through, and a transpose to time-major is noted until another one undoes it. Whatever is
 not understood is an input from outside, so reading may stop anywhere.
 """
 
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import openvino as ov
 
-from ..cells.recurrence import Recurrence
-from ..cells.stack import Blank, Dense, Layer, Limits, Outside, Part, Result
 from ..errors import Refusal
 from ..graph.build import time_first
-from ..terms import views
-from ..terms.evaluate import uniform, value
-from ..terms.functions import Fn
+from ..layers.layer import Layer, Limits, Outside, Reading, Result, Surroundings, Weights
+from ..layers.recurrent import recurrent_results
+from ..layers.table import READERS
 from ..terms.lift import Lifter
-from ..terms.operations import Axes, Concat, Dot, Native, Reshape, Slice
+from ..terms.operations import Axes, Concat, Reshape, Slice
 from ..terms.term import ZERO, Integer, Term
 from .raised import RecurrenceNode
 
-# A larger layer gains nothing from one node less, and stays where the device and NNCF can treat it in their own ways.
-MOST_DENSE_WEIGHTS = 2**16
-_DEEPEST = 48  # terms, between one GRU and the next
+_DEEPEST = 48  # terms, between one recurrence and the next
 _SWAP = (1, 0, 2)
-_ACTIVATIONS = {Fn.RELU: "relu", Fn.SIGMOID: "sigmoid", Fn.TANH: "tanh"}
-
-
-class Reading(NamedTuple):
-    parts: tuple[Part, ...]  # side by side
-    limits: Limits = frozenset()
-
-    @property
-    def only_layer(self) -> Layer | None:
-        part, *others = self.parts
-        return part.layer if isinstance(part, Result) and not (part.is_final or others or self.limits) else None
 
 
 class _Rows(NamedTuple):
@@ -66,32 +50,34 @@ class _Rows(NamedTuple):
 
 class LayerReader:
     def __init__(self, nodes: Sequence[RecurrenceNode], lift: Lifter) -> None:
-        """Takes the GRUs in the graph's order."""
+        """Takes the recurrences in the graph's order."""
         self._lift = lift
         self._readings: dict[tuple[Term, bool], Reading | None] = {}
-        self._denses: dict[Hashable, Dense] = {}  # one object for all steps of an unrolled layer
-        self._behind_a_gru: set[Layer] = set()
+        self._weights: dict[Hashable, Weights] = {}
+        self._recurrent_or_behind: set[Layer] = set()
         for node in nodes:
-            self._add_gru(node)
+            self._add_recurrence(node)
 
     def results_in(self, output: ov.Output, *, time_major: bool) -> tuple[Result, ...] | None:
-        """What the output holds, if that is nothing but GRUs and layers behind them."""
+        """What the output holds, if that is nothing but recurrences and layers behind them."""
         reading = self._read(self._lift(output), time_major, 0)
         if reading is None or reading.limits:
             return None
-        results = tuple(part for part in reading.parts if isinstance(part, Result) and part.layer in self._behind_a_gru)
+        results = tuple(
+            part for part in reading.parts if isinstance(part, Result) and part.layer in self._recurrent_or_behind
+        )
         return results if len(results) == len(reading.parts) else None
 
-    def _add_gru(self, node: RecurrenceNode) -> None:
+    def _add_recurrence(self, node: RecurrenceNode) -> None:
         recurrence = node.recurrence
         x = self._lift(recurrence.x)
         outside = Outside(
             self._lift.sources.setdefault(x, recurrence.x), recurrence.cell.input_size, not recurrence.is_one_step
         )
-        layer = Layer(recurrence, *(self._read(x, False, 0) or Reading((outside,))))
-        self._behind_a_gru.add(layer)
-        for output, is_final in zip(node.outputs(), (False, True), strict=True):
-            self._readings[self._lift(output), False] = Reading((Result(layer, is_final),))
+        results = recurrent_results(recurrence, self._read(x, False, 0) or Reading((outside,)))
+        self._recurrent_or_behind.add(results[0].layer)
+        for output, result in zip(node.outputs(), results, strict=True):
+            self._readings[self._lift(output), False] = Reading((result,))
 
     def _read(self, term: Term, time_major: bool, depth: int) -> Reading | None:
         """For a term that has its rows on axes of their own."""
@@ -116,7 +102,7 @@ class LayerReader:
     def _limited(self, reading: Reading | None, limits: Limits) -> Reading | None:
         if not reading or not limits:
             return reading
-        if (layer := reading.only_layer) and isinstance(layer.operation, Dense):
+        if (layer := reading.only_layer) and not layer.recurrence:
             return self._new(replace(layer, limits=layer.limits | limits))
         return Reading(reading.parts, reading.limits | limits)
 
@@ -133,10 +119,15 @@ class LayerReader:
             return None
         if _keeps_the_table(term):
             return self._operand(term.args[0], rows)
+        has_own_axes = term.shape[:-1] == rows.sizes
+        layout = ((1, 0, None) if rows.time_major else (0, 1, None)) if has_own_axes else None
+        aligned = partial(self._read, time_major=rows.time_major, depth=rows.depth + 1)
+        around = Surroundings(partial(self._operand, rows=rows), aligned, layout, self._lift, self._weights)
         try:
-            return self._dense(term, rows) or (self._along_axes(term, rows) if term.shape[:-1] == rows.sizes else None)
+            layer = next(filter(None, (read(term, around) for read in READERS)), None)
         except Refusal:  # weights that cannot be evaluated
             return None
+        return self._new(layer) if layer else self._along_axes(term, rows) if has_own_axes else None
 
     def _along_axes(self, term: Term, rows: _Rows) -> Reading | None:
         def read(operand: Term, *, time_major: bool = rows.time_major) -> Reading | None:
@@ -151,52 +142,11 @@ class LayerReader:
             return Reading(parts, limits) if len(readings) == len(term.args) else None
         if (bound := _idle_bound(term, 0 if rows.time_major else 1)) and (whole := read(term.args[0])):
             return Reading(whole.parts, whole.limits | {("most_steps", bound)})
-        if term.fn is Fn.SELECT and uniform(term.args[2]) == 0 and _has_shape_of(term.args[1], term):
-            return self._blank(term.args[0], read(term.args[1]), rows)
         return None
-
-    def _blank(self, condition: Term, kept: Reading | None, rows: _Rows) -> Reading | None:
-        layer = kept and kept.only_layer
-        mask = layer.operation.mask if layer and isinstance(layer.operation, Recurrence) else None
-        if layer is None or mask is None or self._lift(mask).rank != 2:
-            return None
-        if condition is not views.axes(self._lift(mask), (1, 0, None) if rows.time_major else (0, 1, None)):
-            return None
-        return self._new(Layer(Blank(mask), (Result(layer),)))
-
-    def _dense(self, term: Term, rows: _Rows) -> Reading | None:
-        if isinstance(term.op, Dot):
-            x, weights = term.args
-            size = math.prod(size or 0 for size in weights.static_shape)
-            is_small = weights.is_constant and weights.rank == 2 and 0 < size <= MOST_DENSE_WEIGHTS
-            if not is_small or term.op.left != (len(x.shape) - 1,) or not (reading := self._operand(x, rows)):
-                return None
-            key = weights, term.op.right
-            if key not in self._denses:
-                matrix = value(weights).astype(np.float32)
-                matrix = matrix if term.op.right == (1,) else matrix.T
-                self._denses[key] = Dense(matrix, np.zeros(len(matrix), np.float32))
-            return self._new(Layer(self._denses[key], *reading))
-        if activation := _activation_of(term):
-            return self._continued(term.args[0], rows, activation, lambda dense: replace(dense, activation=activation))
-        for x, bias in (term.args, term.args[::-1]) if term.fn is Fn.ADD else ():
-            if bias.is_constant and bias.ranked and set(bias.static_shape[:-1]) <= {1} and _has_shape_of(x, term):
-                return self._continued(x, rows, bias, _adding(bias))
-        return None
-
-    def _continued(self, term: Term, rows: _Rows, key: Hashable, change: Callable[[Dense], Dense]) -> Reading | None:
-        """The dense layer that the term is, changed, unless it has had its activation."""
-        reading = self._operand(term, rows)
-        layer = reading and reading.only_layer
-        if not layer or not isinstance(dense := layer.operation, Dense) or dense.activation != "linear":
-            return None
-        if (dense, key) not in self._denses:
-            self._denses[dense, key] = change(dense)
-        return self._new(replace(layer, operation=self._denses[dense, key]))
 
     def _new(self, layer: Layer) -> Reading:
-        if any(isinstance(part, Result) and part.layer in self._behind_a_gru for part in layer.sources):
-            self._behind_a_gru.add(layer)
+        if any(isinstance(part, Result) and part.layer in self._recurrent_or_behind for part in layer.sources):
+            self._recurrent_or_behind.add(layer)
         return Reading((Result(layer),))
 
 
@@ -214,18 +164,3 @@ def _idle_bound(term: Term, time: int) -> int | None:
         return None
     bound, steps = term.op.stop and term.op.stop.constant, term.args[0].static_shape[time]
     return bound if bound and term.op.start in (None, ZERO) and steps == bound else None
-
-
-def _activation_of(term: Term) -> str | None:
-    if isinstance(term.op, Native) and term.native == "Softmax":
-        return "softmax" if term.op.attribute("axis") in (-1, len(term.shape) - 1) else None
-    return _ACTIVATIONS.get(term.fn) if term.fn else None
-
-
-def _adding(bias: Term) -> Callable[[Dense], Dense]:
-    return lambda dense: replace(dense, bias=dense.bias + value(bias).astype(np.float32).ravel())
-
-
-def _has_shape_of(operand: Term, term: Term) -> bool:
-    """So that nothing has broadcast it."""
-    return operand.rank == term.rank and operand.static_shape == term.static_shape

@@ -10,7 +10,7 @@ import openvino as ov
 from ..graph.bodies import sources_of
 from ..graph.uses import users_of
 from ..graph.walk import reachable
-from ..targets.target import Group
+from ..targets.standard import Group
 from ..terms.lift import Lifter
 from .raised import RecurrenceNode
 

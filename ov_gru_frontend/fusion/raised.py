@@ -12,7 +12,9 @@ from ..graph.build import dimension
 
 
 class RecurrenceNode(ov.Op):  # type: ignore[misc]
-    """Its outputs are the first state after each step, [N, T, H], and then each state after the last, [N, H]."""
+    """Its outputs are the first state after each step, [N, T, H], each state after the last, [N, H], and then the other
+    states after each step.
+    """
 
     def __init__(self, recurrence: Recurrence[ov.Output]) -> None:
         self._copies: list[RecurrenceNode] = []
@@ -26,7 +28,10 @@ class RecurrenceNode(ov.Op):  # type: ignore[misc]
 
     @property
     def finals(self) -> list[ov.Output]:
-        return list(self.outputs()[1:])
+        return list(self.outputs()[1 : 1 + len(self._outline.starts)])
+
+    def every_step(self, state: int) -> ov.Output:
+        return self.output(state and len(self._outline.starts) + state)
 
     def start_from(self, starts: tuple[ov.Output, ...]) -> None:
         recurrence = replace(self.recurrence, starts=starts)
@@ -50,7 +55,8 @@ class RecurrenceNode(ov.Op):  # type: ignore[misc]
         rows = [dimension(operand, 0) for operand in recurrence.operands()]
         batch, hidden = next((size for size in rows if size.is_static), rows[0]), recurrence.cell.hidden_size
         steps = ov.Dimension(1) if recurrence.is_one_step else dimension(recurrence.x, 1)
-        shapes = [[batch, steps, hidden], *[[batch, hidden]] * len(recurrence.starts)]
+        every_step, states = [batch, steps, hidden], len(recurrence.starts)
+        shapes = [every_step, *[[batch, hidden]] * states, *[every_step] * (states - 1)]
         self.set_output_size(len(shapes))
         for index, shape in enumerate(shapes):
             self.set_output_type(index, recurrence.x.get_element_type(), ov.PartialShape(shape))

@@ -86,12 +86,9 @@ class Splicer(Emitter):
             if not isinstance(op, Run | Final | History):
                 continue
             recurrence = op.recurrence if isinstance(op, Run) else recurrence_of(term.args[0])
-            if isinstance(op, History):
-                cell = recurrence.cell
-                reason = f"it is {cell.noun} whose state {cell.states[op.state]} is used at every step"
-                raise Declined(f"{reason}, and {cell.sequence_operation} gives only the last", recurrence)
             try:
-                self.context.target.check(recurrence, all_finals=isinstance(op, Final) and op.state > 0)
+                is_later_final = isinstance(op, Final) and op.state > 0
+                self.context.target.check(recurrence, all_finals=is_later_final, all_steps=isinstance(op, History))
             except Refusal as refusal:
                 raise Declined(str(refusal), recurrence) from None
 
@@ -102,6 +99,8 @@ class Splicer(Emitter):
                 return self.raised[term].output(0)
             case Final(state):
                 return self.raised[term.args[0]].finals[state]
+            case History(state):
+                return self.raised[term.args[0]].every_step(state)
         return super().build(term, inputs)
 
     def splice(self, replacements: Mapping[ov.Output, Term]) -> None:

@@ -13,7 +13,7 @@ from ..graph.editing import keeping_output_names
 from ..graph.kinds import SEQUENCES
 from ..graph.names import plain_name
 from ..graph.uses import users_of
-from ..sequences.build import Layer, can_hold, directions_of, masked
+from ..sequences.build import SequenceOperation, can_hold, directions_of, masked
 from ..sequences.lengths import as_mask, clip_of, has_real_lengths, replace_outputs
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
@@ -39,11 +39,13 @@ def mask_real_lengths(model: ov.Model) -> bool:
     return bool(added)
 
 
-def _layer_of(node: ov.Node) -> Layer:
-    return Layer(node.get_type_name(), {**node.get_attributes(), "clip": clip_of(node)}, node.input_values()[-3:])
+def _layer_of(node: ov.Node) -> SequenceOperation:
+    return SequenceOperation(
+        node.get_type_name(), {**node.get_attributes(), "clip": clip_of(node)}, node.input_values()[-3:]
+    )
 
 
-def _respell(node: ov.Node, layer: Layer, *, holding: bool) -> None:
+def _respell(node: ov.Node, layer: SequenceOperation, *, holding: bool) -> None:
     x, *states, lengths = node.input_values()[:-3]
     direction, name, mask = node.get_attributes()["direction"], plain_name(node), as_mask(lengths, x)
     ways = {direction: (name, layer)}

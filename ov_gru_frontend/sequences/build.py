@@ -23,7 +23,7 @@ _ON_THE_PRIMITIVE = {"GRUSequence": ["sigmoid", "tanh"], "LSTMSequence": ["sigmo
 
 
 @dataclass(frozen=True)
-class Layer:
+class SequenceOperation:
     """All that defines a sequence operation, but for its data and its direction."""
 
     operation: str
@@ -40,14 +40,14 @@ class Layer:
         activations = list(self.attributes["activations"])
         return not self.attributes.get("clip") and activations == _ON_THE_PRIMITIVE.get(self.operation, activations)
 
-    def halves(self) -> list["Layer"]:
+    def halves(self) -> list["SequenceOperation"]:
         """The two directions of a bidirectional layer."""
         parts = (ops.variadic_split(weights, integers(0), integers([1, 1])).outputs() for weights in self.weights)
         return [replace(self, weights=own) for own in zip(*parts, strict=True)]
 
 
 def is_native(node: ov.Node) -> bool:
-    return Layer(node.get_type_name(), node.get_attributes(), ()).is_native
+    return SequenceOperation(node.get_type_name(), node.get_attributes(), ()).is_native
 
 
 def can_hold(attributes: Mapping[str, Any]) -> bool:
@@ -64,15 +64,17 @@ class Results(NamedTuple):
     finals: Sequence[ov.Output]  # [N, H] for each state; the initial one where there are no steps
 
 
-def one_way(layer: Layer, x: ov.Output, starts: Starts, *, reverse: bool) -> Results:
+def one_way(layer: SequenceOperation, x: ov.Output, starts: Starts, *, reverse: bool) -> Results:
     return _whole(layer, x, [starts], "reverse" if reverse else "forward")[0]
 
 
-def both_ways(layer: Layer, x: ov.Output, forward: Starts, backward: Starts) -> list[Results]:
+def both_ways(layer: SequenceOperation, x: ov.Output, forward: Starts, backward: Starts) -> list[Results]:
     return _whole(layer, x, [forward, backward], "bidirectional")
 
 
-def masked(layer: Layer, x: ov.Output, starts: Starts, mask: ov.Output, *, reverse: bool, holding: bool) -> Results:
+def masked(
+    layer: SequenceOperation, x: ov.Output, starts: Starts, mask: ov.Output, *, reverse: bool, holding: bool
+) -> Results:
     """`mask` is boolean [N, T]. An LSTM's c is among the finals only if `holding`, for which see `can_hold`."""
     live, initial = LiveSteps(mask, reverse=reverse), _initial(layer, x, [starts])
     layer, x = _holding(layer, x, live) if holding else (layer, live.gathered(x))
@@ -82,7 +84,7 @@ def masked(layer: Layer, x: ov.Output, starts: Starts, mask: ov.Output, *, rever
     return Results(run.node, every_step, [final, *held])
 
 
-def _holding(layer: Layer, x: ov.Output, live: LiveSteps) -> tuple[Layer, ov.Output]:
+def _holding(layer: SequenceOperation, x: ov.Output, live: LiveSteps) -> tuple[SequenceOperation, ov.Output]:
     """No output has each step's c to look up. So one more input makes spare steps keep it: f = 1 and i = 0."""
     w, r, b = layer.weights
     column = np.repeat([HOLD, -HOLD, 0, 0], layer.hidden_size).reshape(1, -1, 1)
@@ -97,7 +99,7 @@ def _holding(layer: Layer, x: ov.Output, live: LiveSteps) -> tuple[Layer, ov.Out
     return replace(layer, weights=(w, r, b)), live.gathered(unflagged, spare)
 
 
-def _whole(layer: Layer, x: ov.Output, starts: Sequence[Starts], direction: str) -> list[Results]:
+def _whole(layer: SequenceOperation, x: ov.Output, starts: Sequence[Starts], direction: str) -> list[Results]:
     runs = _run(layer, x, _initial(layer, x, starts), direction)
     if not _may_be_empty(x, 1):
         return runs
@@ -115,7 +117,7 @@ def _may_be_empty(x: ov.Output, axis: int) -> bool:
     return bool(size.is_dynamic or size == 0)
 
 
-def _initial(layer: Layer, x: ov.Output, starts: Sequence[Starts]) -> list[ov.Output]:
+def _initial(layer: SequenceOperation, x: ov.Output, starts: Sequence[Starts]) -> list[ov.Output]:
     """[N, D, H] for each state."""
 
     def joined(directions: Starts) -> ov.Output:
@@ -127,7 +129,7 @@ def _initial(layer: Layer, x: ov.Output, starts: Sequence[Starts]) -> list[ov.Ou
     return [joined(directions) for directions in zip(*starts, strict=True)]
 
 
-def _run(layer: Layer, x: ov.Output, initial: Sequence[ov.Output], direction: str) -> list[Results]:
+def _run(layer: SequenceOperation, x: ov.Output, initial: Sequence[ov.Output], direction: str) -> list[Results]:
     """With any final states where there are no steps."""
     # The native primitive copes with no steps or no rows. The device's loop for other cells does not.
     sizes = {axis: size_of(x, axis) for axis in (0, 1) if not layer.is_native and _may_be_empty(x, axis)}

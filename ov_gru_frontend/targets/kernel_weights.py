@@ -1,49 +1,68 @@
-"""The inputs W, R and B of a GRUKernel."""
+"""The weight ports of a GRUKernel. Each is a pool of all tensors that are stored alike, as every port slows a call."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import openvino as ov
+from numpy.typing import NDArray
+from openvino.op import Constant
 
 from ..algebra.affine import Floats
-from ..cells.cell import Cell
-from ..cells.stack import Dense
+from ..layers.layer import Weights
 from ..openvino_glue.marks import keep_precision
 from ..weight_formats import WeightFormat
-from .weights import as_stored, converted, shared_constants
+from .weights import as_stored, converted, made_once
+
+Places = dict[str, str]  # the settings that name a layer's tensors
 
 
-def kernel_weights(owners: Sequence[Cell | Dense], like: ov.Output, weight_format: WeightFormat) -> list[ov.Output]:
-    """Unrounded ones have the element type of `like`."""
-    element_type = like.get_element_type()
+class _Storage(NamedTuple):
+    is_narrow: bool = False  # in the weight format's own type
+    is_exact: bool = False  # saving must not round it to f16. That judges a constant as a whole
 
-    def tensors() -> list[ov.Tensor]:
-        inputs, recurrents, biases = zip(*map(_arrays, owners), strict=True)
-        if weight_format.store is None:
-            return [converted(_joined(parts), element_type) for parts in (inputs, recurrents, biases)]
-        w, r = ([weight_format.store(matrix) for matrix in matrices] for matrices in (inputs, recurrents))
-        scales = [stored.scales for pair in zip(w, r, strict=True) for stored in pair]
-        narrow = [as_stored(_joined([stored.elements for stored in parts]), weight_format) for parts in (w, r)]
-        return [*narrow, converted(_joined([*biases, *scales]), ov.Type.f32)]
 
-    weights = shared_constants(owners, (weight_format, element_type.get_type_name()), tensors)
-    for joined, *parts in zip(weights, *map(_arrays, owners), strict=True) if owners[1:] else ():
-        # Saving judges a constant as a whole, so among others a layer would lose the f32 that it keeps on its own.
-        if any(map(_is_beyond_f16, parts)):
-            keep_precision(joined.get_node())
-    if weights[0].get_element_type().is_integral():  # any of the scales may be beyond f16
-        keep_precision(weights[2].get_node())
-    return weights
+def pooled(
+    owners: Sequence[Weights], element_type: ov.Type, weight_format: WeightFormat
+) -> tuple[list[ov.Output], dict[Weights, Places]]:
+    """The first pool has the first matrix. With no format, all have `element_type`."""
+
+    def make() -> tuple[dict[_Storage, ov.Tensor], list[Places]]:
+        pools: dict[_Storage, list[NDArray[Any]]] = defaultdict(list)
+        ends: dict[_Storage, int] = defaultdict(int)
+        places = [Places() for _ in owners]
+        for owner, own in zip(owners, places, strict=True):
+            for key, array, storage in _stored(owner, weight_format):
+                pools[storage].append(array.ravel())
+                own[key] = f"w{list(pools).index(storage)}@{ends[storage]}"
+                own |= {f"{key}.format": weight_format.name} if storage.is_narrow and weight_format.needs_kernel else {}
+                ends[storage] += array.size
+        wide = ov.Type.f32 if weight_format.store else element_type
+        return {
+            storage: as_stored(parts, weight_format) if storage.is_narrow else converted(parts, wide)
+            for storage, parts in pools.items()
+        }, places
+
+    tensors, places = made_once(owners, (weight_format, element_type.get_type_name()), make)
+    constants = {storage: Constant(tensor, shared_memory=True) for storage, tensor in tensors.items()}
+    for storage in (storage for storage in constants if storage.is_exact):
+        keep_precision(constants[storage])
+    return [constant.output(0) for constant in constants.values()], dict(zip(owners, places, strict=True))
+
+
+def _stored(owner: Weights, weight_format: WeightFormat) -> Iterator[tuple[str, NDArray[Any], _Storage]]:
+    has_scales = False
+    for key, array in owner.tensors().items():
+        if array.ndim == 2 and weight_format.store:
+            elements, scales = weight_format.store(array)
+            yield key, elements, _Storage(is_narrow=True)
+            if has_scales := scales.size > 0:
+                yield f"{key}.scales", scales, _Storage(is_exact=True)
+        else:  # beside scales, to spare a port
+            yield key, array, _Storage(is_exact=has_scales or _is_beyond_f16(array))
 
 
 def _is_beyond_f16(array: Floats) -> bool:
     sizes, limits = np.abs(array[array != 0]), np.finfo(np.float16)
     return bool((sizes > limits.max).any() or 2 * (sizes < limits.smallest_normal).sum() > sizes.size)
-
-
-def _arrays(owner: Cell | Dense) -> list[Floats]:
-    return owner.packed() if isinstance(owner, Cell) else [owner.weights, np.zeros((0, 0), np.float32), owner.bias]
-
-
-def _joined(parts: Sequence[Floats]) -> Floats:
-    return np.concatenate([part.ravel() for part in parts]) if parts[1:] else parts[0].ravel()

@@ -39,7 +39,7 @@ def narrow_standard_nodes(model: ov.Model, weight_format: WeightFormat) -> None:
                     except Error as error:
                         raise Error(f"{node.get_friendly_name()!r}: {error}") from None
                     if (key := (elements.shape, elements.tobytes())) not in tensors:
-                        tensors[key] = as_stored(elements, weight_format)
+                        tensors[key] = as_stored([elements], weight_format)
                     widened = ops.convert(Constant(tensors[key], shared_memory=True), port.get_element_type())
                     port.replace_source_output(widened.output(0))
 
@@ -62,7 +62,7 @@ def left_wide(model: ov.Model, findings: Sequence[Finding], weight_format: Weigh
     names = dict.fromkeys(repr(finding.name) for finding in findings if finding.fused_into not in kinds)
     if not names and all_of_kind(model, *kinds):
         return ()
-    takers = "the GRUs that the kernel takes over" if weight_format.needs_kernel else "the recurrences that are fused"
+    takers = "the recurrences that " + ("the kernel takes over" if weight_format.needs_kernel else "are fused")
     return (f"the weights of {', '.join(names) or 'the model'} stay as they are: {weight_format.name} is for {takers}",)
 
 

@@ -1,46 +1,32 @@
-"""What a target must be able to build."""
+"""What a target must tell of the recurrences that it builds."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
-
-import openvino as ov
+from abc import ABC, abstractmethod
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ..cells.cell import Cell
 from ..cells.recurrence import Recurrence
-from ..cells.stack import Stack
-from ..sequences.build import Results
-from ..weight_formats import WeightFormat
+from ..weight_formats import UNROUNDED, WeightFormat
 
 
-class Group(NamedTuple):
-    """Recurrences that the plan lets a target build as one."""
-
-    directions: Sequence[Recurrence[ov.Output]]  # one; or forward and reverse, of one form, over one x, with no mask
-    all_finals: bool = True  # whether a final state besides the first is used
-
-
-class Target(Protocol):
+@dataclass(frozen=True)
+class Target(ABC):
     """Builds new nodes beside the model. It owns their layout, and changes nothing that exists."""
 
-    @property
-    def weight_format(self) -> WeightFormat: ...
+    weight_format: WeightFormat = UNROUNDED
 
-    def storing(self, weight_format: WeightFormat) -> "Target":
-        """The same target with another format."""
+    def storing(self, weight_format: WeightFormat) -> Self:
+        return replace(self, weight_format=weight_format)
 
+    @abstractmethod
     def operation(self, family: type[Cell], *, one_step: bool) -> str | None:
         """What it makes of the family. A node of that kind that the model came with stays."""
 
-    def check(self, recurrence: Recurrence[Any], *, all_finals: bool) -> None:
-        """Raises Refusal for what it cannot express exactly."""
+    @abstractmethod
+    def check(self, recurrence: Recurrence[Any], *, all_finals: bool, all_steps: bool = False) -> None:
+        """Raises Refusal for what it cannot express exactly, where all states are used at the end or at every step."""
 
-    def lower(self, group: Group) -> Sequence[Results]:
-        """The results of each direction."""
-
-
-@runtime_checkable
-class Stacking(Protocol):
-    """A target that takes its GRUs in stacks, and only the other cells in groups."""
-
-    def lower_stack(self, stack: Stack) -> ov.Node:
-        """One node with the stack's outputs."""
+    @abstractmethod
+    def gains_on(self, kind: str, activations: Set[str]) -> bool:
+        """Whether such a cell is faster fused than as unrolled steps."""

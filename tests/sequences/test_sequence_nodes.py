@@ -13,7 +13,7 @@ import pytest
 from ov_gru_frontend import convert_model, fuse
 from ov_gru_frontend.graph.names import plain_name
 from ov_gru_frontend.openvino_glue.nodes import create_node
-from ov_gru_frontend.sequences.build import Layer, both_ways, masked, one_way
+from ov_gru_frontend.sequences.build import SequenceOperation, both_ways, masked, one_way
 
 WIDTH, HIDDEN = 4, 6
 FUNCTIONS = {"sigmoid": lambda v: (1 + np.tanh(v / 2)) / 2, "tanh": np.tanh, "relu": lambda v: np.maximum(v, 0)}
@@ -45,7 +45,7 @@ class Cell:
         attributes = {"hidden_size": HIDDEN, "activations": self.activations.split(), "clip": self.clip}
         attributes |= {"activations_alpha": [], "activations_beta": []}
         attributes |= {"linear_before_reset": False} if self.kind == "GRU" else {}
-        return Layer(f"{self.kind}Sequence", attributes, [node.output(0) for node in weights])
+        return SequenceOperation(f"{self.kind}Sequence", attributes, [node.output(0) for node in weights])
 
     def step(self, x, states, w, r, b):
         functions, bound, h = [FUNCTIONS[name] for name in self.activations.split()], self.clip or np.inf, states[0]

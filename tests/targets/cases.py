@@ -1,4 +1,4 @@
-"""GRUs described by hand, the models that a target builds from them, and their results in f64."""
+"""Cells described by hand, the models that a target builds from them, and their results in f64."""
 
 import re
 from collections import Counter
@@ -14,18 +14,28 @@ from ov_gru_frontend import extension_path
 from ov_gru_frontend.algebra.activations import Activation
 from ov_gru_frontend.cells.cell import Gate
 from ov_gru_frontend.cells.gru import GRU
+from ov_gru_frontend.cells.lstm import LSTM
 from ov_gru_frontend.cells.recurrence import Recurrence
-from ov_gru_frontend.cells.stack import Layer, Outside, Result, Stack
+from ov_gru_frontend.cells.rnn import RNN
+from ov_gru_frontend.layers.layer import Outside, Program, Reading
+from ov_gru_frontend.layers.recurrent import recurrent_results
+from ov_gru_frontend.targets.standard import Group
 from ov_gru_frontend.targets.table import find_target
-from ov_gru_frontend.targets.target import Group
 
-each_reset_mode = pytest.mark.parametrize("reset_after", [False, True], ids=["before", "after"])
+# Each takes another way through the kernel's stepper.
+KINDS = ["gru_before", "gru_after", "lstm", "lstm_peeping", "rnn"]
+STANDARD_KINDS = [kind for kind in KINDS if kind != "lstm_peeping"]
+each_kind = pytest.mark.parametrize("kind", KINDS)
+each_standard_kind = pytest.mark.parametrize("kind", STANDARD_KINDS)
 FUNCTIONS = {
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(x / 2),
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
     "hard_sigmoid": lambda x: np.clip(0.2 * x + 0.5, 0, 1),
     "linear": lambda x: x,
+    "softsign": lambda x: x / (1 + np.abs(x)),
+    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+    "selu": lambda x: 1.0507009873554805 * np.where(x > 0, x, 1.6732632423543772 * np.expm1(np.minimum(x, 0))),
 }
 
 
@@ -55,13 +65,14 @@ def assert_refused_once_damaged(model, folder, intact, damaged, message):
 
 
 def lowered(target, recurrence, weight_format="f32"):
-    """Every step's state and the final one."""
+    """Every step's h, the final states, and from the kernel every step's c."""
     if target == "standard":
         (results,) = find_target(target).lower(Group([recurrence]))
         return [results.every_step, *results.finals]
-    layer = Layer(recurrence, (Outside(recurrence.x, recurrence.cell.input_size, not recurrence.is_one_step),))
-    stack = Stack([layer], [(Result(layer),), (Result(layer, is_final=True),)])
-    return find_target(target, weight_format).lower_stack(stack).outputs()
+    x = Outside(recurrence.x, recurrence.cell.input_size, not recurrence.is_one_step)
+    results = recurrent_results(recurrence, Reading((x,)))
+    program = Program([results[0].layer], [(result,) for result in results])
+    return find_target(target, weight_format).lower(program).outputs()
 
 
 def layers_of(model):
@@ -89,12 +100,13 @@ def assert_close(actual, expected, tolerance=1e-5):
 class Case:
     hidden: int = 11
     width: int = 6
-    reset_after: bool = True
+    kind: str = "gru_after"
     reverse: bool = False
     masked: bool = False
     fed_state: bool = True
     gates: str = "sigmoid"
     candidate: str = "tanh"
+    output: str = "tanh"  # of an LSTM
     scale: float = 1  # of the weights
 
     @cached_property
@@ -105,44 +117,79 @@ class Case:
             return (random.uniform(-1, 1, shape) * self.scale / np.sqrt(shape[-1])).astype(np.float32)
 
         size = self.hidden
-        gates = [Gate(weights(size, self.width), weights(size, size), weights(size)) for _ in range(3)]
-        recurrent_bias = weights(size) if self.reset_after else None
-        return GRU(tuple(gates), (Activation(self.gates), Activation(self.candidate)), recurrent_bias)
+        count = {"gru": 3, "lstm": 4, "rnn": 1}[self.family]
+        gates = tuple(Gate(weights(size, self.width), weights(size, size), weights(size)) for _ in range(count))
+        f, g, s = map(Activation, (self.gates, self.candidate, self.output))
+        if self.family == "gru":
+            return GRU(gates, (f, g), weights(size) if self.kind == "gru_after" else None)
+        if self.kind == "lstm_peeping":
+            return LSTM(gates, (f, g, s), weights(3 * size, 1).ravel(), clip=0.625, slope=1.5)
+        return LSTM(gates, (f, g, s)) if self.kind == "lstm" else RNN(gates, (g,))
+
+    @property
+    def family(self):
+        return self.kind.split("_")[0]
+
+    @property
+    def states(self):
+        return ["state", "c"] if self.family == "lstm" else ["state"]
+
+    def remember(self, units):
+        """Has so many units keep their state, for e^units steps at most."""
+        self.cell.gates[0].bias[:units] += np.arange(units)
+        if self.family == "lstm":  # a c that only adds up would add up any rounding too
+            self.cell.gates[1].bias[:units] -= np.arange(units)
 
     def model(self, target, batch=-1, steps=-1, dtype=np.float32, weight_format="f32"):
         x = ops.parameter([batch, steps, self.width], dtype, name="x")
-        state = ops.parameter([batch, self.hidden], dtype, name="state") if self.fed_state else None
+        states = [
+            ops.parameter([batch, self.hidden], dtype, name=name) if self.fed_state else None for name in self.states
+        ]
         mask = ops.parameter([batch, steps], bool, name="mask") if self.masked else None
-        data, start, keep = (node and node.output(0) for node in (x, state, mask))
-        outputs = lowered(target, Recurrence("gru", self.cell, data, (start,), keep, self.reverse), weight_format)
-        return ov.Model(outputs, [node for node in (x, state, mask) if node])
+        data, *starts, keep = (node and node.output(0) for node in (x, *states, mask))
+        recurrence = Recurrence(self.family, self.cell, data, tuple(starts), keep, self.reverse)
+        return ov.Model(lowered(target, recurrence, weight_format), [node for node in (x, *states, mask) if node])
 
     def inputs(self, batch=3, steps=7, seed=0):
         """A mask has holes, an empty last row, and NaN behind it."""
         random = np.random.default_rng(seed)
         inputs = {"x": random.standard_normal((batch, steps, self.width), np.float32)}
-        if self.fed_state:
-            inputs["state"] = random.uniform(-1, 1, (batch, self.hidden)).astype(np.float32)
+        for name in self.states if self.fed_state else ():
+            inputs[name] = random.uniform(-1, 1, (batch, self.hidden)).astype(np.float32)
         if self.masked:
             inputs["mask"] = random.random((batch, steps)) < 0.7
             inputs["mask"][max(batch - 1, 1) :] = False
             inputs["x"][~inputs["mask"]] = np.nan
         return inputs
 
-    def expected(self, inputs):
+    def expected(self, inputs, target="kernel"):
         x = inputs["x"].astype(np.float64)
         batch, steps, _ = x.shape
-        state = inputs.get("state", np.zeros((batch, self.hidden))).astype(np.float64)
+        states = np.float64([inputs.get(name, np.zeros((batch, self.hidden))) for name in self.states])
         mask = inputs.get("mask", np.ones((batch, steps), bool))
-        f, g = FUNCTIONS[self.gates], FUNCTIONS[self.candidate]
-        pz, pr, pc = (x @ gate.input_weights.T + gate.bias for gate in self.cell.gates)
-        rz, rr, rc = (gate.recurrent_weights.T.astype(np.float64) for gate in self.cell.gates)
-        every_step = np.empty((batch, steps, self.hidden))
+        projections = np.stack([x @ gate.input_weights.T + gate.bias for gate in self.cell.gates])
+        recurrents = np.float64([gate.recurrent_weights.T for gate in self.cell.gates])
+        every_step = np.empty((len(states), batch, steps, self.hidden))
         for t in range(steps)[:: -1 if self.reverse else 1]:
-            z, r = f(pz[:, t] + state @ rz), f(pr[:, t] + state @ rr)
-            c = g(pc[:, t] + (r * (state @ rc + self.cell.recurrent_bias) if self.reset_after else (r * state) @ rc))
-            every_step[:, t] = state = np.where(mask[:, t, None], z * state + (1 - z) * c, state)
-        return every_step, state
+            new = getattr(self, f"_{self.family}")(projections[:, :, t], recurrents, *states)
+            every_step[:, :, t] = states = np.where(mask[:, t, None], new, states)
+        return [every_step[0], *states, *(every_step[1:] if target == "kernel" else ())]
+
+    def _gru(self, p, recurrents, h):
+        z, r = FUNCTIONS[self.gates](p[:2] + h @ recurrents[:2])
+        after = self.cell.reset_after
+        c = p[2] + (r * (h @ recurrents[2] + self.cell.recurrent_bias) if after else (r * h) @ recurrents[2])
+        return [z * h + (1 - z) * FUNCTIONS[self.candidate](c)]
+
+    def _lstm(self, p, recurrents, h, c):
+        cell, (f, g, s) = self.cell, map(FUNCTIONS.get, (self.gates, self.candidate, self.output))
+        forget, admit, candidate, emit = p + h @ recurrents
+        peep = [0, 0, 0] if cell.peepholes is None else np.split(cell.peepholes, 3)
+        c = np.clip(f(forget + peep[0] * c) * c + f(admit + peep[1] * c) * g(candidate), -cell.clip, cell.clip)
+        return [f(emit + peep[2] * c) * s(cell.slope * c), c]
+
+    def _rnn(self, p, recurrents, h):
+        return FUNCTIONS[self.candidate](p + h @ recurrents)
 
 
 @cache

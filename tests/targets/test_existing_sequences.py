@@ -1,10 +1,12 @@
-"""A GRUSequence that is already in a model. OpenVINO's own results, under static shapes, are the reference."""
+"""A sequence operation that is already in a model. OpenVINO's own results, under static shapes, are the reference."""
+
+import itertools
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import Case, assert_close, compiled, layers_of, operations, reloaded
+from cases import STANDARD_KINDS, Case, assert_close, compiled, layers_of, operations, reloaded
 
 from ov_gru_frontend import convert_model, fuse
 
@@ -17,12 +19,12 @@ INPUTS = {
 }
 
 
-def sequence_model(direction="forward", lengths="shape", *, reset_after=True, dynamic=False, fed_r=False, **attributes):
+def sequence_model(direction="forward", lengths="shape", *, kind="gru_after", dynamic=False, fed_r=False, **attributes):
     count, random = 1 + (direction == "bidirectional"), np.random.default_rng(2)
     batch, steps = (-1, -1) if dynamic else (BATCH, STEPS)
     x, states = ops.parameter([batch, steps, WIDTH], name="x"), ops.parameter([batch, 2, HIDDEN], name="state")
     fed_lengths = ops.parameter([batch], np.int32, name="lengths")
-    shapes = [(3 * HIDDEN, WIDTH), (3 * HIDDEN, HIDDEN), ((3 + reset_after) * HIDDEN,)]
+    shapes = [weights.shape for weights in Case(HIDDEN, WIDTH, kind).cell.packed()]
     w, r, b = (random.uniform(-0.3, 0.3, (count, *shape)).astype(np.float32) for shape in shapes)
     sizes = [ops.gather(ops.shape_of(x), [axis], 0) for axis in range(3)]
     lengths = {
@@ -35,10 +37,16 @@ def sequence_model(direction="forward", lengths="shape", *, reset_after=True, dy
     }[lengths]
     r = ops.multiply(r, ops.reduce_max(states, [0, 1, 2])) if fed_r else r
     state = ops.slice(states, [0], [count], [1], [1])
-    attributes["linear_before_reset"] = reset_after
-    node = ops.gru_sequence(x, state, lengths, w, r, b, HIDDEN, direction, **attributes)
-    node.set_friendly_name("gru")
-    for output, name in zip(node.outputs(), ["y", "final"], strict=True):
+    if kind == "lstm":
+        node = ops.lstm_sequence(x, state, ops.abs(state), lengths, w, r, b, HIDDEN, direction, **attributes)
+    elif kind == "rnn":
+        node = ops.rnn_sequence(x, state, lengths, w, r, b, HIDDEN, direction, **attributes)
+    else:
+        node = ops.gru_sequence(
+            x, state, lengths, w, r, b, HIDDEN, direction, linear_before_reset=kind == "gru_after", **attributes
+        )
+    node.set_friendly_name("layer")
+    for output, name in zip(node.outputs(), ["y", "h", "c"], strict=False):
         output.set_names({name})
     return ov.Model(node.outputs(), [x, states, fed_lengths])
 
@@ -47,10 +55,19 @@ def results(model, inputs=INPUTS):
     return list(compiled(model)(inputs).values())
 
 
-@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
-@pytest.mark.parametrize("lengths", ["shape", "full", "width", "short", "ragged", "fed"])
-def test_directions_and_lengths(direction, lengths, tmp_path):
-    options = {"direction": direction, "lengths": lengths, "reset_after": direction != "reverse"}
+def each_form(*lengths):
+    """By default, each kind of cell with each direction and with some kinds of lengths."""
+    forms = itertools.product(*map(enumerate, (STANDARD_KINDS, ["forward", "reverse", "bidirectional"], lengths)))
+    cases = [
+        pytest.param(*form, marks=[pytest.mark.nightly] * bool(sum(places) % 3))
+        for places, form in (zip(*choice, strict=True) for choice in forms)
+    ]
+    return pytest.mark.parametrize(("kind", "direction", "lengths"), cases)
+
+
+@each_form("shape", "full", "width", "short", "ragged", "fed")
+def test_directions_and_lengths(kind, direction, lengths, tmp_path):
+    options = {"direction": direction, "lengths": lengths, "kind": kind}
     expected = results(sequence_model(**options))
     directions = ["forward", "reverse"] if direction == "bidirectional" else [direction]
     for dynamic in (False, True)[: 1 + (lengths != "full")]:
@@ -58,11 +75,12 @@ def test_directions_and_lengths(direction, lengths, tmp_path):
         shapes = [port.partial_shape for port in model.outputs]
         report = fuse(model, target="kernel")
         assert [(f.name, f.source, f.fused_into, f.form.direction, f.form.masked) for f in report.recurrences] == [
-            ("gru", "sequence", "GRUKernel", name, lengths not in ("shape", "full")) for name in directions
+            ("layer", "sequence", "GRUKernel", name, lengths not in ("shape", "full")) for name in directions
         ]
         model = reloaded(model, tmp_path)
-        assert (operations(model)["GRUSequence"], layers_of(model)) == (0, [["gru"] * len(directions)])
-        assert [port.names for port in model.outputs] == [{"y"}, {"final"}]
+        assert layers_of(model) == [[Case(kind=kind).family] * len(directions)]
+        assert not any(name.endswith("Sequence") for name in operations(model))
+        assert [port.names for port in model.outputs] == [{"y"}, {"h"}, {"c"}][: len(expected)]
         assert all(port.partial_shape.refines(shape) for port, shape in zip(model.outputs, shapes, strict=True))
         assert_close(results(model), expected)
 
@@ -98,7 +116,7 @@ def test_standard_ir_becomes_what_the_kernel_target_builds(case, compress, tmp_p
     expected = results(tmp_path / "standard.xml", case.inputs())
     model = convert_model(tmp_path / "standard.xml", target="kernel")
     (node,) = (node for node in model.get_ops() if node.get_type_name() == "GRUKernel")
-    assert node.get_input_size() == 4 + case.masked + case.fed_state
+    assert node.get_input_size() == 2 + case.masked + case.fed_state
     assert operations(model)["Concat"] == operations(model)["Broadcast"] == 0
     assert_close(results(model, case.inputs()), expected)
 

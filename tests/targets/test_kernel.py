@@ -12,11 +12,12 @@ import openvino.opset13 as ops
 import pytest
 from cases import (
     FUNCTIONS,
+    KINDS,
     Case,
     assert_close,
     assert_refused_once_damaged,
     compiled,
-    each_reset_mode,
+    each_kind,
     instruction_sets,
     on_each_instruction_set,
     reloaded,
@@ -34,11 +35,12 @@ def kernel(weights, values, inputs, layers, outputs="y0 h0"):
     factory = NodeFactory()
     factory.add_extension(extension_path())
     weights = [ops.constant(array) if isinstance(array, np.ndarray) else array for array in weights]
-    return factory.create("GRUKernel2", [*weights, *values], {"inputs": inputs, "layers": layers, "outputs": outputs})
+    attributes = {"inputs": "weights " * len(weights) + inputs, "layers": layers, "outputs": outputs}
+    return factory.create("GRUKernel", [*weights, *values], attributes)
 
 
 def gru(units, more="", f="sigmoid", g="tanh"):
-    return f"gru from=x0 units={units} f={f} g={g} reset=after direction=forward {more}"
+    return f"gru from=x0 units={units} f={f} g={g} reset=after direction=forward W=w0 R=w1 B=w2 Rb=w2 {more}"
 
 
 def drawn_weights(width, units, dtype=np.float32, seed=0):
@@ -50,20 +52,22 @@ def run(case, inputs, **config):
     return compiled(case.model("kernel"), **config)(inputs)
 
 
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize("hidden", [1, 3, 8, 13, 16, 23, 33, 50, 96, 131])
-def test_every_tile_size(instruction_set, hidden, reset_after):
-    case = Case(hidden, reset_after=reset_after)
+def test_every_tile_size(instruction_set, hidden, kind):
+    case = Case(hidden, kind=kind)
     request = compiled(case.model("kernel"), INFERENCE_NUM_THREADS=1).create_infer_request()
     for batch in [*range(10), 19, 131]:
         inputs = case.inputs(batch, steps=3)
         assert_close(request.infer(inputs), case.expected(inputs))
 
 
-@each_reset_mode
-@pytest.mark.parametrize(("gates", "candidate"), list(itertools.pairwise([*FUNCTIONS, "sigmoid"])))
-def test_every_activation_in_both_places(instruction_set, gates, candidate, reset_after):
-    case = Case(19, reset_after=reset_after, masked=True, gates=gates, candidate=candidate, scale=0.7)
+@each_kind
+@pytest.mark.parametrize(
+    ("gates", "candidate", "output"), [np.roll([*FUNCTIONS], -turn)[:3].tolist() for turn in range(len(FUNCTIONS))]
+)
+def test_every_activation_in_every_place(instruction_set, gates, candidate, output, kind):
+    case = Case(19, kind=kind, masked=True, gates=gates, candidate=candidate, output=output, scale=0.7)
     inputs = case.inputs(steps=4)
     assert_close(run(case, inputs), case.expected(inputs))
 
@@ -72,8 +76,8 @@ def test_every_activation_in_both_places(instruction_set, gates, candidate, rese
 def test_the_paths_agree(paths, monkeypatch):
     if not set(paths) <= set(instruction_sets()):
         pytest.skip(f"the processor runs only {instruction_sets()}; see tools/sanitize")
-    for reset_after in (False, True):
-        case, results = Case(45, reset_after=reset_after, masked=True, reverse=True), []
+    for kind in KINDS:
+        case, results = Case(45, kind=kind, masked=True, reverse=True), []
         for path in paths:
             monkeypatch.setenv("OV_GRU_KERNEL_ISA", path)
             results.append(list(run(case, case.inputs(9, 50)).values()))
@@ -92,26 +96,27 @@ def test_activations_are_accurate_over_all_magnitudes(instruction_set, name):
     np.testing.assert_allclose(actual, FUNCTIONS[name](values.astype(np.float64)), rtol=5e-7, atol=floor)
 
 
-@each_reset_mode
-def test_ten_thousand_steps(instruction_set, reset_after):
-    case = Case(20, reset_after=reset_after, scale=1.5)
-    case.cell.gates[0].bias[:10] += np.arange(10)  # some units remember for thousands of steps
+@each_kind
+def test_ten_thousand_steps(instruction_set, kind):
+    case = Case(20, kind=kind, scale=1.5)
+    case.remember(10)
     inputs = case.inputs(1, 10_000)
     assert_close(run(case, inputs), case.expected(inputs), tolerance=1e-4)
 
 
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize("magnitude", [50, 1e6, 1e30])
-def test_saturating_inputs(instruction_set, reset_after, magnitude):
-    case = Case(reset_after=reset_after)
+def test_saturating_inputs(instruction_set, kind, magnitude):
+    case = Case(kind=kind)
     inputs = case.inputs()
     inputs["x"] *= magnitude
     assert_close(run(case, inputs), case.expected(inputs), tolerance=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["gru_after", "lstm_peeping"])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_nan_reaches_all_that_follows_and_nothing_else(instruction_set, name):
-    case = Case(gates=name, candidate=name, scale=0.5)
+def test_nan_reaches_all_that_follows_and_nothing_else(instruction_set, name, kind):
+    case = Case(kind=kind, gates=name, candidate=name, output=name, scale=0.5)
     inputs = case.inputs()
     inputs["x"][1, 4, 0] = np.nan
     actual = run(case, inputs)
@@ -138,10 +143,10 @@ def test_the_callers_floating_point_mode_is_restored():
     assert np.float32(1e-30) * np.float32(1e-10) > 0
 
 
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize(("batch", "hidden"), [(1, 150), (3, 150), (3, 40), (17, 150), (131, 40)])
-def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, reset_after):
-    case = Case(hidden, reset_after=reset_after, masked=True, reverse=True)
+def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, kind):
+    case = Case(hidden, kind=kind, masked=True, reverse=True)
     inputs = case.inputs(batch, steps=600 // batch)
     alone, together = (run(case, inputs, INFERENCE_NUM_THREADS=count) for count in (1, 0))
     assert_close(together, list(alone.values()), tolerance=0)
@@ -160,7 +165,7 @@ def test_threads_that_are_late_or_slow(source, tmp_path):
 
 @pytest.mark.parametrize("streams", [1, 2])
 def test_concurrent_requests(streams):
-    case = Case(130, reset_after=False, masked=True)
+    case = Case(130, kind="gru_before", masked=True)
     model = compiled(case.model("kernel"), NUM_STREAMS=streams)
 
     def check(seed):
@@ -173,15 +178,15 @@ def test_concurrent_requests(streams):
         list(pool.map(check, range(12)))
 
 
-@each_reset_mode
-def test_chunks_give_the_whole_sequence(reset_after):
-    case = Case(reset_after=reset_after)
+@each_kind
+def test_chunks_give_the_whole_sequence(kind):
+    case = Case(kind=kind)
     inputs, model = case.inputs(2, 9), compiled(case.model("kernel"))
-    state, chunks = inputs["state"], []
+    states, chunks = [inputs[name] for name in case.states], []
     for chunk in np.split(inputs["x"], [1, 1, 5], axis=1):
-        every_step, state = model({"x": chunk, "state": state}).values()
+        every_step, *states = model([chunk, *states]).to_tuple()[: 1 + len(states)]
         chunks.append(every_step)
-    assert_close([np.concatenate(chunks, 1), state], case.expected(inputs))
+    assert_close([np.concatenate(chunks, 1), *states], case.expected(inputs, "standard"))
 
 
 @pytest.mark.parametrize("steps", [0, 1, 5])
@@ -254,32 +259,52 @@ def test_unknown_ranks_and_bounds_are_kept():
 @pytest.mark.parametrize(
     ("intact", "damaged", "message"),
     [
-        ('shape="363"', 'shape="362"', "expected 363 elements in R"),
-        ("reset=after", "reset=before", "expected 33 elements in B"),
-        ("steps:6", "steps:5", "expected 165 elements in W"),
+        ('shape="605"', 'shape="604"', "expected 605 elements in w0"),
+        ("reset=after", "reset=before", "unknown setting 'Rb'"),
+        ("Rb=w0@594", "Rb=w0@595", "expected 606 elements in w0"),
+        ("Rb=w0@594", "Rb=w0@18446744073709551615", "expected fewer weights"),
+        ("Rb=w0@594", "Rb=w0@", "expected a number for Rb"),
+        ("Rb=w0@594", "Rb=w1", "expected weights for Rb"),
+        ("Rb=w0@594", "Rb=", "expected weights for Rb"),
+        ("W=w0@0", "W=none", "a value for each gate and unit"),
+        ("weights steps:6", "steps:6 weights", "the weights before the other inputs"),
+        ("steps:6", "steps:5", "expected x0 of shape"),
         ("steps:6", "steps:0", "expected a width from 1"),
         ("steps:6", "steps", "expected a number for steps"),
-        ("steps:6", "rows:6", "expected a mask, over steps"),
+        ("steps:6", "rows:6", "expected 'mask' only over steps"),
         ("units=11", "units=99999999999", "expected a width from 1"),
         ("units=11", "units=-1", "expected a number for units"),
-        ("units=11", "units=11 units=11", "repeated setting"),
-        ("units=11", "units=11 clip=3", "unknown setting 'clip'"),
-        ("gru from", "lstm from", "unknown layer 'lstm'"),
+        ("units=11", "units=11 units=11", "each setting once"),
+        ("units=11", "units=11 clip=3", "unknown setting 'clip'.*upgrade"),
+        ("gru from", "later from", "unknown layer 'later'.*upgrade"),
         ("from=x0", "from=y0", "unknown value 'y0'"),
         ("from=x0", "from=", "expected at least one value"),
         ("from=x0", "from=x0+x1", "all steps or all rows"),
-        ("start=x1", "start=x0", "expected a start of rows"),
+        ("start=x1", "start=x0", "expected 'start' to be rows of width 11"),
         ("f=sigmoid", "f=softmax", "unknown f 'softmax'"),
-        ("reset=after", "", "unknown reset ''"),
+        ("reset=after", "", "expected the setting 'reset' of gru"),
         ('outputs="y0 h0"', 'outputs="y0 h1"', "unknown value 'h1'"),
         ('outputs="y0 h0"', 'outputs=""', "at least one layer and one output"),
-        (' mask"', ' mask mask"', "expected 7 inputs, got 6"),
-        ('element_type="boolean"', 'element_type="f32"', "expected input 5 to be boolean"),
-        ('version="ov_gru_2"', 'version="ov_gru_99"', "ov_gru_99"),
+        (' mask"', ' mask mask"', "expected 5 inputs, got 4"),
+        ('element_type="boolean"', 'element_type="f32"', "expected input 3 to be boolean"),
+        ('version="ov_gru_4"', 'version="ov_gru_99"', "ov_gru_99"),
     ],
 )
 def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):
     assert_refused_once_damaged(Case(masked=True).model("kernel"), tmp_path, intact, damaged, message)
+
+
+@pytest.mark.parametrize(
+    ("intact", "damaged", "message"),
+    [
+        ("clip_c=0.625", "clip_c=-1", "expected clip_c to be positive"),
+        ("clip_c=0.625", "clip_c=0,625", "expected a number for clip_c"),
+        ("slope=1.5", "slope=nan", "expected a number for slope"),
+        ("start_c=x2", "start_c=h0", "expected 'start_c' to be rows"),
+    ],
+)
+def test_a_damaged_lstm_is_refused(intact, damaged, message, tmp_path):
+    assert_refused_once_damaged(Case(kind="lstm_peeping").model("kernel"), tmp_path, intact, damaged, message)
 
 
 @pytest.mark.parametrize("mode", ["OPTIMIZE_SPEED", "OPTIMIZE_SIZE"])

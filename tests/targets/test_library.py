@@ -4,8 +4,18 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import Case, assert_close, compiled, lowered, operations, reloaded, runtime_layers
-from test_existing_sequences import INPUTS, results, sequence_model
+from cases import (
+    Case,
+    assert_close,
+    assert_refused_once_damaged,
+    compiled,
+    each_standard_kind,
+    lowered,
+    operations,
+    reloaded,
+    runtime_layers,
+)
+from test_existing_sequences import INPUTS, each_form, results, sequence_model
 
 from ov_gru_frontend import convert_model
 from ov_gru_frontend.cells.recurrence import Recurrence
@@ -16,19 +26,18 @@ def read(model, folder, compress=False):
 
 
 def kinds(model):
-    return [kind for kind in operations(model) if "GRU" in kind]
+    return [kind for kind in operations(model) if kind.startswith(("GRU", "LSTM", "RNN"))]
 
 
-@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
-@pytest.mark.parametrize("lengths", ["shape", "short", "ragged", "fed"])
+@each_form("shape", "short", "ragged", "fed")
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_directions_and_lengths(direction, lengths, dynamic, tmp_path):
+def test_directions_and_lengths(kind, direction, lengths, dynamic, tmp_path):
     """OpenVINO itself keeps to its specification only under static shapes."""
-    options = {"direction": direction, "lengths": lengths, "reset_after": direction != "reverse"}
+    options = {"direction": direction, "lengths": lengths, "kind": kind}
     model = read(sequence_model(**options, dynamic=dynamic), tmp_path)
     (node,) = (node for node in model.get_ops() if "GRU" in node.get_type_name())
-    assert (node.get_type_name(), node.get_friendly_name()) == ("GRUSequenceKernel", "gru")
-    assert [port.names for port in model.outputs] == [{"y"}, {"final"}]
+    assert (node.get_type_name(), node.get_friendly_name()) == ("GRUSequenceKernel", "layer")
+    assert [port.names for port in model.outputs] == [{"y"}, {"h"}, {"c"}][: 2 + (kind == "lstm")]
     assert_close(results(model), results(sequence_model(**options)))
 
 
@@ -39,18 +48,22 @@ def test_lengths_change_from_call_to_call(tmp_path):
         assert_close(model(inputs), results(sequence_model("bidirectional", "fed"), inputs))
 
 
-@pytest.mark.parametrize("activations", [["sigmoid", "relu"], ["tanh", "sigmoid"]], ids="-".join)
-def test_other_activations_and_compressed_weights(activations, tmp_path):
-    model = read(sequence_model(activations=activations), tmp_path, compress=True)
+@pytest.mark.parametrize(
+    ("kind", "activations"),
+    [("gru_after", "sigmoid relu"), ("gru_before", "tanh sigmoid"), ("lstm", "tanh relu sigmoid"), ("rnn", "relu")],
+)
+def test_other_activations_and_compressed_weights(kind, activations, tmp_path):
+    model = read(sequence_model(kind=kind, activations=activations.split()), tmp_path, compress=True)
     assert kinds(model) == ["GRUSequenceKernel"]
     assert_close(results(model), results(tmp_path / "model.xml"))
 
 
-@pytest.mark.parametrize("options", [{"clip": 0.5}, {"clip": 0.5, "activations": ["sigmoid", "relu"]}, {"fed_r": True}])
-def test_what_the_kernel_cannot_compute_stays(options, tmp_path):
-    model = read(sequence_model(**options), tmp_path)
-    assert kinds(model) == ["GRUSequence"]
-    assert_close(results(model), results(sequence_model(**options)), tolerance=0)
+@pytest.mark.parametrize("kind", ["gru_after", "lstm", "rnn"])
+@pytest.mark.parametrize("options", [{"clip": 0.5}, {"fed_r": True}], ids=str)
+def test_what_the_kernel_cannot_compute_stays(kind, options, tmp_path):
+    model = read(sequence_model(kind=kind, **options), tmp_path)
+    assert kinds(model) == [Case(kind=kind).cell.sequence_operation]
+    assert_close(results(model), results(sequence_model(kind=kind, **options)), tolerance=0)
 
 
 def test_the_other_library_changes_nothing(tmp_path):
@@ -58,23 +71,44 @@ def test_the_other_library_changes_nothing(tmp_path):
     assert kinds(reloaded(sequence_model(), tmp_path)) == ["GRUSequence"]
 
 
-@pytest.mark.parametrize("case", [Case(), Case(masked=True, reverse=True, candidate="relu"), Case(fed_state=False)])
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(),
+        Case(masked=True, reverse=True, candidate="relu"),
+        Case(fed_state=False),
+        Case(kind="lstm", masked=True),
+        Case(kind="rnn", reverse=True),
+    ],
+)
 def test_our_own_portable_ir(case, tmp_path):
     ov.save_model(case.model("standard"), tmp_path / "model.xml", False)
     model = compiled(tmp_path / "model.xml", "kernel")
     assert runtime_layers(model)["RNNSeq"] == runtime_layers(model)["TensorIterator"] == 0
     for inputs in (case.inputs(), case.inputs(2, 0), case.inputs(1, 70)):
-        assert_close(model(inputs), case.expected(inputs))
+        assert_close(model(inputs), case.expected(inputs, "standard"))
 
 
-@pytest.mark.parametrize("reset_after", [False, True])
-def test_a_cell(reset_after, tmp_path):
-    case = Case(reset_after=reset_after)
-    x, state = (ops.parameter([-1, size]) for size in (case.width, case.hidden))
-    final = lowered("standard", Recurrence("step", case.cell, x.output(0), (state.output(0),), is_one_step=True))[1]
-    model, inputs = read(ov.Model([final], [x, state]), tmp_path), case.inputs(steps=1)
+@each_standard_kind
+def test_a_cell(kind, tmp_path):
+    case = Case(kind=kind)
+    sources = [ops.parameter([-1, size]) for size in (case.width, *[case.hidden] * len(case.states))]
+    x, *states = (source.output(0) for source in sources)
+    finals = lowered("standard", Recurrence("step", case.cell, x, tuple(states), is_one_step=True))[1:]
+    model, inputs = read(ov.Model(finals, sources), tmp_path), case.inputs(steps=1)
     assert kinds(model) == ["GRUKernel"]
-    assert_close(compiled(model)([inputs["x"][:, 0], inputs["state"]]), case.expected(inputs)[1:])
+    actual = compiled(model)([inputs["x"][:, 0], *map(inputs.get, case.states)])
+    assert_close(actual, case.expected(inputs, "standard")[1:])
+
+
+@pytest.mark.parametrize(
+    ("intact", "damaged"),
+    [("y0 h0 c0", "y0 h0 cs0"), ("y0 h0 c0", "y0 h0"), ("y0 h0 c0", "y0+y0 h0 c0"), ("y0 h0", "x0 h0")],
+)
+def test_a_program_that_does_not_fit_the_ports_is_refused(intact, damaged, tmp_path):
+    (tmp_path / "again").mkdir()
+    model = read(sequence_model(kind="lstm"), tmp_path)
+    assert_refused_once_damaged(model, tmp_path / "again", intact, damaged, "the ports of a sequence operation")
 
 
 def test_what_was_read_can_be_reshaped_saved_and_converted(tmp_path):

@@ -58,14 +58,11 @@ def open_sizes(model, steps):
 
 
 @pytest.mark.parametrize("outputs", [slice(None), slice(-1, None)], ids=["all", "final"])
-@pytest.mark.parametrize(
-    ("kind", "direction", "target"),
-    [("GRU", "bidirectional", "standard"), ("LSTM", "forward", "kernel"), ("RNN", "reverse", "standard")],
-)
-def test_an_open_batch(kind, direction, target, outputs, tmp_path):
+@pytest.mark.parametrize(("kind", "direction"), [("GRU", "bidirectional"), ("LSTM", "forward"), ("RNN", "reverse")])
+def test_an_open_batch(kind, direction, outputs, tmp_path):
     original = own_node(kind, direction, outputs=outputs)
-    fuse(fused := original.clone(), target=target)
-    converted_twice = convert_model(reloaded(convert_model(original, target=target), tmp_path), target=target)
+    fuse(fused := original.clone())
+    converted_twice = convert_model(reloaded(convert_model(original), tmp_path))
     for model in (fused, converted_twice):
         assert operations(model)["Pad"] == 1 + len(sequence_of(model).outputs()[1:])
         assert_right_at_any_size(model, original)

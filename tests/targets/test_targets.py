@@ -6,31 +6,45 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import Case, assert_close, compiled, lowered, operations, reloaded, runtime_layers
+from cases import (
+    STANDARD_KINDS,
+    Case,
+    assert_close,
+    compiled,
+    each_standard_kind,
+    lowered,
+    operations,
+    reloaded,
+    runtime_layers,
+)
 
 from ov_gru_frontend.cells.recurrence import Recurrence
 from ov_gru_frontend.errors import Refusal
 from ov_gru_frontend.targets.table import TARGETS
 
-OPERATION = {"standard": "GRUSequence", "kernel": "GRUKernel"}
-FLAGS = ("reset_after", "reverse", "masked", "fed_state")
+FLAGS = ("reverse", "masked", "fed_state")
 FORMS = [
-    pytest.param(Case(**dict(zip(FLAGS, values, strict=True))), id="+".join(itertools.compress(FLAGS, values)))
+    pytest.param(
+        Case(kind=kind, **dict(zip(FLAGS, values, strict=True))),
+        id="+".join([kind, *itertools.compress(FLAGS, values)]),
+        marks=[pytest.mark.nightly] * ((place + sum(values)) % 2),  # each kind keeps each pair of flags
+    )
+    for place, kind in enumerate(STANDARD_KINDS)
     for values in itertools.product([False, True], repeat=len(FLAGS))
 ]
 
-each_target = pytest.mark.parametrize("target", OPERATION)
+each_target = pytest.mark.parametrize("target", TARGETS)
 
 
 @each_target
 @pytest.mark.parametrize("case", FORMS)
 def test_dynamic_shapes(target, case, tmp_path):
     model = reloaded(case.model(target), tmp_path)
-    assert operations(model)[OPERATION[target]] == 1
+    assert operations(model)["GRUKernel" if target == "kernel" else case.cell.sequence_operation] == 1
     request = compiled(model).create_infer_request()
     for batch, steps in [(3, 7), (1, 2), (5, 0), (4, 1), (3, 7)]:
         inputs = case.inputs(batch, steps, seed=steps)
-        assert_close(request.infer(inputs), case.expected(inputs))
+        assert_close(request.infer(inputs), case.expected(inputs, target))
 
 
 @each_target
@@ -38,8 +52,9 @@ def test_dynamic_shapes(target, case, tmp_path):
 @pytest.mark.parametrize(("batch", "steps"), [(3, 7), (2, 1), (1, 7)])
 def test_static_shapes(target, case, batch, steps):
     model, inputs = case.model(target, batch, steps), case.inputs(batch, steps)
-    assert [list(port.shape) for port in model.outputs] == [[batch, steps, case.hidden], [batch, case.hidden]]
-    assert_close(compiled(model)(inputs), case.expected(inputs))
+    expected = case.expected(inputs, target)
+    assert [tuple(port.shape) for port in model.outputs] == [result.shape for result in expected]
+    assert_close(compiled(model)(inputs), expected)
 
 
 def test_a_static_shape_without_steps_gives_the_initial_state_or_an_error():
@@ -59,9 +74,9 @@ def test_a_static_model_can_be_reshaped(target, tmp_path):
 
 
 @each_target
-@pytest.mark.parametrize("reset_after", [False, True])
-def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, reset_after, tmp_path):
-    case = Case(masked=True, reset_after=reset_after)
+@each_standard_kind
+def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, kind, tmp_path):
+    case = Case(masked=True, kind=kind)
     inputs = case.inputs()
     inputs["state"] *= 1e30
     final = compiled(reloaded(case.model(target), tmp_path, compress_to_fp16=True))(inputs)[1]
@@ -69,15 +84,15 @@ def test_a_mask_holds_a_large_state_exactly_in_compressed_ir(target, reset_after
 
 
 @each_target
-@pytest.mark.parametrize("reset_after", [False, True])
-def test_one_step(target, reset_after):
-    case = Case(reset_after=reset_after)
-    x, state = ops.parameter([-1, case.width], name="x"), ops.parameter([-1, case.hidden], name="state")
-    outputs = one_step(target, case.cell, x.output(0), state.output(0))
+@each_standard_kind
+def test_one_step(target, kind):
+    case = Case(kind=kind)
+    sources = [ops.parameter([-1, size]) for size in (case.width, *[case.hidden] * len(case.states))]
+    outputs = one_step(target, case.cell, *(source.output(0) for source in sources))
     inputs = case.inputs(steps=1)
-    actual = compiled(ov.Model(outputs, [x, state]))([inputs["x"][:, 0], inputs["state"]])
-    every_step, final = case.expected(inputs)
-    assert_close(actual, [every_step if target == "standard" else every_step[:, 0], final])  # a kernel gives rows
+    actual = compiled(ov.Model(outputs, sources))([inputs["x"][:, 0], *map(inputs.get, case.states)])
+    expected = case.expected(inputs, target)
+    assert_close(actual, expected if target == "standard" else [result.reshape(3, -1) for result in expected])
 
 
 @each_target
@@ -110,6 +125,9 @@ def test_the_standard_target_with_relu(case):
     [
         (Case(gates="hard_sigmoid"), "no hard_sigmoid activation"),
         (Case(candidate="linear"), "no linear activation"),
+        (Case(kind="rnn", candidate="elu"), "no elu activation"),
+        (Case(kind="lstm", output="softsign"), "no softsign activation"),
+        (Case(kind="lstm_peeping"), "has peepholes"),
     ],
 )
 def test_the_standard_target_refuses_what_it_cannot_express(case, reason):
@@ -121,10 +139,10 @@ def test_the_standard_target_refuses_what_it_cannot_express(case, reason):
 def test_the_steps_of_one_cell_share_its_weights(target):
     case = Case()
     x, state = (ops.parameter([1, size]).output(0) for size in (case.width, case.hidden))
-    port = {"standard": 3, "kernel": 1}[target]
+    port = {"standard": 3, "kernel": 0}[target]
     first, second = (one_step(target, case.cell, x, state)[1].get_node().input_value(port).get_node() for _ in range(2))
     assert np.shares_memory(first.get_data(), second.get_data())
 
 
-def one_step(target, cell, x, state):
-    return lowered(target, Recurrence("step", cell, x, (state,), is_one_step=True))
+def one_step(target, cell, x, *states):
+    return lowered(target, Recurrence("step", cell, x, states, is_one_step=True))

@@ -11,7 +11,7 @@ from cases import (
     assert_close,
     assert_refused_once_damaged,
     compiled,
-    each_reset_mode,
+    each_kind,
     instruction_sets,
     on_each_instruction_set,
     reloaded,
@@ -41,7 +41,7 @@ def held(matrix, name):
 def rounded(case, name):
     """A twin with the weights that the format leaves."""
     twin, biases = replace(case), (gate.bias for gate in case.cell.gates)
-    w, r = (np.split(held(matrix, name), 3) for matrix in case.cell.packed()[:2])
+    w, r = (np.split(held(matrix, name), len(case.cell.gates)) for matrix in case.cell.packed()[:2])
     vars(twin)["cell"] = replace(case.cell, gates=tuple(map(Gate, w, r, biases)))
     return twin
 
@@ -59,15 +59,15 @@ def dense(name, codes, widths):
     units, depth = codes.shape
     form, sources = WEIGHT_FORMATS[name], [ops.parameter([-1, width]) for width in widths]
     elements = codes.astype(np.int8) if name == "int8" else form.store(codes).elements
-    weights = [ov.op.Constant(as_stored(part, form)) for part in (elements, elements[:0])]
-    biases = ops.constant(np.ones(units + (units + depth) * (name == "int8"), np.float32))
+    weights = [ov.op.Constant(as_stored([elements], form)), ops.constant(np.ones(units + depth, np.float32))]
+    own = {"f16": "", "bf16": "W.format=bf16", "int8": "W.format=int8 W.scales=w1@0"}[name]
+    joined = "+".join(f"x{index}" for index in range(len(widths)))
     attributes = {
-        "inputs": " ".join(f"rows:{width}" for width in widths),
-        "layers": f"dense from={'+'.join(f'x{index}' for index in range(len(widths)))} units={units} f=linear",
+        "inputs": "weights weights " + " ".join(f"rows:{width}" for width in widths),
+        "layers": f"dense from={joined} units={units} f=linear W=w0 B=w1@{depth} {own}",
         "outputs": "y0",
     }
-    version, own = ("GRUKernel3", {"weight_format": name}) if form.needs_kernel else ("GRUKernel2", {})
-    node = create_node(version, [*weights, biases, *sources], attributes | own, opset=None)
+    node = create_node("GRUKernel", [*weights, *sources], attributes, opset=None)
     return compiled(ov.Model(node.outputs(), sources), INFERENCE_NUM_THREADS=1)
 
 
@@ -87,26 +87,6 @@ def test_every_weight_meets_its_factor(instruction_set, name, widths, units):
         np.testing.assert_allclose(model(sources)[0], np.hstack(sources) @ codes.T + 1, rtol=0, atol=16)
 
 
-def test_scales_lie_where_the_operation_says(instruction_set):
-    """Stored IR depends on this order."""
-    random, x = np.random.default_rng(0), ops.parameter([2, 5, 40])
-    shapes = [(192, 40), (192, 64), (50, 64)]  # a GRU's W and R, and a dense layer's W
-    codes = [random.integers(-127, 128, shape, np.int8) for shape in shapes]
-    scales = [[random.uniform(0.01, 0.05, size).astype(np.float32) for size in shape] for shape in shapes]
-    values = [own * rows[:, None] * columns for own, (rows, columns) in zip(codes, scales, strict=True)]
-    biases = random.uniform(-1, 1, 256 + 50).astype(np.float32)
-    layers = "gru from=x0 units=64 f=sigmoid g=tanh reset=after direction=forward; dense from=y0 units=50 f=linear"
-
-    def result(version, matrices, b, **own):
-        weights = np.append(matrices[0], matrices[2]), matrices[1], b
-        attributes = {"inputs": "steps:40", "layers": layers, "outputs": "y1", **own}
-        node = create_node(version, [*map(ops.constant, weights), x], attributes, opset=None)
-        return compiled(ov.Model(node.outputs(), [x]))(np.random.default_rng(1).uniform(-1, 1, (2, 5, 40)))[0]
-
-    actual = result("GRUKernel3", codes, np.concatenate([biases, *map(np.concatenate, scales)]), weight_format="int8")
-    assert_close([actual], [result("GRUKernel2", values, biases)], ARITHMETIC["int8"])
-
-
 def test_the_largest_sums_do_not_overflow(instruction_set):
     codes = np.tile(np.float32([[-128], [127]]), (24, 3000))
     x = np.float32([[1], [-1]]) * np.ones(3000, np.float32)
@@ -123,10 +103,10 @@ def test_a_large_factor_leaves_the_others_their_bits(instruction_set, size):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=0.02 * np.abs(expected).max())
 
 
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize(("hidden", "width"), [(60, 70), (131, 300), (270, 33)])
-def test_f16_values_give_the_bits_of_f32(instruction_set, hidden, width, reset_after):
-    narrow, wide = (rounded(Case(hidden, width, reset_after, masked=True), "f16") for _ in range(2))
+def test_f16_values_give_the_bits_of_f32(instruction_set, hidden, width, kind):
+    narrow, wide = (rounded(Case(hidden, width, kind, masked=True), "f16") for _ in range(2))
     for case, spoiler in ((narrow, 0), (wide, 1e-30)):  # beyond f16, and too small to change a sum
         case.cell.gates[0].input_weights[0, 0] = case.cell.gates[0].recurrent_weights[0, 0] = spoiler
     models = [compiled(case.model("kernel")) for case in (narrow, wide)]
@@ -137,11 +117,11 @@ def test_f16_values_give_the_bits_of_f32(instruction_set, hidden, width, reset_a
 
 
 @each_format
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize("candidate", ["tanh", "relu"])
 @pytest.mark.parametrize(("hidden", "width"), [(11, 6), (61, 37), (530, 5)])
-def test_against_the_same_weights_in_f64(instruction_set, name, hidden, width, candidate, reset_after):
-    case = Case(hidden, width, reset_after, reverse=True, masked=True, candidate=candidate)
+def test_against_the_same_weights_in_f64(instruction_set, name, hidden, width, candidate, kind):
+    case = Case(hidden, width, kind, reverse=True, masked=True, candidate=candidate)
     model = compiled(case.model("kernel", weight_format=name))
     for batch in (1, 5):
         inputs = case.inputs(batch)
@@ -160,7 +140,7 @@ def test_the_formats_own_arithmetic_is_used(instruction_set, name, needs):
 @pytest.mark.parametrize("size", [1e3, 1e12])
 def test_states_without_a_bound(instruction_set, candidate, size):
     """They are neither clipped nor rounded to 8 bits."""
-    case = Case(64, 6, candidate=candidate, reset_after=False)
+    case = Case(64, 6, candidate=candidate, kind="gru_before")
     for gate in case.cell.gates[:2]:
         gate.recurrent_weights[:] = 0  # or the gates would be steps, which any error can flip
     inputs = case.inputs(steps=4)
@@ -186,11 +166,11 @@ def test_inputs_in_very_different_units(instruction_set):
 
 
 @each_format
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize("candidate", ["tanh", "relu"])
-def test_the_error_does_not_build_up_over_ten_thousand_steps(instruction_set, name, candidate, reset_after):
-    case = Case(64, 40, reset_after, candidate=candidate, scale=1.5)
-    case.cell.gates[0].bias[:8] += np.arange(8)  # some units remember for a thousand steps
+def test_the_error_does_not_build_up_over_ten_thousand_steps(instruction_set, name, candidate, kind):
+    case = Case(64, 40, kind, candidate=candidate, scale=1.5)
+    case.remember(8)
     inputs = case.inputs(1, 10_000)
     errors = scaled_error(run(case, name, inputs)[0], case.expected(inputs)[0])[0]
     early, late = (np.sqrt(np.square(part).mean()) for part in (errors[100:1100], errors[-1000:]))
@@ -231,10 +211,10 @@ def test_silence(instruction_set, name):
 
 
 @each_format
-@each_reset_mode
+@each_kind
 @pytest.mark.parametrize(("batch", "hidden"), [(1, 150), (3, 150), (17, 150), (131, 60)])
-def test_threads_do_not_change_a_bit(instruction_set, name, batch, hidden, reset_after):
-    case = Case(hidden, 70, reset_after, masked=True, reverse=True)
+def test_threads_do_not_change_a_bit(instruction_set, name, batch, hidden, kind):
+    case = Case(hidden, 70, kind, masked=True, reverse=True)
     inputs = case.inputs(batch, steps=600 // batch)
     inputs["x"][::3, ::2, 5] *= 30  # rows that need a second product
     alone, together = (run(case, name, inputs, INFERENCE_NUM_THREADS=count) for count in (1, 0))
@@ -266,12 +246,11 @@ def test_the_devices_precision_leaves_the_weights_alone(name, precision):
 @pytest.mark.parametrize(
     ("intact", "damaged", "message"),
     [
-        ('weight_format="int8"', 'weight_format="int4"', "unknown weight_format 'int4'"),
-        ('weight_format="int8"', "", "unknown weight_format ''"),
-        ('weight_format="int8"', 'weight_format="bf16"', "expected input 0 to be floating-point"),
-        ('version="ov_gru_3"', 'version="ov_gru_2"', "expected input 0 to be floating-point"),
-        ('element_type="i8"', 'element_type="u8"', "expected input 0 to be i8"),
-        ('shape="127"', 'shape="44"', "expected 127 elements in B"),
+        ("W.format=int8", "W.format=int4", "unknown W.format 'int4'.*upgrade"),
+        ("W.format=int8", "", "unknown setting 'W.scales'"),
+        ("W.scales=w1@0", "", "expected the setting 'W.scales'"),
+        ('element_type="i8"', 'element_type="u8"', "expected input 0 to be floating-point or i8"),
+        ('shape="127"', 'shape="44"', "expected 127 elements in w1"),
     ],
 )
 def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):

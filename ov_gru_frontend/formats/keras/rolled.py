@@ -12,10 +12,7 @@ import tensorflow as tf
 from ..source import Request
 from .overriding import overriding, wrapping_call
 
-_GATES = {"sigmoid", "tanh"}
-# With which every target fuses the cell. Any other keeps the form that its author chose.
-_FUSED_ACTIVATIONS = {"GRUCell": {*_GATES, "relu"}, "SimpleRNNCell": {*_GATES, "relu"}, "LSTMCell": _GATES}
-_IN_THE_KERNEL = {"hard_sigmoid", "linear"}  # also these, for a GRU
+_KINDS = {"GRUCell": "GRU", "LSTMCell": "LSTM", "SimpleRNNCell": "RNN"}
 _loading = threading.Lock()
 
 
@@ -28,7 +25,7 @@ def as_loops(keras: Any, model: Any, request: Request) -> Iterator[None]:
         for layer in layers:
             cells = getattr(layer.cell, "cells", [layer.cell])
             if every_layer or all(map(_is_built_in, (layer, layer.cell, *cells))):  # other code may count its calls
-                is_wanted = every_layer or all(_fuses(cell, for_kernel=request.for_kernel) for cell in cells)
+                is_wanted = every_layer or all(_gains(cell, request) for cell in cells)
                 zeroes = layer.go_backwards and layer.return_sequences and layer.zero_output_for_mask
                 call = partial(_call, layer, is_wanted, 0 if every_layer else 1, zeroes and _forgets_to_reverse(keras))
                 changes.enter_context(wrapping_call(layer, call))
@@ -57,11 +54,10 @@ def _is_built_in(thing: Any) -> bool:
     return str(getattr(thing, "__module__", "")).startswith(("keras.", "tf_keras."))
 
 
-def _fuses(cell: Any, *, for_kernel: bool) -> bool:
+def _gains(cell: Any, request: Request) -> bool:
     functions = [getattr(cell, name) for name in ("activation", "recurrent_activation") if hasattr(cell, name)]
-    names = {getattr(function, "__name__", None) for function in functions}
-    names -= _IN_THE_KERNEL if for_kernel and type(cell).__name__ == "GRUCell" else set()
-    return bool(functions) and names <= _FUSED_ACTIVATIONS.get(type(cell).__name__, set())
+    kind = _KINDS.get(type(cell).__name__)
+    return kind is not None and request.fusion_gains(kind, {getattr(each, "__name__", "") for each in functions})
 
 
 def _call(

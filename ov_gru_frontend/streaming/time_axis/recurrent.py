@@ -32,6 +32,7 @@ class Operands(NamedTuple):
     is_one_step: bool
     runs_backward: bool
     step_axis: int  # of the first output
+    finals: int  # the outputs behind that. Any others have steps too
 
     @classmethod
     def of(cls, node: ov.Node) -> "Operands | None":
@@ -39,11 +40,10 @@ class Operands(NamedTuple):
             places = node.recurrence.on(range(node.get_input_size()))
             starts = [start for start in places.starts if start is not None]
             others = [place for place in places.operands() if place not in starts]
-            return cls(others, starts, places.is_one_step, places.reverse, 1)
+            return cls(others, starts, places.is_one_step, places.reverse, 1, len(places.starts))
         if node.get_type_name() in SEQUENCES:
-            return cls(
-                [0], [*range(1, node.get_output_size())], False, node.get_attributes()["direction"] != "forward", 2
-            )
+            starts = [*range(1, node.get_output_size())]
+            return cls([0], starts, False, node.get_attributes()["direction"] != "forward", 2, len(starts))
         return None
 
 
@@ -74,8 +74,12 @@ def require_order(site: Site, operands: Operands, *, over_time: bool) -> None:
 
 
 def over_time(site: Site, operands: Operands) -> list[Timing]:
-    stream = Stream(operands.step_axis)
-    finals = site.node.get_output_size() - 1
+    every_step, *finals = _first_outputs(site, operands)
+    return [every_step, *finals, *[every_step] * (site.node.get_output_size() - 1 - operands.finals)]
+
+
+def _first_outputs(site: Site, operands: Operands) -> list[Timing]:
+    stream, finals = Stream(operands.step_axis), operands.finals
     if lost := [timing for timing in site.timings if isinstance(timing, Lost)]:
         return [lost[0]] * (1 + finals)
     if not all(isinstance(site.timings[place], Timeless) for place in operands.starts):

@@ -209,5 +209,6 @@ def _behind_an_obstacle(site: Site, lost: Lost) -> Timing:
 def _operation_of(node: ov.Node) -> Hashable:
     if isinstance(node, RecurrenceNode):
         cell = node.recurrence.cell
-        return cell.kind, str(cell.attributes()), node.recurrence.reverse, *(part.tobytes() for part in cell.packed())
+        tensors = (tensor.tobytes() for tensor in cell.tensors().values())
+        return cell.kind, cell.activations, str(cell.settings()), node.recurrence.reverse, *tensors
     return node if node.get_type_name() not in RULES else (node.get_type_name(), str(node.get_attributes()))

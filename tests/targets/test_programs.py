@@ -61,7 +61,7 @@ def softmax(x):
 
 def denoiser(b):
     front = b.dense(b.x, 5, ops.tanh)
-    first = b.gru(front, 7, reset_after=False)
+    first = b.gru(front, 7, kind="gru_before")
     second = b.gru(ops.concat([front, first, b.x], 2), 19)
     return [b.dense(ops.concat([first, second], -1), 3, ops.sigmoid), b.dense(first, 1)]
 
@@ -114,7 +114,7 @@ MODELS = {
     "same_twice": (same_twice, [[GRU]]),
     "over_the_batch": (lambda b: [b.gru(swapped(b.gru(b.x, 7)), 5)], [[GRU], [GRU]]),
     "softmax_over_time": (lambda b: [ops.softmax(b.dense(b.gru(b.x, 7), 3), 1)], [[GRU, DENSE]]),
-    "joined_in_time": (lambda b: [ops.concat([b.gru(b.x, 7), b.gru(b.x, 7, reset_after=False)], 1)], [[GRU, GRU]]),
+    "joined_in_time": (lambda b: [ops.concat([b.gru(b.x, 7), b.gru(b.x, 7, kind="gru_before")], 1)], [[GRU, GRU]]),
     "another_mask": (lambda b: [b.zeroed(b.gru(b.x, 7, masked=True), ops.logical_not(b.mask))], [[GRU]]),
     "large_head": (lambda b: [b.dense(b.final(b.x, 7), 10_000)], [[GRU]]),
 }
@@ -276,7 +276,7 @@ def test_a_deep_head_is_read_without_deep_recursion():
 
 
 def pipelined(b):
-    lower = b.zeroed(b.gru(b.dense(b.x, 30, ops.tanh), 70, masked=True, reset_after=False))
+    lower = b.zeroed(b.gru(b.dense(b.x, 30, ops.tanh), 70, masked=True, kind="gru_before"))
     upper, final = b.both(ops.concat([lower, b.x], 2), 60, masked=True)
     return [lower, b.dense(upper, 5, softmax), b.dense(final, 2)]
 
@@ -284,7 +284,7 @@ def pipelined(b):
 def top_heavy(b):
     """The first thread also projects the upper layer's input."""
     front = b.dense(b.x, 90, ops.tanh)
-    upper, final = b.both(ops.concat([b.gru(front, 11), front], 2), 91, masked=True, reset_after=False)
+    upper, final = b.both(ops.concat([b.gru(front, 11), front], 2), 91, masked=True, kind="gru_before")
     return [b.dense(upper, 5), final]
 
 

@@ -1,7 +1,7 @@
-"""Decides which of a graph's GRUs, with the layers around them, become one node, and splices those nodes in.
+"""Decides which of a graph's recurrences, with the layers around them, become one node, and splices those nodes in.
 
 A layer's *level* counts how often the longest path to it has left the layers for other nodes. Neighbours of one level
-share a stack. So no path leads out of a stack and back into it.
+share a program. So no path leads out of a program and back into it.
 """
 
 from collections import defaultdict
@@ -12,12 +12,10 @@ from typing import NamedTuple
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..cells.gru import GRU
-from ..cells.recurrence import Recurrence
-from ..cells.stack import Layer, Outside, Part, Result, Stack
 from ..graph.build import time_first, unsqueeze
 from ..graph.walk import post_order_of_all, reachable
-from ..targets.target import Stacking
+from ..layers.layer import Layer, Outside, Part, Program, Result
+from ..targets.kernel import KernelTarget
 from ..terms.emit import Emitter
 from ..terms.lift import Lifter
 from ..terms.rules import RULES, literal_reshape
@@ -32,9 +30,8 @@ class _Export(NamedTuple):
     time_major: bool
 
 
-def lower_stacks(graph: ov.Model, target: Stacking) -> None:
+def lower_programs(graph: ov.Model, target: KernelTarget) -> None:
     nodes = [node for node in graph.get_ordered_ops() if isinstance(node, RecurrenceNode)]
-    nodes = [node for node in nodes if isinstance(node.recurrence.cell, GRU)]
     if not nodes:
         return
     for node in nodes:
@@ -52,12 +49,10 @@ def lower_stacks(graph: ov.Model, target: Stacking) -> None:
 
     built: dict[tuple[Result, ...], ov.Output] = {}
     for place, group in enumerate(groups):
-        node = target.lower_stack(_stack(group, list(wanted[place]), built))
-        recurrences = (layer.operation.name for layer in group if isinstance(layer.operation, Recurrence))
-        node.set_friendly_name(f"{next(recurrences, node.get_name())}/{node.get_type_name()}")
+        node = target.lower(_program(group, list(wanted[place]), built))
         built.update(zip(wanted[place], node.outputs(), strict=True))
 
-    # Only now, as one stack's operands may be another's outputs.
+    # Only now, as one program's operands may be another's outputs.
     for old, export in exports.items():
         pieces = [built[piece] for piece in _pieces(export.parts, home)]
         new = ops.concat(pieces, -1).output(0) if pieces[1:] else pieces[0]
@@ -73,7 +68,7 @@ def _walk(graph: ov.Model, reader: LayerReader) -> tuple[dict[Layer, int], dict[
         if isinstance(item, Layer):
             return [
                 *(part.layer if isinstance(part, Result) else part.value for part in item.sources),
-                *item.side_operands,
+                *(operand.value for operand in item.operands.values()),
             ]
         for time_major in (False, True):
             if parts := reader.results_in(item, time_major=time_major):
@@ -99,8 +94,7 @@ def _groups(levels: dict[Layer, int]) -> Iterator[list[Layer]]:
             links[read, level].append(layer)
 
     def order(layer: Layer) -> tuple[int, int, bool, bool]:
-        reverse = layer.operation.reverse if isinstance(layer.operation, Recurrence) else None
-        return levels[layer], depths[layer], reverse is None, bool(reverse)
+        return levels[layer], depths[layer], not layer.recurrence, layer.settings.get("direction") == "reverse"
 
     places = {layer: place for place, layer in enumerate(sorted(levels, key=order))}
     grouped: set[Layer] = set()
@@ -112,8 +106,10 @@ def _groups(levels: dict[Layer, int]) -> Iterator[list[Layer]]:
             yield sorted(group, key=places.__getitem__)
 
 
-def _stack(group: list[Layer], outputs: list[tuple[Result, ...]], built: dict[tuple[Result, ...], ov.Output]) -> Stack:
-    """With the results of other stacks as inputs from outside."""
+def _program(
+    group: list[Layer], outputs: list[tuple[Result, ...]], built: dict[tuple[Result, ...], ov.Output]
+) -> Program:
+    """With the results of other programs as inputs from outside."""
     own: dict[Layer, Layer] = {}
 
     def inside(part: Result) -> Result:
@@ -126,11 +122,11 @@ def _stack(group: list[Layer], outputs: list[tuple[Result, ...]], built: dict[tu
 
     for layer in group:
         own[layer] = replace(layer, sources=tuple(map(source, layer.sources)))
-    return Stack(list(own.values()), [tuple(map(inside, parts)) for parts in outputs])
+    return Program(list(own.values()), [tuple(map(inside, parts)) for parts in outputs])
 
 
 def _pieces(parts: tuple[Result, ...], home: dict[Layer, int]) -> list[tuple[Result, ...]]:
-    """A stack joins only its own results."""
+    """A program joins only its own results."""
     return [parts] if len({home[part.layer] for part in parts}) == 1 else [(part,) for part in parts]
 
 

@@ -1,0 +1,151 @@
+// docs/operations.md specifies what is read here.
+
+#include "ops/earlier_versions.hpp"
+
+#include <openvino/core/attribute_visitor.hpp>
+#include <openvino/core/op_extension.hpp>
+#include <openvino/op/add.hpp>
+#include <openvino/op/concat.hpp>
+#include <openvino/op/constant.hpp>
+#include <openvino/op/reshape.hpp>
+#include <openvino/op/variadic_split.hpp>
+#include <utility>
+
+#include "kernel/words.hpp"
+#include "ops/gru_kernel.hpp"
+#include "ops/standard_ports.hpp"
+
+namespace ov_gru {
+namespace {
+
+using namespace ov::op;
+using Node = std::shared_ptr<ov::Node>;
+using Read = Node(ov::OutputVector inputs, ov::AttributeVisitor& visitor);
+
+template <typename Attribute = std::string>
+Attribute attribute(ov::AttributeVisitor& visitor, const char* name) {
+    Attribute value{};
+    visitor.on_attribute(name, value);
+    return value;
+}
+
+Node integers(const ov::Shape& shape, const std::vector<int64_t>& values) {
+    return v0::Constant::create(ov::element::i64, shape, values);
+}
+
+ov::OutputVector pieces(const ov::Output<ov::Node>& whole, int64_t axis, const std::vector<int64_t>& sizes) {
+    return std::make_shared<v1::VariadicSplit>(whole, integers({}, {axis}), integers({sizes.size()}, sizes))->outputs();
+}
+
+// Of an operation that holds one GRU.
+std::string form_of(ov::AttributeVisitor& visitor, const char* biases) {
+    return gru_of(attribute(visitor, "reset"), biases) + " f=" + attribute(visitor, "gate_activation") +
+           " g=" + attribute(visitor, "candidate_activation");
+}
+
+// Its weights are [3H, H + 2]: R, and then two columns of biases.
+Node read_version_1(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+    const auto& shape = inputs.at(1).get_shape();
+    const int64_t hidden = shape.at(0) / 3;
+    kernel::require(shape == ov::Shape{size_t(3 * hidden), size_t(hidden + 2)}, "weights of shape [3H,H+2]");
+    const auto weights = pieces(inputs[1], 1, {hidden, 1, 1});
+    Node biases = std::make_shared<v1::Add>(weights[1], weights[2]);
+    if (attribute(visitor, "reset") == "after") {  // r scales the candidate's second bias
+        const auto apart = [=](const ov::Output<ov::Node>& column) { return pieces(column, 0, {2 * hidden, hidden}); };
+        biases = std::make_shared<v0::Concat>(
+            ov::OutputVector{apart(biases)[0], apart(weights[1])[1], apart(weights[2])[1]}, 0);
+    }
+
+    const auto units = std::to_string(hidden);
+    ProgramText text{"weights weights steps:" + std::to_string(3 * hidden), form_of(visitor, "w1"), "y0 h0"};
+    text.layers += " from=x0 units=" + units + " W=none R=w0 B=w1 direction=" + attribute(visitor, "direction");
+    const bool masked = attribute<bool>(visitor, "masked");
+    if (masked) {
+        text.inputs += " mask", text.layers += " mask=x1";
+    }
+    if (inputs.size() > 2u + masked) {
+        text.inputs += " rows:" + units, text.layers += masked ? " start=x2" : " start=x1";
+    }
+    inputs.erase(inputs.begin() + 1);
+    inputs.insert(inputs.begin(), {weights[0], biases});
+    return KernelOp::make<GRUKernel>(inputs, text);
+}
+
+// The ports W, R and B hold the tensors of all layers, one after the other. Version 3 has a format, and with int8 the
+// scales follow the biases in B.
+Node read_program(ov::OutputVector inputs, ov::AttributeVisitor& visitor, const std::string& format) {
+    ProgramText text;
+    visit_program(visitor, text);
+    const bool has_scales = format == "int8";
+    const auto matrix = [&](const std::string& key, const std::string& pool) {
+        return key + "=" + pool + (format.empty() ? "" : key + ".format=" + format) +
+               (has_scales ? key + ".scales=w3" : "");
+    };
+    int64_t biases = 0;
+    for (auto statement : kernel::split(std::exchange(text.layers, ""), ';')) {
+        const auto words = kernel::split(statement, ' ');
+        std::map<std::string, std::string> settings;
+        std::transform(words.begin(), words.end(), std::inserter(settings, settings.end()),
+                       [](const auto& word) { return kernel::cut(word, '='); });
+        const bool is_gru = words[0] == "gru", reset_after = settings["reset"] == "after";
+        if (words[0] != "blank") {
+            statement +=
+                matrix(" W", "w0") + (is_gru ? matrix(" R", "w1") : "") + " B=w2" + (reset_after ? " Rb=w2" : "");
+            biases +=
+                kernel::checked_width(kernel::number_of("units", settings["units"])) * (is_gru ? 3 + reset_after : 1);
+        }
+        text.layers += (text.layers.empty() ? "" : "; ") + statement;
+    }
+    text.inputs.insert(0, has_scales ? "weights weights weights weights " : "weights weights weights ");
+    if (has_scales) {
+        const auto parts =
+            pieces(std::make_shared<v1::Reshape>(inputs.at(2), integers({1}, {-1}), false), 0, {biases, -1});
+        inputs[2] = parts[0];
+        inputs.insert(inputs.begin() + 3, parts[1]);
+    }
+    return KernelOp::make<GRUKernel>(inputs, text);
+}
+
+Node read_version_2(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+    return read_program(std::move(inputs), visitor, "");
+}
+
+Node read_version_3(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+    const auto format = attribute(visitor, "weight_format");
+    kernel::require(!format.empty(), "a weight_format");
+    return read_program(std::move(inputs), visitor, format);
+}
+
+Node read_sequence(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+    kernel::require(inputs.size() == 6, "6 inputs");
+    return kernel_for_sequence(form_of(visitor, "w2"), attribute(visitor, "direction"), inputs);
+}
+
+class Reader : public ov::BaseOpExtension {
+public:
+    Reader(const char* name, const char* version, Read* read) : type_(name, version), read_(read) {}
+
+    const ov::DiscreteTypeInfo& get_type_info() const override { return type_; }
+    std::vector<ov::Extension::Ptr> get_attached_extensions() const override { return {}; }
+
+    ov::OutputVector create(const ov::OutputVector& inputs, ov::AttributeVisitor& visitor) const override try {
+        return read_(inputs, visitor)->outputs();
+    } catch (const std::logic_error& problem) {
+        OPENVINO_THROW(type_.name, " of version ", type_.version_id, " is damaged: ", problem.what());
+    }
+
+private:
+    const ov::DiscreteTypeInfo type_;
+    Read* const read_;
+};
+
+}  // namespace
+
+std::vector<ov::Extension::Ptr> readers_of_earlier_versions() {
+    return {std::make_shared<Reader>("GRUKernel", "ov_gru_1", read_version_1),
+            std::make_shared<Reader>("GRUKernel", "ov_gru_2", read_version_2),
+            std::make_shared<Reader>("GRUKernel", "ov_gru_3", read_version_3),
+            std::make_shared<Reader>("GRUSequenceKernel", "ov_gru_2", read_sequence)};
+}
+
+}  // namespace ov_gru
