@@ -37,8 +37,14 @@ class NumPy:
     def relu(self, x):
         return np.maximum(x, 0)
 
-    def clip(self, x):
-        return np.clip(x, 0, 1)
+    def softsign(self, x):
+        return x / (1 + np.abs(x))
+
+    def elu(self, x):
+        return np.where(x > 0, x, np.expm1(np.minimum(x, 0)))
+
+    def clip(self, x, low=0, high=1):
+        return np.clip(x, low, high)
 
     def cast(self, x, dtype):
         return self.constant(x.astype(dtype))
@@ -95,7 +101,7 @@ class Graph:
     add, subtract, multiply, less = map(_node, (ops.add, ops.subtract, ops.multiply, ops.less))
     not_equal, tanh, sigmoid, relu = map(_node, (ops.not_equal, ops.tanh, ops.sigmoid, ops.relu))
     floor, select, transpose, concat = map(_node, (ops.floor, ops.select, ops.transpose, ops.concat))
-    cast, expand, take = map(_node, (ops.convert, ops.unsqueeze, ops.gather))
+    cast, expand, take, softsign = map(_node, (ops.convert, ops.unsqueeze, ops.gather, ops.softsign))
 
     def __init__(self, signature, unrolled_steps):
         """`signature` maps each name to a shape and a type."""
@@ -113,8 +119,11 @@ class Graph:
     def matmul(self, a, b):
         return ops.matmul(a, b, False, False).output(0)
 
-    def clip(self, x):
-        return ops.clamp(x, 0, 1).output(0)
+    def elu(self, x):
+        return ops.elu(x, 1.0).output(0)
+
+    def clip(self, x, low=0, high=1):
+        return ops.clamp(x, low, high).output(0)
 
     def split(self, x, count, axis):
         return ops.split(x, axis, count).outputs()

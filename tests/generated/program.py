@@ -141,6 +141,8 @@ class Program:
             output = self._masked(live, x, b.constant(0.0))
         elif r.mask and r.masked_output == "repeated":
             following.append(output := self._masked(live, b.tanh(x), values[r.layers]))
+        if r.memory == "shown" and remembered:
+            output = b.add(output, remembered[-1])
         if r.extra:
             following.append({"lagging": old, "twin": state, "sum": b.add(values[-1], output)}[r.extra])
         return following + remembered, output
@@ -190,14 +192,20 @@ class Program:
         r, b = self.r, self.b
         gate, squash = (partial(self._activation, function) for function in r.activations.split())
         i, g, f, o = self._sums(name, x, h, [0, 1, 2, 3])
-        f = gate(b.add(f, b.constant(1.0)))
+
+        def peeping(total, memory, place):
+            weights = b.constant(np.arange(r.hidden)[::-1] / 16 - place / 4)
+            return b.add(total, b.multiply(weights, memory)) if "peepholes" in r.memory else total
+
+        i, f = peeping(i, c, 1), gate(peeping(b.add(f, b.constant(1.0)), c, 2))
         if r.blend == "keep":
             c = b.add(b.multiply(c, f), b.multiply(gate(i), squash(g)))
         elif r.blend == "move":  # coupled gates
             c = b.add(c, b.multiply(gate(i), b.subtract(squash(g), c)))
         else:
             c = b.subtract(b.multiply(f, c), b.multiply(squash(g), gate(i)))
-        return b.multiply(squash(c), gate(o)), c
+        c = b.clip(c, -0.5, 0.5) if "clipped" in r.memory else c
+        return b.multiply(squash(c), gate(peeping(o, c, 3))), c
 
     def _gru(self, name, x, h):
         r, b = self.r, self.b

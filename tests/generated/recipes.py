@@ -13,7 +13,15 @@ CHOICES = {
     "kernels": ["packed", "separate", "joint", "columns"],
     "reset_after": [False, True],
     "blend": ["keep", "move", "pull"],
-    "activations": [*["sigmoid tanh"] * 6, "sigmoid relu", "relu tanh", "hard_sigmoid tanh"],
+    "activations": [
+        *["sigmoid tanh"] * 6,
+        "sigmoid relu",
+        "relu tanh",
+        "hard_sigmoid tanh",
+        "sigmoid softsign",
+        "sigmoid elu",
+    ],
+    "memory": [*["plain"] * 4, "peepholes", "clipped", "clipped peepholes", "shown"],  # an LSTM's c
     "flaw": [*[None] * 17, "blend_by_reset", "blend_from_two", "other_state"],
     "layers": [1, 1, 1, 1, 2],
     # the loop

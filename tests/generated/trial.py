@@ -93,7 +93,10 @@ def requests(recipe):
 
 def can_fuse(recipe, cell):
     gate, squash = recipe.activations.split()
-    is_unrolled = recipe.form == "unrolled"
+    is_unrolled, in_the_kernel = recipe.form == "unrolled", recipe.target == "kernel"
+    needs_the_kernel = squash in ("softsign", "elu") or (gate == "hard_sigmoid" and cell != "RNN")
+    if (needs_the_kernel or (cell == "LSTM" and recipe.memory != "plain")) and not in_the_kernel:
+        return False
     if (cell, recipe.kernels, recipe.masked_output, recipe.batch) == ("RNN", "joint", "repeated", 1) and recipe.mask:
         return False  # the step may be known to have one row where the repeated output's batch is open
     if cell == "RNN":  # a lone step is a dense layer, and steps do not join where x takes its size from the one before
@@ -103,12 +106,12 @@ def can_fuse(recipe, cell):
     if (gate, recipe.blend) == ("relu", "move"):  # 1 - relu is no gate
         return False
     if cell == "GRU":
-        return not recipe.flaw and (recipe.target == "kernel" or gate != "hard_sigmoid")
-    if (squash, recipe.blend) == ("relu", "pull"):  # -relu is no candidate
+        return not recipe.flaw
+    if squash in ("relu", "elu") and recipe.blend == "pull":  # -relu is no candidate
         return False
     keeps_steps = is_unrolled and (recipe.layers > 1 or recipe.masked_output == "repeated")  # for their unmasked h
     must_hold_c = recipe.mask and (keeps_steps or (recipe.last_c and recipe.outputs != "every_step"))
-    return gate != "hard_sigmoid" and not (must_hold_c and "relu" in recipe.activations)
+    return in_the_kernel or not (must_hold_c and "relu" in recipe.activations)
 
 
 def must_fuse(recipe):

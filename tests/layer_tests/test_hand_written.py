@@ -90,6 +90,18 @@ class TestOtherCells(ScenarioTest):
             scenario = scenario.but(sequences=[], cells=0)
         self.check_hand_written(scenario, "frozen", LSTM_SPELLINGS[spelling](**changes))
 
+    @pytest.mark.parametrize(
+        ("name", "loop"), taking_turns(other_cells.KERNEL_ONLY_LSTMS, [*LSTM_CARRIERS, "held_by_where"])
+    )
+    def test_lstm_that_needs_the_kernel(self, name, loop):
+        cell, reason = other_cells.KERNEL_ONLY_LSTMS[name]
+        self.check_hand_written(LSTM_LOOPS[loop].needing_the_kernel(reason), "frozen", cell)
+
+    @pytest.mark.parametrize("name", other_cells.FALSE_PEEPHOLES)
+    def test_false_peepholes(self, name):
+        scenario = LSTM_LOOPS["h_first"].refused("other ways than peepholes")
+        self.check_hand_written(scenario, "frozen", other_cells.FALSE_PEEPHOLES[name])
+
     @pytest.mark.parametrize(("cell", "loop"), taking_turns(RNN_CELLS, CARRIERS[1:4]))
     def test_simple_rnn(self, cell, loop):
         self.check_hand_written(RNN_LOOPS[loop], "frozen", RNN_CELLS[cell])

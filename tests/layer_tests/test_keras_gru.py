@@ -15,7 +15,8 @@ QUICK = (
     "lstm_implementation_1 lstm_no_bias lstm_relu lstm_one_row lstm_unrolled lstm_cell_called_once lstm_bidi_concat "
     "lstm_bidi_states lstm_mask_all_states lstm_mask_all_states_backwards lstm_mask_all_states_unrolled "
     "lstm_mask_bidi_states lstm_mask_one_row lstm_mask_relu lstm_mask_relu_last_c lstm_hard_sigmoid rnn_relu "
-    "rnn_unrolled rnn_bidi_concat rnn_mask_all_states_backwards rnn_linear mixed_stack mixed_cells"
+    "lstm_hard_sigmoid_output lstm_selu rnn_unrolled rnn_bidi_concat rnn_mask_all_states_backwards "
+    "rnn_linear mixed_stack mixed_cells"
 )
 REPEATS = (  # they only cross options that other rows have
     "implementation_2 reset_before_2 no_bias_reset_before last_only_backwards unrolled_reset_before bidi_mul bidi_ave "

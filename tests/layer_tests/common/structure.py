@@ -26,7 +26,7 @@ class Structure:
     others: Mapping[str, int] = field(default_factory=dict)  # any other operation's count
     native: bool = True  # the CPU device runs each sequence operation on its RNN primitive
     kernel_only: bool = False  # the standard target leaves `sequences` as loops; the kernel target is tested too
-    replaceable: bool = True  # the kernel's library takes the GRU nodes: their weights are constant, and not f64
+    replaceable: bool = True  # the kernel's library takes the recurrent nodes: their weights are constant, and not f64
     reason: str | None = None  # a pattern that the reason for some refusal must match
     kind: str = "GRU"  # that of `sequences` and `cells`
     beside: Mapping[str, list[str]] = field(default_factory=dict)  # the directions of the other kinds' sequences
@@ -36,7 +36,7 @@ class Structure:
         wanted = {} if self.sequences is None else dict.fromkeys(KINDS, ()) | {self.kind: self.sequences}
         wanted |= self.beside
         if target == "kernel" or self.kernel_only:
-            wanted["GRU"] = ()
+            wanted |= dict.fromkeys(KINDS if target == "kernel" else [self.kind], ())
         return {f"{kind}Sequence": sorted(own) for kind, own in wanted.items() if f"{kind}Sequence" not in self.others}
 
     def counts(self, target):
@@ -44,13 +44,14 @@ class Structure:
         wanted = {operation: len(own) for operation, own in self.directions(target).items()}
         wanted |= {"GRUCell": 0, f"{self.kind}Cell": self.cells, "Loop": self.loops, **self.others}
         if target == "kernel":
-            wanted |= {"GRUSequence": 0, "GRUKernel": None}
-            if self.kind == "GRU" and self.cells != 0:  # a single step may be a cell or a kernel
-                wanted["GRUCell"] = None
+            if self.cells != 0:  # a single step may be a cell or a kernel
+                wanted[f"{self.kind}Cell"] = None
             elif self.sequences is not None:
-                wanted["GRUKernel"] = _passes(self.sequences if self.kind == "GRU" else self.beside.get("GRU", []))
+                wanted["GRUKernel"] = sum(map(_passes, [self.sequences, *self.beside.values()]))
         elif self.kernel_only:
             wanted["Loop"] = None
+            if self.kind != "GRU":  # OpenVINO may find one in the loop's body
+                wanted[f"{self.kind}Cell"] = None
         return {operation: count for operation, count in wanted.items() if count is not None}
 
     def passes(self, target):
@@ -82,7 +83,9 @@ def check_ir(root, structure, target, ir_version):
     found = _operations(root)
     found["Loop"] += found["TensorIterator"]
     programs = (data.get("layers") for data in root.iterfind(".//layer[@type='GRUKernel']/data"))
-    found["GRUKernel"] = sum(program.count("gru ") for program in programs)  # one node may hold several
+    found["GRUKernel"] = sum(
+        len(re.findall(r"\b(gru|lstm|rnn) ", program)) for program in programs
+    )  # one node may hold several
     wrong = [
         f"expected {count} {operation}, found {found[operation]}"
         for operation, count in structure.counts(target).items()
@@ -126,13 +129,15 @@ def check_replaced(xml_path, root, structure):
     operations = _operations(ElementTree.parse(as_read).getroot())
     wanted, found = _replaceable_nodes(root, structure), operations["GRUSequenceKernel"] + operations["GRUKernel"]
     if found != wanted:
-        raise AssertionError(f"expected the kernel's library to replace {wanted} GRU nodes, and it replaced {found}")
+        raise AssertionError(f"expected the kernel's library to replace {wanted} nodes, and it replaced {found}")
     return found
 
 
 def _replaceable_nodes(root, structure):
     operations = _operations(root)
-    return operations["GRUSequence"] + operations["GRUCell"] if structure.replaceable else 0
+    return (
+        sum(operations[f"{kind}Sequence"] + operations[f"{kind}Cell"] for kind in KINDS) if structure.replaceable else 0
+    )
 
 
 def _operations(root):

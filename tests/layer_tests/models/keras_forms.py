@@ -137,6 +137,10 @@ MASKS = {
 # hard_sigmoid has the slope 0.2 up to Keras 2, and 1/6 in Keras 3.
 _HARD = {"kernel_only": True, "reason": "hard_sigmoid"}
 _LINEAR = {"kernel_only": True, "reason": "linear", "weight_bound": 0.15}
+_SMOOTH = {
+    name: masked(ir={"weight_bound": 0.4}, activation=name).needing_the_kernel(f"no {name} activation")
+    for name in ("softsign", "elu", "selu")
+}
 OTHER_GATES = {
     "hard_sigmoid": plain(ir=_HARD, recurrent_activation="hard_sigmoid"),
     "hard_sigmoid_reset_before": plain(ir=_HARD, recurrent_activation="hard_sigmoid", reset_after=False),
@@ -148,13 +152,10 @@ OTHER_GATES = {
     "linear_gates": plain(ir=_LINEAR, recurrent_activation="linear"),
     "linear_candidate": plain(ir=_LINEAR, activation="linear"),
     "sigmoid_candidate": plain(ir={"native": False}, activation="sigmoid"),
+    **_SMOOTH,
 }
 
-NOT_GRUS = {
-    "softsign_candidate": plain([], {"loops": 1}, activation="softsign"),
-}
-
-FOR_EVERY_KERAS = {**LAYERS, **BOTH_WAYS, **MASKS, **OTHER_GATES, **NOT_GRUS}
+FOR_EVERY_KERAS = {**LAYERS, **BOTH_WAYS, **MASKS, **OTHER_GATES}
 
 # Keras 3 has no time_major.
 BEFORE_KERAS_3 = {
@@ -221,12 +222,11 @@ _LSTMS = {
     **_SHARED,
     "cell_called_once": Scenario(lambda k, x_step, h0, h1: k.GRUCell(HIDDEN)(x_step, [h0, h1])[0], [], cells=1),
     "mask_relu": Scenario(lambda k, tokens: gru(k, activation="relu")(embed(k, tokens)), native=False),
-    "mask_relu_last_c": masked(activation="relu").refused("an LSTM whose last cell state is used"),
+    "mask_relu_last_c": masked(activation="relu").needing_the_kernel("an LSTM whose last cell state is used"),
     "mask_sigmoid_last_c": masked(ir={"native": False}, activation="sigmoid"),
-    "hard_sigmoid": plain(recurrent_activation="hard_sigmoid").refused("LSTMSequence has no hard_sigmoid activation$"),
-    "hard_sigmoid_static_shapes": plain(ir={"batch": 2, "steps": 5}, recurrent_activation="hard_sigmoid").refused(
-        "LSTMSequence has no hard_sigmoid"
-    ),
+    **{name: OTHER_GATES[name] for name in ("hard_sigmoid", "hard_sigmoid_mask", "hard_sigmoid_bidi", *_SMOOTH)},
+    "hard_sigmoid_static_shapes": plain(ir={"batch": 2, "steps": 5, **_HARD}, recurrent_activation="hard_sigmoid"),
+    "hard_sigmoid_output": plain(activation="hard_sigmoid").needing_the_kernel("(hard_sigmoid|scales its cell state)"),
 }
 
 _RNNS = {
@@ -234,7 +234,9 @@ _RNNS = {
     "relu": plain(activation="relu"),
     "mask_relu": masked(activation="relu"),
     "sigmoid": plain(activation="sigmoid"),
-    "linear": plain(ir={"weight_bound": 0.4}, activation="linear").refused("RNNSequence has no linear activation$"),
+    "linear": plain(ir={"weight_bound": 0.4}, activation="linear").needing_the_kernel("RNNSequence has no linear"),
+    "hard_sigmoid": plain(ir=_HARD, activation="hard_sigmoid"),
+    **_SMOOTH,
     "cell_called_once": LAYERS["cell_called_once"].but(cells=0),  # one step is a dense layer like any other
 }
 

@@ -177,17 +177,19 @@ LSTM_LOOPS = {
     "on_columns": carrier(on_columns),
     "held_by_where": masked(lambda real, new, old: map(tf.where, [real] * 2, new, old)),
     "softmax_under_the_mask": masked_head(tf.nn.softmax),
-    "softmax_over_the_batch": masked_head(lambda v: tf.transpose(tf.nn.softmax(tf.transpose(v)))).refused(EVERY_C),
+    "softmax_over_the_batch": masked_head(lambda v: tf.transpose(tf.nn.softmax(tf.transpose(v)))).needing_the_kernel(
+        EVERY_C
+    ),
     "held_by_product": masked(by_product),
     "all_sizes_equal": carrier(lambda k, x, h0, h1: looped(k, x, h0, h1), batch=HIDDEN, steps=HIDDEN, width=HIDDEN),
     "unrolled_from_zeros": carrier(
         lambda k, x: only_h(*unrolled(k, x, *[tf.zeros([2, HIDDEN])] * 2)), batch=2, steps=4
     ),
     "unrolled_every_c": carrier(lambda k, x, h0, h1: unrolled(k, x, h0, h1), None, cells=None, steps=4),
-    "every_c": carrier(lambda k, x, h0, h1: looped(k, x, h0, h1, tf.add)).refused(EVERY_C),
+    "every_c": carrier(lambda k, x, h0, h1: looped(k, x, h0, h1, tf.add)).needing_the_kernel(EVERY_C),
     "every_c_static_shapes": carrier(
         lambda k, x, h0, h1: looped(k, x, h0, h1, lambda h, c: c), batch=2, steps=5
-    ).refused(EVERY_C),
+    ).needing_the_kernel(EVERY_C),
     "only_h_is_held": masked(lambda real, new, old: (tf.where(real, new[0], old[0]), new[1])).refused(
         "not held row by row"
     ),
@@ -196,16 +198,56 @@ LSTM_LOOPS = {
     ),
 }
 
+
+def clipped(low, high):
+    return lambda *operands: tf.clip_by_value(usual_memory(*operands), low, high)
+
+
+def peeping(memory=usual_memory, seen=lambda gate, old, new: new if gate == "o" else old):
+    """`seen` is what a gate's peephole looks at. Only the output gate's may choose the new c."""
+
+    def cell(w, x, h, c):
+        gates = joint("igfo")(w, x, h)
+
+        def gate(name, new=None):
+            return tf.sigmoid(gates[name] + w(f"peephole_{name}", HIDDEN) * seen(name, c, new))
+
+        new = memory(gate("f"), c, gate("i"), tf.tanh(gates["g"]))
+        return gate("o", new) * tf.tanh(new), new
+
+    return cell
+
+
+def tflite_softsign(v):
+    return v / (tf.abs(v) + 1)
+
+
+# With the reason for which the standard target leaves each.
+KERNEL_ONLY_LSTMS = {
+    "no_output_activation": (like_tensorflows(emit=lambda o, old, new: new * o), "no linear activation"),
+    "softsign": (like_tensorflows(activate=tflite_softsign), "no softsign activation"),
+    "steep_output": (lstm(emit=lambda o, old, new: tf.tanh(-2 * new) * o), "scales its cell state"),
+    "clipped_relu": (lstm(activate=tf.nn.relu, memory=clipped(-0.3, 0.3)), "clips its cell state"),
+    "clipped_linear": (lstm(memory=clipped(-0.3, 0.3), emit=lambda o, old, new: new * o), "clips its cell state"),
+    "clipped_peepholes": (peeping(clipped(-0.3, 0.3)), "has peepholes"),
+    "coupled_peepholes": (peeping(lambda f, c, i, g: f * c + (1 - f) * g), "has peepholes"),
+}
+FALSE_PEEPHOLES = {
+    "output_sees_the_old_c": peeping(seen=lambda gate, old, new: old),
+    "sees_other_units": peeping(seen=lambda gate, old, new: new if gate == "o" else tf.reverse(old, [1])),
+}
+
 # Changes to `lstm`, and the reason for each. Most keep the kinds of operations that OpenVINO's own fusion goes by.
 FALSE_LSTMS = {
     "emits_the_old_c": ({"emit": lambda o, old, new: tf.tanh(old) * o}, "2 values that depend on each other"),
     "forgets_another_c": ({"memory": lambda f, c, i, g: tf.reverse(c, [1]) * f + i * g}, "cell state is not f·c"),
     "never_forgets": ({"memory": lambda f, c, i, g: c + i * g}, "cell state is not f·c"),
-    "no_output_activation": ({"emit": lambda o, old, new: new * o}, "no linear activation"),
     "gated_twice": ({"memory": lambda f, c, i, g: c * f + i * g * f}, "cell state is not f·c"),
     "almost_a_sigmoid": ({"squash": lambda v: 1 / (1.01 + tf.exp(-v))}, "gate is scaled or shifted"),
     "almost_a_tanh": ({"activate": lambda v: 2 * tf.sigmoid(2 * v) - 0.99}, "2 values that depend on each other"),
-    "softsign": ({"activate": tf.nn.softsign}, "SoftSign"),
+    "clips_one_side": ({"memory": clipped(-0.3, 0.4)}, "other bounds than ±k"),
+    "another_elu": ({"emit": lambda o, old, new: tf.nn.elu(new) * 1.05 * o}, "2 values that depend on each other"),
+    "shifted_output": ({"emit": lambda o, old, new: tf.tanh(new + 0.01) * o}, "2 values that depend on each other"),
 }
 
 # LSTMs that OpenVINO's operations can express, though not its CPU device's primitive.

@@ -260,12 +260,14 @@ def joined_states(k, x, lengths):
 
 
 _MIXED = {"LSTM": [FORWARD], "RNN": [FORWARD]}
-_INEXPRESSIBLE = {
+_FOR_THE_KERNEL = {
     "peepholes": ({"use_peepholes": True}, "an LSTM that has peepholes"),
+    "cell_clip": ({"cell_clip": 0.25}, "an LSTM that clips its cell state"),
+}
+_INEXPRESSIBLE = {
     "projection": ({"num_proj": 3}, "an LSTM that projects its output"),
     "square_projection": ({"num_proj": HIDDEN}, "an LSTM that projects its output"),
     "clipped_projection": ({"num_proj": 3, "proj_clip": 0.1}, "an LSTM that projects its output"),
-    "cell_clip": ({"cell_clip": 0.25}, "an LSTM that clips its cell state"),
 }
 
 # These choose their own cells from `k.rnn`.
@@ -288,4 +290,13 @@ OTHER_CELLS = {
         for name, (options, reason) in _INEXPRESSIBLE.items()
     },
     **{f"{name}_unrolled": unrolled_lstm(**options) for name, (options, _) in _INEXPRESSIBLE.items()},
+    **{
+        f"{name}{form}": scenario.needing_the_kernel(reason)
+        for name, (options, reason) in _FOR_THE_KERNEL.items()
+        for form, scenario in {
+            "": lstm(options),
+            "_static_shapes": lstm(options, batch=2, steps=5),
+            "_unrolled": unrolled_lstm(**options).but(sequences=[FORWARD], kind="LSTM"),
+        }.items()
+    },
 }

@@ -92,6 +92,10 @@ class Scenario:
         """The same model, as one loop that stays. OpenVINO may find a cell in its body."""
         return self.but(sequences=[], cells=None, loops=1, reason=reason)
 
+    def needing_the_kernel(self, reason):
+        """The same model, which the standard target leaves for this reason."""
+        return self.but(kernel_only=True, reason=f"{reason}.*--target kernel")
+
     def structure(self, static):
         """The fields of its Structure. `if_static` holds those that differ once all shapes are known."""
         fields = dict(self.ir)
