@@ -12,7 +12,7 @@ os.environ["OV_GRU_RAISE_FAULTS"] = "1"  # a bug must fail its test, not pass fo
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # on a GPU, TensorFlow's own f32 is too coarse for a reference
 
-pytest_plugins = ["quick_keras", "shared_fixtures"]
+pytest_plugins = ["shared_fixtures"]
 
 
 def pytest_addoption(parser):

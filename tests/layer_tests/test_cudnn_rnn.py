@@ -27,6 +27,7 @@ def runtime_layers(compiled):
     return found["RNNSeq"], found["TensorIterator"]
 
 
+@pytest.mark.in_turn("runs", "lengths")
 class TestCudnnRNN(CommonTFLayerTest):
     @pytest.fixture(autouse=True)
     def _bind(self, ie_device, precision):
@@ -244,7 +245,7 @@ class TestCudnnRNN(CommonTFLayerTest):
         )
 
 
-@pytest.mark.in_turn("runs", "lengths", "directions", "dtype")
+@pytest.mark.in_turn("directions", "dtype")
 class TestCudnnRNNWithoutTheHook(WithoutTheHook, TestCudnnRNN):
     pass
 
