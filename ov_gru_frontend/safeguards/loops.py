@@ -26,10 +26,12 @@ def bypass_idle_loops(graph: ov.Model) -> None:
     """A static loop of 0 steps crashes the GPU device."""
     lift = Lifter()
     for loop in nodes_of_kind(graph, "Loop"):
-        count = lift(loop.input_value(0))
-        for port in loop.get_output_descriptions() if count.is_constant and uniform(count) == 0 else ():
+        is_idle = any(limit.is_constant and uniform(limit) == 0 for limit in map(lift, loop.input_values()[:2]))
+        for port in loop.get_output_descriptions() if is_idle else ():
             output, merged = loop.output(port.output_index), merged_inputs(loop, port.body_value_index)
-            if hasattr(port, "axis") and 0 in (shape := [size or 0 for size in static_shape(output) or ()]):
+            row = static_shape(loop.get_function().get_results()[port.body_value_index].input_value(0))
+            if hasattr(port, "axis") and row:
+                shape = [0 if axis == port.axis % len(row) else size or 0 for axis, size in enumerate(row)]
                 output.replace(ops.broadcast(scalar_like(0, output), integers(shape)).output(0))
             elif len(merged) == 1 and not hasattr(port, "axis"):
                 output.replace(set_apart(loop.input_value(merged[0].input_index)))

@@ -50,7 +50,9 @@ class OnnxFile(ModelFile):
         for name in weights:
             read_head(self._path.parent / name, f"its weights file {name}")
         bodies = [attribute.g for node in nodes for attribute in node.attribute if attribute.HasField("g")]
-        if not sum(map(_copy_what_passes_through, bodies)):
+        changes = sum(map(_copy_what_passes_through, bodies))
+        changes += sum(map(_compute_starts, [model.graph, *model.functions, *bodies]))
+        if not changes:
             return self._path
         for name in weights:  # OpenVINO follows no link out of the model's folder
             if (self._path.parent / name).resolve().is_relative_to(self._path.parent.resolve()):
@@ -124,6 +126,22 @@ def _copy_what_passes_through(body: Any) -> int:
         body.node.add(op_type="Identity", input=[port.name], output=[copy])
         port.name = copy
     return len(passing)
+
+
+def _compute_starts(graph: Any) -> int:
+    """Of a loop that starts with a constant false, OpenVINO takes the variables for the outputs of the steps.
+
+    So it is given each such start as `start & start`. Returns how many there were.
+    """
+    loops = [
+        (place, node)
+        for place, node in enumerate(graph.node)
+        if node.op_type == "Loop" and any(node.input[1:2]) and len(node.output) > len(node.input[2:])
+    ]
+    for place, loop in reversed(loops):
+        start, loop.input[1] = loop.input[1], f"{loop.input[1]}/{max(loop.output)}"
+        graph.node.insert(place, type(loop)(op_type="And", input=[start, start], output=[loop.input[1]]))
+    return len(loops)
 
 
 def external_files(path: Path) -> list[Path]:

@@ -268,3 +268,23 @@ def test_missing_external_weights_are_named(tmp_path):
         (tmp_path / "weights.data").unlink()
         with pytest.raises(Error, match=r"weights\.data does not exist"):
             convert_model(path)
+
+
+@pytest.mark.parametrize("rows", ["7", "T"])
+@pytest.mark.parametrize(("count", "entered"), [(3, 0), (3, 1), (0, 1)])
+def test_a_loop_whose_constants_tell_whether_it_runs(tmp_path, rows, count, entered):
+    state = f"float[{rows}, 3, {FEATURES}]"
+    model = onnx.parser.parse_model(f"""{HEADER}
+        doubled ({state} x) => ({state} last, float[S, {rows}, 3, {FEATURES}] steps)
+        <int64 count = {{{count}}}, bool entered = {{{entered}}}> {{
+            last, steps = Loop<body = step (int64 i, bool running, {state} h) => (bool on, {state} new, {state} out) {{
+                on = Identity(running)
+                new = Add(h, h)
+                out = Neg(new)
+            }}>(count, entered, x)
+        }}""")
+    last, steps = compile_model(convert_model(saved(tmp_path, model)), "CPU")({"x": X}).values()
+    trips = count * entered
+    np.testing.assert_array_equal(last, X * 2**trips, strict=True)
+    np.testing.assert_array_equal(steps.ravel(), np.ravel([-X * 2 ** (step + 1) for step in range(trips)]))
+    assert steps.ndim == 4 and len(steps) == trips
