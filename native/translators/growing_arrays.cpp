@@ -32,6 +32,12 @@ Value as_vector(const Value& indices) {
     return make<v1::Reshape>(make<v0::Convert>(indices, ov::element::i64), integers({-1}), false);
 }
 
+// Without this mark of OpenVINO's, its frontend takes elements of no width out of the Concat that lengthens an array.
+Value keeping_empty_elements(const Value& write) {
+    write.get_node()->get_input_node_ptr(0)->get_rt_info()["DisableRemoveConcatZeroDimInput_0"] = true;
+    return write;
+}
+
 // Writes `elements` at `indices`, after zeros have made the array long enough.
 Value written(const Value& array, const Value& indices, const Value& needed, const Value& elements) {
     const auto zero = make<v1::ConvertLike>(integer(0), elements);
@@ -47,7 +53,8 @@ Value written(const Value& array, const Value& indices, const Value& needed, con
     };
     const auto missing = make<v1::Subtract>(make<v1::Maximum>(length, needed), length);
     const ov::OutputVector parts{filled(is_new ? zero : array, length), filled(zero, missing)};
-    return make<v3::ScatterUpdate>(make<v0::Concat>(parts, 0), indices, elements, integers({0}));
+    return keeping_empty_elements(
+        make<v3::ScatterUpdate>(make<v0::Concat>(parts, 0), indices, elements, integers({0})));
 }
 
 Value with_element(const Value& array, const Value& index, const Value& element) {
@@ -105,7 +112,11 @@ Translator array_write_translator(const std::string& op_type) {
         // OpenVINO's single write does grow, but only a loop tells it the rank of a new array, and it fails on an
         // array that a loop has left empty.
         if (!grows(node.get_input(0)) || (is_single && !is(array, "TensorArrayV3") && !is(array, "Exit"))) {
-            return stock(node);
+            auto outputs = stock(node);
+            if (is(outputs[0].port, "ScatterUpdate")) {
+                keeping_empty_elements(outputs[0].port);
+            }
+            return outputs;
         }
         return as_outputs_of(node,
                              {(is_single ? with_element : with_elements)(array, node.get_input(1), node.get_input(2))});

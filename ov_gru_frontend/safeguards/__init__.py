@@ -36,7 +36,7 @@ from .lists import append_by_output, refuse_ragged_lists, shape_new_lists
 from .loops import bypass_idle_loops, copy_shifted_variables, guard_skipped_loops, settle_unused_variables
 from .merged_channels import set_merged_channels_apart
 from .new_axes import add_axes_apart
-from .number_types import divide_for_remainders, refuse_missing_types, refuse_wide_integers
+from .number_types import refuse_missing_types, refuse_wide_integers
 from .products import (
     keep_floats_unrounded,
     set_gated_keys_apart,
@@ -44,10 +44,11 @@ from .products import (
     transpose_left_weights,
     widen_integer_products,
 )
-from .shapes import broadcast_conditions, keep_empty_broadcasts, reshape_empty_transposes
+from .shapes import broadcast_conditions, keep_empty_broadcasts, measure_empty_concats, reshape_empty_transposes
 from .shuffles import hide_false_shuffles
 from .states import guard_initial_values
 from .sums import set_reshaped_sums_apart
+from .wide_integers import keep_integers_exact
 
 # For what OpenVINO's optimiser gets wrong, or would spell so that the cure no longer sees it.
 _BEFORE_OPTIMISER = (
@@ -63,6 +64,7 @@ _BEFORE_OPTIMISER = (
     draw_afresh,
     slice_forwards,
     broadcast_conditions,
+    measure_empty_concats,
     reshape_empty_transposes,
     hide_false_shuffles,
 )
@@ -74,7 +76,6 @@ _AFTER_OPTIMISER = (
     hold_branch_results,
     gather_by_rows,
     index_by_gather,
-    divide_for_remainders,
     widen_ids,
     add_axes_apart,
     spell_out_ellipses,
@@ -87,8 +88,6 @@ _AFTER_OPTIMISER = (
     widen_transposed_convolutions,
     crop_transposed_convolutions,
     set_merged_channels_apart,
-    set_truncations_apart,
-    put_casts_first,  # last, as other cures add casts
 )
 
 _Cures = Sequence[Callable[[ov.Model], object]]
@@ -106,7 +105,8 @@ def guard_against_optimiser(model: ov.Model) -> None:
 def guard_against_devices(model: ov.Model) -> None:
     """Raises Error where there is no cure."""
     whole = set_reset_products_apart, transpose_left_weights, keep_floats_unrounded, keep_decisions_exact
-    _apply(model, _AFTER_OPTIMISER, whole)
+    _apply(model, _AFTER_OPTIMISER, (keep_integers_exact,))
+    _apply(model, (set_truncations_apart, put_casts_first), whole)  # last, as other cures add casts and their readers
 
 
 def _apply(model: ov.Model, to_each_graph: _Cures, to_the_whole: _Cures) -> None:

@@ -18,6 +18,7 @@ from ..terms.emit import Emitter
 from ..terms.evaluate import static_elements, uniform
 from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, static_shape
+from .magnitudes import SMALL
 
 MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
 NEVER_UNROLLED = 16  # steps, by the GPU device
@@ -49,6 +50,7 @@ def gather_by_rows(graph: ov.Model) -> None:
 def _gather_nd(node: ov.Node, batch: int, axis: int) -> ov.Output:
     data, indices = node.input_values()[:2]
     size = ops.gather(ops.shape_of(data, indices.get_element_type()), integers(axis), integers(0))
+    indices = ops.clamp(indices, -SMALL, SMALL)  # so that their remainder is cheap
     indices = ops.unsqueeze(ops.floor_mod(indices, size), integers(-1))  # GatherND does not check its bounds
     if axis == batch:
         return ops.gather_nd(data, indices, batch).output(0)

@@ -20,6 +20,7 @@ from .gpu_bodies import mend_branches, mend_loops, separate_inputs, separate_out
 from .gpu_refusals import misread_on_gpu
 from .gpu_steps import show_steps_in_shapes
 from .veils import through, veiled
+from .wide_integers import separate_wide_arithmetic
 
 Veil = Callable[[int | tuple[int, ...]], ov.Output]
 
@@ -29,6 +30,7 @@ def steer_gpu(model: ov.Model) -> None:
     wiring = Wiring()
     with term_pool(), keeping_output_names(model):
         _bar(model)
+        separate_wide_arithmetic(model)
         for graph in all_graphs(model):
             show_steps_in_shapes(graph)
         for graph in list(all_graphs(model)):

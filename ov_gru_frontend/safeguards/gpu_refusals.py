@@ -13,8 +13,10 @@ from ..terms.pool import term_pool
 from ..terms.term import Term
 from .device import loops_on_gpu
 from .gpu_steps import loops_of_open_length
+from .wide_integers import rounded_on_gpu
 
 _FED_BIASES = "has biases that are not constant, which the GPU device misreads. Fix them with --freeze, or use the CPU."
+_ROUNDED = "has integers that may pass 2²⁴, which the GPU device rounds. Cast them to floats, or use the CPU."
 _GROWS = (
     "has a variable that changes its shape from step to step, which the GPU device misreads. "
     "Give it one shape from the start, as a TensorArray of a fixed size has, or use the CPU."
@@ -32,7 +34,9 @@ def refuse_for_gpu(model: ov.Model) -> None:
 
 
 def misread_on_gpu(model: ov.Model) -> Iterator[tuple[Use, str]]:
-    """A static operand of each such node, and what to tell the user."""
+    """An operand of each such node, and what to tell the user."""
+    for node in rounded_on_gpu(model):
+        yield Use(node, 0), f"{plain_name(node)!r} {_ROUNDED}"
     for graph in all_graphs(model):
         lift = Lifter()
         for node in nodes_of_kind(graph, "GRUCell", "GRUSequence"):

@@ -1,6 +1,8 @@
 """The TensorArrays of a loop that stays one."""
 
+from collections import Counter
 from contextlib import suppress
+from itertools import product
 
 import openvino as ov
 import openvino.opset13 as ops
@@ -13,6 +15,7 @@ from ..graph.build import integers
 from ..graph.names import loop_name
 from ..graph.uses import users_of
 from ..terms.evaluate import scalar
+from ..terms.functions import Fn
 from ..terms.lift import Lifter, static_shape
 from ..terms.operations import Slice
 from ..terms.term import ZERO, Integer, Symbol, Term
@@ -34,7 +37,7 @@ def refuse_ragged_lists(graph: ov.Model) -> None:
             if any(_changes(size, body) for element in elements for size in element.shape):
                 raise Error(
                     f"{loop_name(loop)!r} collects elements whose shape changes from step to step, which OpenVINO "
-                    "cannot hold. Pad them to one shape."
+                    "cannot hold. Pad them to one shape, or cut each as x[start : start + size]."
                 )
 
 
@@ -52,7 +55,7 @@ def _changes(size: Integer, body: Body) -> bool:
 
 
 def _follows_values(size: Symbol, step: Term) -> bool:
-    """A span with two moving ends may well keep its length, so that counts only if they move at different rates."""
+    """A span keeps its length only if all that moves in one end cancels in the other."""
     match size.term:
         case Term(op=Slice(axis, start, stop)) if axis == size.axis:
             ends = start or ZERO, stop or ZERO
@@ -60,8 +63,23 @@ def _follows_values(size: Symbol, step: Term) -> bool:
             ends = scalar(first) or ZERO, scalar(last) or ZERO
         case term:
             return term is step or (term.native in _SIZED_BY_VALUES and bool(term.reads))
-    moving = [any(symbol.axis is None and symbol.term.reads for symbol, _ in end.factors) for end in ends]
-    return sum(moving) == 1 or bool((ends[1] - ends[0]).split(step)[0])
+    summands = [symbols for symbols, factor in _multiplied_out(ends[1] - ends[0]).items() if factor]
+    return any(symbol.axis is None and symbol.term.reads for symbols in summands for symbol in symbols)
+
+
+def _multiplied_out(integer: Integer) -> Counter[tuple[Symbol, ...]]:
+    """The factor of each product of symbols."""
+    total = Counter[tuple[Symbol, ...]]({(): integer.offset})
+    for symbol, factor in integer.factors:
+        is_product = symbol.axis is None and symbol.term.fn is Fn.MULTIPLY
+        left, right = map(scalar, symbol.term.args) if is_product else (None, None)
+        if not (left and right):
+            total[symbol,] += factor
+            continue
+        for (a, a_factor), (b, b_factor) in product(_multiplied_out(left).items(), _multiplied_out(right).items()):
+            symbols = sorted(a + b, key=lambda each: (each.term.serial, each.axis or 0))
+            total[tuple(symbols)] += factor * a_factor * b_factor
+    return total
 
 
 def append_by_output(graph: ov.Model) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import openvino as ov
-import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind
@@ -10,7 +9,6 @@ from ..graph.names import plain_name
 
 # Elsewhere such an integer is a bound that stands for "no end".
 _ARITHMETIC = frozenset({"Add", "BitwiseAnd", "BitwiseXor", "Divide", "FloorMod", "Mod", "Multiply", "Subtract"})
-_WIDE_INTEGERS = (ov.Type.i32, ov.Type.i64)
 
 
 def refuse_missing_types(graph: ov.Model) -> None:
@@ -39,18 +37,3 @@ def check_fits_32_bits(value: ov.Output, owner: str) -> None:
                 f"{owner} has the number {number}, and the CPU device computes with integers of 32 bits. "
                 "Cut that part off with --input or --output, and compute it outside the model."
             )
-
-
-def divide_for_remainders(graph: ov.Model) -> None:
-    """The GPU device gives `-1 % n` the wrong sign, and the CPU device rounds a hash to f32 before it takes the rest.
-
-    Its quotient is rounded too, but what that leaves is small enough for a second division to be exact.
-    """
-    nodes = [node for node in nodes_of_kind(graph, "FloorMod") if node.get_element_type() in _WIDE_INTEGERS]
-    from_shapes = from_shapes_alone(graph) if nodes else set()
-    for node in nodes:
-        if node not in from_shapes:
-            rest, divisor = node.input_values()
-            for _ in range(2):
-                rest = ops.subtract(rest, ops.multiply(ops.divide(rest, divisor), divisor)).output(0)
-            node.output(0).replace(rest)

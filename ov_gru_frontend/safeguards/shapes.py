@@ -1,10 +1,12 @@
 """Where OpenVINO's optimiser, which the CPU device runs too, gives a tensor another shape."""
 
+from functools import reduce
+
 import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import nodes_of_kind, sources_of
-from ..graph.build import integers
+from ..graph.build import integers, scalar_like, size_of
 from ..graph.walk import reachable
 from ..terms.lift import Lifter, static_shape
 
@@ -63,3 +65,19 @@ def _is_shape_of(shape: ov.Output, value: ov.Output) -> bool:
 
 def _broadcast_to(value: ov.Output, shape: ov.Output) -> ov.Output:
     return ops.broadcast(value, shape, broadcast_spec="BIDIRECTIONAL").output(0)
+
+
+def measure_empty_concats(graph: ov.Model) -> None:
+    """The optimiser drops an operand with a static size of 0 on any axis, and with it its length on the joined one."""
+    lift = Lifter()
+    for node in nodes_of_kind(graph, "Concat"):
+        joined, parts, rank = node.output(0), node.input_values(), node.get_output_partial_shape(0).rank
+        if rank.get_min_length() < 2 or joined.get_element_type() == ov.Type.string:
+            continue
+        places = range(rank.get_length())
+        axis = places[node.get_attributes()["axis"]]
+        empty = {place for part in parts for place, size in enumerate(lift(part).static_shape) if size == 0} - {axis}
+        if empty:
+            sizes = [integers([0]) if place in empty else size_of(parts[0], place) for place in places]
+            sizes[axis] = reduce(ops.add, (size_of(part, axis) for part in parts))
+            joined.replace(ops.broadcast(scalar_like(0, joined), ops.concat(sizes, 0)).output(0))

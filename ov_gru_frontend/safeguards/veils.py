@@ -15,6 +15,7 @@ from ..graph.build import integers, squeeze, unsqueeze, up_to
 from ..graph.editing import Wiring, rewire
 from ..graph.uses import users_of, uses_of
 from ..openvino_glue.marks import is_precision_kept, keep_precision
+from ..terms.lift import static_shape
 
 _SPELLING = ("Add", "Reshape", "Convert", "Reshape", "LogSoftmax")  # each is the first operand of the one before
 _WIDE = [1] * 7
@@ -40,6 +41,8 @@ def copied(value: ov.Output) -> ov.Output:
 
     Arithmetic will not do: both devices fuse it into the node before, which rounds or garbles integers.
     """
+    if 0 in (static_shape(value) or ()):  # the CPU device would skip the Gather, and lose the other sizes
+        return value
     return _as_exact_as(value, ops.gather(unsqueeze(value, 0), veiled(0), integers(0)).output(0))
 
 

@@ -183,8 +183,11 @@ def gathered(element, x, n, array):
         lambda x, t, rows: tf.boolean_mask(x[t], x[t] > 0),
         lambda x, t, rows: tf.cast(tf.range(t + 1), tf.float32) + x[0, 0],
         lambda x, t, rows: rows,
+        lambda x, t, rows: x[t * t : (t + 1) * (t + 1)],
+        lambda x, t, rows: x[tf.constant([0, 1, 3, 6])[t] : tf.constant([0, 1, 3, 6])[t + 1]],
+        lambda x, t, rows: x[tf.maximum(t - 2, 0) : tf.minimum(t + 1, 9)],
     ],
-    ids=["prefix", "suffix", "mask", "range", "growing_variable"],
+    ids=["prefix", "suffix", "mask", "range", "growing_variable", "squares", "offsets", "clipped_window"],
 )
 def test_elements_of_different_shapes_are_refused(tmp_path, element, grows):
     def run(x, n):
@@ -202,3 +205,16 @@ def test_a_window_that_moves_keeps_its_shape(tmp_path, route):
 
     saved = save(tmp_path, run, [None, WIDTH], ([], tf.int32))
     saved.check(route, [[noise(9, WIDTH), np.int32(hop)] for hop in (2, 1, 3)], loops=1)
+
+
+@each_form
+@pytest.mark.parametrize(("rows", "first"), [(None, 0), (3, 1)])
+def test_elements_of_no_width_are_counted(tmp_path, route, form, rows, first):
+    def run(x):
+        array = tf.TensorArray(tf.float32, 0, dynamic_size=True)
+        start = 0, array.write(0, x[0]) if first else array
+        steps = tf.shape(x)[0]
+        array = tf.while_loop(lambda t, _: t < steps, lambda t, a: (t + 1, a.write(t + first, -x[t])), start)[1]
+        return array.stack(), array.size(), tf.concat([x, x[1:]], 0)
+
+    save(tmp_path, run, [rows, 0], form=form).check(route, [[noise(rows or count, 0)] for count in (3, 2)], loops=1)

@@ -1,0 +1,255 @@
+"""The devices do some of their work on integers in f32, which has no odd number beyond 2²⁴.
+
+Such work is spelled with what they keep in integers: sums, products, comparisons, bits and `CumSum`. Shape arithmetic
+and numbers that are provably small stay as they are.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import TypeAlias
+
+import openvino as ov
+import openvino.opset13 as ops
+from openvino.opset15 import bitwise_left_shift, bitwise_right_shift
+
+from ..errors import Error
+from ..graph.bodies import all_graphs, from_shapes_alone
+from ..graph.build import integers, scalar_like, unsqueeze
+from ..graph.editing import insert_after, set_apart
+from ..graph.kinds import CONVOLUTIONS, REDUCTIONS
+from ..graph.names import plain_name
+from ..terms.evaluate import static_elements
+from ..terms.lift import Lifter
+from .device import MAY_VANISH
+from .magnitudes import SMALL, Magnitudes, is_wide_integer
+from .veils import through, veiled
+
+Value: TypeAlias = ov.Node | ov.Output
+_SETTLED = "/rounding_allowed_for"  # in a node's name, which lasts in IR
+_QUANTISED = 512  # the difference of two numbers of 8 bits stays below it
+_ARITHMETIC = ("Add", "Multiply", "Subtract")
+
+
+def keep_integers_exact(model: ov.Model) -> None:
+    for node, known in _integer_nodes(model, *_SPELLINGS):
+        if _SETTLED not in node.get_friendly_name() and (exact := _SPELLINGS[node.get_type_name()](node, known)):
+            node.output(0).replace(_output(exact))
+
+
+def separate_wide_arithmetic(model: ov.Model) -> None:
+    """The GPU device fuses arithmetic into the node before, and does it in f32. A subtraction is two such nodes."""
+    for node, known in _integer_nodes(model, *_ARITHMETIC, "Divide", "Negative"):
+        if known.small(node.output(0), *node.input_values()):
+            continue
+        if node.get_type_name() == "Subtract" and not _is_of_kind(node.input_value(1), "Constant"):
+            difference, node = node, ops.add(node.input_value(0), ops.negative(_unfused(node.input_value(1))))
+            difference.output(0).replace(node.output(0))
+        for port in node.inputs():
+            port.replace_source_output(_unfused(port.get_source_output()))
+
+
+def rounded_on_gpu(model: ov.Model) -> Iterator[ov.Node]:
+    """Those that only the GPU device rounds, and that have no other spelling."""
+    for node, known in _integer_nodes(model, "Bucketize", "ReduceProd"):
+        if node.get_type_name() == "ReduceProd":
+            is_exact = known.small(node.input_value(0), limit=1) or known.is_only_a_size(node.output(0))
+        else:
+            is_exact = any(not is_wide_integer(value) or known.small(value) for value in node.input_values())
+        if not is_exact:
+            yield node
+
+
+def _unfused(value: ov.Output) -> ov.Output:
+    return value if _is_of_kind(value, "Constant", "Parameter") else through(value, veiled((1,)))
+
+
+def _is_of_kind(value: ov.Output, *kinds: str) -> bool:
+    while value.get_node().get_type_name() in MAY_VANISH:
+        value = value.get_node().input_value(0)
+    return value.get_node().get_type_name() in kinds
+
+
+def _integer_nodes(model: ov.Model, *kinds: str) -> Iterator[tuple[ov.Node, Magnitudes]]:
+    """Those that compute on data."""
+    known = None
+    for graph in list(all_graphs(model)):
+        from_shapes = from_shapes_alone(graph)
+        for node in graph.get_ordered_ops():
+            if node.get_type_name() in kinds and node not in from_shapes and is_wide_integer(node.output(0)):
+                yield node, (known := known or Magnitudes(model))
+
+
+def _output(value: Value) -> ov.Output:
+    return value.output(0) if isinstance(value, ov.Node) else value
+
+
+def _number(number: int, like: Value) -> ov.Output:
+    return scalar_like(number, _output(like))
+
+
+def _settled(node: ov.Node) -> ov.Node:
+    node.set_friendly_name(node.get_friendly_name() + _SETTLED)
+    return node
+
+
+def _behind_a_reduction(node: ov.Node, known: Magnitudes) -> None:
+    """The CPU device lets a reduction or a product absorb it."""
+    for port in node.inputs():
+        value = port.get_source_output()
+        if _is_of_kind(value, "MatMul", *REDUCTIONS) and known.small(value) and not known.small(node.output(0)):
+            port.replace_source_output(set_apart(value))
+
+
+def _division(node: ov.Node, known: Magnitudes) -> Value | None:
+    kind, (a, b) = node.get_type_name(), node.input_values()
+    if kind == "FloorMod" and known.small(b):
+        return _small_floor_mod(a, b, known)
+    if kind != "FloorMod" and known.small(a):
+        return None
+    truncates = kind == "Mod" or (kind == "Divide" and not node.get_attributes()["m_pythondiv"])
+    quotient, rest = _divided(a, b, truncates=truncates)
+    if kind == "Divide":
+        return quotient
+    return _settled(ops.mod(rest, b)) if known.small(b) else rest  # which shows that the result is small
+
+
+def _small_floor_mod(a: ov.Output, b: ov.Output, known: Magnitudes) -> Value | None:
+    """The GPU device also gives `-1 % n` the wrong sign."""
+    if not known.small(a):
+        return _settled(ops.floor_mod(_estimate(a, b)[1], b))
+    if min(known.span(a).low, known.span(b).low) < 0:
+        return _settled(ops.floor_mod(ops.add(_settled(ops.floor_mod(a, b)), b), b))
+    return None
+
+
+def _estimate(a: Value, b: Value) -> tuple[Value, Value]:
+    """A rounded quotient, and exactly what it leaves."""
+    quotient = _settled(ops.divide(a, b))
+    return quotient, ops.subtract(a, ops.multiply(quotient, b))
+
+
+def _divided(a: Value, b: Value, *, truncates: bool) -> tuple[Value, Value]:
+    """The quotient and the rest. A second estimate leaves less than b, though perhaps of the wrong sign."""
+    first, rest = _estimate(a, b)
+    second, rest = _estimate(rest, b)
+    zero = _number(0, a)
+    is_off = ops.logical_and(ops.not_equal(rest, zero), _differ_in_sign(rest, a if truncates else b))
+    step = ops.select(is_off, ops.select(_differ_in_sign(rest, b), _number(-1, a), _number(1, a)), zero)
+    return ops.add(ops.add(first, second), step), ops.subtract(rest, ops.multiply(step, b))
+
+
+def _differ_in_sign(a: Value, b: Value) -> Value:
+    return ops.logical_xor(ops.less(a, _number(0, a)), ops.less(b, _number(0, b)))
+
+
+def _extreme(node: ov.Node, known: Magnitudes) -> Value | None:
+    """The upper 24 bits decide first, and then the lower 8."""
+    (x, axes), keep_dims = node.input_values(), node.get_attributes()["keep_dims"]
+    if known.small(x):
+        return None
+    if known.is_only_a_size(x):  # as fed lengths are. One node serves all readers, so they still share their operand
+        insert_after(x, lambda value: ops.clamp(value, -SMALL, SMALL).output(0))
+        return None
+
+    def ordered(value: Value) -> Value:
+        return ops.bitwise_xor(value, _number(-1, x)) if node.get_type_name() == "ReduceMin" else value
+
+    whole, bits = ordered(x), _number(8, x)
+    best = ops.reduce_max(upper := bitwise_right_shift(whole, bits), axes, True)
+    lower = ops.select(ops.equal(upper, best), ops.bitwise_and(whole, _number(255, x)), _number(0, x))
+    best, lower = (ops.reduce_max(part, axes, keep_dims) for part in (best, lower))
+    return ordered(ops.bitwise_or(bitwise_left_shift(best, bits), lower))
+
+
+def _sum(node: ov.Node, known: Magnitudes) -> Value | None:
+    if known.small(node.output(0)):
+        return None
+    kind, x, keep_dims = node.get_type_name(), node.input_value(0), node.get_attributes()["keep_dims"]
+    axes, rank = static_elements(Lifter()(node.input_value(1))), x.get_partial_shape().rank
+    if axes is None or rank.is_dynamic:
+        raise _refusal(node, "Give the model's inputs their shapes with --input, and the reduction constant axes")
+    axes = sorted({axis % rank.get_length() for axis in axes}, reverse=True)
+    total = ops.absolute(x) if kind == "ReduceL1" else x
+    for axis in axes:
+        total = _summed(total, axis, keep_dims=keep_dims)
+    if kind != "ReduceMean":
+        return total
+    sizes = ops.gather(ops.shape_of(x, x.get_element_type()), integers(axes), integers(0))
+    return _divided(total, ops.reduce_prod(sizes, integers(0)), truncates=True)[0]
+
+
+def _summed(x: Value, axis: int, *, keep_dims: bool) -> Value:
+    """With a 0 at the end, as the axis may be empty."""
+    places = range(len(_output(x).get_partial_shape()))
+    padded = ops.pad(x, integers([0] * len(places)), integers([place == axis for place in places]), "constant")
+    totals = ops.cum_sum(padded, integers(axis), reverse=True)
+    return ops.gather(totals, integers([0] if keep_dims else 0), integers(axis))
+
+
+def _product(node: ov.Node, known: Magnitudes) -> Value | None:
+    """A quantised layer's sums become floats anyway."""
+    result, factors = node.output(0), node.input_values()
+    if known.small(result) or (known.small(*factors, limit=_QUANTISED) and known.is_only_a_float(result)):
+        return None
+    if node.get_type_name() != "MatMul" or any(x.get_partial_shape().rank.get_min_length() < 2 for x in factors):
+        raise _refusal(node, "Cast its operands to floats")
+
+    def plain(x: ov.Output, side: str) -> ov.Output:
+        *outer, rows, columns = range(len(x.get_partial_shape()))
+        is_turned = node.get_attributes()[f"transpose_{side}"]
+        return ops.transpose(x, integers([*outer, columns, rows])).output(0) if is_turned else x
+
+    terms = ops.multiply(unsqueeze(plain(factors[0], "a"), -1), unsqueeze(plain(factors[1], "b"), -3))
+    return _summed(terms, len(terms.get_output_partial_shape(0)) - 2, keep_dims=False)
+
+
+def _power(node: ov.Node, known: Magnitudes) -> Value | None:
+    """By squaring. A negative exponent gives a fraction, which is cut off."""
+    if known.small(node.output(0)):
+        return None
+    base, exponent = node.input_values()
+    zero, one, factors = _number(0, base), _number(1, base), []
+    for bit in range(max(1, int(known.span(exponent).high).bit_length())):
+        is_set = ops.not_equal(ops.bitwise_and(exponent, _number(2**bit, base)), zero)
+        base = ops.multiply(base, base) if bit else base
+        factors.append(ops.select(is_set, base, one))
+    if known.span(exponent).low < 0:
+        is_fraction = ops.logical_and(ops.less(exponent, zero), ops.not_equal(ops.absolute(node.input_value(0)), one))
+        factors.append(ops.select(is_fraction, zero, one))
+    return reduce(ops.multiply, factors)
+
+
+def _padding(node: ov.Node, known: Magnitudes) -> Value | None:
+    x, before, after, *fill = node.input_values()
+    if known.small(*fill) or node.get_attributes()["pad_mode"] != "constant":
+        return None
+    return ops.add(ops.pad(ops.subtract(x, *fill), before, after, "constant"), *fill)
+
+
+def _unless_small(spell: Callable[[ov.Node, ov.Output], Value]) -> Callable[[ov.Node, Magnitudes], Value | None]:
+    return lambda node, known: None if known.small(x := node.input_value(0)) else spell(node, x)
+
+
+def _refuse(node: ov.Node, _: ov.Output) -> Value:
+    raise _refusal(node, "Cast its operand to floats")
+
+
+def _refusal(node: ov.Node, cure: str) -> Error:
+    return Error(
+        f"{plain_name(node)!r} is a {node.get_type_name()} of integers that may pass 2²⁴, which OpenVINO would round. "
+        f"{cure}, or cut that part off with --input or --output."
+    )
+
+
+_SPELLINGS: dict[str, Callable[[ov.Node, Magnitudes], Value | None]] = {
+    **dict.fromkeys(_ARITHMETIC, _behind_a_reduction),
+    **dict.fromkeys(("Divide", "FloorMod", "Mod"), _division),
+    **dict.fromkeys(("ReduceMax", "ReduceMin"), _extreme),
+    **dict.fromkeys(("ReduceL1", "ReduceMean", "ReduceSum"), _sum),
+    **dict.fromkeys(("Einsum", "MatMul", *CONVOLUTIONS), _product),
+    **dict.fromkeys(("Ceiling", "Floor", "Round"), _unless_small(lambda _, x: set_apart(x))),
+    **dict.fromkeys(("AvgPool", "MaxPool", "ReduceL2"), _unless_small(_refuse)),
+    "Relu": _unless_small(lambda _, x: ops.maximum(x, _number(0, x))),
+    "Pad": _padding,
+    "Power": _power,
+}
