@@ -108,7 +108,7 @@ class TestKernelsLibrary(CommonTFLayerTest):
 
     def test_a_node_that_is_not_replaced(self, monkeypatch):
         monkeypatch.setattr(structure, "core_for", lambda target: settings.plain_core())
-        with pytest.raises(AssertionError, match="to replace 1 GRU nodes, and it replaced 0"):
+        with pytest.raises(AssertionError, match="to replace 1 nodes, and it replaced 0"):
             self.check()
 
     def test_a_model_without_a_gru(self):
