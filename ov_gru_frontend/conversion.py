@@ -73,16 +73,15 @@ class Fused(NamedTuple):
     report: Report
     warnings: list[str]
     states: tuple[StateInfo, ...]
-    streaming: Streaming | None  # None unless it was asked for
+    streaming: Streaming  # with no axes unless it was asked for
 
     @property
     def time_axes(self) -> dict[str, int | None]:
-        axes = self.streaming.time_axes if self.streaming else {}
-        return {name_of(self.model.input(place)): axis for place, axis in axes.items()}
+        return {name_of(self.model.input(place)): axis for place, axis in self.streaming.time_axes.items()}
 
     def zero_states(self, inputs: Sequence[NDArray[Any]]) -> Arrays:
         """What the explicit states take as a stream begins, with these for the other inputs."""
-        place, axis = batch_of(self.streaming.time_axes if self.streaming else {})
+        place, axis = batch_of(self.streaming.time_axes)
         streams = math.prod(inputs[place].shape[axis : axis + 1])
         return {state.input: state.zeros(streams) for state in self.states if state.input}
 
@@ -122,19 +121,16 @@ class Job:
 
     def _fuse(self) -> Fused:
         if self.stateful:
-            stages, report, streaming = Streamer(self.target, self.windowed)(self.source)
+            stages = Streamer(self.target, self.windowed)(self.source)
         else:
-            stages = Stages(self.source.translate(), self.target)
-            _log.info("fusing")
-            report, streaming = stages.fuse(), None
-        model = stages.model
-        time_axes = streaming.time_axes if streaming else {}
-        states = describe_states(model, time_axes)
+            stages = Stages(self.source.translate(), self.target).fuse()
+        model, report, streaming = stages.model, stages.report, stages.streaming
+        states = describe_states(model, streaming.time_axes)
         if self.explicit_state:
-            states = with_explicit_state(model, states, time_axes)
+            states = with_explicit_state(model, states, streaming.time_axes)
         optimise(model)
         stages.safeguard(self.devices)
-        notes = [*(f"{hindrance}." for hindrance in (streaming.hindrances if streaming else ())), *report.warnings]
+        notes = [*(f"{hindrance}." for hindrance in streaming.hindrances), *report.warnings]
         return Fused(model, replace(report, warnings=()), notes, states, streaming)
 
     def _flawless(self, source: Source) -> ov.Model | None:

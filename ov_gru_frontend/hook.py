@@ -65,6 +65,6 @@ def _fuse_and_tell(translation: Translation, notes: Note) -> Converted:
     """For the target of the library that took part."""
     weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
     stages = Stages(translation, find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format))
-    for line in stages.fuse().lines():
+    for line in stages.fuse().report.lines():
         sys.stderr.write(f"ov-gru: {line}\n")  # in one piece, as threads may convert at once
     return stages.model, stages.safeguard

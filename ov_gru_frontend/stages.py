@@ -8,6 +8,8 @@ where a frontend is called directly.
 
 import logging
 from collections.abc import Collection
+from contextlib import closing
+from typing import Self
 
 import openvino as ov
 
@@ -45,9 +47,8 @@ _log = logging.getLogger(__name__)
 def fuse(model: ov.Model, *, target: str = "standard", weight_format: str = "f32") -> Report:
     """Rewrites the recurrences of `model` in place. A model in which nothing is understood stays exactly as it was."""
     stages = Stages(Translation(model), find_target(target, weight_format), in_place=True)
-    report = stages.fuse()
-    stages.safeguard()
-    return report
+    stages.fuse().safeguard()
+    return stages.report
 
 
 class Stages:
@@ -60,7 +61,7 @@ class Stages:
         """A model that is fused `in_place` is the user's. It is safeguarded only if it changes, and fails unfused."""
         model = self.model = translation.model
         self._target, self._stateful, self._in_place = target, stateful, in_place
-        self.streaming: Streaming | None = None
+        self.report, self.streaming = Report(()), Streaming({}, None)  # until it is fused
         check_release()
         check_earlier_kernels(model, target.weight_format)
         keep_state(model, translation.variables)  # first, as a loop may be there only for the state
@@ -73,15 +74,16 @@ class Stages:
             self.sizes.check_changes(model)
 
     @leaving_no_garbage()
-    def fuse(self) -> Report:
+    def fuse(self) -> Self:
         """All that precedes the optimiser. A model that does not stream as it was asked to is of no use afterwards."""
+        _log.info("fusing")
         model, log, findings = self.model, FaultLog(), list[Finding]()
         if self._stateful:
             prepare_to_stream(model)
         with insisting(model, "spelling out sequence operations"):
             refuse_forgotten_starts(model)
             changed = spell_out_sequences(model)
-        with Context(self._target, log, self._stateful) as context, log.undoing(model, "fusing"):
+        with closing(Context(self._target, log, self._stateful)) as context, log.undoing(model, "fusing"):
             findings, is_rewritten = self._raise_and_lower(context)
             changed |= is_rewritten
         if self._stateful and log.faults:  # some state may be missing
@@ -90,13 +92,15 @@ class Stages:
             if mask_real_lengths(model) or changed or not self._in_place:
                 self._wrapping = None
                 guard_against_optimiser(model)
-        return Report(tuple(findings), tuple(log.faults), left_wide(model, findings, self._target.weight_format))
+        warnings = left_wide(model, findings, self._target.weight_format)
+        self.report = Report(tuple(findings), tuple(log.faults), warnings)
+        return self
 
     def _raise_and_lower(self, context: Context) -> tuple[list[Finding], bool]:
         """Also tells whether the model has changed."""
         model, before = self.model, set(all_nodes(self.model))
         with term_pool(), keeping_output_names(model), watching_limits() as limits:
-            findings = raise_all(model, context)
+            findings = raise_all(model, context, {})
             if self._stateful and not context.log.faults:
                 self.streaming = attach_state(model, findings, context)
             lower_all(model, self._target)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
 import openvino as ov
 
@@ -16,10 +15,9 @@ from .formats.selection import GivenInput, PortSelection
 from .formats.source import Source
 from .graph.names import name_of
 from .openvino_glue.origins import translating_for_streaming
-from .report import Report
 from .stages import Stages
 from .streaming.hidden import hidden_hindrances
-from .streaming.outcome import Hindrance, NoState, NotStreamable, Streaming
+from .streaming.outcome import Hindrance, NoState, NotStreamable
 from .streaming.ports import fix_state_shapes
 from .streaming.reopening import (
     axes_to_open,
@@ -41,50 +39,30 @@ _WINDOWED = "If each call gets all that this layer needs, as with overlapping wi
 _log = logging.getLogger(__name__)
 
 
-class Streamed(NamedTuple):
-    stages: Stages  # up to the optimiser
-    report: Report
-    streaming: Streaming
-
-    @property
-    def model(self) -> ov.Model:
-        return self.stages.model
-
-    def hindered_by(self, more: Sequence[Hindrance]) -> "Streamed":
-        hindrances = tuple(dict.fromkeys([*self.streaming.hindrances, *more]))
-        return self._replace(streaming=replace(self.streaming, hindrances=hindrances))
-
-
 @dataclass(frozen=True)
 class Streamer:
     target: Target
     windowed: bool  # whether hindrances are only warned of
 
-    def __call__(self, source: Source) -> Streamed:
+    def __call__(self, source: Source) -> Stages:
         """A refusal ends in a cut that streams, if one was found."""
         try:
             streamed = self._stream(source)
         except NotStreamable as error:
             raise self._refusal(source, [error.hindrance], error.cure) from None
-        stages, _, streaming = streamed
+        streaming = streamed.streaming
         if streaming.hindrances and not self.windowed:
             raise self._refusal(source, streaming.hindrances, _WINDOWED)
-        fix_state_shapes(stages.model, streaming.time_axes)
+        fix_state_shapes(streamed.model, streaming.time_axes)
         # Following time is its own proof that the number of frames may change, if nothing was in the way.
-        stages.sizes.check_changes(stages.model, proven=() if streaming.hindrances else streaming.real_axes.items())
+        streamed.sizes.check_changes(streamed.model, proven=() if streaming.hindrances else streaming.real_axes.items())
         return streamed
 
     def _translated(self, source: Source) -> Stages:
         with translating_for_streaming():
             return Stages(source.translate(), self.target, stateful=True)
 
-    def _fused(self, stages: Stages) -> Streamed:
-        _log.info("fusing")
-        report = stages.fuse()
-        assert stages.streaming is not None
-        return Streamed(stages, report, stages.streaming)
-
-    def _stream(self, source: Source) -> Streamed:
+    def _stream(self, source: Source) -> Stages:
         """A hindrance that the graph does not have at its own number of frames comes from a size that is built in."""
         fixed = self._translated(source)
         resized = resized_time(source, fixed.model)
@@ -93,7 +71,7 @@ class Streamer:
         except NotStreamable as error:
             if not resized:
                 raise
-            self._fused(self._translated(with_own_time(source, fixed.model, resized)))  # raises unless it is the size
+            self._translated(with_own_time(source, fixed.model, resized)).fuse()  # raises unless it is the size
             raise NotStreamable(error.hindrance.layer, _BUILT_IN, _KEEP_THE_SIZE) from None
         hindrances, axes = streamed.streaming.hindrances, streamed.streaming.real_axes
         if not hindrances or not has_other_size_built_in(source, fixed.model, axes):
@@ -103,7 +81,7 @@ class Streamer:
             raise NotStreamable(hindrances[0].layer, _BUILT_IN, _KEEP_THE_SIZE)
         return streamed
 
-    def _fixed_last(self, source: Source, fixed: Stages, resized: dict[int, int]) -> Streamed:
+    def _fixed_last(self, source: Source, fixed: Stages, resized: dict[int, int]) -> Stages:
         """A fixed size hides where time is, and what a graph does with it. So it is fixed last, where it can be."""
         given, first_axes, guessed = axes_to_open(source, fixed.model)
         is_stateless = bool(given)
@@ -131,18 +109,18 @@ class Streamer:
             return streamed
         # Where a longer sequence meets hindrances, the model is written for one frame, and its steps are time.
         doubts = [Hindrance(name, _IDLE_STEP) for one in idle if not one.hindrances for name in one.idle_steps]
-        streaming = replace(streamed.streaming, idle_steps=idle[0].idle_steps)
-        return streamed._replace(streaming=streaming).hindered_by(doubts)
+        streamed.streaming = replace(streamed.streaming, idle_steps=idle[0].idle_steps)
+        return _hindered(streamed, doubts)
 
     def _opened(
         self, source: Source, fixed: ov.Model, axes: dict[int, int], *, is_certain: bool = False
-    ) -> Streamed | None:
+    ) -> Stages | None:
         """None if it does not translate like that, and time may be elsewhere. Raises NoState."""
         try:
             opened, is_open = with_open_time(source, fixed, axes)
             if not (is_open or has_other_size_built_in(source, fixed, axes)):
                 return None
-            streamed = self._fused(self._translated(opened))
+            streamed = self._translated(opened).fuse()
         except Error as error:
             may_be_a_batch = not any(axes.values())
             if is_certain or isinstance(error, NoState) or (isinstance(error, NotStreamable) and not may_be_a_batch):
@@ -152,9 +130,8 @@ class Streamer:
             raise NotStreamable(streamed.streaming.hindrances[0].layer, _BUILT_IN)
         return streamed
 
-    def _at_given_sizes(self, source: Source, stages: Stages) -> Streamed:
-        unfused = stages.model.clone()
-        streamed = self._fused(stages)
+    def _at_given_sizes(self, source: Source, stages: Stages) -> Stages:
+        unfused, streamed = stages.model.clone(), stages.fuse()
         streaming = streamed.streaming
         if not streamed.model.get_sinks():  # as time could not be followed
             raise NotStreamable(*streaming.hindrances[0])
@@ -170,7 +147,7 @@ class Streamer:
         with suppress(Error):  # so there is no longer sequence to differ from
             other = with_frames(source, unfused, axes, streaming.frames + 1)
             longer = self._translated(other).model if other else None
-        return streamed.hindered_by(hidden_hindrances(unfused, streaming.frames, longer))
+        return _hindered(streamed, hidden_hindrances(unfused, streaming.frames, longer))
 
     def _refusal(self, source: Source, hindrances: Sequence[Hindrance], cure: str) -> NotStreamable:
         _log.info("looking for a part that streams")
@@ -196,11 +173,17 @@ class Streamer:
         return NotStreamable(*hindrances[0], cure)
 
 
-def _has_time_along(streamed: Streamed, axes: dict[int, int]) -> bool:
+def _hindered(streamed: Stages, more: Sequence[Hindrance]) -> Stages:
+    hindrances = tuple(dict.fromkeys([*streamed.streaming.hindrances, *more]))
+    streamed.streaming = replace(streamed.streaming, hindrances=hindrances)
+    return streamed
+
+
+def _has_time_along(streamed: Stages, axes: dict[int, int]) -> bool:
     return streamed.streaming.is_followed and streamed.streaming.time_axes.items() <= axes.items()
 
 
-def _fixed_like(streamed: Streamed, fixed: ov.Model, opened: dict[int, int]) -> Streamed:
+def _fixed_like(streamed: Stages, fixed: ov.Model, opened: dict[int, int]) -> Stages:
     try:
         streamed.model.reshape({place: port.get_partial_shape() for place, port in enumerate(fixed.inputs)})
     except RuntimeError as error:
@@ -209,4 +192,5 @@ def _fixed_like(streamed: Streamed, fixed: ov.Model, opened: dict[int, int]) -> 
         raise Misfit(error) from None
     place, axis = next(iter(opened.items()))
     frames = fixed.input(place).get_partial_shape()[axis].get_length()
-    return streamed._replace(streaming=replace(streamed.streaming, frames=frames))
+    streamed.streaming = replace(streamed.streaming, frames=frames)
+    return streamed

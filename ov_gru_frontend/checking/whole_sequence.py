@@ -37,21 +37,14 @@ class WholeSequence:
 
 
 def whole_sequence(
-    source: Source,
-    translation: Translation,
-    own: Reference,
-    fresh: Fused,
-    chunker: Chunker,
-    inputs: Arrays,
-    tolerance: float,
+    source: Source, unfused: Translation, own: Reference, fresh: Fused, chunker: Chunker, inputs: Arrays, bound: float
 ) -> WholeSequence:
     """`own` is the reference of `source`, which serves where time is open. Raises NoWholeSequence."""
-    model, streaming, is_open = translation.model, fresh.streaming, True
-    assert streaming is not None
+    model, streaming, is_open = unfused.model, fresh.streaming, True
     try:
         if streaming.frames:
             source, is_open = with_open_time(source, model, streaming.real_axes)
-        with open_reference(source, translation) if streaming.frames else nullcontext(own) as reference:
+        with open_reference(source, unfused) if streaming.frames else nullcontext(own) as reference:
             if model.get_sinks():
                 reference.reset_state()
             whole = WholeSequence(chunker, inputs, reference(inputs))
@@ -67,6 +60,6 @@ def whole_sequence(
         except InferenceFailed:
             return whole
         has_other_shapes = any(difference.problem for difference in differences)
-        if worst(differences) > tolerance and (has_other_shapes or streaming.idle_steps or not is_open):
+        if worst(differences) > bound and (has_other_shapes or streaming.idle_steps or not is_open):
             raise NoWholeSequence(f"The model does not take a longer sequence for more of the same. {_FIXED}")
     return whole

@@ -14,11 +14,7 @@ from .splicer import Context, Splicer
 from .tidy import tidy
 
 
-def raise_all(model: ov.Model, context: Context) -> list[Finding]:
-    return _raise_all(model, context, {}, with_steps=True)
-
-
-def _raise_all(graph: ov.Model, context: Context, constants: Bindings, *, with_steps: bool) -> list[Finding]:
+def raise_all(graph: ov.Model, context: Context, constants: Bindings, *, with_steps: bool = True) -> list[Finding]:
     findings = raise_sequences(graph, context, Lifter(constants))
     findings += _raise_loops(graph, Splicer(constants, context))
     if with_steps:
@@ -29,7 +25,7 @@ def _raise_all(graph: ov.Model, context: Context, constants: Bindings, *, with_s
     for node in graph.get_ordered_ops():
         if node.get_type_name() == "If":
             for body, bindings in branches(node, lift):
-                findings += _raise_all(body, context, bindings, with_steps=with_steps)
+                findings += raise_all(body, context, bindings, with_steps=with_steps)
     return findings
 
 
@@ -46,5 +42,5 @@ def _raise_loops(graph: ov.Model, splicer: Splicer) -> list[Finding]:
         if not any(finding.fused_into for finding in own):
             # The steps of a recurrence that was refused stay as they are, too.
             body, bindings = loop_body(node, splicer.lift)
-            findings += _raise_all(body, splicer.context, bindings, with_steps=not own)
+            findings += raise_all(body, splicer.context, bindings, with_steps=not own)
     return findings

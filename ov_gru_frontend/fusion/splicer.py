@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
 
 import openvino as ov
 
@@ -37,24 +36,17 @@ class Context:
     nodes: list[RecurrenceNode] = field(default_factory=list)  # all that were made, also those that went unused
     # For streaming, the nodes whose states would not resume them, with what else goes from step to step.
     beside_states: dict[RecurrenceNode, str] = field(default_factory=dict)
-    reversals: dict[ov.Node, Term] = field(default_factory=dict)  # if `stateful`, with what they reverse
-    slices: dict[ov.Node, Term] = field(default_factory=dict)  # likewise, with what they keep
+    views: dict[ov.Node, Term] = field(default_factory=dict)  # if `stateful`, what is reversed and what slices keep
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for node in self.nodes:
             node.discard()
-        self.reversals.clear()
-        self.slices.clear()
+        self.views.clear()
 
     def note_view(self, node: ov.Node, lift: Lifter) -> None:
         """Raising drops one that does nothing at one frame, and streaming must know that it was there."""
-        if self.stateful and node.get_type_name() == "ReverseSequence":
-            self.reversals[node] = lift(node.input_value(0))
-        elif self.stateful and node.get_type_name() in SLICES:
-            self.slices[node] = lift(node.output(0))
+        if self.stateful and (kind := node.get_type_name()) in (*SLICES, "ReverseSequence"):
+            self.views[node] = lift(node.output(0) if kind in SLICES else node.input_value(0))
 
     def new_node(self, recurrence: Recurrence[ov.Output]) -> RecurrenceNode:
         self.nodes.append(RecurrenceNode(recurrence))

@@ -62,11 +62,6 @@ class Loaded(NamedTuple):
     notes: Note  # the library's own
     prepared: Prepared | None
 
-    @property
-    def is_readable(self) -> bool:
-        """Whether the plugin can get at the source."""
-        return isinstance(self.source, str | os.PathLike) or traced_graph(self.source) is not None
-
     def declared_shapes(self, converted: ov.Model) -> dict[str, ov.PartialShape]:
         """By name. An input that a signature has renamed may be any that now has its shape, so all of those count."""
         declared: dict[str, ov.PartialShape] = {}
@@ -125,22 +120,15 @@ def finishing_with(finisher: Finisher) -> Iterator[None]:
 
     Raises Error if the plugin's translators have run, and the block ends well, but `finisher` has had no model.
     """
-    called = False
-
-    def finish(model: ov.Model, notes: Note) -> None:
-        nonlocal called
-        called = True
-        finisher(model, notes)
-
     own = ctypes.CDLL(str(extension_path())).ov_gru_take_notes  # `install` may be what has failed
     _note_takers.add(ctypes.cast(own, ctypes.c_void_p).value or 0)
     _take_notes(watching=False)  # drops what Core.read_model left
-    token = _finisher.set(finish)
+    token = _finisher.set(finisher)
     try:
         yield
     finally:
         _finisher.reset(token)
-    if _take_notes(watching=False) and not called:
+    if _take_notes(watching=False):  # which the wrapper would have taken
         raise _bypassed("translating", "Use an OpenVINO release that the plugin has been run with")
 
 
@@ -192,7 +180,7 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
 def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov.Model]:
     def fuse(frontend: FrontEnd, model: Any) -> tuple[ov.Model, Follower | None]:
         loaded, finisher = vars(frontend).pop(_LOADED, None), _finisher.get()
-        if loaded and loaded.is_readable and not finisher:
+        if loaded and not finisher and (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source)):
             return hook.convert(loaded, functools.partial(convert, frontend, model))
         converted, notes = convert(frontend, model), _take_notes(watching=True)
         if notes and finisher:

@@ -1,12 +1,14 @@
 """The stage for `stateful=True`. Chunks give what the whole sequence gives, or the user is told why not."""
 
+from collections.abc import Iterator
+
 import openvino as ov
 
 from ..formats.cutting import Misfit
 from ..fusion.splicer import Context
 from ..graph.bodies import all_nodes, bodies_of, nodes_of_kind
 from ..graph.editing import keeping_output_names
-from ..graph.kinds import KERNELS, LOOPS
+from ..graph.kinds import KERNELS, LOOPS, SLICES
 from ..graph.names import loop_name
 from ..openvino_glue.marks import allow_folding
 from ..openvino_glue.origins import drop_label
@@ -34,14 +36,10 @@ def prepare_to_stream(model: ov.Model) -> None:
 
 def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> Streaming:
     """Gets each recurrence as a RecurrenceNode. Raises Error unless every one over time ends up with state."""
-    for node, x in context.reversals.items():  # in a graph that is fixed at one frame, that can only be of time
-        axis = node.get_attributes()["seq_axis"]
-        if _sizes_of_data(x)[axis : axis + 1] == (1,):
-            raise NotStreamable(layer_name(node), OUT_OF_ORDER)
+    empty_crops = [*_check_views(context.views)]
     course = _follow_time(model)
     unraised = nodes_of_kind(model, *LOOPS, *KERNELS)
     loops = [loop_name(node) for node in unraised if course.touches_time(node) and not has_own_state(node)]
-    empty_crops = [layer_name(node) for node, kept in context.slices.items() if 0 in _sizes_of_data(kept)]
     outcome = _outcome(model, course, empty_crops)
 
     place = {node: index for index, node in enumerate(model.get_ordered_ops())}
@@ -62,9 +60,14 @@ def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> 
     return outcome
 
 
-def _sizes_of_data(term: Term) -> tuple[int | None, ...]:
-    """Less the features. There are none for what holds no frames."""
-    return term.static_shape[:-1] if term.dtype in FLOAT_TYPES and not term.is_constant else ()
+def _check_views(views: dict[ov.Node, Term]) -> Iterator[str]:
+    """At one frame, a reversal of one position can only be of time. Gives the crops that leave none."""
+    for node, term in views.items():
+        sizes = term.static_shape[:-1] if term.dtype in FLOAT_TYPES and not term.is_constant else ()
+        if node.get_type_name() in SLICES and 0 in sizes:
+            yield layer_name(node)
+        if node.get_type_name() not in SLICES and sizes[node.get_attributes()["seq_axis"] :][:1] == (1,):
+            raise NotStreamable(layer_name(node), OUT_OF_ORDER)
 
 
 def _follow_time(model: ov.Model) -> Course:

@@ -76,7 +76,7 @@ def test_work_that_is_half_done_is_undone(plain_pb, as_a_user, monkeypatch):
     assert [(node, [port.get_names() for port in node.outputs()]) for node in model.get_ordered_ops()] == before
 
 
-@pytest.mark.parametrize("function", ["safeguards.keep_decisions_exact", "stages.mask_real_lengths"])
+@pytest.mark.parametrize("function", ["safeguards.decisions.keep_decisions_exact", "stages.mask_real_lengths"])
 def test_a_fault_in_a_safeguard_is_an_error(ov_gru, tmp_path, plain_pb, as_a_user, monkeypatch, function):
     monkeypatch.setattr(f"ov_gru_frontend.{function}", fail)
     outcome = ov_gru("convert {} --verbose", plain_pb)

@@ -53,7 +53,7 @@ def fused(recipe):
     model = built(recipe)
     if recipe.route == "convert":
         stages = Stages(Translation(model), TARGETS[recipe.target])
-        report = stages.fuse()
+        report = stages.fuse().report
         optimised(model)
         stages.safeguard()
         return model, report

@@ -1,24 +1,13 @@
 """The `Source` of a Keras model, which can be traced with a name for each of its layers."""
 
-from dataclasses import dataclass
-from typing import Protocol
-
-from ..selection import PortSelection
 from ..source import Translation, Untranslatable
 from ..tensorflow.boundary import resolve
 from ..tensorflow.graph_source import GraphSource
-from ..tensorflow.staging import StagedGraph
 from ..tensorflow.text import TABLE
 
 
-class Tracer(Protocol):
-    def __call__(self, selection: PortSelection, /, *, every_layer: bool = False) -> StagedGraph:
-        """With `every_layer`, the graph's `layers` are all that were called, in that order."""
-
-
-@dataclass(frozen=True)
 class LayeredSource(GraphSource):
-    trace: Tracer | None = None
+    """Its `trace` takes `every_layer`. The graph's `layers` are then all that were called, in that order."""
 
     def translate(self, *, plugin: bool = True) -> Translation:
         """Behind a table OpenVINO knows no shapes, and would complain of those."""

@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class GraphSource(Source):
     staged: StagedGraph
-    trace: Callable[[PortSelection], StagedGraph] | None = None  # for a model that has another graph for other shapes
+    trace: Callable[..., StagedGraph] | None = None  # for a model that has another graph for other shapes
 
     @classmethod
     def of(cls, staged: StagedGraph, selection: PortSelection) -> "GraphSource":

@@ -27,8 +27,7 @@ def choose_signature(names: list[str], wanted: str | None) -> str | None:
 def served_signatures(meta_graph: Any, wanted: str | None) -> list[Any]:
     """Without a default one, OpenVINO takes them all."""
     names = signature_names(meta_graph)
-    chosen = [name for name in names if name == (wanted or "serving_default")]
-    return [meta_graph.signature_def[name] for name in chosen or names]
+    return [meta_graph.signature_def[name] for name in {wanted or "serving_default"}.intersection(names) or names]
 
 
 def check_signature(meta_graph: Any, wanted: str | None, outline: Outline) -> None:
