@@ -11,7 +11,7 @@ from ov_gru_frontend.fusion.faults import RAISE_FAULTS
 
 PLACES = {  # the function that fails, and what the model runs on then
     "recognising": ("fusion.loops.LoopReading", "Loop"),
-    "lowering": ("targets.standard.constants", "Loop"),
+    "lowering": ("targets.standard._constants", "Loop"),
     "tidying": ("fusion.raising.tidy", "Loop"),
     "planning": ("fusion.lowering.plan", "Loop"),
     "unrolled_steps": ("fusion.raising.raise_steps", "Loop"),
