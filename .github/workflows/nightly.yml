@@ -46,7 +46,7 @@ jobs:
           python-version: "3.11"
       - name: Install
         run: python -m venv .venv && .venv/bin/pip install ".[test]"
-      - run: tools/sanitize
+      - run: tools/sanitize --nightly
 
   cpu:
     uses: ./.github/workflows/matrix.yml

@@ -83,8 +83,7 @@ def run(
     result = _run_of(Recurrence(name, step.cell, x, starts, mask, flip is not None, per_step), batch, x.shape[1])
 
     def values(state: int) -> Values:
-        history = make(History(state), [result], x.dtype, result.shape) if state else result
-        final = final_of(result, state)
+        history, final = history_of(result, state), final_of(result, state)
         live = reversal(history, flip) if flip else history
         if flip and flip.lengths and mask:  # the padding lies behind the steps, where a forward run has finished
             return Values(elementwise(Fn.SELECT, views.expand(mask, 2), live, views.expand(final, 1)), live, final)
@@ -98,6 +97,10 @@ def single(name: str, step: Step, states: Sequence[Term]) -> Term:
     parts = [as_rows(source.term, source) for source in step.inputs]
     recurrence, batch = _on_one_batch(name, step, parts, states, ())
     return _run_of(replace(recurrence, is_one_step=True), batch, ONE)
+
+
+def history_of(result: Term, state: int) -> Term:
+    return make(History(state), [result], result.dtype, result.shape) if state else result
 
 
 def final_of(result: Term, state: int) -> Term:

@@ -51,6 +51,10 @@ def raise_steps(graph: ov.Model, constants: Bindings, context: Context) -> list[
             splicer = splicer.afresh()
             for node in graph.get_ordered_ops():
                 tidy(node, splicer)
+            # Only now may a last step become a final state: it had to be seen beside the others to be restacked.
+            splicer.fresh.update(output for node in splicer.raised.values() for output in node.outputs())
+            for node in graph.get_ordered_ops():
+                tidy(node, splicer)
             # A masked step stays spelled out if its unmasked value is used too. It is a lone step now.
             chains = _chains(graph, splicer := Splicer(constants, context))
     except Refusal as refusal:
@@ -153,7 +157,9 @@ class _ChainRaiser:
             {state: _State(*(views.pick(side, 0, place) for side in column)) for state, column in enumerate(columns)}
             for place in map(Integer, range(len(chain.links)))
         ]
-        states[-1] |= {state: _State(*[as_state(own.final)] * 2) for state, own in enumerate(values[1:], 1)}
+        states[-1] |= {
+            state: _State(*[as_state(own.final)] * 2) for state, own in enumerate(values) if state not in states[-1]
+        }
         return result, states
 
     def _inputs(self, link: Link) -> Iterator[Term]:

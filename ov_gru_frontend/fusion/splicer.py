@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import openvino as ov
 
-from ..analysis.runs import Final, History, Run, recurrence_of
+from ..analysis.runs import Final, History, Run, history_of, recurrence_of
 from ..cells.recurrence import Recurrence
 from ..cells.table import RULES_WITH_CELLS
 from ..errors import Refusal
@@ -68,7 +68,8 @@ class Splicer(Emitter):
         splicer = Splicer(self._constants, self.context)
         splicer.raised, splicer.fresh = self.raised, self.fresh
         for run, node in self.raised.items():
-            splicer.lift.note(node.output(0), run)
+            for state in range(len(node.finals)):
+                splicer.lift.note(node.every_step(state), history_of(run, state))
         return splicer
 
     def check(self, terms: Iterable[Term]) -> None:

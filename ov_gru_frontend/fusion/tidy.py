@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import openvino as ov
 
-from ..analysis.runs import Run, final_of, recurrence_of
+from ..analysis.runs import History, Run, final_of, recurrence_of
 from ..errors import Refusal
 from ..graph.kinds import LAYOUT, REVERSALS
 from ..terms import views
@@ -67,10 +67,11 @@ def _restacked(term: Term) -> Term | None:
 
 def _final_state(term: Term) -> Term | None:
     """The last of all states needs none of the others."""
-    if not isinstance(term.op, Pick) or not isinstance(term.args[0].op, Run) or term.op.axis != 1:
+    if not isinstance(term.op, Pick) or not isinstance(term.args[0].op, Run | History) or term.op.axis != 1:
         return None
     states, position = term.args[0], term.op.position
+    result, state = (states.args[0], states.op.state) if isinstance(states.op, History) else (states, 0)
     is_last = (
-        position.constant == 0 if recurrence_of(states).reverse else position in (states.shape[1] - 1, Integer(-1))
+        position.constant == 0 if recurrence_of(result).reverse else position in (states.shape[1] - 1, Integer(-1))
     )
-    return final_of(states, 0) if is_last else None
+    return final_of(result, state) if is_last else None

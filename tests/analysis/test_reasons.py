@@ -131,7 +131,7 @@ def test_reason(name):
     assert reason in finding.reason
     assert finding.gru_like == (name not in OTHER_CELLS)
     assert ("LSTM" in finding.reason) == (name in ("peepholes", "projection", "clipped_memory", "no_input_gate"))
-    assert (finding.form is not None) == (name in ("hard_sigmoid", "linear_gates"))
+    assert (finding.form is not None) == (name in ("hard_sigmoid", "linear_gates", "peepholes", "clipped_memory"))
 
 
 def test_the_plain_lstm_is_fused():

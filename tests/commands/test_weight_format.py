@@ -66,7 +66,7 @@ def weight_types(model):
     model, types = model if isinstance(model, ov.Model) else core_with_plugin().read_model(model), set()
     for node in all_nodes(model):
         if node.get_type_name().startswith(("GRU", "LSTM", "RNN")):
-            for source in node.input_values()[:2] if "Kernel" in node.get_type_name() else node.input_values()[-3:-1]:
+            for source in node.input_values()[:1] if "Kernel" in node.get_type_name() else node.input_values()[-3:-1]:
                 is_widened = source.get_node().get_type_name() == "Convert"
                 stored = source.get_node().input_value(0) if is_widened else source
                 types.add(stored.get_element_type().get_type_name())
@@ -179,11 +179,13 @@ def test_kernel_ir_keeps_its_format(plain_pb, tmp_path, name):
         convert_model(ir, target="kernel", weight_format="int8")
 
 
+@pytest.mark.filterwarnings("error:the weights")
 def test_other_cells(tmp_path):
     path = saved(tmp_path / "m.h5", lambda x: keras.layers.GRU(8)(keras.layers.LSTM(8, return_sequences=True)(x)))
-    assert weight_types(convert_model(path, target="kernel", weight_format="f16")) == {"f16"}
-    with pytest.warns(UserWarning, match="lstm.* stay as they are: int8 is for the GRUs"):
-        assert weight_types(convert_model(path, target="kernel", weight_format="int8")) == {"f32", "i8"}
+    for name in ("f16", "int8"):
+        model = convert_model(path, target="kernel", weight_format=name)
+        assert weight_types(model) == {STORED_AS[name]}
+        assert verify(path, model).verdict == "match"
 
 
 def test_every_route_tells_of_a_gru_that_stays_wide(tmp_path, capsys):

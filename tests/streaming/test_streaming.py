@@ -92,10 +92,13 @@ def test_an_lstm_in_ir_that_is_already_fused():
         convert_model(convert_model(network(keras.layers.Masking())), stateful=True)
 
 
-def test_an_lstm_whose_c_cannot_pass_masked_steps_is_refused():
+def test_only_the_kernel_takes_a_relu_lstms_c_through_masked_steps():
     layers = [keras.layers.Masking(), keras.layers.LSTM(6, activation="relu", return_sequences=True)]
-    with pytest.raises(Error, match="can keep that through masked steps only with"):
-        convert_model(randomised(keras.Sequential([keras.Input((None, 5)), *layers])), stateful=True)
+    model, x = randomised(keras.Sequential([keras.Input((None, 5)), *layers])), X.copy()
+    with pytest.raises(Error, match=r"can keep that through masked steps only with.*--target kernel"):
+        convert_model(model, stateful=True)
+    x[0, 4:7] = x[1, :5] = 0
+    assert_streams(convert_model(model, stateful=True, target="kernel"), x, model(x).numpy())
 
 
 def test_fed_initial_states_of_an_lstm_start_each_stream():

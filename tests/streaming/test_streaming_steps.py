@@ -61,8 +61,9 @@ def tied_layers(y):
     return z
 
 
-def streaming(network):
-    return convert_model(tf.function(network, [tf.TensorSpec([BATCH, STEPS, WIDTH])], autograph=False), stateful=True)
+def streaming(network, **options):
+    function = tf.function(network, [tf.TensorSpec([BATCH, STEPS, WIDTH])], autograph=False)
+    return convert_model(function, stateful=True, **options)
 
 
 STREAMS = {
@@ -110,6 +111,19 @@ def test_chunks_equal_the_whole(name):
     request = request_for(streaming(network))
     chunks = [request.infer(chunk)[0] for chunk in np.split(X, 2, axis=1)]
     assert len(request.query_state()) == states
+    assert_close(np.concatenate(chunks, 1), network(tf.constant(X)).numpy())
+
+
+def scanned(x):
+    both = tf.scan(lambda state, frame: lstm(frame, *state), tf.transpose(x, [1, 0, 2]), (zeros(x), zeros(x)))
+    return tf.transpose(tf.concat(both, 2), [1, 0, 2])
+
+
+@pytest.mark.parametrize("network", [scanned, REFUSALS["c_at_every_step"][0]], ids=["looped", "unrolled"])
+def test_the_kernel_streams_every_steps_c(network):
+    request = request_for(streaming(network, target="kernel"))
+    chunks = [request.infer(chunk)[0] for chunk in np.split(X, 2, axis=1)]
+    assert len(request.query_state()) == 2
     assert_close(np.concatenate(chunks, 1), network(tf.constant(X)).numpy())
 
 

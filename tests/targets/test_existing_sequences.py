@@ -1,12 +1,10 @@
 """A sequence operation that is already in a model. OpenVINO's own results, under static shapes, are the reference."""
 
-import itertools
-
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from cases import STANDARD_KINDS, Case, assert_close, compiled, layers_of, operations, reloaded
+from cases import Case, assert_close, compiled, each_standard_kind, layers_of, operations, reloaded
 
 from ov_gru_frontend import convert_model, fuse
 
@@ -55,17 +53,10 @@ def results(model, inputs=INPUTS):
     return list(compiled(model)(inputs).values())
 
 
-def each_form(*lengths):
-    """By default, each kind of cell with each direction and with some kinds of lengths."""
-    forms = itertools.product(*map(enumerate, (STANDARD_KINDS, ["forward", "reverse", "bidirectional"], lengths)))
-    cases = [
-        pytest.param(*form, marks=[pytest.mark.nightly] * bool(sum(places) % 3))
-        for places, form in (zip(*choice, strict=True) for choice in forms)
-    ]
-    return pytest.mark.parametrize(("kind", "direction", "lengths"), cases)
-
-
-@each_form("shape", "full", "width", "short", "ragged", "fed")
+@each_standard_kind
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("lengths", ["shape", "full", "width", "short", "ragged", "fed"])
+@pytest.mark.in_turn("direction")
 def test_directions_and_lengths(kind, direction, lengths, tmp_path):
     options = {"direction": direction, "lengths": lengths, "kind": kind}
     expected = results(sequence_model(**options))

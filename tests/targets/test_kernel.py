@@ -54,6 +54,7 @@ def run(case, inputs, **config):
 
 @each_kind
 @pytest.mark.parametrize("hidden", [1, 3, 8, 13, 16, 23, 33, 50, 96, 131])
+@pytest.mark.in_turn("kind")
 def test_every_tile_size(instruction_set, hidden, kind):
     case = Case(hidden, kind=kind)
     request = compiled(case.model("kernel"), INFERENCE_NUM_THREADS=1).create_infer_request()
@@ -66,6 +67,7 @@ def test_every_tile_size(instruction_set, hidden, kind):
 @pytest.mark.parametrize(
     ("gates", "candidate", "output"), [np.roll([*FUNCTIONS], -turn)[:3].tolist() for turn in range(len(FUNCTIONS))]
 )
+@pytest.mark.in_turn("instruction_set")
 def test_every_activation_in_every_place(instruction_set, gates, candidate, output, kind):
     case = Case(19, kind=kind, masked=True, gates=gates, candidate=candidate, output=output, scale=0.7)
     inputs = case.inputs(steps=4)
@@ -97,6 +99,7 @@ def test_activations_are_accurate_over_all_magnitudes(instruction_set, name):
 
 
 @each_kind
+@pytest.mark.in_turn("instruction_set")
 def test_ten_thousand_steps(instruction_set, kind):
     case = Case(20, kind=kind, scale=1.5)
     case.remember(10)
@@ -106,6 +109,7 @@ def test_ten_thousand_steps(instruction_set, kind):
 
 @each_kind
 @pytest.mark.parametrize("magnitude", [50, 1e6, 1e30])
+@pytest.mark.in_turn("magnitude")
 def test_saturating_inputs(instruction_set, kind, magnitude):
     case = Case(kind=kind)
     inputs = case.inputs()
@@ -115,6 +119,7 @@ def test_saturating_inputs(instruction_set, kind, magnitude):
 
 @pytest.mark.parametrize("kind", ["gru_after", "lstm_peeping"])
 @pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.in_turn("instruction_set")
 def test_nan_reaches_all_that_follows_and_nothing_else(instruction_set, name, kind):
     case = Case(kind=kind, gates=name, candidate=name, output=name, scale=0.5)
     inputs = case.inputs()
@@ -145,6 +150,7 @@ def test_the_callers_floating_point_mode_is_restored():
 
 @each_kind
 @pytest.mark.parametrize(("batch", "hidden"), [(1, 150), (3, 150), (3, 40), (17, 150), (131, 40)])
+@pytest.mark.in_turn("instruction_set")
 def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, kind):
     case = Case(hidden, kind=kind, masked=True, reverse=True)
     inputs = case.inputs(batch, steps=600 // batch)
@@ -310,6 +316,7 @@ def test_a_damaged_lstm_is_refused(intact, damaged, message, tmp_path):
 @pytest.mark.parametrize("mode", ["OPTIMIZE_SPEED", "OPTIMIZE_SIZE"])
 @pytest.mark.parametrize(("target", "library"), [("kernel", "standard"), ("kernel", "kernel"), ("standard", "kernel")])
 @pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.in_turn("compress")
 def test_the_model_cache_keeps_the_operation(mode, target, library, compress, tmp_path):
     case = Case(masked=True)
     reloaded(case.model(target), tmp_path, compress)

@@ -15,7 +15,7 @@ from cases import (
     reloaded,
     runtime_layers,
 )
-from test_existing_sequences import INPUTS, each_form, results, sequence_model
+from test_existing_sequences import INPUTS, results, sequence_model
 
 from ov_gru_frontend import convert_model
 from ov_gru_frontend.cells.recurrence import Recurrence
@@ -29,7 +29,10 @@ def kinds(model):
     return [kind for kind in operations(model) if kind.startswith(("GRU", "LSTM", "RNN"))]
 
 
-@each_form("shape", "short", "ragged", "fed")
+@each_standard_kind
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("lengths", ["shape", "short", "ragged", "fed"])
+@pytest.mark.in_turn("direction", "dynamic")
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_directions_and_lengths(kind, direction, lengths, dynamic, tmp_path):
     """OpenVINO itself keeps to its specification only under static shapes."""

@@ -162,6 +162,7 @@ def test_open_shapes(name, tmp_path):
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("shape", [(1, 5), (4, 4), (3, 1), (1, 1)], ids=str)
+@pytest.mark.in_turn("shape")
 def test_static_shapes(name, shape):
     function, _ = MODELS[name]
     assert_same(fused(function, *shape), function, drawn(*shape))

@@ -27,9 +27,8 @@ FORMS = [
     pytest.param(
         Case(kind=kind, **dict(zip(FLAGS, values, strict=True))),
         id="+".join([kind, *itertools.compress(FLAGS, values)]),
-        marks=[pytest.mark.nightly] * ((place + sum(values)) % 2),  # each kind keeps each pair of flags
     )
-    for place, kind in enumerate(STANDARD_KINDS)
+    for kind in STANDARD_KINDS
     for values in itertools.product([False, True], repeat=len(FLAGS))
 ]
 
@@ -38,6 +37,7 @@ each_target = pytest.mark.parametrize("target", TARGETS)
 
 @each_target
 @pytest.mark.parametrize("case", FORMS)
+@pytest.mark.in_turn("target")
 def test_dynamic_shapes(target, case, tmp_path):
     model = reloaded(case.model(target), tmp_path)
     assert operations(model)["GRUKernel" if target == "kernel" else case.cell.sequence_operation] == 1
@@ -50,6 +50,7 @@ def test_dynamic_shapes(target, case, tmp_path):
 @each_target
 @pytest.mark.parametrize("case", FORMS)
 @pytest.mark.parametrize(("batch", "steps"), [(3, 7), (2, 1), (1, 7)])
+@pytest.mark.in_turn("batch", "steps", "target")
 def test_static_shapes(target, case, batch, steps):
     model, inputs = case.model(target, batch, steps), case.inputs(batch, steps)
     expected = case.expected(inputs, target)
@@ -106,6 +107,7 @@ def test_f16_models_stay_f16(target):
 
 @pytest.mark.parametrize("case", FORMS)
 @pytest.mark.parametrize(("batch", "steps"), [(-1, -1), (3, 7), (-1, 7), (3, -1)])
+@pytest.mark.in_turn("batch", "steps")
 def test_the_standard_target_runs_on_the_native_primitive(case, batch, steps):
     layers = runtime_layers(compiled(case.model("standard", batch, steps)))
     assert (layers["RNNSeq"], layers["TensorIterator"]) == (1, 0)

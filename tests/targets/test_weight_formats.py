@@ -74,6 +74,7 @@ def dense(name, codes, widths):
 @each_format
 @pytest.mark.parametrize("widths", [(210,), (33, 1, 2, 601, 7), (1, 1100)], ids=str)
 @pytest.mark.parametrize("units", [49, 70, 131])
+@pytest.mark.in_turn("units")
 def test_every_weight_meets_its_factor(instruction_set, name, widths, units):
     """Whole numbers that every encoding holds, in tiles of each size, from sources that start within a group."""
     random = np.random.default_rng(0)
@@ -105,6 +106,7 @@ def test_a_large_factor_leaves_the_others_their_bits(instruction_set, size):
 
 @each_kind
 @pytest.mark.parametrize(("hidden", "width"), [(60, 70), (131, 300), (270, 33)])
+@pytest.mark.in_turn("kind")
 def test_f16_values_give_the_bits_of_f32(instruction_set, hidden, width, kind):
     narrow, wide = (rounded(Case(hidden, width, kind, masked=True), "f16") for _ in range(2))
     for case, spoiler in ((narrow, 0), (wide, 1e-30)):  # beyond f16, and too small to change a sum
@@ -120,6 +122,7 @@ def test_f16_values_give_the_bits_of_f32(instruction_set, hidden, width, kind):
 @each_kind
 @pytest.mark.parametrize("candidate", ["tanh", "relu"])
 @pytest.mark.parametrize(("hidden", "width"), [(11, 6), (61, 37), (530, 5)])
+@pytest.mark.in_turn("hidden", "width", "candidate")
 def test_against_the_same_weights_in_f64(instruction_set, name, hidden, width, candidate, kind):
     case = Case(hidden, width, kind, reverse=True, masked=True, candidate=candidate)
     model = compiled(case.model("kernel", weight_format=name))
@@ -168,6 +171,7 @@ def test_inputs_in_very_different_units(instruction_set):
 @each_format
 @each_kind
 @pytest.mark.parametrize("candidate", ["tanh", "relu"])
+@pytest.mark.in_turn("kind", "candidate")
 def test_the_error_does_not_build_up_over_ten_thousand_steps(instruction_set, name, candidate, kind):
     case = Case(64, 40, kind, candidate=candidate, scale=1.5)
     case.remember(8)
@@ -182,6 +186,7 @@ def test_the_error_does_not_build_up_over_ten_thousand_steps(instruction_set, na
 @pytest.mark.parametrize("candidate", ["tanh", "relu"])
 @pytest.mark.parametrize("batch", [1, 3])
 @pytest.mark.parametrize(("port", "place", "first_step"), [("x", (4, 36), 4), ("state", (60,), 0)])
+@pytest.mark.in_turn("candidate", "batch")
 def test_nan_reaches_all_that_follows_and_nothing_else(
     instruction_set, name, candidate, batch, port, place, first_step
 ):
@@ -213,6 +218,7 @@ def test_silence(instruction_set, name):
 @each_format
 @each_kind
 @pytest.mark.parametrize(("batch", "hidden"), [(1, 150), (3, 150), (17, 150), (131, 60)])
+@pytest.mark.in_turn("kind", "instruction_set")
 def test_threads_do_not_change_a_bit(instruction_set, name, batch, hidden, kind):
     case = Case(hidden, 70, kind, masked=True, reverse=True)
     inputs = case.inputs(batch, steps=600 // batch)
