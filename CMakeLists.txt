@@ -34,9 +34,9 @@ add_library(plugin OBJECT
   native/ops/standard_ports.cpp
   native/python_host.cpp
   native/stock_translator.cpp
+  native/translators/block_lstm.cpp
   native/translators/block_moves.cpp
   native/translators/condition_variables.cpp
-  native/translators/cudnn/full_lengths.cpp
   native/translators/cudnn/keras_mask.cpp
   native/translators/cudnn/layout.cpp
   native/translators/cudnn/operands.cpp
@@ -45,10 +45,12 @@ add_library(plugin OBJECT
   native/translators/cudnn/sequence.cpp
   native/translators/draws.cpp
   native/translators/for_streaming.cpp
+  native/translators/full_lengths.cpp
   native/translators/growing_arrays.cpp
   native/translators/gru_block_cell.cpp
   native/translators/loop_starts.cpp
   native/translators/lstm_block_cell.cpp
+  native/translators/lstm_step.cpp
   native/translators/unsized_variable.cpp
 )
 if(OV_GRU_OLD_RUNTIME)

@@ -25,6 +25,8 @@ std::vector<ov::Extension::Ptr> extensions() {
     std::vector<ov::Extension::Ptr> all{
         translator("GRUBlockCell", ov_gru::translate_gru_block_cell),
         translator("LSTMBlockCell", ov_gru::translate_lstm_block_cell),
+        translator("BlockLSTM", ov_gru::translate_block_lstm),
+        translator("BlockLSTMV2", ov_gru::translate_block_lstm),
         translator("CudnnRNN", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV2", ov_gru::translate_cudnn_rnn),
         translator("CudnnRNNV3", ov_gru::translate_cudnn_rnn),

@@ -1,4 +1,4 @@
-// What GRUBlockCell and LSTMBlockCell share: dense layers over [x, h], whose columns are the gates side by side.
+// What the GRU and LSTM blocks share: dense layers over [x, h], whose columns are the gates side by side.
 
 #pragma once
 
@@ -34,16 +34,15 @@ inline ov::Dimension require_widths(const NodeContext& node, std::initializer_li
     return hidden;
 }
 
-inline void require_weight_rows(const NodeContext& node, const char* name, const Value& weights, const Value& x,
-                                const ov::Dimension& hidden) {
-    const auto rows = require_rank(node, "x", x, 2)[1] + hidden;
+inline void require_weight_rows(const NodeContext& node, const char* name, const Value& weights,
+                                const ov::Dimension& rows) {
     const auto shape = require_rank(node, name, weights, 2);
     require(node, shape[0].compatible(rows), "expected ", name, " to have ", rows,
             " rows, one for each column of x and h_prev, got shape ", shape);
 }
 
-inline void require_state_rows(const NodeContext& node, const char* name, const Value& state, const Value& x) {
-    const auto rows = require_rank(node, "x", x, 2)[0];
+inline void require_state_rows(const NodeContext& node, const char* name, const Value& state,
+                               const ov::Dimension& rows) {
     const auto shape = require_rank(node, name, state, 2);
     require(node, shape[0].compatible(rows), "expected ", name, " to have ", rows, " rows, as x has, got shape ",
             shape);
@@ -52,7 +51,7 @@ inline void require_state_rows(const NodeContext& node, const char* name, const 
 // [x, h] · weights + bias
 inline Value dense(const Value& x, const Value& h, const Value& weights, const Value& bias) {
     using namespace ov::op;
-    return make<v1::Add>(make<v0::MatMul>(make<v0::Concat>(ov::OutputVector{x, h}, 1), weights), bias);
+    return make<v1::Add>(make<v0::MatMul>(make<v0::Concat>(ov::OutputVector{x, h}, -1), weights), bias);
 }
 
 }  // namespace ov_gru

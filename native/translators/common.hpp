@@ -4,6 +4,8 @@
 
 #include <openvino/frontend/tensorflow/node_context.hpp>
 #include <openvino/op/constant.hpp>
+#include <openvino/op/gather.hpp>
+#include <openvino/op/shape_of.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <string_view>
@@ -62,6 +64,10 @@ inline Value integer(int64_t value) {
 
 inline Value integers(const std::vector<int64_t>& values) {
     return ov::op::v0::Constant::create(ov::element::i64, {values.size()}, values);
+}
+
+inline Value sizes_of(const Value& x, const std::vector<int64_t>& axes) {
+    return make<ov::op::v8::Gather>(make<ov::op::v3::ShapeOf>(x), integers(axes), integer(0));
 }
 
 // Gives the outputs their TensorFlow tensor names.

@@ -42,9 +42,10 @@ ov::Dimension require_shapes(const NodeContext& node, const Operands& in) {
                                               {"b_c", in.b_c, 1, 1},
                                               {"w_ru", in.w_ru, 2, 2},
                                               {"b_ru", in.b_ru, 1, 2}});
-    require_weight_rows(node, "w_ru", in.w_ru, in.x, hidden);
-    require_weight_rows(node, "w_c", in.w_c, in.x, hidden);
-    require_state_rows(node, "h_prev", in.h_prev, in.x);
+    const auto x = require_rank(node, "x", in.x, 2);
+    require_weight_rows(node, "w_ru", in.w_ru, x[1] + hidden);
+    require_weight_rows(node, "w_c", in.w_c, x[1] + hidden);
+    require_state_rows(node, "h_prev", in.h_prev, x[0]);
     return hidden;
 }
 

@@ -13,6 +13,7 @@ NamedOutputVector translate_lstm_block_cell(const NodeContext& node);
 NamedOutputVector translate_multinomial(const NodeContext& node);
 
 // Each of these serves every version of its operation.
+NamedOutputVector translate_block_lstm(const NodeContext& node);
 NamedOutputVector translate_cudnn_rnn(const NodeContext& node);
 NamedOutputVector translate_cudnn_params_size(const NodeContext& node);
 NamedOutputVector translate_cudnn_canonical_to_params(const NodeContext& node);

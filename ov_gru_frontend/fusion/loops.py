@@ -12,6 +12,7 @@ from ..graph.names import loop_name
 from ..report import Finding
 from ..terms.limits import watching_limits
 from .splicer import Declined, Splicer
+from .tidy import with_last_steps
 
 _log = logging.getLogger(__name__)
 
@@ -23,8 +24,9 @@ def raise_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]
         with watching_limits() as limits, context.log.refusing(name):
             reading = LoopReading(loop, splicer.lift)
             solved = reading.solve(name)
-            splicer.check(solved.outputs.values())
-            splicer.splice(solved.outputs)
+            replacements = with_last_steps(solved.outputs, splicer)
+            splicer.check(replacements.values())
+            splicer.splice(replacements)
     except Refusal as refusal:
         reason = "; ".join([str(refusal), *(str(limit) for limit in limits if limit.may_refuse and not solved)])
         _log.debug("%r is not fused: %s\n%s", name, reason, reading or "Its step could not be read.")

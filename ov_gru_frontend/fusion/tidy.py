@@ -1,5 +1,6 @@
 """Cancels the transposes, reversals and restacking that stood behind a recurrence against those that replaced it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import openvino as ov
@@ -7,8 +8,10 @@ import openvino as ov
 from ..analysis.runs import History, Run, final_of, recurrence_of
 from ..errors import Refusal
 from ..graph.kinds import LAYOUT, REVERSALS
+from ..graph.uses import users_of
 from ..terms import views
 from ..terms.functions import ELEMENTWISE
+from ..terms.lift import Lifter
 from ..terms.operations import Axes, Concat, Opaque, Pick, Reshape, Reverse, Slice
 from ..terms.stacking import roll
 from ..terms.term import Integer, Term
@@ -29,6 +32,31 @@ def tidy(node: ov.Node, splicer: Splicer) -> None:
                 splicer.splice({node.output(0): term})
             elif op in _VIEWS:
                 splicer.fresh.add(node.output(0))  # a later view may undo this one
+
+
+def with_last_steps(outputs: Mapping[ov.Output, Term], splicer: Splicer) -> dict[ov.Output, Term]:
+    """A target may give only the last c. So where no other is read, its readers are replaced in an output's stead."""
+    replacements: dict[ov.Output, Term] = {}
+    for output, term in outputs.items():
+        is_history = isinstance(views.untransposed(term).op, History)
+        replacements |= (is_history and _last_steps(output, term, splicer)) or {output: term}
+    return replacements
+
+
+def _last_steps(output: ov.Output, term: Term, splicer: Splicer) -> dict[ov.Output, Term]:
+    lift, pending, found = Lifter(), [output], {}
+    lift.note(output, term)
+    while pending:
+        for user in users_of(pending.pop()):
+            if user.get_type_name() not in _VIEWS:
+                return {}
+            for bound in user.input_values()[1:]:  # so that its sizes are the symbols that `term` has
+                lift.note(bound, splicer.lift(bound))
+            if final := _final_state(lift(user.output(0))):
+                found[user.output(0)] = final
+            else:
+                pending.append(user.output(0))
+    return found
 
 
 def _simpler(node: ov.Node, splicer: Splicer) -> Term | None:

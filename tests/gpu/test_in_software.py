@@ -17,6 +17,7 @@ DECLARED_SHAPES = [
     "test_tf1_graphs.py::TestTF1Graphs::test_graph[GPU-FP32-gru-static_shapes]",
     "test_fused_ir.py::TestZeroSteps::test_tf1_graph[GPU-FP32-block-lengths_i32]",
     "test_gru_block_cell.py::TestGRUBlockCell::test_sizes[GPU-FP32-None-4-6]",
+    "test_block_lstm.py::TestBlockLSTM::test_fed_seq_len_max[GPU-FP32-states-static]",
     "test_cudnn_recorded.py::TestCudnnRecorded::test_open_shapes[GPU-FP32-gru_2_2_4_3-lengths]",
     "test_hand_written.py::TestNearMisses::test_stays_a_loop[GPU-FP32-weights_per_step-tf1_control_flow]",
 ]

@@ -8,10 +8,10 @@
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/transpose.hpp>
 
-#include "translators/cudnn/full_lengths.hpp"
 #include "translators/cudnn/keras_mask.hpp"
 #include "translators/cudnn/operands.hpp"
 #include "translators/cudnn/sequence.hpp"
+#include "translators/full_lengths.hpp"
 #include "translators/translators.hpp"
 #include "translators/unsized_variable.hpp"
 

@@ -6,7 +6,6 @@
 #include <openvino/op/concat.hpp>
 #include <openvino/op/convert.hpp>
 #include <openvino/op/equal.hpp>
-#include <openvino/op/gather.hpp>
 #include <openvino/op/greater.hpp>
 #include <openvino/op/gru_sequence.hpp>
 #include <openvino/op/lstm_sequence.hpp>
@@ -16,7 +15,6 @@
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/rnn_sequence.hpp>
 #include <openvino/op/select.hpp>
-#include <openvino/op/shape_of.hpp>
 #include <openvino/op/slice.hpp>
 #include <openvino/op/split.hpp>
 #include <openvino/op/squeeze.hpp>
@@ -107,10 +105,6 @@ LayerResult run_node(const Layer& layer, const Value& x, const State& initial, c
     sequence->set_friendly_name(layer.name);
     return {side_by_side(layer, sequence->output(0)),
             {sequence->output(1), initial.has_c() ? sequence->output(2) : Value()}};
-}
-
-Value sizes_of(const Value& x, const std::vector<int64_t>& axes) {
-    return make<v8::Gather>(make<v3::ShapeOf>(x), integers(axes), integer(0));
 }
 
 // Off its primitive, the CPU device fails with no steps and crashes with no rows. So an empty axis gets one position

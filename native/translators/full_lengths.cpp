@@ -1,12 +1,13 @@
-#include "translators/cudnn/full_lengths.hpp"
+#include "translators/full_lengths.hpp"
 
 #include <algorithm>
+#include <openvino/op/convert.hpp>
 #include <openvino/op/reverse_sequence.hpp>
 #include <openvino/op/strided_slice.hpp>
 #include <openvino/op/util/broadcast_base.hpp>
 #include <openvino/op/util/shape_of_base.hpp>
 
-namespace ov_gru::cudnn {
+namespace ov_gru {
 namespace {
 
 using namespace ov::op;
@@ -38,10 +39,13 @@ bool is_size_of(const Value& value, const Value& x, int64_t axis) {
 }  // namespace
 
 bool are_full_lengths(const Value& lengths, const Value& x, int64_t time_axis) {
-    const auto each =
-        ov::is_type<util::BroadcastBase>(lengths.get_node()) ? lengths.get_node()->input_value(0) : lengths;
+    auto each = lengths;
+    while (ov::is_type<util::BroadcastBase>(each.get_node()) ||
+           (ov::is_type<v0::Convert>(each.get_node()) && each.get_element_type() == ov::element::i64)) {
+        each = each.get_node()->input_value(0);
+    }
     const auto& steps = x.get_partial_shape()[time_axis];
     return is_size_of(each, x, time_axis) || (steps.is_static() && is_filled_with(each, steps.get_length()));
 }
 
-}  // namespace ov_gru::cudnn
+}  // namespace ov_gru
