@@ -45,8 +45,7 @@ def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
 def _convert(loaded: Loaded, translate: Callable[[], ov.Model]) -> Converted:
     if loaded.prepared:
         with loaded.prepared.scratch:
-            loaded.prepared.amend(model := translate())
-        translation = Translation(model)
+            translation = loaded.prepared.finish(translate())
     else:
         translation = translate_graph(loaded, translate)
     return _fuse_and_tell(replace(translation, declared=loaded.declared_shapes(translation.model)), loaded.notes)
@@ -65,6 +64,7 @@ def _fuse_and_tell(translation: Translation, notes: Note) -> Converted:
     """For the target of the library that took part."""
     weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
     stages = Stages(translation, find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format))
-    for line in stages.fuse().report.lines():
+    kept = (f"{variable.name!r} lasts from call to call, until reset_state()" for variable in translation.variables)
+    for line in (*stages.fuse().report.lines(), *kept):
         sys.stderr.write(f"ov-gru: {line}\n")  # in one piece, as threads may convert at once
     return stages.model, stages.safeguard

@@ -6,7 +6,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,7 +20,7 @@ from ..graph.names import name_of
 from ..openvino_glue.messages import cause
 from ..openvino_glue.nodes import is_untranslated
 from .cutting import Misfit, cut, shape_of_tensor
-from .source import Arrays, Reference, Request, Source, Translation, Untranslatable, size_in
+from .source import Arrays, OwnVariable, Reference, Request, Source, Translation, Untranslatable, size_in
 
 MADE_FROM = "Convert the model that the file was made from."
 
@@ -36,6 +36,10 @@ class ModelFile(ABC):
     @abstractmethod
     def amend(self, model: ov.Model) -> None:
         """Puts back what the frontend has left out."""
+
+    def take_variables(self, model: ov.Model) -> list[OwnVariable]:
+        """Those that the chosen part writes. Each adds a parameter to the model."""
+        return []
 
     def port_names(self) -> set[str]:
         """Those that users know, where a port has others too."""
@@ -68,11 +72,12 @@ def as_path(source: str | os.PathLike[str] | io.BytesIO, scratch: Path) -> Path:
     return path
 
 
-def finish_for_ovc(file: ModelFile, model: ov.Model) -> None:
+def finish_for_ovc(file: ModelFile, model: ov.Model) -> Translation:
     file.amend(model)
     for port in model.inputs:
         if objection := file.objection(name_of(port), port.get_partial_shape()):
             raise Error(objection)
+    return Translation(model, variables=file.take_variables(model))
 
 
 def open_with_frontend(file: ModelFile, request: Request) -> Source:
@@ -113,7 +118,7 @@ class _FrontendSource(Source):
         for port, names in [(port, port.get_names() & known) for port in ports]:
             if names:
                 port.get_tensor().set_names(names)
-        return translation
+        return replace(translation, variables=self.file.take_variables(translation.model))
 
     def _check_shapes(self) -> None:
         frozen = self.selection.freeze.keys()

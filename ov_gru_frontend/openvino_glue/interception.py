@@ -47,7 +47,7 @@ Converted = tuple[ov.Model, Follower]  # with what is to be done once OpenVINO h
 
 class Prepared(NamedTuple):
     source: Any  # for the frontend to load
-    amend: Callable[[ov.Model], None]  # what it has translated
+    finish: Callable[[ov.Model], Any]  # gets what it has translated
     scratch: AbstractContextManager[object]  # holds its files until then
 
 

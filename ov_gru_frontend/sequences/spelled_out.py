@@ -12,10 +12,11 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.bodies import all_graphs, all_of_kind, nodes_of_kind
-from ..graph.build import integers, scalar_like, size_of, squeeze, unsqueeze
+from ..graph.build import integers, scalar_like, unsqueeze
 from ..graph.editing import keeping_output_names
 from ..graph.kinds import SEQUENCES
 from ..graph.names import plain_name
+from ..graph.scan import Inside, flipped, scan
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
 from .lengths import as_mask, clip_of, has_real_lengths, replace_outputs
@@ -82,7 +83,7 @@ def _spell_out(node: ov.Node, lift: Lifter) -> None:
     mask = as_mask(node.input_values()[-4], x) if has_real_lengths(node, lift) else None
     direction, squashes, runs = node.get_attributes()["direction"], list(_squashes(node)), []
     for place, way in enumerate(("forward", "reverse") if direction == "bidirectional" else (direction,)):
-        flip = _flipped if way == "reverse" else lambda value: value
+        flip = flipped if way == "reverse" else lambda value: value
         own = _Direction(node, place, squashes[place * count : (place + 1) * count] or squashes)
         every_step, *finals = _loop(own, flip(x), mask and flip(mask), f"{plain_name(node)}/{way}")
         runs.append([flip(every_step), *finals])
@@ -98,39 +99,18 @@ def _squashes(node: ov.Node) -> Iterator[Squash]:
         yield partial(function, **dict(zip(("alpha", "beta"), settings, strict=False)))
 
 
-def _flipped(sequence: ov.Output) -> ov.Output:
-    return ops.strided_slice(sequence, integers([0, -1]), integers([0, 0]), integers([1, -1]), [1, 1], [1, 1]).output(0)
-
-
 def _loop(direction: _Direction, x: ov.Output, mask: ov.Output | None, name: str) -> list[ov.Output]:
     """Every step's output, and then the final states."""
-    node = direction.node
-    starts = [direction.operand(index, 1).output(0) for index in range(1, node.get_output_size())]
-    weights = [direction.operand(index, 0).output(0) for index in (-3, -2, -1)]
-    invariants = [x, *weights, *filter(None, [mask])]
-    step = ops.parameter([], ov.Type.i64)
-    states, inner = (
-        [ops.parameter(v.get_partial_shape(), v.get_element_type()) for v in side] for side in (starts, invariants)
-    )
-    now = [ops.gather(sequence, step, integers(1)) for sequence in (inner[0], *inner[4:])]
-    new = _step(direction, now[0], states, inner[1:4])
-    if mask is not None:
-        new = [ops.select(unsqueeze(now[1].output(0), 1), live, old) for live, old in zip(new, states, strict=True)]
-    goes_on, row = ops.constant(True), unsqueeze(new[0].output(0), 1)
-    results = [ops.result(value) for value in (goes_on, row, *new)]
-    count = squeeze(size_of(x, 1), 0)
-    loop = ops.loop(count, ops.greater(count, integers(0)).output(0))  # by which a safeguard sees that it may not run
-    loop.set_function(ov.Model(results, [step, *states, *inner]))
-    loop.set_special_body_ports([0, 0])
-    for parameter, value in zip(inner, invariants, strict=True):
-        loop.set_invariant_input(parameter, value)
-    for parameter, start, result in zip(states, starts, results[2:], strict=True):
-        loop.set_merged_input(parameter, start, result.output(0))
-    loop.set_friendly_name(name)
-    outputs = [loop.get_concatenated_slices(results[1].output(0), 0, 1, 1, -1, 1)]
-    outputs += [loop.get_iter_value(result.output(0), -1) for result in results[2:]]
-    loop.validate_and_infer_types()
-    return outputs
+
+    def step(frames: list[ov.Node], states: list[ov.Node], inside: Inside) -> list[Any]:
+        weights = [inside(direction.operand(index, 0).output(0)) for index in (-3, -2, -1)]
+        new = _step(direction, frames[0], states, weights)
+        if mask is None:
+            return new
+        return [ops.select(unsqueeze(frames[1].output(0), 1), live, old) for live, old in zip(new, states, strict=True)]
+
+    starts = [direction.operand(index, 1).output(0) for index in range(1, direction.node.get_output_size())]
+    return list(scan(step, [x, *filter(None, [mask])], starts, name).outputs())
 
 
 def _step(direction: _Direction, x: Any, states: Sequence[Any], weights: Sequence[Any]) -> list[Any]:

@@ -8,9 +8,10 @@ from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 
 _OPERATOR = schema.BuiltinOperator
-# The place of each layer's input. Its weights come second.
+_SEQUENCES = [code for name, code in vars(_OPERATOR).items() if "_SEQUENCE_" in name]
+# The place of each layer's input.
 _LAYERS = {_OPERATOR.TRANSPOSE_CONV: 2} | dict.fromkeys(
-    (_OPERATOR.BATCH_MATMUL, _OPERATOR.CONV_2D, _OPERATOR.DEPTHWISE_CONV_2D, _OPERATOR.FULLY_CONNECTED), 0
+    (_OPERATOR.BATCH_MATMUL, _OPERATOR.CONV_2D, _OPERATOR.DEPTHWISE_CONV_2D, _OPERATOR.FULLY_CONNECTED, *_SEQUENCES), 0
 )
 
 
@@ -20,11 +21,14 @@ def with_float_weights(data: bytes) -> bytes | None:
     codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
     for graph in model.subgraphs:
         for layer in (each for each in graph.operators or () if codes[each.opcodeIndex] in _LAYERS):
-            x, weights = (graph.tensors[layer.inputs[place]] for place in (_LAYERS[codes[layer.opcodeIndex]], 1))
-            is_hybrid = (x.type, weights.type) == (schema.TensorType.FLOAT32, schema.TensorType.INT8)
-            if is_hybrid and model.buffers[weights.buffer].data is not None and weights.sparsity is None:
-                layer.inputs, has_any = [layer.inputs[0], len(graph.tensors), *layer.inputs[2:]], True
-                graph.tensors.append(_widened(weights, model.buffers))
+            layer.inputs = list(layer.inputs)
+            if graph.tensors[layer.inputs[_LAYERS[codes[layer.opcodeIndex]]]].type != schema.TensorType.FLOAT32:
+                continue
+            for place, weights in [(place, graph.tensors[at]) for place, at in enumerate(layer.inputs) if at >= 0]:
+                is_stored = model.buffers[weights.buffer].data is not None and weights.sparsity is None
+                if weights.type == schema.TensorType.INT8 and is_stored:
+                    layer.inputs[place], has_any = len(graph.tensors), True
+                    graph.tensors.append(_widened(weights, model.buffers))
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model)) if has_any else None
 
 

@@ -9,16 +9,19 @@ import openvino as ov
 from numpy.typing import DTypeLike
 from openvino.frontend import ConversionExtension, FrontEnd
 
+from ...errors import Error
 from ...graph.bodies import all_of_kind
 from ...graph.names import name_of, numbered
 from ..extras import require
 from ..files import truncated
 from ..frontends import MADE_FROM, ModelFile, open_with_frontend
-from ..source import Arrays, Format, Reference, Request, Source, Untranslatable
+from ..source import Arrays, Format, OwnVariable, Reference, Request, Source, Untranslatable
 from ..tensorflow.signatures import choose_signature
 from .flatbuffer import Flatbuffer, Signature, TensorType
 from .lists import TRANSLATORS, UNKNOWN_RANK
 from .ports import add_port_names
+from .sequence_operators import take_sequence_operators
+from .sequences import obstacle_in, take_variables, translate_sequence
 from .transposed import translate_transposed
 
 
@@ -36,36 +39,48 @@ class TfliteFile(ModelFile):
             buffer.make_names_distinct()
             self._signature = _with_distinct_names(signature) if signature else buffer.plain_signature()
             self._names, self._types = buffer.tensor_names(), buffer.tensor_types()
-            self._custom, self._has_fused_rnn = buffer.custom_operations(), buffer.has_variable_tensors()
-            self._activations = buffer.transposed_activations()
+            self._custom, self._activations = buffer.custom_operations(), buffer.transposed_activations()
             self._inputs, self._outputs = (
                 {name: self._names[tensor] for name, tensor in side.items()} for side in self._signature[1:]
             )
             self._shapes = {name: buffer.shape_of(tensor) for name, tensor in self._signature.inputs.items()}
+            self._readable = Flatbuffer(bytes(buffer.data))  # the interpreter needs the original
+            self._sequences = take_sequence_operators(self._readable)
+            self._has_other_variables = self._readable.has_variable_operands()
         except (struct.error, TypeError, IndexError):
             raise truncated() from None
 
     def prepare(self, frontend: FrontEnd, scratch: Path) -> Path:
-        readable = self._buffer
-        if self.is_beyond_stock():
-            readable = Flatbuffer(bytes(readable.data))  # the interpreter needs the original
-            readable.retype(TensorType.VARIANT, TensorType.FLOAT32)
+        if self._has_other_variables:
+            what = "a variable tensor that is not just the state of one sequence LSTM or RNN"
+            raise Error(f"{_unreadable(what)} {MADE_FROM}")
+        for kind in {operator.kind for operator in self._sequences}:
+            frontend.add_extension(ConversionExtension(kind, partial(translate_sequence, self._sequences)))
+        if self._has_lists:
+            self._readable.retype(TensorType.VARIANT, TensorType.FLOAT32)
             for operation, translator in TRANSLATORS.items():
                 frontend.add_extension(ConversionExtension(operation, translator))
         if any(activation for _, activation in self._activations):
             frontend.add_extension(
                 ConversionExtension("TRANSPOSE_CONV", partial(translate_transposed, self._activations))
             )
-        (path := scratch / "model.tflite").write_bytes(readable.data)
+        (path := scratch / "model.tflite").write_bytes(self._readable.data)
         return path
 
-    def is_beyond_stock(self) -> bool:
+    @property
+    def _has_lists(self) -> bool:
         return not self._custom.isdisjoint(TRANSLATORS)
+
+    def is_beyond_stock(self) -> bool:
+        return self._has_lists or bool(self._sequences)
 
     def amend(self, model: ov.Model) -> None:
         add_port_names(model, self._inputs, self._outputs)
         for loop in all_of_kind(model, "Loop"):  # operators have no names, so OpenVINO numbers them
             loop.set_friendly_name(name_of(loop.output(0)))
+
+    def take_variables(self, model: ov.Model) -> list[OwnVariable]:
+        return take_variables(model)
 
     def port_names(self) -> set[str]:
         return {*self._inputs, *self._outputs}
@@ -87,9 +102,9 @@ class TfliteFile(ModelFile):
             raise truncated() from None
         if TensorType.RESOURCE in self._types:
             return _unreadable("variables or a lookup table")
-        if self._has_fused_rnn and "already produced" in text:
-            return _unreadable("TensorFlow Lite's own LSTM or RNN operation")
-        if self.is_beyond_stock() and ("Inconsistent type" in text or UNKNOWN_RANK in text):
+        if obstacle := next((found for found in map(obstacle_in, self._sequences) if found and found in text), None):
+            return Untranslatable(f"{obstacle}.", cure=MADE_FROM)
+        if self._has_lists and ("Inconsistent type" in text or UNKNOWN_RANK in text):
             return _unreadable("a tensor list whose items are not f32, or have no known rank")
         if unknown := [name for name in sorted(self._custom - TRANSLATORS.keys()) if name in text]:
             return Untranslatable(f"OpenVINO has no translation for {', '.join(unknown)}.")

@@ -1,19 +1,11 @@
 """Translates a transposed convolution, for a file in which one has an activation. OpenVINO would leave that out."""
 
-from collections.abc import Callable
-
 import openvino as ov
 import openvino.opset13 as ops
 from openvino.frontend import NodeContext
 
 from ...graph.build import integers
-
-_ACTIVATIONS: dict[int, Callable[[ov.Node], ov.Node]] = {  # by their numbers in TensorFlow Lite's schema
-    0: lambda y: y,
-    1: ops.relu,
-    2: lambda y: ops.clamp(y, -1.0, 1.0),
-    3: lambda y: ops.clamp(y, 0.0, 6.0),
-}
+from .activations import CLAMPS
 
 
 def translate_transposed(activations: list[tuple[list[str], int]], node: NodeContext) -> list[ov.Output]:
@@ -22,7 +14,7 @@ def translate_transposed(activations: list[tuple[list[str], int]], node: NodeCon
     weights, x, *bias = (ops.convert(operand, "f32") for operand in operands)  # by which the frontend dequantises
     own = {name for operand in operands for name in _names_of(operand)}
     found = {activation for names, activation in activations if own.issuperset(names[1:])}
-    if len(found) != 1 or not found <= _ACTIVATIONS.keys():
+    if len(found) != 1 or not found <= CLAMPS.keys():
         raise ValueError("it would leave out the activation of a transposed convolution")
     y = ops.convolution_backprop_data(
         ops.transpose(x, integers([0, 3, 1, 2])),
@@ -32,7 +24,7 @@ def translate_transposed(activations: list[tuple[list[str], int]], node: NodeCon
         auto_pad="same_lower" if node.get_attribute("padding") == "SAME" else "valid",
     )
     y = ops.transpose(y, integers([0, 2, 3, 1]))
-    return list(_ACTIVATIONS[found.pop()](ops.add(y, *bias) if bias else y).outputs())
+    return list(CLAMPS[found.pop()](ops.add(y, *bias) if bias else y).outputs())
 
 
 def _names_of(value: ov.Output) -> set[str]:

@@ -11,6 +11,7 @@ from .frames import NOT_ONE_SEQUENCE, UNROLLED
 from .site import Site
 from .timing import (
     DEPENDS_ON_LENGTH,
+    LOST,
     OUT_OF_ORDER,
     REORDERED,
     SOLE_FRAME,
@@ -100,6 +101,21 @@ def _first_outputs(site: Site, operands: Operands) -> list[Timing]:
         return [stream, *[SOLE_FRAME] * finals]
     frames = site.frames and site.shape()[1]
     return [stream, *(Frame(0, frames, site.node.output(port + bool(port))) for port in range(finals))]
+
+
+def with_own_state(site: Site) -> list[Timing]:
+    """For a `scan` that was not fused. It goes on where it stopped, so its step need not be understood."""
+    (x, *others), finals = site.timings[2:], [LOST] * (site.node.get_output_size() - 1)
+    if x == REORDERED:
+        raise Barrier(OUT_OF_ORDER)
+    if isinstance(x, Lost):
+        return [x, *finals]
+    if site.frames == 1 == site.shape(2)[1] and (x == SOLE_FRAME or (isinstance(x, Stream) and x.is_guessed)):
+        x = Stream(1)
+    is_over_chunk = isinstance(x, Stream) and (x.axis, x.outer, x.has_margins) == (1, 1, False)
+    if not is_over_chunk or not {*others} <= {Timeless.KNOWN, Timeless.STEADY, Timeless.KEPT}:
+        raise Obstacle("it keeps a state of its own, and its steps are not the frames of its chunk")
+    return [x, *finals]
 
 
 def within_frames(site: Site, operands: Operands) -> Timing:

@@ -8,6 +8,7 @@ import openvino as ov
 from ...fusion.raised import RecurrenceNode
 from ...graph.bodies import data_sources_of
 from ...graph.build import dimension
+from ...graph.scan import is_scan
 from ...graph.walk import reachable
 from ...terms.functions import ELEMENTWISE
 from . import arithmetic, frames, layout, recurrent, timeless, windows
@@ -112,6 +113,9 @@ class _Walk:
         node = sites[0].node
         if (operands := Operands.of(node)) is not None:
             found = self._on_recurrence(sites, operands)
+        elif is_scan(node) and sites[0].timings[-1] is Timeless.KEPT:
+            found = [recurrent.with_own_state(site) for site in sites]
+            self._course.recurrences.append(node)
         elif node.get_type_name() in ("Parameter", "ReadValue", "Result", "ShapeOf"):
             found = [self._at_an_end(sites[0])]
         elif sites[0].frames == 1 and frames.is_a_first_step(sites[0]):

@@ -252,16 +252,9 @@ def test_an_unknown_operation_is_named_and_can_be_cut_off(tmp_path):
     assert_computes(model, original.layers[0], noise(1, STEPS, FEATURES))
 
 
-@pytest.mark.parametrize(
-    ("layers", "cause"),
-    [
-        (lambda: [L.GRU(HIDDEN, stateful=True)], "it holds variables"),
-        (lambda: [L.GRU(HIDDEN, return_sequences=True), L.LSTM(3)], "own LSTM or RNN operation"),
-    ],
-)
-def test_what_openvino_cannot_read_is_named(tmp_path, layers, cause):
-    with pytest.raises(Error, match=f"{cause}.* Convert the model that the file was made from.$"):
-        convert_model(saved(tmp_path, converted(chain(*layers()))))
+def test_the_variables_of_a_stateful_layer_are_named(tmp_path):
+    with pytest.raises(Error, match=r"it holds variables.* Convert the model that the file was made from.$"):
+        convert_model(saved(tmp_path, converted(chain(L.GRU(HIDDEN, stateful=True)))))
 
 
 @pytest.mark.parametrize("share", [0.002, 0.1, 0.5, 0.99])
