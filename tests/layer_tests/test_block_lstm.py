@@ -15,6 +15,7 @@ from models.checks import control_flow
 from models.cudnn import convert, graph_of
 
 import ov_gru_frontend
+from ov_gru_frontend.checking.running import compile_raising
 
 STEPS, WIDTH, HIDDEN = 5, 4, 6
 OUTPUTS = ("i", "cs", "f", "o", "ci", "co", "h")
@@ -27,6 +28,7 @@ VARIANTS = {
     "peepholes_and_clip_v2": {"op": "BlockLSTMV2", "cell_clip": 0.25, "use_peephole": True},
 }
 FUSED = Structure([FORWARD], kind="LSTM")
+IN_KERNEL = Structure([FORWARD], kind="LSTM", kernel_only=True)
 BATCH_AXES = {"x": 1, "cs_prev": 0, "h_prev": 0}
 RANGE = "seq_len_max must lie between 0 and the number of steps of x"
 shapes = pytest.mark.parametrize("shape", [(STEPS, 3), (None, None)], ids=["static", "dynamic"])
@@ -74,7 +76,7 @@ class TestBlockLSTM(CommonTFLayerTest):
     @pytest.mark.parametrize("variant", VARIANTS)
     def test_all_outputs(self, variant, shape):
         graph = graph_of(partial(self.block, **VARIANTS[variant]), inputs_of(*shape), in_function=None in shape)
-        self.check(graph, None, feeds=self.feeds(shape))
+        self.check(graph, IN_KERNEL, feeds=self.feeds(shape))
 
     @shapes
     @pytest.mark.parametrize("variant", ["plain", "plain_v2"])
@@ -103,13 +105,13 @@ class TestBlockLSTM(CommonTFLayerTest):
         self.check(graph, None, feeds=self.feeds((STEPS, 3)))
 
     @shapes
-    @pytest.mark.parametrize(("outputs", "structure"), [(["h"], FUSED), (["cs", "h"], None)], ids=["h", "states"])
+    @pytest.mark.parametrize(("outputs", "structure"), [(["h"], FUSED), (["cs", "h"], IN_KERNEL)], ids=["h", "states"])
     def test_fed_seq_len_max(self, outputs, structure, shape, ie_device):
         graph = graph_of(partial(self.block, outputs, **PLAIN), inputs_of(*shape) | {"seq_len_max": (np.int64, [])})
         runs = [(STEPS, 3, count) for count in (0, 3, STEPS, 0, 1)]
         if None in shape:
             runs += [(7, 2, 0), (0, 4, 0), (2, 1, 2)]
-            if ie_device == "GPU" and not structure:  # it raises an error if such a loop runs no step
+            if ie_device == "GPU" and structure.kernel_only:  # it raises an error if such a loop runs no step
                 runs = [run for run in runs if run[2]]
         feeds = [feed_of(self.rng, steps, batch, seq_len_max=np.int64(count)) for steps, batch, count in runs]
         self.check(graph, structure, feeds=feeds)
@@ -166,7 +168,7 @@ def test_a_fed_seq_len_max_out_of_range_fails_the_call(target, shape, weights, r
     graph = graph_of(partial(block, ["h"], **weights, **PLAIN), inputs_of(*shape) | {"seq_len_max": (np.int64, [])})
     model = ov_gru_frontend.convert_model(graph, target=target)
     assert model.output().get_partial_shape() == ov.PartialShape([size or -1 for size in (*shape, HIDDEN)])
-    request = ov_gru_frontend.compile_model(model, "CPU", {"NUM_STREAMS": 0}).create_infer_request()
+    request = compile_raising(model, "CPU", {}).create_infer_request()
     feed = {f"{name}:0": value for name, value in feed_of(rng, STEPS, 3).items()}
     before = request.infer(feed | {"seq_len_max:0": np.int64(2)})[0]
     for count in (-1, STEPS + 1):

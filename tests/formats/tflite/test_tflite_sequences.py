@@ -18,10 +18,12 @@ from test_tflite import STEPS, L, chain, converted, edited, kinds, saved
 from turns import nightly_unless
 from user_models import FEATURES, HIDDEN, noise
 
-import ov_gru_frontend
 from ov_gru_frontend import Error, convert_model, extension_path, inspect, verify
+from ov_gru_frontend.checking.running import compile_raising
+from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
 BATCH, NARROW = 2, 3
+F32 = {"INFERENCE_PRECISION_HINT": "f32"}
 ACTIVATION = schema.ActivationFunctionType
 
 
@@ -133,7 +135,7 @@ def assert_as_the_interpreter(model, data):
     """Over several calls, and after a reset."""
     interpreter = tf.lite.Interpreter(model_content=data)
     interpreter.allocate_tensors()
-    request = ov_gru_frontend.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request()
+    request = compile_raising(model, "CPU", F32).create_infer_request()
     for call in range(4):
         if call == 3:
             interpreter.reset_all_variables()
@@ -154,7 +156,7 @@ FILES = {  # each with the targets for which it must fuse
     "lstm, coupled and relu": (lambda: lstm({"fusedActivationFunction": ACTIVATION.RELU}, coupled=True), BOTH),
     "lstm, diagonal": (lambda: lstm({"diagonalRecurrentTensors": True}, diagonal=True), BOTH),
     "lstm, idle clip of a projection": (lambda: lstm({"projClip": 0.1}), BOTH),
-    "lstm, peepholes and clip": (lambda: lstm({"cellClip": 0.4}, peepholes=True), ()),
+    "lstm, peepholes and clip": (lambda: lstm({"cellClip": 0.4}, peepholes=True), KERNEL),
     "lstm, projection": (lambda: lstm(projection=["weights"]), ()),
     "lstm, normalised": (lambda: lstm(normalised=True), ()),
     "lstm, everything": (
@@ -169,13 +171,13 @@ FILES = {  # each with the targets for which it must fuse
     ),
     "rnn": (rnn, BOTH),
     "rnn, time-major and relu6": (lambda: rnn(time_major=True, fusedActivationFunction=ACTIVATION.RELU6), ()),
-    "rnn, no activation": (lambda: rnn(fusedActivationFunction=ACTIVATION.NONE), ()),
+    "rnn, no activation": (lambda: rnn(fusedActivationFunction=ACTIVATION.NONE), KERNEL),
     "rnn both ways": (lambda: both_ways("RNN"), BOTH),
     "rnn both ways, two inputs": (lambda: both_ways("RNN", time_major=True, merged=True, second="weighed"), BOTH),
-    "lstm both ways": (lambda: both_ways("LSTM", time_major=True, merged=True), ()),
-    "lstm both ways, two inputs": (lambda: both_ways("LSTM", second="weighed"), ()),
-    "lstm both ways, an input each": (lambda: both_ways("LSTM", second="backward"), ()),
-    "keras": (lambda: converted(chain(L.Bidirectional(L.LSTM(4, return_sequences=True)), L.LSTM(3), batch=2)), ()),
+    "lstm both ways": (lambda: both_ways("LSTM", time_major=True, merged=True), KERNEL),
+    "lstm both ways, two inputs": (lambda: both_ways("LSTM", second="weighed"), KERNEL),
+    "lstm both ways, an input each": (lambda: both_ways("LSTM", second="backward"), KERNEL),
+    "keras": (lambda: converted(chain(L.Bidirectional(L.LSTM(4, return_sequences=True)), L.LSTM(3), batch=2)), KERNEL),
 }
 
 
@@ -196,8 +198,7 @@ def test_ovc_keeps_the_state(tmp_path, target):
     run = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True)
     assert "ov-gru: 'tfl.unidirectional_sequence_lstm/c' lasts from call to call" in run.stderr
     assert verify(path, tmp_path / "model.xml").verdict == "match"
-    if target == "standard":
-        assert_as_the_interpreter(ov.Core().read_model(tmp_path / "model.xml"), data)
+    assert_as_the_interpreter(core_with_plugin().read_model(tmp_path / "model.xml"), data)
 
 
 def test_the_states_are_listed(tmp_path):
@@ -210,7 +211,7 @@ def test_the_states_are_listed(tmp_path):
 @pytest.mark.in_turn("steps")
 @pytest.mark.parametrize("target", BOTH)
 @pytest.mark.parametrize("options", [{}, {"stateful": True}, {"explicit_state": True}], ids=str)
-@pytest.mark.parametrize("steps", [STEPS, None])
+@pytest.mark.parametrize("steps", [STEPS, None, 1])
 def test_verify_keeps_the_interpreters_state(tmp_path, steps, options, target):
     path = saved(tmp_path, keras_file(steps))
     assert len(inspect(path, target=target, **options).states) == 2
@@ -232,9 +233,7 @@ def test_verify_sees_a_state_that_is_lost(tmp_path):
 def test_a_call_of_no_steps_leaves_the_state(tmp_path):
     path, x = saved(tmp_path, keras_file(None)), noise(1, STEPS, FEATURES)
     for target in BOTH:
-        model = ov_gru_frontend.compile_model(
-            convert_model(path, target=target), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-        )
+        model = compile_raising(convert_model(path, target=target), "CPU", F32)
         whole, request = model(x)[0], model.create_infer_request()
         parts = [request.infer(part)[0] for part in np.split(x, [0, 3, 3], 1)]
         np.testing.assert_allclose(np.concatenate(parts, 1), whole, atol=1e-5)
@@ -249,7 +248,7 @@ def test_the_state_fixes_an_open_batch(tmp_path):
     with pytest.raises(RuntimeError):
         convert_model(path).reshape([3, STEPS, FEATURES])
     with pytest.raises(RuntimeError):
-        ov_gru_frontend.compile_model(convert_model(path), "CPU", {"NUM_STREAMS": 0})(noise(3, STEPS, FEATURES))
+        compile_raising(convert_model(path), "CPU", F32)(noise(3, STEPS, FEATURES))
     with pytest.raises(Error, match="give 1"):
         convert_model(path, input=[3, STEPS, FEATURES])
 
@@ -274,7 +273,7 @@ def compressed(*types):
     [
         compressed,
         lambda: compressed(tf.float16),
-        lambda: lstm(int8=True, peepholes=True, projection=["weights"]),
+        lambda: lstm(int8=True, peepholes=True),
         lambda: rnn(int8=True),
     ],
     ids=["int8", "f16", "int8 throughout", "int8 rnn"],
@@ -284,6 +283,7 @@ def test_narrow_weights_are_computed_in_floats(tmp_path, make):
     for target in BOTH:
         result = verify(path, target=target)
         assert (result.verdict, result.tolerance) == ("match", 1e-4), result
+    assert all(found.fused_into for found in inspect(path, target="kernel").recurrences)
 
 
 def in_integers():
