@@ -40,6 +40,7 @@ _BEFORE_OPTIMISER = (
     loops.bypass_idle_loops,
     lists.refuse_ragged_lists,
     lists.append_by_output,
+    lists.hold_windows_to_one_shape,
     loops.settle_unused_variables,
     loops.guard_skipped_loops,
     products.widen_integer_products,

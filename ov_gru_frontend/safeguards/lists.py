@@ -22,6 +22,10 @@ from ..terms.term import ZERO, Integer, Symbol, Term
 from .loop_starts import shaped_if_empty
 
 _SIZED_BY_VALUES = ("NonMaxSuppression", "NonZero", "Unique")
+_RAGGED = (
+    "collects elements whose shape changes from step to step, which OpenVINO cannot hold. "
+    "Pad them to one shape, or cut each as x[start : start + size] within x."
+)
 
 
 def refuse_ragged_lists(graph: ov.Model) -> None:
@@ -35,10 +39,7 @@ def refuse_ragged_lists(graph: ov.Model) -> None:
             elements = [write.value for carried in lists if (write := write_of(carried, body))]
             elements += [used.value for used in outputs if used.axis is not None]
             if any(_changes(size, body) for element in elements for size in element.shape):
-                raise Error(
-                    f"{loop_name(loop)!r} collects elements whose shape changes from step to step, which OpenVINO "
-                    "cannot hold. Pad them to one shape, or cut each as x[start : start + size]."
-                )
+                raise Error(f"{loop_name(loop)!r} {_RAGGED}")
 
 
 def _changes(size: Integer, body: Body) -> bool:
@@ -64,7 +65,11 @@ def _follows_values(size: Symbol, step: Term) -> bool:
         case term:
             return term is step or (term.native in _SIZED_BY_VALUES and bool(term.reads))
     summands = [symbols for symbols, factor in _multiplied_out(ends[1] - ends[0]).items() if factor]
-    return any(symbol.axis is None and symbol.term.reads for symbols in summands for symbol in symbols)
+    return any(_moves(symbol) for symbols in summands for symbol in symbols)
+
+
+def _moves(symbol: Symbol) -> bool:
+    return symbol.axis is None and bool(symbol.term.reads)
 
 
 def _multiplied_out(integer: Integer) -> Counter[tuple[Symbol, ...]]:
@@ -122,6 +127,37 @@ def _only_appended_to(body: Body) -> list[ov.Output]:
         if not any(carried.variable in other.following.reads for other in body.carried if other is not carried)
     ]
     return [used.output for used in body.used_outputs() if used.axis is None and used.value in lists]
+
+
+def hold_windows_to_one_shape(graph: ov.Model) -> None:
+    """A window that moves is cut short at the end of its tensor, and then overruns the list. Only a call can tell."""
+    lift = Lifter()
+    for loop in nodes_of_kind(graph, "Loop"):
+        with suppress(Refusal):
+            results = {port.output_index: port.body_value_index for port in loop.get_output_descriptions()}
+            for used in Body(loop, lift).used_outputs():
+                sizes = (symbol for size in used.value.shape for symbol, _ in size.factors)
+                if used.axis is not None and any(map(_is_of_a_moving_window, sizes)):
+                    _hold_to_first_shape(loop, loop.get_function().get_results()[results[used.output.get_index()]])
+
+
+def _is_of_a_moving_window(size: Symbol) -> bool:
+    op = size.term.op
+    return (
+        isinstance(op, Slice) and op.axis == size.axis and size.static is None and any(map(_moves, size.term.symbols))
+    )
+
+
+def _hold_to_first_shape(loop: ov.Node, result: ov.Node) -> None:
+    """By a Reshape, whose name the device's error quotes."""
+    body, row = loop.get_function(), result.input_value(0)
+    unknown = integers([-1] * len(row.get_partial_shape()))
+    body.add_parameters([first := ops.parameter(unknown.get_partial_shape(), ov.Type.i64)])
+    shape = ops.select(ops.less(first, integers(0)), ops.shape_of(row), first)
+    body.add_results([kept := ops.result(shape)])
+    loop.set_merged_input(first, unknown, kept.output(0))
+    result.input(0).replace_source_output((held := ops.reshape(row, shape, False)).output(0))
+    held.set_friendly_name(f"{loop_name(loop)!r} {_RAGGED}")
 
 
 def shape_new_lists(graph: ov.Model) -> None:

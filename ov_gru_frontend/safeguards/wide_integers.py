@@ -5,7 +5,7 @@ and numbers that are provably small stay as they are.
 """
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import TypeAlias
 
 import openvino as ov
@@ -24,15 +24,18 @@ from .device import MAY_VANISH
 from .magnitudes import SMALL, Magnitudes, is_wide_integer
 from .veils import through, veiled
 
-Value: TypeAlias = ov.Node | ov.Output
+Operand: TypeAlias = ov.Node | ov.Output
 _SETTLED = "/rounding_allowed_for"  # in a node's name, which lasts in IR
 _QUANTISED = 512  # the difference of two numbers of 8 bits stays below it
+_ESTIMATE_OFF = 1024  # more than a rounded quotient times its divisor is off by, besides that divisor
 _ARITHMETIC = ("Add", "Multiply", "Subtract")
 
 
 def keep_integers_exact(model: ov.Model) -> None:
-    for node, known in _integer_nodes(model, *_SPELLINGS):
-        if _SETTLED not in node.get_friendly_name() and (exact := _SPELLINGS[node.get_type_name()](node, known)):
+    division = partial(_division, divided=cache(_divided))  # TensorFlow's `//` takes both results of one
+    spellings = _SPELLINGS | dict.fromkeys(("Divide", "FloorMod", "Mod"), division)
+    for node, known in _integer_nodes(model, *spellings):
+        if _SETTLED not in node.get_friendly_name() and (exact := spellings[node.get_type_name()](node, known)):
             node.output(0).replace(_output(exact))
 
 
@@ -79,11 +82,11 @@ def _integer_nodes(model: ov.Model, *kinds: str) -> Iterator[tuple[ov.Node, Magn
                 yield node, (known := known or Magnitudes(model))
 
 
-def _output(value: Value) -> ov.Output:
+def _output(value: Operand) -> ov.Output:
     return value.output(0) if isinstance(value, ov.Node) else value
 
 
-def _number(number: int, like: Value) -> ov.Output:
+def _number(number: int, like: Operand) -> ov.Output:
     return scalar_like(number, _output(like))
 
 
@@ -100,20 +103,20 @@ def _behind_a_reduction(node: ov.Node, known: Magnitudes) -> None:
             port.replace_source_output(set_apart(value))
 
 
-def _division(node: ov.Node, known: Magnitudes) -> Value | None:
+def _division(node: ov.Node, known: Magnitudes, divided: Callable[..., tuple[Operand, Operand]]) -> Operand | None:
     kind, (a, b) = node.get_type_name(), node.input_values()
     if kind == "FloorMod" and known.small(b):
         return _small_floor_mod(a, b, known)
     if kind != "FloorMod" and known.small(a):
         return None
     truncates = kind == "Mod" or (kind == "Divide" and not node.get_attributes()["m_pythondiv"])
-    quotient, rest = _divided(a, b, truncates=truncates)
+    quotient, rest = divided(a, b, known, truncates=truncates)
     if kind == "Divide":
         return quotient
     return _settled(ops.mod(rest, b)) if known.small(b) else rest  # which shows that the result is small
 
 
-def _small_floor_mod(a: ov.Output, b: ov.Output, known: Magnitudes) -> Value | None:
+def _small_floor_mod(a: ov.Output, b: ov.Output, known: Magnitudes) -> Operand | None:
     """The GPU device also gives `-1 % n` the wrong sign."""
     if not known.small(a):
         return _settled(ops.floor_mod(_estimate(a, b)[1], b))
@@ -122,15 +125,18 @@ def _small_floor_mod(a: ov.Output, b: ov.Output, known: Magnitudes) -> Value | N
     return None
 
 
-def _estimate(a: Value, b: Value) -> tuple[Value, Value]:
+def _estimate(a: Operand, b: Operand) -> tuple[Operand, Operand]:
     """A rounded quotient, and exactly what it leaves."""
     quotient = _settled(ops.divide(a, b))
     return quotient, ops.subtract(a, ops.multiply(quotient, b))
 
 
-def _divided(a: Value, b: Value, *, truncates: bool) -> tuple[Value, Value]:
+def _divided(a: Operand, b: Operand, known: Magnitudes, *, truncates: bool) -> tuple[Operand, Operand]:
     """The quotient and the rest. A second estimate leaves less than b, though perhaps of the wrong sign."""
     first, rest = _estimate(a, b)
+    if _is_of_kind(_output(b), "Constant") and known.small(_output(b)):
+        most = known.span(_output(b)).magnitude + _ESTIMATE_OFF
+        rest = ops.clamp(rest, -most, most)  # changes nothing, but shows that the nodes behind it need no copies
     second, rest = _estimate(rest, b)
     zero = _number(0, a)
     is_off = ops.logical_and(ops.not_equal(rest, zero), _differ_in_sign(rest, a if truncates else b))
@@ -138,11 +144,11 @@ def _divided(a: Value, b: Value, *, truncates: bool) -> tuple[Value, Value]:
     return ops.add(ops.add(first, second), step), ops.subtract(rest, ops.multiply(step, b))
 
 
-def _differ_in_sign(a: Value, b: Value) -> Value:
+def _differ_in_sign(a: Operand, b: Operand) -> Operand:
     return ops.logical_xor(ops.less(a, _number(0, a)), ops.less(b, _number(0, b)))
 
 
-def _extreme(node: ov.Node, known: Magnitudes) -> Value | None:
+def _extreme(node: ov.Node, known: Magnitudes) -> Operand | None:
     """The upper 24 bits decide first, and then the lower 8."""
     (x, axes), keep_dims = node.input_values(), node.get_attributes()["keep_dims"]
     if known.small(x):
@@ -151,7 +157,7 @@ def _extreme(node: ov.Node, known: Magnitudes) -> Value | None:
         insert_after(x, lambda value: ops.clamp(value, -SMALL, SMALL).output(0))
         return None
 
-    def ordered(value: Value) -> Value:
+    def ordered(value: Operand) -> Operand:
         return ops.bitwise_xor(value, _number(-1, x)) if node.get_type_name() == "ReduceMin" else value
 
     whole, bits = ordered(x), _number(8, x)
@@ -161,7 +167,7 @@ def _extreme(node: ov.Node, known: Magnitudes) -> Value | None:
     return ordered(ops.bitwise_or(bitwise_left_shift(best, bits), lower))
 
 
-def _sum(node: ov.Node, known: Magnitudes) -> Value | None:
+def _sum(node: ov.Node, known: Magnitudes) -> Operand | None:
     if known.small(node.output(0)):
         return None
     kind, x, keep_dims = node.get_type_name(), node.input_value(0), node.get_attributes()["keep_dims"]
@@ -175,10 +181,10 @@ def _sum(node: ov.Node, known: Magnitudes) -> Value | None:
     if kind != "ReduceMean":
         return total
     sizes = ops.gather(ops.shape_of(x, x.get_element_type()), integers(axes), integers(0))
-    return _divided(total, ops.reduce_prod(sizes, integers(0)), truncates=True)[0]
+    return _divided(total, ops.reduce_prod(sizes, integers(0)), known, truncates=True)[0]
 
 
-def _summed(x: Value, axis: int, *, keep_dims: bool) -> Value:
+def _summed(x: Operand, axis: int, *, keep_dims: bool) -> Operand:
     """With a 0 at the end, as the axis may be empty."""
     places = range(len(_output(x).get_partial_shape()))
     padded = ops.pad(x, integers([0] * len(places)), integers([place == axis for place in places]), "constant")
@@ -186,7 +192,7 @@ def _summed(x: Value, axis: int, *, keep_dims: bool) -> Value:
     return ops.gather(totals, integers([0] if keep_dims else 0), integers(axis))
 
 
-def _product(node: ov.Node, known: Magnitudes) -> Value | None:
+def _product(node: ov.Node, known: Magnitudes) -> Operand | None:
     """A quantised layer's sums become floats anyway."""
     result, factors = node.output(0), node.input_values()
     if known.small(result) or (known.small(*factors, limit=_QUANTISED) and known.is_only_a_float(result)):
@@ -203,7 +209,7 @@ def _product(node: ov.Node, known: Magnitudes) -> Value | None:
     return _summed(terms, len(terms.get_output_partial_shape(0)) - 2, keep_dims=False)
 
 
-def _power(node: ov.Node, known: Magnitudes) -> Value | None:
+def _power(node: ov.Node, known: Magnitudes) -> Operand | None:
     """By squaring. A negative exponent gives a fraction, which is cut off."""
     if known.small(node.output(0)):
         return None
@@ -219,18 +225,18 @@ def _power(node: ov.Node, known: Magnitudes) -> Value | None:
     return reduce(ops.multiply, factors)
 
 
-def _padding(node: ov.Node, known: Magnitudes) -> Value | None:
+def _padding(node: ov.Node, known: Magnitudes) -> Operand | None:
     x, before, after, *fill = node.input_values()
     if known.small(*fill) or node.get_attributes()["pad_mode"] != "constant":
         return None
     return ops.add(ops.pad(ops.subtract(x, *fill), before, after, "constant"), *fill)
 
 
-def _unless_small(spell: Callable[[ov.Node, ov.Output], Value]) -> Callable[[ov.Node, Magnitudes], Value | None]:
+def _unless_small(spell: Callable[[ov.Node, ov.Output], Operand]) -> Callable[[ov.Node, Magnitudes], Operand | None]:
     return lambda node, known: None if known.small(x := node.input_value(0)) else spell(node, x)
 
 
-def _refuse(node: ov.Node, _: ov.Output) -> Value:
+def _refuse(node: ov.Node, _: ov.Output) -> Operand:
     raise _refusal(node, "Cast its operand to floats")
 
 
@@ -241,9 +247,8 @@ def _refusal(node: ov.Node, cure: str) -> Error:
     )
 
 
-_SPELLINGS: dict[str, Callable[[ov.Node, Magnitudes], Value | None]] = {
+_SPELLINGS: dict[str, Callable[[ov.Node, Magnitudes], Operand | None]] = {
     **dict.fromkeys(_ARITHMETIC, _behind_a_reduction),
-    **dict.fromkeys(("Divide", "FloorMod", "Mod"), _division),
     **dict.fromkeys(("ReduceMax", "ReduceMin"), _extreme),
     **dict.fromkeys(("ReduceL1", "ReduceMean", "ReduceSum"), _sum),
     **dict.fromkeys(("Einsum", "MatMul", *CONVOLUTIONS), _product),

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from deploying import FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zeros_for
+from deploying import F32, FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zeros_for
 
 from ov_gru_frontend import Error
 
@@ -218,3 +218,16 @@ def test_elements_of_no_width_are_counted(tmp_path, route, form, rows, first):
         return array.stack(), array.size(), tf.concat([x, x[1:]], 0)
 
     save(tmp_path, run, [rows, 0], form=form).check(route, [[noise(rows or count, 0)] for count in (3, 2)], loops=1)
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_call_whose_last_window_is_cut_short_fails(tmp_path, route, grows):
+    def run(x, hop):
+        count = (tf.shape(x)[0] + hop - 1) // hop
+        array = tf.TensorArray(tf.float32, 0 if grows else count, dynamic_size=grows, infer_shape=False)
+        return gathered(lambda t, _: tf.sin(x[t * hop : (t + 1) * hop]), x, count, array).concat()
+
+    saved = save(tmp_path, run, [None, WIDTH], ([], tf.int32))
+    model = saved.check(route, [[noise(12, WIDTH), np.int32(hop)] for hop in (3, 4, 20)], loops=1)
+    with pytest.raises(RuntimeError, match=r"shape changes from step to step.*Pad them"):
+        saved.results(model, [[noise(8, WIDTH), np.int32(3)]], F32)

@@ -8,7 +8,7 @@ LEAST, MOST = -(2**31), 2**31 - 1
 EDGES = [LEAST + 1, -(2**30) - 1, -(2**24) - 1, -7, -1, 1, 2, 1009, 2**24 + 1, 2**30 + 1, MOST - 1, MOST]
 WORK = {
     "divisions": lambda a, b: [a // b, a % b, tf.truncatediv(a, b), tf.truncatemod(a, b)],
-    "buckets": lambda a, b: [a // 7, a % 1009, a % -3, tf.truncatemod(a, 1000003), (a % 9 - 4) % 5],
+    "buckets": lambda a, b: [a // 7, a // -8000009, a % 1009, a % -3, tf.truncatemod(a, 1000003), (a % 9 - 4) % 5],
     "extremes": lambda a, b: [
         tf.reduce_max(a, 1), tf.reduce_min(a, 1, keepdims=True), tf.reduce_max(b, 0), tf.reduce_min(b), tf.nn.relu(a)
     ],
