@@ -78,7 +78,8 @@ class OnnxFile(ModelFile):
 def _skip_without_steps(loop: ov.Node) -> None:
     """A loop whose count is 0 or less runs no step. To OpenVINO, -1 is no limit, and only a condition skips one."""
     count, entered = loop.input_values()[:2]
-    if count.get_node().get_type_name() != "Constant":
+    is_fixed = count.get_node().get_type_name() == "Constant"
+    if not is_fixed or (count.get_names() and count.get_node().data.min() < 0):  # OpenVINO's own -1 has no name
         zero = scalar_like(0, count)
         loop.input(0).replace_source_output(ops.maximum(count, zero).output(0))
         loop.input(1).replace_source_output(ops.logical_and(entered, ops.greater(count, zero)).output(0))

@@ -271,7 +271,7 @@ def test_missing_external_weights_are_named(tmp_path):
 
 
 @pytest.mark.parametrize("rows", ["7", "T"])
-@pytest.mark.parametrize(("count", "entered"), [(3, 0), (3, 1), (0, 1)])
+@pytest.mark.parametrize(("count", "entered"), [(3, 0), (3, 1), (0, 1), (-1, 1)])
 def test_a_loop_whose_constants_tell_whether_it_runs(tmp_path, rows, count, entered):
     state = f"float[{rows}, 3, {FEATURES}]"
     model = onnx.parser.parse_model(f"""{HEADER}
@@ -284,7 +284,7 @@ def test_a_loop_whose_constants_tell_whether_it_runs(tmp_path, rows, count, ente
             }}>(count, entered, x)
         }}""")
     last, steps = compile_model(convert_model(saved(tmp_path, model)), "CPU")({"x": X}).values()
-    trips = count * entered
+    trips = max(count, 0) * entered
     np.testing.assert_array_equal(last, X * 2**trips, strict=True)
     np.testing.assert_array_equal(steps.ravel(), np.ravel([-X * 2 ** (step + 1) for step in range(trips)]))
     assert steps.ndim == 4 and len(steps) == trips
