@@ -1,6 +1,4 @@
-// docs/operations.md specifies what is read here.
-
-#include "ops/earlier_versions.hpp"
+// The operations that earlier releases wrote, each read as a node of the current version. docs/operations.md has them.
 
 #include <openvino/core/attribute_visitor.hpp>
 #include <openvino/core/op_extension.hpp>
@@ -13,6 +11,7 @@
 
 #include "kernel/words.hpp"
 #include "ops/gru_kernel.hpp"
+#include "ops/registration.hpp"
 #include "ops/standard_ports.hpp"
 
 namespace ov_gru {

@@ -3,7 +3,6 @@
 #include <openvino/core/op_extension.hpp>
 #include <openvino/opsets/opset.hpp>
 
-#include "ops/earlier_versions.hpp"
 #include "ops/gru_kernel.hpp"
 #include "ops/sequence_kernel.hpp"
 

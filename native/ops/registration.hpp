@@ -7,8 +7,9 @@
 
 namespace ov_gru {
 
-// Those that are written, and a reader for each earlier version that saved IR may name.
+// Every version of every operation that saved IR may name, the earlier ones by their readers.
 std::vector<ov::Extension::Ptr> kernel_operations();
+std::vector<ov::Extension::Ptr> readers_of_earlier_versions();
 
 // These put the kernel in place of OpenVINO's own recurrent operations as IR is read.
 std::vector<ov::Extension::Ptr> kernel_replacements();

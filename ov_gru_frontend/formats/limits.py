@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ..errors import Error
 
-Part = TypeVar("Part", bound=Hashable)
+_Part = TypeVar("_Part", bound=Hashable)
 
 NODE_LIMIT = 500_000
 NESTING_LIMIT = 64
@@ -28,11 +28,11 @@ def check_nesting(depth: int) -> None:
         )
 
 
-def check_calls(root: Part, contents: Callable[[Part], tuple[int, Iterable[Part]]]) -> None:
+def check_calls(root: _Part, contents: Callable[[_Part], tuple[int, Iterable[_Part]]]) -> None:
     """Holds a graph to both limits. `contents` gives a part's number of nodes, and the part that each call runs."""
-    measured: dict[Part, tuple[int, int]] = {}
+    measured: dict[_Part, tuple[int, int]] = {}
 
-    def measure(part: Part, depth: int) -> tuple[int, int]:
+    def measure(part: _Part, depth: int) -> tuple[int, int]:
         """Its nodes with those that it calls, and the levels below it."""
         check_nesting(depth)
         if part not in measured:

@@ -32,14 +32,14 @@ from .tidy import tidy
 _log = logging.getLogger(__name__)
 
 
-class _State(NamedTuple):
+class _NewState(NamedTuple):
     """One of a step's new states."""
 
     exact: Term
     live: Term  # right where the mask is true
 
 
-_States = list[dict[int, _State]]  # for each step, those that its recurrence gives, by their place in the cell
+_NewStates = list[dict[int, _NewState]]  # for each step, those that its recurrence gives, by their place in the cell
 
 
 def raise_steps(graph: ov.Model, constants: Bindings, context: Context) -> list[Finding]:
@@ -129,20 +129,20 @@ class _ChainRaiser:
             return Finding.of(recurrence, source, reason=str(refusal))
         return Finding.of(recurrence, source, fused_into=into)
 
-    def _splice(self, replacements: dict[ov.Output, Term], chain: Chain, states: _States) -> None:
+    def _splice(self, replacements: dict[ov.Output, Term], chain: Chain, states: _NewStates) -> None:
         self._substitutes[None] |= {self._splicer.lift(output): term for output, term in replacements.items()}
         for output, term in replacements.items():  # one by one: an output may repeat the one before it
             self._splicer.splice({output: term})
         for link, given in zip(chain.links, states, strict=True):
             self._substitutes.setdefault(link.mask, {})[link.occurrence.new[0]] = given[0].live
 
-    def _cell(self, chain: Chain) -> tuple[Term, _States]:
+    def _cell(self, chain: Chain) -> tuple[Term, _NewStates]:
         ((_, old, step),) = (link.occurrence for link in chain.links)
         result = single(chain.name, step, old)
         new = (state_from_rows(final_of(result, place), step, len(old[0].shape)) for place in range(len(old)))
-        return result, [{place: _State(state, state) for place, state in enumerate(new)}]
+        return result, [{place: _NewState(state, state) for place, state in enumerate(new)}]
 
-    def _sequence(self, chain: Chain) -> tuple[Term, _States]:
+    def _sequence(self, chain: Chain) -> tuple[Term, _NewStates]:
         """Where the target gives only the first state at every step, what reads another early keeps its own nodes."""
         _, initial, step = chain.links[0].occurrence
         inputs = [stack(column) for column in zip(*map(self._inputs, chain.links), strict=True)]
@@ -154,11 +154,11 @@ class _ChainRaiser:
             given = values
         columns = [(as_state(own.every_step), as_state(own.live_steps)) for own in given]
         states = [
-            {state: _State(*(views.pick(side, 0, place) for side in column)) for state, column in enumerate(columns)}
+            {state: _NewState(*(views.pick(side, 0, place) for side in column)) for state, column in enumerate(columns)}
             for place in map(Integer, range(len(chain.links)))
         ]
         states[-1] |= {
-            state: _State(*[as_state(own.final)] * 2) for state, own in enumerate(values) if state not in states[-1]
+            state: _NewState(*[as_state(own.final)] * 2) for state, own in enumerate(values) if state not in states[-1]
         }
         return result, states
 
@@ -168,7 +168,7 @@ class _ChainRaiser:
             mask = link.mask and link.mask.on_input(source)
             yield under(mask, term, self._substitutes.get(mask, {})) if mask else term
 
-    def _replacements(self, link: Link, given: dict[int, _State]) -> dict[ov.Output, Term]:
+    def _replacements(self, link: Link, given: dict[int, _NewState]) -> dict[ov.Output, Term]:
         replacements = {}
         for output, state, mask, otherwise, layout in (use for use in link.uses if use.state in given):
             exact, live = given[state]

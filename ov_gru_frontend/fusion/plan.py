@@ -10,14 +10,14 @@ import openvino as ov
 from ..graph.bodies import sources_of
 from ..graph.uses import users_of
 from ..graph.walk import reachable
-from ..targets.standard import Group
+from ..targets.standard import DirectionGroup
 from ..terms.lift import Lifter
 from .raised import RecurrenceNode
 
 
 class Planned(NamedTuple):
     nodes: list[RecurrenceNode]  # in the order of the group's directions
-    group: Group
+    group: DirectionGroup
 
 
 def plan(graph: ov.Model) -> list[Planned]:
@@ -30,7 +30,7 @@ def plan(graph: ov.Model) -> list[Planned]:
             members.sort(key=lambda member: member.recurrence.reverse)
             directions = [replace(member.recurrence, x=node.recurrence.x) for member in members]
             all_finals = any(users_of(final) & live for member in members for final in member.finals[1:])
-            planned[node] = Planned(members, Group(directions, all_finals))
+            planned[node] = Planned(members, DirectionGroup(directions, all_finals))
     return list(planned.values())
 
 

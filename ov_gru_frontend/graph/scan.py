@@ -10,10 +10,10 @@ from .build import integers, size_of, squeeze, unsqueeze
 _MARK = "ov_gru_scan"
 
 Inside = Callable[[ov.Output], ov.Node]  # gives a value from outside the loop to its body
-Step = Callable[[list[ov.Node], list[ov.Node], Inside], Sequence[ov.Node]]  # from frames and states to the new states
+ScanStep = Callable[[list[ov.Node], list[ov.Node], Inside], Sequence[ov.Node]]  # frames and states to new states
 
 
-def scan(step: Step, sequences: Sequence[ov.Output], starts: Sequence[ov.Output], name: str) -> ov.Node:
+def scan(step: ScanStep, sequences: Sequence[ov.Output], starts: Sequence[ov.Output], name: str) -> ov.Node:
     """Its outputs are the first state after each step, and then the final states."""
     invariants: dict[ov.Output, ov.Node] = {}
 

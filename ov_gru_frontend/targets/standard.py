@@ -21,7 +21,7 @@ _BOUNDED = {"sigmoid", "tanh"}
 _ACTIVATIONS = {*_BOUNDED, "relu"}
 
 
-class Group(NamedTuple):
+class DirectionGroup(NamedTuple):
     """Recurrences that the plan lets it build as one."""
 
     directions: Sequence[Recurrence[ov.Output]]  # one; or forward and reverse, of one form, over one x, with no mask
@@ -41,7 +41,7 @@ class StandardTarget(Target):
     def gains_on(self, kind: str, activations: Set[str]) -> bool:
         return activations <= (_BOUNDED if kind == "LSTM" else _ACTIVATIONS)
 
-    def lower(self, group: Group) -> Sequence[Results]:
+    def lower(self, group: DirectionGroup) -> Sequence[Results]:
         """The results of each direction."""
         first, *others = group.directions
         cell, x = first.cell, first.x

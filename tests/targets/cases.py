@@ -19,7 +19,7 @@ from ov_gru_frontend.cells.recurrence import Recurrence
 from ov_gru_frontend.cells.rnn import RNN
 from ov_gru_frontend.layers.layer import Outside, Program, Reading
 from ov_gru_frontend.layers.recurrent import recurrent_results
-from ov_gru_frontend.targets.standard import Group
+from ov_gru_frontend.targets.standard import DirectionGroup
 from ov_gru_frontend.targets.table import find_target
 
 # Each takes another way through the kernel's stepper.
@@ -67,7 +67,7 @@ def assert_refused_once_damaged(model, folder, intact, damaged, message):
 def lowered(target, recurrence, weight_format="f32"):
     """Every step's h, the final states, and from the kernel every step's c."""
     if target == "standard":
-        (results,) = find_target(target).lower(Group([recurrence]))
+        (results,) = find_target(target).lower(DirectionGroup([recurrence]))
         return [results.every_step, *results.finals]
     x = Outside(recurrence.x, recurrence.cell.input_size, not recurrence.is_one_step)
     results = recurrent_results(recurrence, Reading((x,)))

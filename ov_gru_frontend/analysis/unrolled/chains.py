@@ -28,7 +28,7 @@ _CELLS = frozenset(family.cell_operation for family in FAMILIES)
 _LAST_OPERATIONS = _CELLS | ELEMENTWISE - {"Convert"} | {"If"}
 
 
-class Use(NamedTuple):
+class StateUse(NamedTuple):
     """An output that is one of a step's new states, at least where the mask is true."""
 
     output: ov.Output
@@ -43,7 +43,7 @@ class Link:
     occurrence: Occurrence
     chain: "Chain"
     mask: Mask | None = None
-    uses: list[Use] = field(default_factory=list)
+    uses: list[StateUse] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -96,7 +96,7 @@ def used_for_their_values(nodes: Sequence[ov.Node]) -> list[ov.Node]:
     return kept[::-1]
 
 
-class _State(NamedTuple):
+class _Start(NamedTuple):
     link: Link
     mask: Mask | None
     place: int  # among the cell's states
@@ -108,7 +108,7 @@ class _Linker:
         self._lift, self.find = lift, StepFinder()
         self._readings: dict[ov.Output, list[tuple[Mask | None, Term, Term | None]]] = {}  # mask, live, held
         self._links: dict[Term, Link] = {}  # by each new state before any mask
-        self._states: dict[Term, _State] = {}  # all that a next step may start from
+        self._states: dict[Term, _Start] = {}  # all that a next step may start from
         self._upstream: dict[ov.Output, frozenset[Chain]] = {}
 
     def read(self, output: ov.Output) -> None:
@@ -123,10 +123,10 @@ class _Linker:
         for mask, live, held in self._readings[output]:
             if found := self.find(live):
                 occurrence, state = found
-                self._use(occurrence, Use(output, state, mask, held, _layout_of(live, occurrence.new[state])))
+                self._use(occurrence, StateUse(output, state, mask, held, _layout_of(live, occurrence.new[state])))
                 return
 
-    def _use(self, occurrence: Occurrence, use: Use) -> None:
+    def _use(self, occurrence: Occurrence, use: StateUse) -> None:
         output, state, mask, held, layout = use
 
         def untransposed(item: Term) -> Term:
@@ -137,7 +137,7 @@ class _Linker:
             return
         link = self._link(occurrence, output.get_node().get_friendly_name())
         if held is None or self._is_same_state(held, occurrence.old[state]):
-            self._states[untransposed(self._lift(output))], held = _State(link, mask, state), None
+            self._states[untransposed(self._lift(output))], held = _Start(link, mask, state), None
         link.uses.append(use._replace(mask=mask, otherwise=held))
         self._upstream[output] = frozenset({link.chain}) | (self._chains_before(output) if mask else set())
 

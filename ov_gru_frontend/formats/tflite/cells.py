@@ -17,7 +17,7 @@ from .sequence_operators import SequenceOptions
 _EPSILON = 1e-8  # of the layer normalisation
 
 
-class Weights(NamedTuple):
+class GateWeights(NamedTuple):
     """The first five have one item for each gate, which for an LSTM are i, f, g and o. An absent one is None."""
 
     input: Sequence[Any]
@@ -29,14 +29,18 @@ class Weights(NamedTuple):
     projection_bias: Any = None
 
 
-def rnn(x: ov.Output, starts: Sequence[ov.Output], weights: Weights, options: SequenceOptions, name: str) -> ov.Node:
+def rnn(
+    x: ov.Output, starts: Sequence[ov.Output], weights: GateWeights, options: SequenceOptions, name: str
+) -> ov.Node:
     def step(frames: list[ov.Node], states: list[ov.Node], inside: Inside) -> list[ov.Node]:
         return [ACTIVATIONS[options.activation](frames[0] + _weighed(states[0], inside(weights.recurrent[0])))]
 
     return scan(step, [ops.add(_weighed(x, weights.input[0]), weights.bias[0]).output(0)], starts, name)
 
 
-def lstm(x: ov.Output, starts: Sequence[ov.Output], weights: Weights, options: SequenceOptions, name: str) -> ov.Node:
+def lstm(
+    x: ov.Output, starts: Sequence[ov.Output], weights: GateWeights, options: SequenceOptions, name: str
+) -> ov.Node:
     """Without weights of its own, the input gate is 1 - f. Where the gates are normalised, their bias comes after."""
     gates = range(1 if weights.input[0] is None else 0, 4)
     is_normalised, squash = weights.gain[1] is not None, ACTIVATIONS[options.activation]

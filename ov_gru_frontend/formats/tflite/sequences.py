@@ -19,7 +19,7 @@ from ...graph.scan import flipped, is_scan
 from ..frontends import MADE_FROM
 from ..source import OwnVariable
 from .activations import ACTIVATIONS
-from .cells import Weights, lstm, rnn
+from .cells import GateWeights, lstm, rnn
 from .flatbuffer import TensorType
 from .sequence_operators import STATE, SequenceOperator, Tensor
 
@@ -124,15 +124,15 @@ def _run(
     return flipped(loop.output(0)) if is_backward else loop.output(0)
 
 
-def _weights_of(direction: _Direction, operands: dict[int, ov.Output]) -> Weights:
+def _weights_of(direction: _Direction, operands: dict[int, ov.Output]) -> GateWeights:
     own: list[Any] = [*map(operands.get, direction.weights)]
     for gate, place in enumerate(direction.auxiliary):
         if place in operands:
             own[gate] = ops.concat([own[gate], operands[place]], 1).output(0)
     if len(direction.states) == 1:
-        return Weights(own[:1], own[1:2], own[2:])
+        return GateWeights(own[:1], own[1:2], own[2:])
     peepholes = [own[8], own[9], None, own[10]]
-    return Weights(own[:4], own[4:8], own[11:15], peepholes, [*map(operands.get, direction.gains)], *own[15:])
+    return GateWeights(own[:4], own[4:8], own[11:15], peepholes, [*map(operands.get, direction.gains)], *own[15:])
 
 
 def _root(value: ov.Output) -> ov.Node:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...graph.kinds import REDUCTIONS
 from ...terms.functions import ELEMENTWISE
-from .site import AxisMap, Rule, Site
+from .site import AxisMap, TimeRule, Site
 from .timing import OUT_OF_ORDER, REORDERED, Obstacle, Stream, Timing
 
 _OVER_TIME = "it works across time, so each result needs the whole sequence"
@@ -105,7 +105,7 @@ def _einsum(site: Site) -> Timing:
     return site.carried(*([result.index(label) if label in result else None for label in own] for own in labels))
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, TimeRule] = {
     **dict.fromkeys([*ELEMENTWISE, "Acos", "Asin", "Atan", "Cosh", "Sinh", "Tan"], _elementwise),
     **dict.fromkeys(["Acosh", "Asinh", "Atanh", "FakeConvert", "FakeQuantize", "Identity"], _elementwise),
     **dict.fromkeys(["BatchNormInference", "PRelu"], _by_channel),

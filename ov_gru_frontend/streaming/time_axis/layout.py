@@ -12,7 +12,7 @@ from ...terms.lift import type_name
 from ...terms.operations import Axes, Pick, Reverse, Slice
 from ...terms.pool import constant, variable
 from ...terms.term import Term
-from .site import Rule, Site
+from .site import TimeRule, Site
 from .timing import DEPENDS_ON_LENGTH, OUT_OF_ORDER, REORDERED, SOLE_FRAME, Frame, Obstacle, Stream, Timing
 
 _SKIPS = "it skips frames, and would begin counting anew in each chunk"
@@ -155,7 +155,7 @@ def _interpolate(site: Site) -> Timing:
     return replace(stream, inner=stream.inner * times, lead=stream.lead * times, tail=stream.tail * times)
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, TimeRule] = {
     **dict.fromkeys(["Reverse", "Slice", "Split", "Squeeze", "StridedSlice", "Transpose", "Unsqueeze"], _view),
     "VariadicSplit": _view,
     "Gather": _gather,

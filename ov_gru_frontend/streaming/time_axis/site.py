@@ -104,7 +104,7 @@ class Site:
         return bool((by_frame == by_frame[:, :1]).all())
 
 
-Rule = Callable[[Site], Timing | list[Timing]]  # a single timing holds for all of the node's outputs
+TimeRule = Callable[[Site], Timing | list[Timing]]  # a single timing holds for all of the node's outputs
 
 
 def _known(shape: Shape | None) -> Shape:

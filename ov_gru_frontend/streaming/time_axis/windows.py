@@ -7,7 +7,7 @@ So a causal convolution is no pattern, and anything may stand between the paddin
 from dataclasses import replace
 
 from ...graph.kinds import CONVOLUTIONS
-from .site import Rule, Site
+from .site import TimeRule, Site
 from .timing import SOLE_FRAME, Buffer, Obstacle, Stream, Timeless, Timing
 
 POOLS = frozenset({"AvgPool", "MaxPool"})
@@ -101,7 +101,7 @@ def _transposed(site: Site) -> Timing:
     return Stream(axis, inner=stream.inner * stride, tail=beyond, buffers=buffers)
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, TimeRule] = {
     **dict.fromkeys(CONVOLUTIONS | POOLS, _window),
     **dict.fromkeys(TRANSPOSED, _transposed),
     "Concat": _concat,
