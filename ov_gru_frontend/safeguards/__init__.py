@@ -1,7 +1,6 @@
 """Steers a model round the places where OpenVINO, or NNCF after it, would silently give a wrong number.
 
 No safeguard changes what the model means, and each finds nothing to do the second time. docs/safeguards.md lists them.
-Each runs either before OpenVINO's optimiser or after it, but for `keep_decisions_exact`.
 """
 
 import itertools
@@ -32,10 +31,19 @@ from . import (
     wide_integers,
 )
 
-# For what OpenVINO's optimiser gets wrong, or would spell so that the cure no longer sees it.
+# For the faults of OpenVINO's optimiser. Each device runs it again, on what the first run may have brought about, so
+# these both precede and follow it. The pooled bins of test_streaming_axes.py show as a false shuffle only after it.
+_AROUND_OPTIMISER = (
+    false_cells.hide_false_cells,
+    shapes.broadcast_conditions,
+    shapes.measure_empty_concats,
+    shapes.reshape_empty_transposes,
+    shuffles.hide_false_shuffles,
+    products.set_gated_keys_apart,
+)
+# For what the optimiser would fold wrongly, or spell so that the cure no longer sees it.
 _BEFORE_OPTIMISER = (
     number_types.refuse_missing_types,
-    false_cells.hide_false_cells,
     dilation.restore_dilations,
     loops.bypass_idle_loops,
     lists.refuse_ragged_lists,
@@ -46,13 +54,11 @@ _BEFORE_OPTIMISER = (
     products.widen_integer_products,
     draws.draw_afresh,
     backward_slices.slice_forwards,
-    shapes.broadcast_conditions,
-    shapes.measure_empty_concats,
-    shapes.reshape_empty_transposes,
-    shuffles.hide_false_shuffles,
+    *_AROUND_OPTIMISER,
 )
 # For what a device gets wrong. The optimiser may bring that about, or undo the cure.
 _AFTER_OPTIMISER = (
+    *_AROUND_OPTIMISER,
     number_types.refuse_wide_integers,
     lists.shape_new_lists,
     loops.copy_shifted_variables,
@@ -83,7 +89,6 @@ def guard_against_optimiser(model: ov.Model) -> None:
     with term_pool(), keeping_output_names(model):
         for graph, cure in itertools.product(all_graphs(model), _BEFORE_OPTIMISER):
             cure(graph)
-        products.set_gated_keys_apart(model)
         decisions.keep_decisions_exact(model)
 
 
