@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...graph.kinds import REDUCTIONS
 from ...terms.functions import ELEMENTWISE
-from .site import AxisMap, TimeRule, Site
+from .site import AxisMap, Site, TimeRule
 from .timing import OUT_OF_ORDER, REORDERED, Obstacle, Stream, Timing
 
 _OVER_TIME = "it works across time, so each result needs the whole sequence"

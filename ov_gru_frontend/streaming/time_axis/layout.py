@@ -12,7 +12,7 @@ from ...terms.lift import type_name
 from ...terms.operations import Axes, Pick, Reverse, Slice
 from ...terms.pool import constant, variable
 from ...terms.term import Term
-from .site import TimeRule, Site
+from .site import Site, TimeRule
 from .timing import DEPENDS_ON_LENGTH, OUT_OF_ORDER, REORDERED, SOLE_FRAME, Frame, Obstacle, Stream, Timing
 
 _SKIPS = "it skips frames, and would begin counting anew in each chunk"

@@ -7,7 +7,7 @@ So a causal convolution is no pattern, and anything may stand between the paddin
 from dataclasses import replace
 
 from ...graph.kinds import CONVOLUTIONS
-from .site import TimeRule, Site
+from .site import Site, TimeRule
 from .timing import SOLE_FRAME, Buffer, Obstacle, Stream, Timeless, Timing
 
 POOLS = frozenset({"AvgPool", "MaxPool"})
