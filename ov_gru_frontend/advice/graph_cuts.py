@@ -12,7 +12,7 @@ from ..formats.source import Untranslatable
 from ..formats.tensorflow.boundary import resolve, shapeless, wanted_tensors
 from ..formats.tensorflow.ends import FEEDERS, in_order, is_for_training
 from ..formats.tensorflow.failures import is_loop_part
-from ..formats.tensorflow.outline import CALLS, Outline, producer
+from ..formats.tensorflow.outline import CALLS, producer
 from ..formats.tensorflow.staging import StagedGraph
 from ..formats.tensorflow.translation import describe, translate
 from .likely_shapes import likely_shape
@@ -67,16 +67,9 @@ def _for_inference(staged: StagedGraph, selection: PortSelection) -> PortSelecti
 
 
 def _cut_around(staged: StagedGraph, selection: PortSelection, operations: set[str]) -> PortSelection:
-    boundary = resolve(staged, selection)
-    first, last = _ends_without(staged.outline, operations, wanted_tensors(staged, boundary), boundary.fed)
-    selection = _adding(staged, selection, (_first_with_rank(staged, tensor) for tensor in first))
-    return replace(selection, outputs=tuple(last)) if last else selection
-
-
-def _ends_without(
-    outline: Outline, operations: Iterable[str], outputs: list[str], fed: list[str]
-) -> tuple[list[str], list[str]]:
-    """The inputs and outputs that leave out the given operations, in front of the network and behind it."""
+    """With inputs and outputs that leave out the given operations, in front of the network and behind it."""
+    outline, boundary = staged.outline, resolve(staged, selection)
+    outputs, fed = wanted_tensors(staged, boundary), boundary.fed
     needed = outline.upstream(outputs, fed)
     obstacles = [node for node in outline.with_op(*operations) if node.name in needed]
     cells = outline.with_op(*RECURRENT_OPS, "Exit") or outline.with_op("Tanh")  # the latter where they are unrolled
@@ -99,7 +92,8 @@ def _ends_without(
         for tensor in node.inputs
         if producer(tensor) in in_front and tensor not in fed
     ]
-    return list(dict.fromkeys(first)), new_outputs if last else []
+    selection = _adding(staged, selection, (_first_with_rank(staged, tensor) for tensor in dict.fromkeys(first)))
+    return replace(selection, outputs=tuple(new_outputs)) if last else selection
 
 
 def _switched_off(staged: StagedGraph, selection: PortSelection) -> PortSelection:
