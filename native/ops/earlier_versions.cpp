@@ -1,7 +1,6 @@
 // The operations that earlier releases wrote, each read as a node of the current version. docs/operations.md has them.
 
 #include <openvino/core/attribute_visitor.hpp>
-#include <openvino/core/op_extension.hpp>
 #include <openvino/op/add.hpp>
 #include <openvino/op/concat.hpp>
 #include <openvino/op/constant.hpp>
@@ -18,8 +17,8 @@ namespace ov_gru {
 namespace {
 
 using namespace ov::op;
-using Node = std::shared_ptr<ov::Node>;
-using Read = Node(ov::OutputVector inputs, ov::AttributeVisitor& visitor);
+using NodePtr = std::shared_ptr<ov::Node>;
+using Read = NodePtr(ov::OutputVector inputs, ov::AttributeVisitor& visitor);
 
 template <typename Attribute = std::string>
 Attribute attribute(ov::AttributeVisitor& visitor, const char* name) {
@@ -28,8 +27,9 @@ Attribute attribute(ov::AttributeVisitor& visitor, const char* name) {
     return value;
 }
 
-Node integers(const ov::Shape& shape, const std::vector<int64_t>& values) {
-    return v0::Constant::create(ov::element::i64, shape, values);
+// Not i64: the CPU device leaves the types of an imported model as they are.
+NodePtr integers(const ov::Shape& shape, const std::vector<int64_t>& values) {
+    return v0::Constant::create(ov::element::i32, shape, values);
 }
 
 ov::OutputVector pieces(const ov::Output<ov::Node>& whole, int64_t axis, const std::vector<int64_t>& sizes) {
@@ -43,12 +43,12 @@ std::string form_of(ov::AttributeVisitor& visitor, const char* biases) {
 }
 
 // Its weights are [3H, H + 2]: R, and then two columns of biases.
-Node read_version_1(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+NodePtr read_version_1(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
     const auto& shape = inputs.at(1).get_shape();
     const int64_t hidden = shape.at(0) / 3;
     kernel::require(shape == ov::Shape{size_t(3 * hidden), size_t(hidden + 2)}, "weights of shape [3H,H+2]");
     const auto weights = pieces(inputs[1], 1, {hidden, 1, 1});
-    Node biases = std::make_shared<v1::Add>(weights[1], weights[2]);
+    NodePtr biases = std::make_shared<v1::Add>(weights[1], weights[2]);
     if (attribute(visitor, "reset") == "after") {  // r scales the candidate's second bias
         const auto apart = [=](const ov::Output<ov::Node>& column) { return pieces(column, 0, {2 * hidden, hidden}); };
         biases = std::make_shared<v0::Concat>(
@@ -72,7 +72,7 @@ Node read_version_1(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
 
 // The ports W, R and B hold the tensors of all layers, one after the other. Version 3 has a format, and with int8 the
 // scales follow the biases in B.
-Node read_program(ov::OutputVector inputs, ov::AttributeVisitor& visitor, const std::string& format) {
+NodePtr read_program(ov::OutputVector inputs, ov::AttributeVisitor& visitor, const std::string& format) {
     ProgramText text;
     visit_program(visitor, text);
     const bool has_scales = format == "int8";
@@ -105,46 +105,51 @@ Node read_program(ov::OutputVector inputs, ov::AttributeVisitor& visitor, const 
     return KernelOp::make<GRUKernel>(inputs, text);
 }
 
-Node read_version_2(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+NodePtr read_version_2(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
     return read_program(std::move(inputs), visitor, "");
 }
 
-Node read_version_3(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+NodePtr read_version_3(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
     const auto format = attribute(visitor, "weight_format");
     kernel::require(!format.empty(), "a weight_format");
     return read_program(std::move(inputs), visitor, format);
 }
 
-Node read_sequence(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
+NodePtr read_sequence(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
     kernel::require(inputs.size() == 6, "6 inputs");
     return kernel_for_sequence(form_of(visitor, "w2"), attribute(visitor, "direction"), inputs);
 }
 
-class Reader : public ov::BaseOpExtension {
+// Stands in while a node is read, and is cloned as the node of the current version that it means.
+template <Read* ReadAs>
+class Earlier : public Op {
 public:
-    Reader(const char* name, const char* version, Read* read) : type_(name, version), read_(read) {}
-
-    const ov::DiscreteTypeInfo& get_type_info() const override { return type_; }
-    std::vector<ov::Extension::Ptr> get_attached_extensions() const override { return {}; }
-
-    ov::OutputVector create(const ov::OutputVector& inputs, ov::AttributeVisitor& visitor) const override try {
-        return read_(inputs, visitor)->outputs();
+    bool visit_attributes(ov::AttributeVisitor& visitor) override try {
+        return bool(current_ = ReadAs(input_values(), visitor));
     } catch (const std::logic_error& problem) {
-        OPENVINO_THROW(type_.name, " of version ", type_.version_id, " is damaged: ", problem.what());
+        OPENVINO_THROW(get_type_name(), " of version ", get_type_info().version_id, " is damaged: ", problem.what());
     }
 
+    NodePtr clone_with_new_inputs(const ov::OutputVector&) const override { return current_; }
+
 private:
-    const ov::DiscreteTypeInfo type_;
-    Read* const read_;
+    NodePtr current_;
 };
+
+// clang-format off
+struct Kernel1 : Earlier<read_version_1> { OPENVINO_OP("GRUKernel", "ov_gru_1"); };
+struct Kernel2 : Earlier<read_version_2> { OPENVINO_OP("GRUKernel", "ov_gru_2"); };
+struct Kernel3 : Earlier<read_version_3> { OPENVINO_OP("GRUKernel", "ov_gru_3"); };
+struct Sequence2 : Earlier<read_sequence> { OPENVINO_OP("GRUSequenceKernel", "ov_gru_2"); };
+// clang-format on
 
 }  // namespace
 
-std::vector<ov::Extension::Ptr> readers_of_earlier_versions() {
-    return {std::make_shared<Reader>("GRUKernel", "ov_gru_1", read_version_1),
-            std::make_shared<Reader>("GRUKernel", "ov_gru_2", read_version_2),
-            std::make_shared<Reader>("GRUKernel", "ov_gru_3", read_version_3),
-            std::make_shared<Reader>("GRUSequenceKernel", "ov_gru_2", read_sequence)};
+// An extension's node would not be cloned, so these are in the table of operation sets alone.
+void enter_earlier_versions() {
+    enter_operation_set<Kernel1>();
+    enter_operation_set<Kernel2, Sequence2>();
+    enter_operation_set<Kernel3>();
 }
 
 }  // namespace ov_gru

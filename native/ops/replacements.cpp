@@ -28,7 +28,9 @@ std::string cell_of(const Standard& node, std::string kind) {
         kind = gru_of(node.get_linear_before_reset() ? "after" : "before");
     }
     for (size_t index = 0; index < node.get_activations().size(); ++index) {
-        kind += std::string(" ") + "fgs"[index % 3] + "=" + node.get_activations()[index];
+        const auto& name = node.get_activations()[index];  // OpenVINO's three take no alpha, as others from ONNX may
+        const bool is_standard = name == "sigmoid" || name == "tanh" || name == "relu";
+        kind += std::string(" ") + "fgs"[index % 3] + "=" + (is_standard ? name : "unspecified");
     }
     return node.get_clip() == 0 || node.get_clip() >= kIdleClip ? kind : kind + " clips_gates=yes";
 }

@@ -12,6 +12,7 @@ from ..cells.table import BY_SEQUENCE_OPERATION
 from ..errors import Refusal
 from ..graph.build import squeeze
 from ..graph.uses import users_of
+from ..sequences.build import ACTIVATIONS
 from ..sequences.lengths import clip_of, has_real_lengths
 from ..sequences.live_steps import LiveSteps
 from ..terms.evaluate import uniform, value
@@ -46,13 +47,13 @@ def read_sequence(node: ov.Node, lift: Lifter) -> SequenceNode:
     family, (_, *starts, lengths, w, r, b) = BY_SEQUENCE_OPERATION[operation], node.input_values()
     if clip := clip_of(node):
         raise Refusal(f"it stays as it is, as it clips its gates to ±{clip:g}")
-    known, names = {activation.value: activation for activation in Activation}, attributes["activations"]
-    if not known.keys() >= set(names) or len(names) < family.activation_count:
+    names = attributes["activations"]
+    if not ACTIVATIONS.issuperset(names) or len(names) < family.activation_count:
         raise Refusal(f"it stays as it is, as its activations are unknown: {', '.join(names)}")
     if not all(lift(source).is_constant for source in (w, r, b)):
         raise Refusal("it stays as it is, as its weights are not constant; freeze them")
 
-    activations = tuple(known[name] for name in names[: family.activation_count])
+    activations = tuple(map(Activation, names[: family.activation_count]))
     ws, rs, bs = (value(lift(source)).astype(np.float32, copy=False) for source in (w, r, b))
     cells = [family.unpacked(*weights, activations) for weights in zip(ws, rs, bs, strict=True)]
     return SequenceNode(

@@ -37,6 +37,6 @@ def raise_loop(loop: ov.Node, splicer: Splicer, *, gated: bool) -> list[Finding]
         finding = Finding.of(culprit, "loop", reason=reason)
         return [replace(finding, name=name, gru_like=any(found.cell.is_gru for found in recurrences))]
     runs = [run for run in solved.runs if run in splicer.raised]
-    for run in runs if solved.repeats_outputs else ():
-        context.beside_states[splicer.raised[run]] = "its masked steps repeat an output that is not its state"
+    if solved.beside_states:
+        context.beside_states.update({splicer.raised[run]: solved.beside_states for run in runs})
     return [Finding.of(found, "loop", fused_into=context.operation_for(found)) for found in map(recurrence_of, runs)]

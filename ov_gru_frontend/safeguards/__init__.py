@@ -98,9 +98,10 @@ def guard_against_devices(model: ov.Model) -> None:
         for graph, cure in itertools.product(all_graphs(model), _AFTER_OPTIMISER):
             cure(graph)
         wide_integers.keep_integers_exact(model)
-        for graph in list(all_graphs(model)):  # only now, as other cures add casts and their readers
+        for graph in list(all_graphs(model)):  # only now, as other cures add casts, their readers and slices
             arm_layers.set_truncations_apart(graph)
             arm_layers.put_casts_first(graph)
+            number_types.keep_ends_through_the_cache(graph)
         products.set_reset_products_apart(model)
         products.transpose_left_weights(model)
         products.keep_floats_unrounded(model)

@@ -2,10 +2,13 @@
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind
+from ..graph.kinds import SLICES
 from ..graph.names import plain_name
+from ..graph.uses import uses_of
 
 # Elsewhere such an integer is a bound that stands for "no end".
 _ARITHMETIC = frozenset({"Add", "BitwiseAnd", "BitwiseXor", "Divide", "FloorMod", "Mod", "Multiply", "Subtract"})
@@ -26,6 +29,23 @@ def refuse_wide_integers(graph: ov.Model) -> None:
         if node not in from_shapes:
             for value in node.input_values():
                 check_fits_32_bits(value, repr(plain_name(node)))
+
+
+def keep_ends_through_the_cache(graph: ov.Model) -> None:
+    """The CPU device clips a stored i64 to 32 bits, but cuts it off when CACHE_MODE=OPTIMIZE_SIZE loads it again.
+
+    "No end" then becomes 0 or -1. So a slice gets it in i32, and any other reader as a value that is computed.
+    """
+    for constant in nodes_of_kind(graph, "Constant"):
+        if constant.get_element_type() != ov.Type.i64:
+            continue
+        numbers, limits = constant.get_data(), np.iinfo(np.int32)
+        clipped = numbers.clip(limits.min, limits.max).astype(np.int32)
+        for node, operand in uses_of(constant.output(0)) if (clipped != numbers).any() else ():
+            if node.get_type_name() in SLICES and operand > 0:
+                node.input(operand).replace_source_output(ops.constant(clipped).output(0))
+            elif set(node.input_values()) != {constant.output(0)} or node.get_type_name() != "Maximum":
+                node.input(operand).replace_source_output(ops.maximum(constant, constant).output(0))
 
 
 def check_fits_32_bits(value: ov.Output, owner: str) -> None:

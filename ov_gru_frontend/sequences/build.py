@@ -18,6 +18,7 @@ from ..openvino_glue.nodes import create_node
 from .live_steps import LiveSteps
 
 Starts = Sequence[ov.Output | None]  # [N, H] for each state of the cell; None is zeros
+ACTIVATIONS = frozenset({"sigmoid", "tanh", "relu"})  # all that OpenVINO specifies for these operations
 HOLD = 16384.0  # saturates a sigmoid whatever a bounded state adds to it, and is exact in f16 and bf16
 _ON_THE_PRIMITIVE = {"GRUSequence": ["sigmoid", "tanh"], "LSTMSequence": ["sigmoid", "tanh", "tanh"]}
 

@@ -19,10 +19,10 @@ from ..graph.names import plain_name
 from ..graph.scan import Inside, flipped, scan
 from ..terms.lift import Lifter
 from ..terms.pool import term_pool
+from .build import ACTIVATIONS
 from .lengths import as_mask, clip_of, has_real_lengths, replace_outputs
 
 Squash = Callable[[Any], Any]
-_RUNNABLE = {"sigmoid", "tanh", "relu"}
 _COUNTS = {"RNNSequence": 1, "GRUSequence": 2, "LSTMSequence": 3}  # activations in each direction
 
 
@@ -75,7 +75,7 @@ def spell_out_sequences(model: ov.Model) -> bool:
 def _is_misread(node: ov.Node) -> bool:
     names, count = node.get_attributes()["activations"], _COUNTS[node.get_type_name()]
     differs = node.get_attributes()["direction"] == "bidirectional" and names[count:] not in ([], names[:count])
-    return _ACTIVATIONS.keys() >= {*names} and len(names) >= count and (differs or not _RUNNABLE.issuperset(names))
+    return _ACTIVATIONS.keys() >= {*names} and len(names) >= count and (differs or not ACTIVATIONS.issuperset(names))
 
 
 def _spell_out(node: ov.Node, lift: Lifter) -> None:

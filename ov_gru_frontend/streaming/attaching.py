@@ -14,6 +14,7 @@ from ..openvino_glue.marks import allow_folding
 from ..openvino_glue.origins import drop_label
 from ..report import Finding
 from ..safeguards.dilation import restore_dilations
+from ..terms.operations import Reverse
 from ..terms.pool import term_pool
 from ..terms.term import FLOAT_TYPES, Term
 from .buffers import add_buffer
@@ -66,7 +67,8 @@ def _check_views(views: dict[ov.Node, Term]) -> Iterator[str]:
         sizes = term.static_shape[:-1] if term.dtype in FLOAT_TYPES and not term.is_constant else ()
         if node.get_type_name() in SLICES and 0 in sizes:
             yield layer_name(node)
-        if node.get_type_name() not in SLICES and sizes[node.get_attributes()["seq_axis"] :][:1] == (1,):
+        turned = term.op.axis if isinstance(term.op, Reverse) else len(sizes)
+        if sizes[turned if node.get_type_name() in SLICES else node.get_attributes()["seq_axis"] :][:1] == (1,):
             raise NotStreamable(layer_name(node), OUT_OF_ORDER)
 
 

@@ -13,12 +13,9 @@ from ..errors import Refusal
 from ..graph.build import unsqueeze, zeros_for
 from ..openvino_glue.nodes import create_node
 from ..sequences import build
-from ..sequences.build import HOLD, Results, SequenceOperation
+from ..sequences.build import ACTIVATIONS, HOLD, Results, SequenceOperation
 from .target import Target
 from .weights import converted, made_once
-
-_BOUNDED = {"sigmoid", "tanh"}
-_ACTIVATIONS = {*_BOUNDED, "relu"}
 
 
 class DirectionGroup(NamedTuple):
@@ -39,7 +36,7 @@ class StandardTarget(Target):
             raise Refusal(f'it is {recurrence.cell.noun}{objection}; target="kernel" (--target kernel) runs it')
 
     def gains_on(self, kind: str, activations: Set[str]) -> bool:
-        return activations <= (_BOUNDED if kind == "LSTM" else _ACTIVATIONS)
+        return activations <= (ACTIVATIONS - {"relu"} if kind == "LSTM" else ACTIVATIONS)
 
     def lower(self, group: DirectionGroup) -> Sequence[Results]:
         """The results of each direction."""
@@ -64,7 +61,7 @@ def _objection(recurrence: Recurrence[Any], all_finals: bool, all_steps: bool) -
     if cell.peculiarity:
         return f" that {cell.peculiarity}, which {operation} cannot express"
     for activation in cell.activations:
-        if activation.value not in _ACTIVATIONS:
+        if activation.value not in ACTIVATIONS:
             return f", but {operation} has no {activation.value} activation"
     if all_steps and cell.states[1:]:
         return f" whose state {cell.states[1]} is used at every step, and {operation} gives only the last"

@@ -95,7 +95,7 @@ def with_a_head(seed=0):
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
 def test_quantised_ir_is_recognised(target, monkeypatch):
-    monkeypatch.setattr("ov_gru_frontend.fusion.layers.MOST_DENSE_WEIGHTS", 0)  # as with a large head
+    monkeypatch.setattr("ov_gru_frontend.layers.dense._MOST_WEIGHTS", 0)  # as with a large head
     data = {"x:0": noise(1, 9, 5)}
     calibration = nncf.Dataset([data])
     own, other = (

@@ -35,7 +35,8 @@ def feed(kind, batch, steps):
 
 
 def assert_fused(model, kind):
-    assert (kinds(model).count(f"{kind}Sequence"), kinds(model).count("Loop")) == (1, 0)
+    found = kinds(model)
+    assert (found.count(f"{kind}Sequence") + found.count("GRUKernel"), found.count("Loop")) == (1, 0)
 
 
 @each_kind

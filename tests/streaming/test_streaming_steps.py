@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from user_models import assert_close, gru_loop, noise, request_for
 
 from ov_gru_frontend import Error, convert_model
@@ -125,6 +126,25 @@ def test_the_kernel_streams_every_steps_c(network):
     chunks = [request.infer(chunk)[0] for chunk in np.split(X, 2, axis=1)]
     assert len(request.query_state()) == 2
     assert_close(np.concatenate(chunks, 1), network(tf.constant(X)).numpy())
+
+
+def with_the_step_before(x):
+    def step(carried, frame):
+        h, c = lstm(frame, *carried[:2])
+        return h, c, h - carried[0]
+
+    return tf.transpose(tf.scan(step, tf.transpose(x, [1, 0, 2]), (zeros(x),) * 3)[2], [1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("network", "reason"), [(with_the_step_before, "from before its step"), (lambda x: scanned(x)[:, ::-1], "backward")]
+)
+def test_what_an_export_at_one_frame_still_shows(network, reason):
+    frozen = convert_variables_to_constants_v2(
+        tf.function(network, autograph=False).get_concrete_function(tf.TensorSpec([BATCH, 1, WIDTH])), False
+    )
+    with pytest.raises(Error, match=reason):
+        convert_model(frozen.graph.as_graph_def(), stateful=True, target="kernel")
 
 
 @pytest.mark.parametrize("name", HINDRANCES)

@@ -35,9 +35,9 @@ def unpacked(name, folder):
     return folder / f"{stem}.xml"
 
 
-def assert_as_recorded(model, path, **config):
+def assert_as_recorded(model, path):
     with np.load(path.with_suffix(".npz")) as recorded:
-        results = compiled(model, **config)({name: recorded[name] for name in ("x", "start")})
+        results = model({name: recorded[name] for name in ("x", "start")})
         assert_close(results, [recorded[name] for name in recorded if name.startswith("arr_")])
 
 
@@ -47,10 +47,25 @@ def test_stored_files_give_what_their_release_gave(name, tmp_path):
     assert {" ".join(pair) for pair in re.findall(r'type="(\w+)" version="(ov_gru_\d)"', path.read_text())} == {
         STORED[name]
     }
-    for model in (core("kernel").read_model(path), reloaded(core().read_model(path), tmp_path), convert_model(path)):
-        assert_as_recorded(model, path)
+    for model in (
+        core("kernel").read_model(path),
+        ov.Core().read_model(path),
+        reloaded(core().read_model(path), tmp_path),
+        convert_model(path),
+    ):
+        assert_as_recorded(compiled(model), path)
     for _ in range(2):
-        assert_as_recorded(path, path, CACHE_DIR=str(tmp_path / "cache"), CACHE_MODE="OPTIMIZE_SIZE")
+        assert_as_recorded(compiled(path, CACHE_DIR=str(tmp_path / "cache"), CACHE_MODE="OPTIMIZE_SIZE"), path)
+
+
+@pytest.mark.parametrize("name", ["0.1.0/f32", "0.2.0/int8"])
+def test_the_readers_add_no_i64(name, tmp_path):
+    """The CPU device could not import a model that an earlier release has compiled and exported."""
+    path = unpacked(name, tmp_path)
+    constants = (node for node in core().read_model(path).get_ops() if node.get_type_name() == "Constant")
+    assert sum(node.get_element_type() == ov.Type.i64 for node in constants) == path.read_text().count(
+        'element_type="i64" shape'
+    )
 
 
 @pytest.mark.parametrize(

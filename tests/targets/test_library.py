@@ -9,6 +9,7 @@ from cases import (
     assert_close,
     assert_refused_once_damaged,
     compiled,
+    core,
     each_standard_kind,
     lowered,
     operations,
@@ -67,6 +68,12 @@ def test_what_the_kernel_cannot_compute_stays(kind, options, tmp_path):
     model = read(sequence_model(kind=kind, **options), tmp_path)
     assert kinds(model) == [Case(kind=kind).cell.sequence_operation]
     assert_close(results(model), results(sequence_model(kind=kind, **options)), tolerance=0)
+
+
+def test_an_activation_that_may_have_an_alpha_stays(tmp_path):
+    ov.save_model(sequence_model(kind="rnn", activations=["relu"], activations_alpha=[0.3]), xml := tmp_path / "m.xml")
+    xml.write_text(xml.read_text().replace('"relu"', '"elu"'))  # as stock OpenVINO saves it from ONNX
+    assert kinds(core("kernel").read_model(xml)) == ["RNNSequence"]
 
 
 def test_the_other_library_changes_nothing(tmp_path):

@@ -18,7 +18,7 @@ from .trip_count import count_trips
 class SolvedLoop(NamedTuple):
     runs: list[Term]
     outputs: dict[ov.Output, Term]  # those that are used
-    repeats_outputs: bool  # whether masked steps repeat a value that is no state
+    beside_states: str | None  # why its states alone would not resume it
 
 
 class LoopReading:
@@ -36,7 +36,7 @@ class LoopReading:
         if not solver.runs:
             raise Refusal("no output of the loop depends on a recurrent state")
         outputs = {output.output: solver.after_loop(output) for output in self._outputs}
-        return SolvedLoop(solver.runs, outputs, solver.repeats_outputs)
+        return SolvedLoop(solver.runs, outputs, solver.beside_states())
 
     def holds_a_gru(self) -> bool:
         """Or a near miss of one."""

@@ -35,7 +35,7 @@ class Solver:
     def __init__(self, name: str, body: Body, real_trips: Trips, trips: Trips) -> None:
         """`trips` may add iterations that change nothing but counters."""
         self.runs: list[Term] = []
-        self.repeats_outputs = False  # whether masked steps repeat a value that is no state
+        self._repeats_outputs = False
         self._name, self._body, self._real_trips, self._trips = name, body, real_trips, trips
         self._vectorise = Vectoriser(body, trips)
         self._solved: dict[Term, _Solved] = {}  # by the value in the next iteration
@@ -47,6 +47,14 @@ class Solver:
             raise unknown_rank()
         if len(group) > 1 or not self._solve_if_no_state(group[0]):
             self._solve_cell(match_group(group))
+
+    def beside_states(self) -> str | None:
+        """What else goes from step to step in all that was solved, and can no longer be seen outside the loop."""
+        if self._repeats_outputs:
+            return "its masked steps repeat an output that is not its state"
+        if self._trips.count.static == 1 and any(each.variable in self._vectorise.read for each in self._body.carried):
+            return "it also uses a value from before its step, which an export at one frame has made its start"
+        return None
 
     def _solve_if_no_state(self, carried: Carried) -> bool:
         current, following = carried.variable, carried.following
@@ -108,7 +116,7 @@ class Solver:
         cell = self._cells.get((cases.mask, cases.live))
         if cell and _same_start(cell.initial, carried.initial):
             return cell
-        self.repeats_outputs = True
+        self._repeats_outputs = True
         live = self._vectorise(self._vectorise.under(cases.mask, cases.live))
         flags = self._vectorise(cases.mask.rows)
         values = repeated(live, flags, cases.mask.axis, carried.initial, held=cell and cell.values)

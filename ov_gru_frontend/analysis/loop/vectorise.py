@@ -44,9 +44,11 @@ class Vectoriser:
         self._known: dict[Term, Term] = {}
         self._substitutes: dict[Mask, dict[Term, Term]] = {}
         self._masked: dict[Term, Term] = {}
+        self.read: set[Term] = set()  # whose values were needed
 
     def __call__(self, term: Term) -> Term:
         for pending in post_order(term, self._missing):
+            self.read.add(pending)
             if pending not in self._known:
                 self._known[pending] = self._of_all_steps(pending)
         return self._spread(self._known[term])
