@@ -51,6 +51,10 @@ def set_apart(value: ov.Output) -> ov.Output:
     return larger(value, value).output(0)
 
 
+def sets_apart(node: ov.Node) -> bool:
+    return node.get_type_name() in ("LogicalOr", "Maximum") and len(set(node.input_values())) == 1
+
+
 def tied(value: ov.Output, others: list[ov.Output]) -> ov.Output:
     """`value` unchanged, as `Select(any(others), value, value)`, so that whoever needs it needs the others too."""
     # The CPU device cannot compile a cast to boolean that directly follows a node with several outputs.

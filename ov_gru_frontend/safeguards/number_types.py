@@ -6,6 +6,7 @@ import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind
+from ..graph.editing import set_apart, sets_apart
 from ..graph.kinds import SLICES
 from ..graph.names import plain_name
 from ..graph.uses import uses_of
@@ -44,8 +45,8 @@ def keep_ends_through_the_cache(graph: ov.Model) -> None:
         for node, operand in uses_of(constant.output(0)) if (clipped != numbers).any() else ():
             if node.get_type_name() in SLICES and operand > 0:
                 node.input(operand).replace_source_output(ops.constant(clipped).output(0))
-            elif set(node.input_values()) != {constant.output(0)} or node.get_type_name() != "Maximum":
-                node.input(operand).replace_source_output(ops.maximum(constant, constant).output(0))
+            elif not sets_apart(node):
+                node.input(operand).replace_source_output(set_apart(constant.output(0)))
 
 
 def check_fits_32_bits(value: ov.Output, owner: str) -> None:

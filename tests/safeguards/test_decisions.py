@@ -114,11 +114,13 @@ def converted_lookup(compute_ids):
     return convert_model(ov.Model([ops.matmul(rows, weights(WIDTH, 3), False, False)], [x]))
 
 
-def test_a_sum_is_seen_before_the_optimiser_folds_a_scale_into_it():
-    ones = np.ones((1, 1, 2), np.float32)
-    model = converted_lookup(lambda x: ops.multiply(ops.convolution(x, ones, [1], [0], [0], [1]), np.float32(0.1)))
-    assert "Multiply" not in kinds(model)
-    assert "Select" in kinds(model)
+def test_the_optimiser_folds_no_scale_into_a_sum(tmp_path):
+    x, digits = ops.parameter([1, 2, 50]), np.random.default_rng(0).integers(0, 90, (1, 2, 50))
+    total = ops.convolution(x, np.float32([[[1], [1001]]]), [1], [0], [0], [1])
+    third = ops.convert(ops.add(ops.multiply(total, np.float32(1 / 3)), np.float32(0.1)), "i32")
+    ov.save_model(convert_model(ov.Model([third], [x])), tmp_path / "model.xml", compress_to_fp16=True)
+    actual = ov.Core().compile_model(tmp_path / "model.xml", "CPU")(digits.astype(np.float32))[0]
+    np.testing.assert_array_equal(actual.ravel(), (digits[0, 0] + 1001 * digits[0, 1]) // 3)
 
 
 def test_the_nodes_that_the_optimiser_puts_in_are_marked():
