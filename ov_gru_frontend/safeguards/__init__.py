@@ -83,8 +83,8 @@ _AFTER_OPTIMISER = (
 def guard_against_optimiser(model: ov.Model) -> None:
     """Also where none follows, as each device runs it. Raises Error where there is no cure.
 
-    The optimiser would fold a scale into whole weights, which then look trained, so decisions are kept here. It drops the
-    marks of the nodes that it replaces, so they are kept again after it. test_decisions.py shows both.
+    The optimiser would fold a scale into whole weights, which then look trained, so decisions are kept here. It drops
+    the marks of the nodes that it replaces, so they are kept again after it. test_decisions.py shows both.
     """
     with term_pool(), keeping_output_names(model):
         for graph, cure in itertools.product(all_graphs(model), _BEFORE_OPTIMISER):

@@ -10,12 +10,14 @@ from ..graph.bodies import all_nodes, bodies_of, nodes_of_kind
 from ..graph.editing import keeping_output_names
 from ..graph.kinds import KERNELS, LOOPS, SLICES
 from ..graph.names import loop_name
+from ..graph.walk import post_order
 from ..openvino_glue.marks import allow_folding
 from ..openvino_glue.origins import drop_label
 from ..report import Finding
 from ..safeguards.dilation import restore_dilations
+from ..terms.lift import Lifter
 from ..terms.operations import Reverse
-from ..terms.pool import term_pool
+from ..terms.pool import term_pool, variable
 from ..terms.term import FLOAT_TYPES, Term
 from .buffers import add_buffer
 from .layers import layer_name
@@ -67,9 +69,19 @@ def _check_views(views: dict[ov.Node, Term]) -> Iterator[str]:
         sizes = term.static_shape[:-1] if term.dtype in FLOAT_TYPES and not term.is_constant else ()
         if node.get_type_name() in SLICES and 0 in sizes:
             yield layer_name(node)
-        turned = term.op.axis if isinstance(term.op, Reverse) else len(sizes)
-        if sizes[turned if node.get_type_name() in SLICES else node.get_attributes()["seq_axis"] :][:1] == (1,):
+        if 1 in sizes and any(sizes[axis : axis + 1] == (1,) for axis in _turned_axes(node)):
             raise NotStreamable(layer_name(node), OUT_OF_ORDER)
+
+
+def _turned_axes(node: ov.Node) -> list[int]:
+    """Of its result. A slice is read over open sizes, as reversing one position leaves no trace."""
+    if node.get_type_name() not in SLICES:
+        return [node.get_attributes()["seq_axis"]]
+    rank, lift = node.get_input_partial_shape(0).rank, Lifter()
+    lift.note(node.input_value(0), variable("f32", [None] * rank.get_length() if rank.is_static else None))
+    whole = lift(node.output(0))
+    turned = [term.shape[term.op.axis] for term in post_order(whole, Term.operands) if isinstance(term.op, Reverse)]
+    return [axis for axis, size in enumerate(whole.shape) if size in turned]
 
 
 def _follow_time(model: ov.Model) -> Course:

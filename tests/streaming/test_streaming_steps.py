@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from user_models import assert_close, gru_loop, noise, request_for
 
 from ov_gru_frontend import Error, convert_model
@@ -140,11 +139,9 @@ def with_the_step_before(x):
     ("network", "reason"), [(with_the_step_before, "from before its step"), (lambda x: scanned(x)[:, ::-1], "backward")]
 )
 def test_what_an_export_at_one_frame_still_shows(network, reason):
-    frozen = convert_variables_to_constants_v2(
-        tf.function(network, autograph=False).get_concrete_function(tf.TensorSpec([BATCH, 1, WIDTH])), False
-    )
+    function = tf.function(network, [tf.TensorSpec([BATCH, 1, WIDTH])], autograph=False)
     with pytest.raises(Error, match=reason):
-        convert_model(frozen.graph.as_graph_def(), stateful=True, target="kernel")
+        convert_model(function, stateful=True, target="kernel")
 
 
 @pytest.mark.parametrize("name", HINDRANCES)
