@@ -60,11 +60,10 @@ target_compile_definitions(plugin PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API
   "OV_GRU_TENSORFLOW_FRONTEND=\"$<TARGET_SONAME_FILE_NAME:openvino::frontend::tensorflow>\"")
 target_link_libraries(plugin PUBLIC kernel openvino::runtime Threads::Threads ${CMAKE_DL_LIBS})
 
-# Each is whole, so that a service needs to copy only one. The remaining arguments are its notes.
-function(add_extension_library name)
-  string(JOIN | notes kPluginLoaded ${ARGN})
+# Each is whole, so that a service needs to copy only one.
+function(add_extension_library name target weight_format)
   add_library(${name} MODULE native/target.cpp)
-  target_compile_definitions(${name} PRIVATE "OV_GRU_LIBRARY_NOTES=${notes}")
+  target_compile_definitions(${name} PRIVATE "OV_GRU_LIBRARY=\"${target} ${weight_format}\"")
   target_link_libraries(${name} PRIVATE plugin)
   # Python and OpenVINO keep pointers into the library after a Core has let go of it.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete)
@@ -73,12 +72,12 @@ function(add_extension_library name)
   install(TARGETS ${name} LIBRARY DESTINATION ov_gru_frontend/lib)
 endfunction()
 
-add_extension_library(ov_gru_frontend)
-add_extension_library(ov_gru_frontend_f16 kF16Weights)
-add_extension_library(ov_gru_kernel kKernelTarget)
-add_extension_library(ov_gru_kernel_f16 kKernelTarget kF16Weights)
-add_extension_library(ov_gru_kernel_bf16 kKernelTarget kBf16Weights)
-add_extension_library(ov_gru_kernel_int8 kKernelTarget kInt8Weights)
+add_extension_library(ov_gru_frontend standard f32)
+add_extension_library(ov_gru_frontend_f16 standard f16)
+add_extension_library(ov_gru_kernel kernel f32)
+foreach(weight_format f16 bf16 int8)
+  add_extension_library(ov_gru_kernel_${weight_format} kernel ${weight_format})
+endforeach()
 
 file(WRITE "${PROJECT_BINARY_DIR}/openvino_version.txt" "${OpenVINO_VERSION}\n")
 install(FILES "${PROJECT_BINARY_DIR}/openvino_version.txt" DESTINATION ov_gru_frontend/lib)

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "stock_translator.hpp"
-#include "target.hpp"
 #include "translators/common.hpp"
 
 namespace ov_gru {
@@ -18,7 +17,7 @@ thread_local bool watched = false;
 
 tf::CreatorFunctionNamedAndIndexed noting(tf::CreatorFunctionNamedAndIndexed translate) {
     return [translate = std::move(translate)](const tf::NodeContext& node) {
-        notes |= library_notes;
+        notes |= kTranslated;
         return translate(node);
     };
 }

@@ -9,17 +9,9 @@
 
 namespace ov_gru {
 
-// Bit flags, mirrored by Note in openvino_glue/interception.py.
-enum Note : unsigned {
-    kPluginLoaded = 1,
-    kWriteDropped = 2,
-    kKernelTarget = 4,
-    kF16Weights = 8,
-    kBf16Weights = 16,
-    kInt8Weights = 32,
-};
+enum Note : unsigned { kTranslated = 1, kWriteDropped = 2 };  // bit flags
 
-// `translate`, which also leaves the library's own notes when it runs.
+// `translate`, which also leaves kTranslated when it runs.
 ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed noting(
     ov::frontend::tensorflow::CreatorFunctionNamedAndIndexed translate);
 

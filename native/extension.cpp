@@ -66,7 +66,7 @@ std::vector<ov::Extension::Ptr> extensions() {
     }
     const auto add = [&](const auto& more) { all.insert(all.end(), more.begin(), more.end()); };
     add(ov_gru::kernel_operations());
-    if (ov_gru::library_notes & ov_gru::kKernelTarget) {
+    if (ov_gru::library.rfind("kernel", 0) == 0) {
         add(ov_gru::kernel_replacements());
     }
     return all;

@@ -32,9 +32,9 @@ except Exception as error:
             f"this Python cannot import the plugin ({error}). Install ov-gru-frontend beside OpenVINO."
         ) from None
 else:
-    install(take_notes, library_notes)
+    install(take_notes, library)
 """, {"take_notes": )py" +
-           address + ", 'library_notes': " + std::to_string(library_notes) + "})";
+           address + ", 'library': '" + std::string(library) + "'})";
 }
 
 }  // namespace

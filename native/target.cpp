@@ -1,5 +1,3 @@
 #include "target.hpp"
 
-#include "conversion_notes.hpp"
-
-const unsigned ov_gru::library_notes = OV_GRU_LIBRARY_NOTES;
+const std::string_view ov_gru::library = OV_GRU_LIBRARY;

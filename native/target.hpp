@@ -2,9 +2,11 @@
 
 #pragma once
 
+#include <string_view>
+
 namespace ov_gru {
 
-// kPluginLoaded, and the notes for the target and the weight format that this library converts to.
-extern const unsigned library_notes;
+// The target and the weight format that this library converts to, such as "kernel int8".
+extern const std::string_view library;
 
 }  // namespace ov_gru

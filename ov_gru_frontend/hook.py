@@ -18,7 +18,7 @@ from .formats.source import Translation
 from .formats.tensorflow.ovc_input import translate_graph
 from .formats.tflite.source import TfliteFile
 from .openvino_glue import interception
-from .openvino_glue.interception import Converted, Hook, Loaded, Note, Prepared
+from .openvino_glue.interception import Converted, Hook, Loaded, Notes, Prepared
 from .stages import Stages
 from .targets.table import find_target
 
@@ -26,11 +26,10 @@ if TYPE_CHECKING:  # the hook must load, and tell of that, in an OpenVINO that l
     from openvino.frontend import FrontEnd
 
 _FILES: dict[str, Callable[[Path], ModelFile]] = {TfliteFile.frontend: TfliteFile, OnnxFile.frontend: OnnxFile}
-_FORMATS = {Note.F16_WEIGHTS: "f16", Note.BF16_WEIGHTS: "bf16", Note.INT8_WEIGHTS: "int8"}
 
 
-def install(take_notes_address: int, library_notes: int = 0) -> None:
-    interception.install(take_notes_address, Note(library_notes), Hook(_prepare, _convert, _translated))
+def install(take_notes_address: int, library: str) -> None:
+    interception.install(take_notes_address, library, Hook(_prepare, _convert, _translated))
 
 
 def _prepare(frontend: "FrontEnd", source: Any) -> Prepared | None:
@@ -48,22 +47,21 @@ def _convert(loaded: Loaded, translate: Callable[[], ov.Model]) -> Converted:
             translation = loaded.prepared.finish(translate())
     else:
         translation = translate_graph(loaded, translate)
-    return _fuse_and_tell(replace(translation, declared=loaded.declared_shapes(translation.model)), loaded.notes)
+    return _fuse_and_tell(replace(translation, declared=loaded.declared_shapes(translation.model)), loaded.library)
 
 
-def _translated(model: ov.Model, notes: Note, declared: Mapping[str, ov.PartialShape]) -> Converted:
-    if Note.WRITE_DROPPED in notes:
+def _translated(model: ov.Model, notes: Notes, declared: Mapping[str, ov.PartialShape]) -> Converted:
+    if notes.drops_writes:
         raise Error(
             "the model writes to variables, and this conversion would drop every such write. "
             "Convert it with `ov-gru convert` or `ov_gru_frontend.convert_model`."
         )
-    return _fuse_and_tell(Translation(model, declared=declared), notes)
+    return _fuse_and_tell(Translation(model, declared=declared), notes.library)
 
 
-def _fuse_and_tell(translation: Translation, notes: Note) -> Converted:
+def _fuse_and_tell(translation: Translation, library: str) -> Converted:
     """For the target of the library that took part."""
-    weight_format = next((name for note, name in _FORMATS.items() if note in notes), "f32")
-    stages = Stages(translation, find_target("kernel" if Note.KERNEL_TARGET in notes else "standard", weight_format))
+    stages = Stages(translation, find_target(*library.split()))
     kept = (f"{variable.name!r} lasts from call to call, until reset_state()" for variable in translation.variables)
     for line in (*stages.fuse().report.lines(), *kept):
         sys.stderr.write(f"ov-gru: {line}\n")  # in one piece, as threads may convert at once

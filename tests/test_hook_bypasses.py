@@ -153,13 +153,13 @@ except ov_gru_frontend.Error as error:
     assert "did not hand the model to the plugin after translating it" in line
 
 
-def test_a_finisher_is_not_owed_a_conversion_without_the_plugin(warnings_of):
+def test_the_hook_is_not_owed_a_conversion_without_the_plugin(warnings_of):
     script = """
-from ov_gru_frontend.openvino_glue.interception import finishing_with
+from ov_gru_frontend.openvino_glue.interception import hook_aside
 core = ov.Core()
 core.add_extension(EXTENSION)
 core.read_model(EXAMPLE)
-with finishing_with(lambda *_: sys.exit("it was called")):
+with hook_aside():
     ov.convert_model(EXAMPLE)
 """
     assert warnings_of(script) == []

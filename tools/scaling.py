@@ -52,23 +52,27 @@ def measure(path: str, mode: str) -> None:
     import openvino as ov
 
     import ov_gru_frontend
-    from ov_gru_frontend.openvino_glue.interception import Note, finishing_with
+    from ov_gru_frontend.openvino_glue.interception import hook_aside
+    from ov_gru_frontend.openvino_glue.ovc_steps import optimise
 
-    figures = []
-
-    def fuse(model: ov.Model, notes: Note) -> None:
+    start, figures = time.process_time(), []
+    frontend = ov.frontend.FrontEndManager().load_by_model(path)
+    if mode != "stock":
+        frontend.add_extension(str(ov_gru_frontend.extension_path()))
+    with hook_aside():
+        model = frontend.convert(frontend.load(path))
+    if mode != "stock":
         if mode == "memory":
             tracemalloc.start()
-        start = time.process_time()
+        translated = time.process_time()
         report = ov_gru_frontend.fuse(model)
-        figures.append(tracemalloc.get_traced_memory()[1] / 1e6 if mode == "memory" else time.process_time() - start)
+        figures.append(
+            tracemalloc.get_traced_memory()[1] / 1e6 if mode == "memory" else time.process_time() - translated
+        )
         tracemalloc.stop()
         if report.refused or not report.fused:
             sys.exit(str(report))
-
-    start = time.process_time()
-    with finishing_with(fuse):
-        ov.convert_model(path, extension=None if mode == "stock" else str(ov_gru_frontend.extension_path()))
+    optimise(model)
     print(time.process_time() - start, *figures)
 
 

@@ -8,7 +8,6 @@ OpenVINO drops.
 """
 
 import ctypes
-import enum
 import functools
 import os
 import pkgutil
@@ -29,18 +28,13 @@ from .library import check_release, extension_path
 from .ovc_steps import traced_graph
 
 
-class Note(enum.IntFlag):
-    """What the library saw during a conversion. Mirrors native/conversion_notes.hpp."""
+class Notes(NamedTuple):
+    """What a library saw during a conversion."""
 
-    PLUGIN_LOADED = 1
-    WRITE_DROPPED = 2
-    KERNEL_TARGET = 4
-    F16_WEIGHTS = 8
-    BF16_WEIGHTS = 16
-    INT8_WEIGHTS = 32
+    library: str  # its target and its weight format, such as "kernel int8"
+    drops_writes: bool = False
 
 
-Finisher = Callable[[ov.Model, Note], None]
 Follower = Callable[[], None]
 Converted = tuple[ov.Model, Follower]  # with what is to be done once OpenVINO has optimised it
 
@@ -59,7 +53,7 @@ class Loaded(NamedTuple):
     model: InputModel  # which `ovc` goes on to change
     shapes: list[tuple[Place, ov.PartialShape]]  # of its inputs
     output_count: int
-    notes: Note  # the library's own
+    library: str
     prepared: Prepared | None
 
     def declared_shapes(self, converted: ov.Model) -> dict[str, ov.PartialShape]:
@@ -85,20 +79,21 @@ class Hook:
     # For `ovc`. Gets a call that has OpenVINO translate, which may fail.
     convert: Callable[[Loaded, Callable[[], ov.Model]], Converted]
     # For any other translation. Also gets the shapes that the model declared.
-    translated: Callable[[ov.Model, Note, Mapping[str, ov.PartialShape]], Converted]
+    translated: Callable[[ov.Model, Notes, Mapping[str, ov.PartialShape]], Converted]
 
 
 _LOADED = "ov_gru_loaded"  # on a frontend, from `load` to `convert`
 
-_finisher: ContextVar[Finisher | None] = ContextVar("finisher", default=None)
+_is_aside: ContextVar[bool] = ContextVar("is_aside", default=False)
 _finished: ContextVar[Converted | None] = ContextVar("finished", default=None)  # until the optimiser has run
-_loaded: ContextVar[tuple[FrameType | None, Note]] = ContextVar("loaded", default=(None, Note(0)))  # until `load`
+_loaded: ContextVar[tuple[FrameType | None, str]] = ContextVar("loaded", default=(None, ""))  # until `load`
 _TakeNotes = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_bool)
-_note_takers: set[int] = set()  # their addresses: a process may load several copies of the library
+_WRITE_DROPPED = 2  # kWriteDropped of native/conversion_notes.hpp
+_note_takers: dict[int, str] = {}  # from their addresses to their libraries: a process may load several
 _installing = threading.Lock()
 
 
-def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
+def install(take_notes_address: int, library: str, hook: Hook) -> None:
     """To be called each time that the library is loaded, on the thread that loads it."""
     try:
         check_release()
@@ -108,26 +103,26 @@ def install(take_notes_address: int, library_notes: Note, hook: Hook) -> None:
         return
     with _installing:
         _wrap_steps(hook)
-        _note_takers.add(take_notes_address)
+        _note_takers[take_notes_address] = library
     if conversion := running_conversion():
-        _loaded.set((conversion, library_notes))
+        _loaded.set((conversion, library))
     await_step(_bypassed("translating"))
 
 
 @contextmanager
-def finishing_with(finisher: Finisher) -> Iterator[None]:
-    """Hands this thread's freshly translated models to `finisher`, in place of the hook.
+def hook_aside() -> Iterator[None]:
+    """Leaves this thread's freshly translated models as they are, for a caller that will safeguard them.
 
-    Raises Error if the plugin's translators have run, and the block ends well, but `finisher` has had no model.
+    Raises Error if the plugin's translators have run, and the block ends well, but no model has passed the hook.
     """
     own = ctypes.CDLL(str(extension_path())).ov_gru_take_notes  # `install` may be what has failed
-    _note_takers.add(ctypes.cast(own, ctypes.c_void_p).value or 0)
+    _note_takers[ctypes.cast(own, ctypes.c_void_p).value or 0] = "standard f32"
     _take_notes(watching=False)  # drops what Core.read_model left
-    token = _finisher.set(finisher)
+    token = _is_aside.set(True)
     try:
         yield
     finally:
-        _finisher.reset(token)
+        _is_aside.reset(token)
     if _take_notes(watching=False):  # which the wrapper would have taken
         raise _bypassed("translating", "Use an OpenVINO release that the plugin has been run with")
 
@@ -152,18 +147,18 @@ def _wrap(place: str, name: str, wrapper: Callable[[Any], object]) -> None:
         setattr(owner, name, wrapper(getattr(owner, name)))
 
 
-def _take_notes(*, watching: bool) -> Note:
-    notes = 0
-    for address in tuple(_note_takers):
-        notes |= _TakeNotes(address)(watching)
-    return Note(notes)
+def _take_notes(*, watching: bool) -> Notes | None:
+    """Of the library whose translators have run."""
+    taken = [(_TakeNotes(address)(watching), library) for address, library in tuple(_note_takers.items())]
+    flags, library = max(taken, default=(0, ""))
+    return Notes(library, bool(flags & _WRITE_DROPPED)) if flags else None
 
 
 def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., InputModel]:
     @functools.wraps(load)
     def load_and_remember(frontend: FrontEnd, *args: Any, **kwargs: Any) -> InputModel:
-        conversion, notes = _loaded.get()
-        _loaded.set((None, Note(0)))
+        conversion, library = _loaded.get()
+        _loaded.set((None, ""))
         if not (args and conversion and conversion is running_conversion()):
             return load(frontend, *args, **kwargs)
         prepared = hook.prepare(frontend, args[0])
@@ -171,7 +166,7 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
         if prepared or frontend.get_name() == "tf":
             shapes = [(place, model.get_partial_shape(place)) for place in model.get_inputs()]
             count = len(model.get_outputs())
-            setattr(frontend, _LOADED, Loaded(frontend, source, model, shapes, count, notes, prepared))
+            setattr(frontend, _LOADED, Loaded(frontend, source, model, shapes, count, library, prepared))
         return model
 
     return load_and_remember
@@ -179,13 +174,11 @@ def _remembering(load: Callable[..., InputModel], hook: Hook) -> Callable[..., I
 
 def _finishing(convert: Callable[..., ov.Model], hook: Hook) -> Callable[..., ov.Model]:
     def fuse(frontend: FrontEnd, model: Any) -> tuple[ov.Model, Follower | None]:
-        loaded, finisher = vars(frontend).pop(_LOADED, None), _finisher.get()
-        if loaded and not finisher and (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source)):
+        loaded, is_aside = vars(frontend).pop(_LOADED, None), _is_aside.get()
+        if loaded and not is_aside and (isinstance(loaded.source, str | os.PathLike) or traced_graph(loaded.source)):
             return hook.convert(loaded, functools.partial(convert, frontend, model))
         converted, notes = convert(frontend, model), _take_notes(watching=True)
-        if notes and finisher:
-            finisher(converted, notes)
-        elif notes and converted is not None:
+        if notes and not is_aside and converted is not None:
             return hook.translated(converted, notes, loaded.declared_shapes(converted) if loaded else {})
         return converted, None
 

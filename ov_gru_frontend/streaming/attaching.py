@@ -39,11 +39,11 @@ def prepare_to_stream(model: ov.Model) -> None:
 
 def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> Streaming:
     """Gets each recurrence as a RecurrenceNode. Raises Error unless every one over time ends up with state."""
-    empty_crops = [*_check_views(context.views)]
+    doubtful_slices = [*_check_views(context.views)]
     course = _follow_time(model)
     unraised = nodes_of_kind(model, *LOOPS, *KERNELS)
     loops = [loop_name(node) for node in unraised if course.touches_time(node) and not has_own_state(node)]
-    outcome = _outcome(model, course, empty_crops)
+    outcome = _outcome(model, course, doubtful_slices)
 
     place = {node: index for index, node in enumerate(model.get_ordered_ops())}
     buffers = {buffer.node: buffer for buffer in course.buffers}
@@ -64,19 +64,18 @@ def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> 
 
 
 def _check_views(views: dict[ov.Node, Term]) -> Iterator[str]:
-    """At one frame, a reversal of one position can only be of time. Gives the crops that leave none."""
+    """At one frame, a reversal of one position can only be of time. Gives the slices that reverse one or leave none."""
     for node, term in views.items():
         sizes = term.static_shape[:-1] if term.dtype in FLOAT_TYPES and not term.is_constant else ()
-        if node.get_type_name() in SLICES and 0 in sizes:
+        if node.get_type_name() not in SLICES:
+            if sizes[node.get_attributes()["seq_axis"] :][:1] == (1,):
+                raise NotStreamable(layer_name(node), OUT_OF_ORDER)
+        elif 0 in sizes or (1 in sizes and any(sizes[axis : axis + 1] == (1,) for axis in _turned_axes(node))):
             yield layer_name(node)
-        if 1 in sizes and any(sizes[axis : axis + 1] == (1,) for axis in _turned_axes(node)):
-            raise NotStreamable(layer_name(node), OUT_OF_ORDER)
 
 
 def _turned_axes(node: ov.Node) -> list[int]:
-    """Of its result. A slice is read over open sizes, as reversing one position leaves no trace."""
-    if node.get_type_name() not in SLICES:
-        return [node.get_attributes()["seq_axis"]]
+    """Of a slice's result. It is read over open sizes, as reversing one position leaves no trace."""
     rank, lift = node.get_input_partial_shape(0).rank, Lifter()
     lift.note(node.input_value(0), variable("f32", [None] * rank.get_length() if rank.is_static else None))
     whole = lift(node.output(0))
@@ -113,14 +112,14 @@ def _require_fusion(findings: list[Finding], loops: list[str]) -> None:
         raise NotStreamable(name, reasons.get(name, "it is a loop or an operation that was not fused here"))
 
 
-def _outcome(model: ov.Model, course: Course, empty_crops: list[str]) -> Streaming:
+def _outcome(model: ov.Model, course: Course, doubtful_slices: list[str]) -> Streaming:
     hindrances = [Hindrance(layer_name(node), str(obstacle)) for node, obstacle in course.obstacles.items()]
     if course.clock.frames == 1:
         streams = (
             output for output, timing in course.timings.items() if isinstance(timing, Stream) and timing.lead < 0
         )
         followed = {layer_name(output.get_node()) for output in streams}
-        hindrances += [Hindrance(name, IN_DOUBT) for name in empty_crops if name not in followed]
+        hindrances += [Hindrance(name, IN_DOUBT) for name in doubtful_slices if name not in followed]
     outputs = (course.timings.get(result.input_value(0)) for result in model.get_results())
     return Streaming(
         {model.get_parameter_index(parameter): axis for parameter, axis in course.clock.axes.items()},

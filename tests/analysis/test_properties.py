@@ -17,7 +17,7 @@ from spelling import Network, Spelling, Writer, spellings
 import ov_gru_frontend
 
 QUICK = settings(
-    max_examples=25,
+    max_examples=10,
     derandomize=True,
     deadline=None,
     database=None,

@@ -136,7 +136,8 @@ def with_the_step_before(x):
 
 
 @pytest.mark.parametrize(
-    ("network", "reason"), [(with_the_step_before, "from before its step"), (lambda x: scanned(x)[:, ::-1], "backward")]
+    ("network", "reason"),
+    [(with_the_step_before, "from before its step"), (lambda x: gru_loop(x)[:, ::-1], "fixed at one frame")],
 )
 def test_what_an_export_at_one_frame_still_shows(network, reason):
     function = tf.function(network, [tf.TensorSpec([BATCH, 1, WIDTH])], autograph=False)

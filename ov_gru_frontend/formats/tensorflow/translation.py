@@ -9,7 +9,7 @@ from openvino.frontend import FrontEnd, FrontEndManager, InputModel
 
 from ...errors import Error
 from ...graph.uses import leaving_no_garbage, uses_of
-from ...openvino_glue.interception import finishing_with
+from ...openvino_glue.interception import hook_aside
 from ...openvino_glue.library import extension_path
 from ...openvino_glue.messages import cause, read_failure
 from ..selection import frozen_value
@@ -92,7 +92,7 @@ def _set_ports(
 
 def _convert(frontend: FrontEnd, graph: InputModel, *, plugin: bool) -> ov.Model:
     try:
-        with finishing_with(lambda *_: None) if plugin else contextlib.nullcontext():
+        with hook_aside() if plugin else contextlib.nullcontext():
             return frontend.convert(graph)
     except Error:
         raise
