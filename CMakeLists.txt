@@ -51,6 +51,7 @@ add_library(plugin OBJECT
   native/translators/loop_starts.cpp
   native/translators/lstm_block_cell.cpp
   native/translators/lstm_step.cpp
+  native/translators/remainder.cpp
   native/translators/unsized_variable.cpp
 )
 if(OV_GRU_OLD_RUNTIME)

@@ -54,6 +54,7 @@ std::vector<ov::Extension::Ptr> extensions() {
         translator("Multinomial", ov_gru::translate_multinomial),
         translator("RandomUniform", ov_gru::uniform_translator("RandomUniform")),
         translator("RandomUniformInt", ov_gru::uniform_translator("RandomUniformInt")),
+        translator("TruncateMod", ov_gru::truncate_mod_translator()),
         translator("SpaceToBatchND", ov_gru::space_to_batch_translator()),
         translator("BatchToSpaceND", ov_gru::batch_to_space_translator()),
         // Every graph with a recurrence holds one of these two or of the above, and each tells that a conversion has

@@ -38,6 +38,9 @@ Translator batch_to_space_translator();
 // OpenVINO's own translators, except that no pass can take what they draw for a constant.
 Translator uniform_translator(const std::string& op_type);
 
+// OpenVINO's own translator, except for integers.
+Translator truncate_mod_translator();
+
 // OpenVINO's own translator, which also keeps the variables that only a TF1 loop's condition reads.
 Translator switch_translator();
 

@@ -23,6 +23,7 @@ from . import (
     merged_channels,
     new_axes,
     number_types,
+    output_names,
     products,
     shapes,
     shuffles,
@@ -46,9 +47,8 @@ _BEFORE_OPTIMISER = (
     number_types.refuse_missing_types,
     dilation.restore_dilations,
     loops.bypass_idle_loops,
-    lists.refuse_ragged_lists,
     lists.append_by_output,
-    lists.hold_windows_to_one_shape,
+    lists.hold_elements_to_one_shape,
     loops.settle_unused_variables,
     loops.guard_skipped_loops,
     products.widen_integer_products,
@@ -86,6 +86,7 @@ def guard_against_optimiser(model: ov.Model) -> None:
     The optimiser would fold a scale into whole weights, which then look trained, so decisions are kept here. It drops
     the marks of the nodes that it replaces, so they are kept again after it. test_decisions.py shows both.
     """
+    output_names.name_passed_inputs(model)
     with term_pool(), keeping_output_names(model):
         for graph, cure in itertools.product(all_graphs(model), _BEFORE_OPTIMISER):
             cure(graph)

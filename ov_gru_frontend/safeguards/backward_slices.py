@@ -10,32 +10,47 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from ..graph.bodies import nodes_of_kind
+from ..graph.bodies import nodes_of_kind, sources_of
 from ..graph.build import BEYOND_ANY_SIZE, integers
 from ..graph.kinds import SLICES
 from ..graph.slice_masks import SliceMasks
 from ..terms.evaluate import elements, static_elements
-from ..terms.lift import Lifter
+from ..terms.lift import Lifter, static_shape
 
 
 def slice_forwards(graph: ov.Model) -> None:
     lift = Lifter()
     for node in nodes_of_kind(graph, *SLICES):
-        steps = (static_elements(lift(node.input_value(3))) if node.get_input_size() > 3 else None) or []
-        if min(steps, default=0) >= 0:
+        if node.get_input_size() < 4 or _is_made_here(sources_of(node)[3]):
             continue
-        masks = SliceMasks.of(node.get_attributes())
+        masks, steps = SliceMasks.of(node.get_attributes()), static_elements(lift(node.input_value(3)))
+        places = range((static_shape(node.input_value(3)) or [0])[0] or 0)
         turned = [
-            step < 0
-            and place not in masks.ellipsis | masks.new_axis | masks.shrink_axis
-            and not (step == -1 and _spans_the_axis(node, masks, place, lift))
-            for place, step in enumerate(steps)
+            place not in masks.ellipsis | masks.new_axis | masks.shrink_axis
+            and (
+                not steps or steps[place] < -1 or (steps[place] == -1 and not _spans_the_axis(node, masks, place, lift))
+            )
+            for place in places
         ]
-        if any(turned):
-            forwards = [_mirrored(bound, turned) for bound in node.input_values()[1:3]]
-            forwards.append(integers([-step if turn else step for step, turn in zip(steps, turned, strict=True)]))
-            for operand, value in enumerate([_reversed(node, masks, turned), *forwards]):
-                node.input(operand).replace_source_output(value)
+        if not any(turned):
+            continue
+        own = [place for place in places if place not in masks.new_axis]
+        if steps:
+            signs = [-1 if turn else 1 for turn in turned]
+            all_signs, own_signs = integers(signs), integers([signs[place] for place in own])
+            forwards = integers([sign * step for sign, step in zip(signs, steps, strict=True)])
+        else:  # only a call can tell
+            given = ops.select(np.array(turned), ops.convert(node.input_value(3), "i64"), integers(1))
+            all_signs, own_signs = ops.sign(given), ops.sign(ops.gather(given, integers(own), integers(0))).output(0)
+            forwards = ops.multiply(given, all_signs).output(0)  # the optimiser may drop an Abs of a -1 from shapes
+        bounds = [ops.convert(bound, "i64") for bound in node.input_values()[1:3]]
+        bounds = [_by_sign(all_signs, ops.subtract(integers(-1), bound), bound) for bound in bounds]
+        for operand, value in enumerate([_reversed(node, masks, own, own_signs), *bounds, forwards]):
+            node.input(operand).replace_source_output(value)
+
+
+def _is_made_here(steps: ov.Node) -> bool:
+    return any(node.get_type_name() == "Sign" for node in (steps, *sources_of(steps)))
 
 
 def _spans_the_axis(node: ov.Node, masks: SliceMasks, place: int, lift: Lifter) -> bool:
@@ -44,19 +59,16 @@ def _spans_the_axis(node: ov.Node, masks: SliceMasks, place: int, lift: Lifter) 
     return to_the_first and (place in masks.begin or start == -1)
 
 
-def _mirrored(bounds: ov.Output, turned: Sequence[bool]) -> ov.Output:
-    bounds = ops.convert(bounds, "i64")
-    return ops.select(ops.constant(np.array(turned)), ops.subtract(integers(-1), bounds), bounds).output(0)
+def _by_sign(signs: ov.Output, backwards: ov.Output, forwards: ov.Output) -> ov.Output:
+    return ops.select(ops.less(signs, integers(0)), backwards, forwards).output(0)
 
 
-def _reversed(node: ov.Node, masks: SliceMasks, turned: Sequence[bool]) -> ov.Output:
+def _reversed(node: ov.Node, masks: SliceMasks, places: Sequence[int], signs: ov.Output) -> ov.Output:
     x = node.input_value(0)
     if node.get_type_name() == "Slice":
-        places = integers([place for place, turn in enumerate(turned) if turn])
-        axes = ops.gather(node.input_value(4), places, integers(0)) if node.get_input_size() > 4 else places
-        start, stop, step = (integers([value] * sum(turned)) for value in (-1, np.iinfo(np.int64).min, -1))
-        return ops.slice(x, start, stop, step, axes).output(0)
-    own = [place for place in range(len(turned)) if place not in masks.new_axis]
-    unread, steps = integers([0] * len(own)), integers([-1 if turned[place] else 1 for place in own])
-    ellipsis = [int(place in masks.ellipsis) for place in own]
-    return ops.strided_slice(x, unread, unread, steps, [1] * len(own), [1] * len(own), [], [], ellipsis).output(0)
+        far = np.iinfo(np.int32)
+        start, stop = (_by_sign(signs, *map(integers, ends)) for ends in ((-1, 0), (far.min, far.max)))
+        return ops.slice(x, start, stop, signs, *node.input_values()[4:]).output(0)
+    unread, whole = integers([0] * len(places)), [1] * len(places)
+    ellipsis = [int(place in masks.ellipsis) for place in places]
+    return ops.strided_slice(x, unread, unread, signs, whole, whole, [], [], ellipsis).output(0)

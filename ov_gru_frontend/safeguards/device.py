@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 
 from ..errors import Error
 from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
-from ..graph.build import BEYOND_ANY_SIZE, integers, squeeze, unsqueeze, up_to
+from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like, squeeze, unsqueeze, up_to
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import LAYOUT, REDUCTIONS
 from ..graph.names import plain_name
@@ -18,7 +18,6 @@ from ..terms.emit import Emitter
 from ..terms.evaluate import static_elements, uniform
 from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, static_shape
-from .magnitudes import SMALL
 
 MAY_VANISH = LAYOUT | {"Broadcast", "Tile"}
 NEVER_UNROLLED = 16  # steps, by the GPU device
@@ -50,8 +49,11 @@ def gather_by_rows(graph: ov.Model) -> None:
 def _gather_nd(node: ov.Node, batch: int, axis: int) -> ov.Output:
     data, indices = node.input_values()[:2]
     size = ops.gather(ops.shape_of(data, indices.get_element_type()), integers(axis), integers(0))
-    indices = ops.clamp(indices, -SMALL, SMALL)  # so that their remainder is cheap
-    indices = ops.unsqueeze(ops.floor_mod(indices, size), integers(-1))  # GatherND does not check its bounds
+    zero, one = scalar_like(0, indices), scalar_like(1, indices)
+    indices = ops.maximum(
+        ops.minimum(indices, ops.subtract(size, one)), ops.negative(size)
+    )  # GatherND checks no bounds
+    indices = ops.unsqueeze(ops.select(ops.less(indices, zero), ops.add(indices, size), indices), integers(-1))
     if axis == batch:
         return ops.gather_nd(data, indices, batch).output(0)
     rank, index_rank = len(node.get_input_partial_shape(0)), len(node.get_input_partial_shape(1)) - batch

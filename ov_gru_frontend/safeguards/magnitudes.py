@@ -12,10 +12,14 @@ from ..graph.bodies import all_nodes, inputs_of_bodies, never_changes, sources_o
 from ..graph.kinds import LAYOUT, LOOPS, REVERSALS
 from ..graph.uses import Use, uses_of
 from ..graph.walk import post_order, reachable
+from ..terms.evaluate import static_elements
 from ..terms.functions import COMPARISONS
+from ..terms.lift import Lifter, static_shape
 
 SMALL = 2**23  # f32 holds such integers, and the sum of two
-_SIZE = 2**20  # what a size, a count of flags and a loop's number of steps are taken to stay below
+# What an open size, a count of flags and a loop's number of steps are taken to stay below. That may spare a node its
+# cure, but no cure may give a wrong number beyond it.
+_SIZE = 2**20
 
 
 class Span(NamedTuple):
@@ -42,14 +46,7 @@ _MONOTONE: dict[str, Callable[..., float]] = {
 }
 _SUMS = frozenset({"CumSum", "ReduceL1", "ReduceMean", "ReduceSum"})
 _COMPUTING = {*_MONOTONE, *_SUMS, "BitwiseAnd", "Divide", "FloorMod", "MatMul", "Mod", "Pad", "Power"}
-_SIZE_OPERANDS: dict[str, tuple[int, ...]] = {
-    "Broadcast": (1,),
-    "Loop": (0,),
-    "Range": (1,),
-    "Reshape": (1,),
-    "ReverseSequence": (1,),
-}
-_SIZE_OPERANDS |= dict.fromkeys(("Slice", "StridedSlice"), (1, 2))
+_SIZE_OPERANDS = {("Loop", 0), ("Reshape", 1), ("ReverseSequence", 1)}
 
 
 class Magnitudes:
@@ -84,7 +81,7 @@ class Magnitudes:
     def is_only_a_size(self, value: ov.Output) -> bool:
         """Or is only compared with sizes. Then all numbers beyond any size have the same effect."""
         return all(
-            use.operand in _SIZE_OPERANDS.get(kind := use.node.get_type_name(), ())
+            (kind := use.node.get_type_name(), use.operand) in _SIZE_OPERANDS
             or kind == "ShapeOf"
             or (kind in COMPARISONS and self._has_only_sizes_beside(use))
             for use in self._final_uses(value)
@@ -184,7 +181,8 @@ class Magnitudes:
             case "Pad":
                 return _around(0, *spans[0], *chain(*spans[3:]))
             case _ if kind in _SUMS:
-                return Span(0 if spans[0].low >= 0 else -sizes[0] * _SIZE, sizes[0] * _SIZE)
+                most = sizes[0] * _summands(node)
+                return Span(0 if spans[0].low >= 0 else -most, most)
             case _ if kind in _MONOTONE:
                 return _around(*starmap(_MONOTONE[kind], product(*spans)))
         return _around(*chain(*spans))
@@ -192,6 +190,22 @@ class Magnitudes:
 
 def is_wide_integer(value: ov.Output) -> bool:
     return value.get_element_type() in (ov.Type.i32, ov.Type.i64)
+
+
+def axes_of(node: ov.Node) -> list[int] | None:
+    """Those along which it sums, the innermost first."""
+    shape, axes = static_shape(node.input_value(0)), static_elements(Lifter()(node.input_value(1)))
+    if shape is None or axes is None:
+        return None
+    return [axis for axis in reversed(range(len(shape))) if axis in axes or axis - len(shape) in axes]
+
+
+def _summands(node: ov.Node) -> int:
+    shape, axes = static_shape(node.input_value(0)), axes_of(node)
+    if shape is None or axes is None:
+        return _SIZE
+    sizes = [shape[axis] for axis in axes]
+    return 0 if 0 in shape else max(math.prod(filter(None, sizes)), _SIZE * (None in sizes))
 
 
 def _chosen_operands(node: ov.Node) -> range:

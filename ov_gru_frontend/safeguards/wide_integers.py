@@ -1,27 +1,27 @@
 """The devices do some of their work on integers in f32, which has no odd number beyond 2²⁴.
 
 Such work is spelled with what they keep in integers: sums, products, comparisons, bits and `CumSum`. Shape arithmetic
-and numbers that are provably small stay as they are.
+and numbers that are provably small stay as they are. Where there is no cheap spelling, a call that would round fails.
 """
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 from typing import TypeAlias
 
+import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 from openvino.opset15 import bitwise_left_shift, bitwise_right_shift
 
-from ..errors import Error
 from ..graph.bodies import all_graphs, from_shapes_alone
-from ..graph.build import integers, scalar_like, unsqueeze
+from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import CONVOLUTIONS, REDUCTIONS
 from ..graph.names import plain_name
-from ..terms.evaluate import static_elements
-from ..terms.lift import Lifter
+from ..openvino_glue.nodes import create_node
+from ..terms.lift import static_shape
 from .device import MAY_VANISH
-from .magnitudes import SMALL, Magnitudes, is_wide_integer
+from .magnitudes import Magnitudes, axes_of, is_wide_integer
 from .veils import through, veiled
 
 Operand: TypeAlias = ov.Node | ov.Output
@@ -121,7 +121,8 @@ def _small_floor_mod(a: ov.Output, b: ov.Output, known: Magnitudes) -> Operand |
     if not known.small(a):
         return _settled(ops.floor_mod(_estimate(a, b)[1], b))
     if min(known.span(a).low, known.span(b).low) < 0:
-        return _settled(ops.floor_mod(ops.add(_settled(ops.floor_mod(a, b)), b), b))
+        rest = _settled(ops.floor_mod(a, b))
+        return _settled(ops.floor_mod(ops.select(_differ_in_sign(rest, b), ops.add(rest, b), rest), b))
     return None
 
 
@@ -154,7 +155,8 @@ def _extreme(node: ov.Node, known: Magnitudes) -> Operand | None:
     if known.small(x):
         return None
     if known.is_only_a_size(x):  # as fed lengths are. One node serves all readers, so they still share their operand
-        insert_after(x, lambda value: ops.clamp(value, -SMALL, SMALL).output(0))
+        if not known.small(x, limit=BEYOND_ANY_SIZE):
+            insert_after(x, lambda value: ops.clamp(value, -BEYOND_ANY_SIZE, BEYOND_ANY_SIZE).output(0))
         return None
 
     def ordered(value: Operand) -> Operand:
@@ -171,17 +173,21 @@ def _sum(node: ov.Node, known: Magnitudes) -> Operand | None:
     if known.small(node.output(0)):
         return None
     kind, x, keep_dims = node.get_type_name(), node.input_value(0), node.get_attributes()["keep_dims"]
-    axes, rank = static_elements(Lifter()(node.input_value(1))), x.get_partial_shape().rank
-    if axes is None or rank.is_dynamic:
-        raise _refusal(node, "Give the model's inputs their shapes with --input, and the reduction constant axes")
-    axes = sorted({axis % rank.get_length() for axis in axes}, reverse=True)
+    if (axes := axes_of(node)) is None:
+        _fail_if_rounded(node, "Give the reduction constant axes", kind="ReduceSum")
+        return None
     total = ops.absolute(x) if kind == "ReduceL1" else x
-    for axis in axes:
+    if not axes:
+        return set_apart(_output(total))
+    partial_sums = (ops.reduce_sum(total, integers(axes[:count]), keep_dims) for count in range(len(axes) - 1, 0, -1))
+    inner = next((each for each in partial_sums if known.small(each.output(0))), None)  # which is much faster
+    total, done = (inner, len(axes_of(inner) or ())) if inner else (total, 0)
+    for axis in axes[done:]:
         total = _summed(total, axis, keep_dims=keep_dims)
     if kind != "ReduceMean":
         return total
-    sizes = ops.gather(ops.shape_of(x, x.get_element_type()), integers(axes), integers(0))
-    return _divided(total, ops.reduce_prod(sizes, integers(0)), known, truncates=True)[0]
+    count = ops.reduce_prod(ops.gather(ops.shape_of(x, x.get_element_type()), integers(axes), integers(0)), integers(0))
+    return _divided(total, ops.maximum(count, _number(1, x)), known, truncates=True)[0]
 
 
 def _summed(x: Operand, axis: int, *, keep_dims: bool) -> Operand:
@@ -197,16 +203,14 @@ def _product(node: ov.Node, known: Magnitudes) -> Operand | None:
     result, factors = node.output(0), node.input_values()
     if known.small(result) or (known.small(*factors, limit=_QUANTISED) and known.is_only_a_float(result)):
         return None
-    if node.get_type_name() != "MatMul" or any(x.get_partial_shape().rank.get_min_length() < 2 for x in factors):
-        raise _refusal(node, "Cast its operands to floats")
-
-    def plain(x: ov.Output, side: str) -> ov.Output:
-        *outer, rows, columns = range(len(x.get_partial_shape()))
-        is_turned = node.get_attributes()[f"transpose_{side}"]
-        return ops.transpose(x, integers([*outer, columns, rows])).output(0) if is_turned else x
-
-    terms = ops.multiply(unsqueeze(plain(factors[0], "a"), -1), unsqueeze(plain(factors[1], "b"), -3))
-    return _summed(terms, len(terms.get_output_partial_shape(0)) - 2, keep_dims=False)
+    settings, (left, right) = node.get_attributes(), (static_shape(factors[side]) or [] for side in (0, -1))
+    given, _, kept = settings.get("equation", "sum").partition("->")
+    if set(given) <= {*kept, ","}:  # an einsum that sums nothing, which the devices make a Multiply
+        return None
+    if settings == {"transpose_a": False, "transpose_b": False} and left[1:][-1:] == right[-2:-1] == [1]:
+        return ops.multiply(*factors)
+    _fail_if_rounded(node, "Write it with * and a sum, which are exact, or cast to floats", operands=len(factors))
+    return None
 
 
 def _power(node: ov.Node, known: Magnitudes) -> Operand | None:
@@ -215,8 +219,9 @@ def _power(node: ov.Node, known: Magnitudes) -> Operand | None:
         return None
     base, exponent = node.input_values()
     zero, one, factors = _number(0, base), _number(1, base), []
-    for bit in range(max(1, int(known.span(exponent).high).bit_length())):
-        is_set = ops.not_equal(ops.bitwise_and(exponent, _number(2**bit, base)), zero)
+    last = max(2, int(known.span(exponent).high)).bit_length() - 1
+    for bit in range(last + 1):  # the last stands for all higher ones
+        is_set = ops.not_equal(ops.bitwise_and(exponent, _number(2**bit if bit < last else -(2**bit), base)), zero)
         base = ops.multiply(base, base) if bit else base
         factors.append(ops.select(is_set, base, one))
     if known.span(exponent).low < 0:
@@ -232,19 +237,24 @@ def _padding(node: ov.Node, known: Magnitudes) -> Operand | None:
     return ops.add(ops.pad(ops.subtract(x, *fill), before, after, "constant"), *fill)
 
 
-def _unless_small(spell: Callable[[ov.Node, ov.Output], Operand]) -> Callable[[ov.Node, Magnitudes], Operand | None]:
+def _unless_small(
+    spell: Callable[[ov.Node, ov.Output], Operand | None],
+) -> Callable[[ov.Node, Magnitudes], Operand | None]:
     return lambda node, known: None if known.small(x := node.input_value(0)) else spell(node, x)
 
 
-def _refuse(node: ov.Node, _: ov.Output) -> Operand:
-    raise _refusal(node, "Cast its operand to floats")
-
-
-def _refusal(node: ov.Node, cure: str) -> Error:
-    return Error(
-        f"{plain_name(node)!r} is a {node.get_type_name()} of integers that may pass 2²⁴, which OpenVINO would round. "
-        f"{cure}, or cut that part off with --input or --output."
-    )
+def _fail_if_rounded(node: ov.Node, cure: str, *, operands: int = 1, kind: str | None = None) -> None:
+    """The same work on magnitudes bounds each partial sum. Where that is too large, a Reshape fails, and is named."""
+    values, result = node.input_values(), node.output(0)
+    values[:operands] = (ops.absolute(ops.convert(value, "f32")).output(0) for value in values[:operands])
+    bounds = create_node(kind or node.get_type_name(), values, node.get_attributes(), node.get_type_info().version_id)
+    are_large = ops.greater_equal(bounds.output(0), np.float32(2**24))
+    is_large = ops.reduce_logical_or(ops.reshape(are_large, integers([-1]), False), integers(0))
+    count = ops.select(is_large, integers(3), integers(2))
+    pair = ops.reshape(ops.range(integers(0), count, integers(1), result.get_element_type()), integers([2]), False)
+    cause = f"{plain_name(node)!r} is a {node.get_type_name()} of integers that reach 2²⁴, which OpenVINO would round"
+    pair.set_friendly_name(f"{cause}. {cure}.")
+    insert_after(_settled(node).output(0), lambda value: ops.add(value, ops.reduce_min(pair, integers(0))).output(0))
 
 
 _SPELLINGS: dict[str, Callable[[ov.Node, Magnitudes], Operand | None]] = {
@@ -253,7 +263,9 @@ _SPELLINGS: dict[str, Callable[[ov.Node, Magnitudes], Operand | None]] = {
     **dict.fromkeys(("ReduceL1", "ReduceMean", "ReduceSum"), _sum),
     **dict.fromkeys(("Einsum", "MatMul", *CONVOLUTIONS), _product),
     **dict.fromkeys(("Ceiling", "Floor", "Round"), _unless_small(lambda _, x: set_apart(x))),
-    **dict.fromkeys(("AvgPool", "MaxPool", "ReduceL2"), _unless_small(_refuse)),
+    **dict.fromkeys(
+        ("AvgPool", "MaxPool", "ReduceL2"), _unless_small(lambda node, _: _fail_if_rounded(node, "Cast to floats"))
+    ),
     "Relu": _unless_small(lambda _, x: ops.maximum(x, _number(0, x))),
     "Pad": _padding,
     "Power": _power,

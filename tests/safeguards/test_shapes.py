@@ -80,6 +80,20 @@ def test_a_backward_slice_that_starts_before_the_first_step(tmp_path, route, ste
     save(tmp_path, run, [None, steps, WIDTH], ([], tf.int32)).check(route, feeds)
 
 
+def test_a_slice_whose_step_only_a_call_tells(tmp_path, route):
+    def run(x, k):
+        from_shapes = -tf.cast(tf.sqrt(tf.cast(tf.shape(x)[0], tf.float32)), tf.int32)
+        return x[:, -2::k], x[None, ..., 3:0:k, 1], x[:, -2::from_shapes]
+
+    feeds = [[noise(1, size, WIDTH), np.int32(k)] for size in (1, 5) for k in (-2, -1, 1, 2)]
+    save(tmp_path, run, [1, None, WIDTH], ([], tf.int32)).check(route, feeds)
+
+
+def test_a_row_beyond_what_floats_count(tmp_path):
+    saved = save(tmp_path, lambda x, i: tf.gather(x, i, batch_dims=1), ([1, None], tf.uint8), ([1], tf.int32))
+    saved.check("ovc", [[(np.arange(2**24 + 2)[None] % 251).astype(np.uint8), np.int32([2**24 + 1])]], tolerance=0)
+
+
 def test_a_backward_slice_as_onnx_writes_it():
     x = ops.parameter([2, -1])
     model = ov.Model([ops.slice(x, [1, -2], [9, np.iinfo(np.int64).min], [1, -1], [0, -1])], [x])

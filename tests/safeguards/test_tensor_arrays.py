@@ -8,8 +8,6 @@ import pytest
 import tensorflow as tf
 from deploying import F32, FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zeros_for
 
-from ov_gru_frontend import Error
-
 pytestmark = pytest.mark.in_turn("route")
 
 each_form = pytest.mark.parametrize("form", FORMS)
@@ -189,13 +187,26 @@ def gathered(element, x, n, array):
     ],
     ids=["prefix", "suffix", "mask", "range", "growing_variable", "squares", "offsets", "clipped_window"],
 )
-def test_elements_of_different_shapes_are_refused(tmp_path, element, grows):
+def test_a_call_with_elements_of_different_shapes_fails(tmp_path, element, grows):
     def run(x, n):
         array = tf.TensorArray(tf.float32, 0 if grows else n, dynamic_size=grows, infer_shape=False)
         return gathered(partial(element, x), x, n, array).concat()
 
-    with pytest.raises(Error, match=r"shape changes from step to step.*Pad them"):
-        save(tmp_path, run, [None, WIDTH], ([], tf.int32)).converted("kernel")
+    saved, x = save(tmp_path, run, [None, WIDTH], ([], tf.int32)), np.tri(9, WIDTH, dtype=np.float32)
+    model = saved.check("kernel", [[x, np.int32(1)]], loops=1)
+    with pytest.raises(RuntimeError, match=r"shape changes from step to step.*Pad them"):
+        saved.results(model, [[x, np.int32(3)]], F32)
+
+
+def test_boxes_of_one_size(tmp_path, route):
+    def run(x, boxes):
+        return tf.map_fn(lambda box: x[box[0] : box[1]], boxes, fn_output_signature=tf.float32)
+
+    saved, x = save(tmp_path, run, [None, WIDTH], ([None, 2], tf.int32)), noise(9, WIDTH)
+    model = saved.check(route, [[x, np.int32([[0, size], [4, 4 + size]])] for size in (3, 1)], loops=1)
+    for boxes in ([[0, 3], [4, 5]], [[0, 1], [4, 7]], [[0, 2], [4, 7]], [[0, 0], [4, 7]], [[0, 3], [4, 4]]):
+        with pytest.raises(RuntimeError, match=r"shape changes from step to step.*Pad them"):
+            saved.results(model, [[x, np.int32(boxes)]], F32)
 
 
 def test_a_window_that_moves_keeps_its_shape(tmp_path, route):

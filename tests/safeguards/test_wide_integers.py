@@ -4,10 +4,11 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
-from deploying import WIDTH, gru_cell, kinds, noise, run_over, save
-from wide_integers import MOST, WORK, check_exact, operands
+from deploying import F32, WIDTH, gru_cell, kinds, noise, run_over, save
+from wide_integers import LEAST, MOST, WORK, check_exact, operands
 
-from ov_gru_frontend import Error, convert_model
+from ov_gru_frontend import convert_model
+from ov_gru_frontend.checking.running import compile_raising
 
 
 @pytest.mark.parametrize("rows", [None, pytest.param(212, marks=pytest.mark.nightly)])
@@ -58,14 +59,84 @@ def test_the_largest_integer_as_a_length(tmp_path, route):
         return x[:, : tf.reduce_max(lengths)], tf.sequence_mask(lengths, tf.shape(x)[1])
 
     saved = save(tmp_path, run, [2, None], ([2], tf.int32))
-    model = saved.check(route, [[noise(2, 5), np.int32(lengths)] for lengths in ([2, MOST], [3, 1])])
+    saved.check(route, [[noise(2, 5), np.int32(lengths)] for lengths in ([2, MOST], [3, 1])])
+
+
+def test_the_largest_integer_as_a_number_of_steps(tmp_path, route):
+    def run(x, lengths):
+        steps = tf.minimum(tf.shape(x)[1], tf.reduce_max(lengths))
+
+        def step(t, h):
+            return t + 1, tf.where(t < lengths, tf.sin(h + x[:, t]), h)
+
+        return tf.while_loop(lambda t, _: t < steps, step, (0, x[:, 0]))[1]
+
+    saved = save(tmp_path, run, [2, None], ([2], tf.int32))
+    model = saved.check(route, [[noise(2, 5), np.int32(lengths)] for lengths in ([2, MOST], [3, 1])], loops=1)
     assert kinds(model).count("ReduceMax") == 1
 
 
-def test_what_has_no_exact_spelling_is_refused(tmp_path):
-    saved = save(tmp_path, lambda x: tf.einsum("ij,ij->i", x, x), ([2, 3], tf.int32))
-    with pytest.raises(Error, match=r"Einsum of integers that may pass 2²⁴.*Cast its operands to floats"):
-        saved.converted("kernel")
+@pytest.mark.parametrize("rows", [None, 2])
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x, axis: tf.matmul(x, x, transpose_b=True),
+        lambda x, axis: tf.einsum("ij,ij->i", x, x),
+        lambda x, axis: tf.nn.max_pool2d(x[:, :, None, None], [2, 1], [2, 1], "VALID"),
+        lambda x, axis: tf.reduce_sum(x, axis, keepdims=True),
+    ],
+    ids=["matmul", "einsum", "pool", "fed_axis"],
+)
+def test_only_a_call_that_would_round_fails(tmp_path, work, rows):
+    saved = save(tmp_path, lambda x, axis: work(x, axis) + axis, ([rows, 4], tf.int32), ([], tf.int32))
+    small = [np.int32([[1, 0, -2000, 2001], [5, 1, 1, 0]]), np.int32(1)]
+    request = compile_raising(saved.check("kernel", [small], tolerance=0), "CPU", F32).create_infer_request()
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match=r"of integers that reach 2²⁴, which OpenVINO would round"):
+            request.infer([np.int32([[2**24 + 1, 0, 1, 1]] * 2), np.int32(1)])
+    np.testing.assert_array_equal(request.infer(small)[0], saved.expected([small])[0][0])
+
+
+def test_an_einsum_that_sums_nothing(tmp_path):
+    saved = save(tmp_path, lambda a, b: tf.einsum("bi,bj->bij", a, b), *[([None, 12], tf.int32)] * 2)
+    saved.check("ovc", [operands(3)], tolerance=0)
+
+
+def test_large_sizes(tmp_path):
+    def run(x, lengths):
+        most = tf.reduce_max(lengths)
+        return x[:most], tf.range(most - 2, most), -most % tf.size(x)
+
+    feed = [np.ones(12_000_003, np.uint8), np.int32([5, 2**23 + 2])]
+    save(tmp_path, run, ([None], tf.uint8), ([None], tf.int32)).check("ovc", [feed], tolerance=0)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [([0, 3], 1), ([0, 3], 0), ([2], []), ([], None)])
+def test_reductions_of_no_element_or_along_no_axis(tmp_path, shape, axes):
+    def run(x):
+        return [reduction(x, axes) for reduction in (tf.reduce_sum, tf.reduce_max, tf.reduce_min, tf.reduce_mean)]
+
+    model = save(tmp_path, run, (shape, tf.int32)).check("kernel", [[np.full(shape, 2**24 + 1, np.int32)]], tolerance=0)
+    assert not any(output.names & model.input().names for output in model.outputs)
+
+
+def test_the_sum_of_an_image(tmp_path):
+    saved = save(tmp_path, lambda x: tf.reduce_sum(tf.cast(x, tf.int32), [1, 2, 3]), ([None, 225, 225, 3], tf.uint8))
+    model = saved.check("ovc", [[np.full((2, 225, 225, 3), 255, np.uint8)]], tolerance=0)
+    assert kinds(model).count("CumSum") == 1
+
+
+def test_the_least_integer_as_a_divisor(tmp_path, route):
+    saved = save(tmp_path, lambda a, b: [tf.truncatemod(a, b), tf.truncatemod(a, LEAST)], *[([None], tf.int32)] * 2)
+    saved.check(route, [[np.int32([5, -5, 0, LEAST, MOST]), np.int32([LEAST] * 5)]], tolerance=0)
+
+
+def test_a_rounded_integer_keeps_its_name(tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.identity(tf.round(tf.compat.v1.placeholder(tf.int32, [1], "in0")))
+    model = convert_model(tf.io.write_graph(graph, str(tmp_path), "model.pb", as_text=False))
+    assert model.input().names == {"in0:0"}
+    assert ov.compile_model(model, "CPU")(np.int32([MOST]))["Identity:0"] == MOST
 
 
 def test_a_size_beside_an_extreme_that_must_be_exact(tmp_path):

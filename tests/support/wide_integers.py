@@ -14,7 +14,7 @@ WORK = {
     ],
     "sums": lambda a, b: [tf.reduce_sum(a, 1), tf.reduce_sum(b, keepdims=True), tf.reduce_mean(a // 64, -1)],
     "chains": lambda a, b: [a - b, (a * 31 + 7) * b - 5, tf.reduce_sum(tf.cast(a > 0, a.dtype), 1) * 100000007 + 1],
-    "products": lambda a, b: [tf.matmul(a, b, transpose_b=True), tf.square(a % 40000), tf.pow(a % 7, b % 12)],
+    "products": lambda a, b: [a[..., None] @ b[:, None], tf.square(a % 40000), tf.pow(a % 7, b % 12)],
     "padding": lambda a, b: [tf.pad(a, [[0, 0], [1, 0]], constant_values=MOST)],
 }  # fmt: skip
 

@@ -106,7 +106,8 @@ def _run(
     x, weights, is_backward = operands[0], _weights_of(direction, operands), direction is not kind.directions[0]
     if operands.keys() & direction.auxiliary:
         x = ops.concat([x, operands[kind.auxiliary]], 2).output(0)
-    elif is_backward:  # a second input that has no weights is this direction's own
+    elif is_backward and (kind.cell is lstm or operator.options.time_major):
+        # A second input without weights is this direction's own, but the interpreter's batch-major RNN ignores it.
         x = operands.get(kind.auxiliary, x)
     if len(kind.directions) == 2:
         name += "/backward" if is_backward else "/forward"

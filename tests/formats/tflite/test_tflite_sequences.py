@@ -175,6 +175,8 @@ FILES = {  # each with the targets for which it must fuse
     "rnn both ways": (lambda: both_ways("RNN"), BOTH),
     "rnn both ways, two inputs": (lambda: both_ways("RNN", time_major=True, merged=True, second="weighed"), BOTH),
     "lstm both ways": (lambda: both_ways("LSTM", time_major=True, merged=True), KERNEL),
+    "rnn both ways, an input each": (lambda: both_ways("RNN", time_major=True, second="backward"), BOTH),
+    "rnn both ways, an ignored input": (lambda: both_ways("RNN", second="backward"), BOTH),
     "lstm both ways, two inputs": (lambda: both_ways("LSTM", second="weighed"), KERNEL),
     "lstm both ways, an input each": (lambda: both_ways("LSTM", second="backward"), KERNEL),
     "keras": (lambda: converted(chain(L.Bidirectional(L.LSTM(4, return_sequences=True)), L.LSTM(3), batch=2)), KERNEL),
