@@ -8,9 +8,11 @@ import numpy as np
 import openvino as ov
 import openvino.passes
 import tensorflow as tf
+from openvino.frontend import FrontEndManager
 
 import ov_gru_frontend
-from ov_gru_frontend.openvino_glue.interception import finishing_with
+from ov_gru_frontend.openvino_glue.interception import hook_aside
+from ov_gru_frontend.openvino_glue.ovc_steps import optimise
 from ov_gru_frontend.safeguards.loop_starts import restore_starts
 
 CORE = ov.Core()
@@ -18,17 +20,16 @@ CORE = ov.Core()
 
 def translated(graph, outputs, *, optimised=False):
     """The model as the hook gets it or, if `optimised`, as stock `ovc` would save it."""
-    models, nodes = [], [name.partition(":")[0] for name in outputs]
-
-    def keep(model, notes):
-        restore_starts(model)
-        models.append(model.clone())
-
-    with tempfile.TemporaryDirectory() as folder, finishing_with(keep):
+    nodes, frontend = [name.partition(":")[0] for name in outputs], FrontEndManager().load_by_framework("tf")
+    frontend.add_extension(str(ov_gru_frontend.extension_path()))
+    with tempfile.TemporaryDirectory() as folder, hook_aside():
         path = Path(folder, "model.pb")
         path.write_bytes(tf.compat.v1.graph_util.extract_sub_graph(graph.as_graph_def(), nodes).SerializeToString())
-        saved = ov.convert_model(path, extension=str(ov_gru_frontend.extension_path()), share_weights=False)
-    return saved if optimised else models[0]
+        model = frontend.convert(frontend.load(str(path)))
+    restore_starts(model)
+    if optimised:
+        optimise(model)
+    return model
 
 
 def fingerprint(model):
