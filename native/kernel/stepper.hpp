@@ -226,14 +226,18 @@ private:
     const float* projections_;  // of the step's first live row
 };
 
+// Flattened, so that the stepper's members stay in registers.
+template <bool Alone, typename Cell>
+[[gnu::flatten, gnu::noinline]] void run_phases_with(const Cell& cell, Part& part, Range phases) {
+    Stepper<Cell, Alone> stepper(cell, part);
+    for (size_t phase = phases.begin; phase < phases.end; ++phase) {
+        stepper.run(phase);
+    }
+}
+
 template <typename Cell>
 void run_phases(const Cell& cell, Part& part, Range phases) {
-    const auto run = [=](auto stepper) {
-        for (size_t phase = phases.begin; phase < phases.end; ++phase) {
-            stepper.run(phase);
-        }
-    };
-    part.sequence->batch == 1 ? run(Stepper<Cell, true>(cell, part)) : run(Stepper<Cell, false>(cell, part));
+    part.sequence->batch == 1 ? run_phases_with<true>(cell, part, phases) : run_phases_with<false>(cell, part, phases);
 }
 
 }  // namespace
