@@ -2,9 +2,10 @@
 
 import gc
 import os
+from itertools import chain
 
 import pytest
-from turns import out_of_turn
+from turns import every_second, out_of_turn
 
 os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off, in child processes too
 os.environ["NNCF_CI"] = "1"  # and NNCF's
@@ -21,7 +22,7 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(specname="pytest_collection_modifyitems", tryfirst=True)
 def pytest_complete_the_markers(items):
-    for item in out_of_turn(items):
+    for item in chain(out_of_turn(items), every_second(items)):
         item.add_marker("nightly")
     for item in items:
         if not item.get_closest_marker("nightly"):

@@ -27,6 +27,7 @@ from ov_gru_frontend import Error, convert_model, inspect
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
+@pytest.mark.every_other
 def test_suggested_flags_convert_fuse_and_verify(ov_gru, tmp_path, build, flags):
     meta = checkpoint(build, tmp_path)
     found = ov_gru("inspect {} --json", meta).json

@@ -33,6 +33,7 @@ def by_ovc(model):
         (tf_keras, sequential, "model.h5", by_ovc),
     ],
 )
+@pytest.mark.every_other
 def test_ir_of_a_model_in_memory_against_its_file(tmp_path, package, build, name, converter):
     model = build(package)
     ir, path = converter(model), saved(model, tmp_path / name)

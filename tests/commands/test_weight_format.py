@@ -78,6 +78,7 @@ def size_of(ir):
 
 
 @each_choice
+@pytest.mark.every_other
 def test_convert_and_verify(ov_gru, denoiser_h5, target, name):
     outcome = ov_gru(f"convert {{}} --target {target} --weight_format {name} --verify --strict", denoiser_h5)
     assert outcome.code == 0

@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 
+import pytest
 from checkout import ROOT
 
 
+@pytest.mark.nightly
 def test_the_recipes_for_nncf():
     files = ["tests/streaming/test_streaming_layers.py", "tests/checking", "tests/commands/test_weight_format.py"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files, "-k", "quantis"]

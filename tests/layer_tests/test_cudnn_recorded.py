@@ -113,10 +113,12 @@ static_rows = graphs(lambda graph: graph.key in ("gru_2_1_3_4", "gru_2_2_4_3", "
 
 class TestCudnnRecorded(Recorded):
     @taken_as("open")
+    @pytest.mark.every_other
     def test_open_shapes(self, ie_device, precision):
         self.check(ie_device, precision)
 
     @taken_as("static")
+    @pytest.mark.every_other
     def test_static_shapes(self, ie_device, precision):
         self.check(ie_device, precision, static=True)
 
@@ -125,6 +127,7 @@ class TestCudnnRecorded(Recorded):
         self.check_each_row(ie_device, precision)
 
     @taken_as("kernel")
+    @pytest.mark.every_other
     def test_the_kernel(self, precision, default_settings, monkeypatch):
         """For a run whose TEST_TARGET leaves it out. The matrix runs the tests above on it."""
         monkeypatch.setenv("TEST_TARGET", "kernel")
@@ -145,10 +148,12 @@ class TestCudnnRecorded(Recorded):
 
 class TestCudnnRecordedWithoutTheHook(WithoutTheHook, Recorded):
     @taken_as("open_without_hook")
+    @pytest.mark.every_other
     def test_open_shapes(self, ie_device, precision):
         self.check(ie_device, precision)
 
     @taken_as("static_without_hook")
+    @pytest.mark.every_other
     def test_static_shapes(self, ie_device, precision):
         self.check(ie_device, precision, static=True)
 

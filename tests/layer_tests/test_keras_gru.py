@@ -36,6 +36,7 @@ def can_write(name, writer):
 
 class TestKerasGRU(ScenarioTest):
     @pytest.mark.parametrize(("name", "writer"), taking_turns(SCENARIOS, WRITERS, can_write, runs_by_default))
+    @pytest.mark.every_other
     def test_model(self, name, writer):
         scenario, (version, form) = SCENARIOS[name], writer.split("-")
         model = function_export.keras_model(VERSIONS[version], scenario, self.rng)

@@ -126,6 +126,7 @@ class TestOtherCells(ScenarioTest):
         ("name", "writer"),
         taking_turns(DECODERS, [f"{kind}-{version}" for kind in DECODER_CELLS for version in (1, 2)]),
     )
+    @pytest.mark.every_other
     def test_decoder(self, name, writer):
         kind, version = writer.split("-")
         self.check_with(DECODERS[name].but(kind=kind), DECODER_CELLS[kind], version)

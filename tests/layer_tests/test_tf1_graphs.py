@@ -27,6 +27,7 @@ def test_the_archive_holds_the_catalogue():
 
 class TestTF1Graphs(ScenarioTest):
     @pytest.mark.parametrize("name", GRAPHS)
+    @pytest.mark.every_other
     def test_graph(self, name):
         self.check_from_tf1(name)
 

@@ -162,6 +162,7 @@ def test_benchmark_feeds_explicit_states():
 @pytest.mark.parametrize(
     ("frames", "options"), [(None, {"input": ONE_FRAME}), (1, {}), (3, {})], ids=["by_input", "own", "three"]
 )
+@pytest.mark.every_other
 def test_verify_compares_fixed_chunks_with_a_whole_sequence(monkeypatch, frames, options):
     model = network(keras, spotter, frames=frames)
     result = verify(model, stateful=True, **options)

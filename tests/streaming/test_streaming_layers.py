@@ -100,6 +100,7 @@ IN_THE_WAY = {
 @packages
 @pytest.mark.parametrize("name", CAUSAL)
 @pytest.mark.in_turn("package")
+@pytest.mark.every_other
 def test_causal_layers(name, package):
     (build, shape, states), target = CAUSAL[name], "kernel" if package is keras else "standard"
     x = noise(2, 12, *shape)
@@ -215,6 +216,7 @@ def test_a_layer_in_the_way_is_refused_unless_it_may_see_each_chunk_by_itself(na
 @pytest.mark.parametrize(("package", "form"), [(keras, "keras"), (keras, "export"), (tf_keras, "h5")])
 @pytest.mark.parametrize("side", ["in front of", "behind"])
 @pytest.mark.in_turn("side")
+@pytest.mark.every_other
 def test_the_cut_that_is_named_streams(ov_gru, package, form, side):
     def build(layers):
         if side == "behind":
@@ -232,6 +234,7 @@ def test_the_cut_that_is_named_streams(ov_gru, package, form, side):
 
 
 @packages
+@pytest.mark.every_other
 def test_a_backward_layer_is_refused_at_one_frame_too(package):
     def build(layers):
         return [gru(layers), layers.Bidirectional(gru(layers), name="culprit")]

@@ -23,6 +23,16 @@ def out_of_turn(items):
         yield from (item for item, case in zip(grid, cases, strict=True) if case not in kept)
 
 
+def every_second(items):
+    """The cases that the marker `every_other` leaves to the night."""
+    counts = Counter()
+    for item in items:
+        if item.get_closest_marker("every_other") and not item.get_closest_marker("nightly"):
+            counts[item.parent, item.originalname] += 1
+            if counts[item.parent, item.originalname] % 2 == 0:
+                yield item
+
+
 def sample(cases, names):
     """A case is a tuple of (name, value). Keeps each combination of the other parameters, and each value of `names`."""
     met, kept = Counter(), set()

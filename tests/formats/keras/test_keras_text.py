@@ -44,6 +44,7 @@ def nested(package):
 @both
 @pytest.mark.parametrize("build", [sequential, nested])
 @pytest.mark.in_turn("package")
+@pytest.mark.every_other
 def test_the_suggested_cut_converts_and_keeps_the_mask(ov_gru, tmp_path, package, build):
     model = build(package)
     model.save(path := str(tmp_path / "model.keras"))
@@ -65,6 +66,7 @@ def test_a_saved_model_gets_a_cut_too(ov_gru, tmp_path, package):
 
 
 @both
+@pytest.mark.every_other
 def test_the_cut_takes_its_own_shape_or_another(package):
     model = sequential(package)
     (port,) = convert_model(model, input="words").inputs
@@ -88,6 +90,7 @@ def test_the_cut_takes_its_own_shape_or_another(package):
     ids=["strings", "integers", "hashed_strings", "hashed_integers"],
 )
 @pytest.mark.in_turn("package")
+@pytest.mark.every_other
 def test_a_lookup_beside_another_input(package, layer, dtype):
     tokens, extra = package.Input((5,), dtype=dtype, name="tokens"), package.Input((4,), name="extra")
     rest = reader(package)
@@ -101,6 +104,7 @@ def test_a_lookup_beside_another_input(package, layer, dtype):
 
 
 @both
+@pytest.mark.every_other
 def test_a_layer_that_two_inputs_share(package):
     first, second, shared, rest = text_input(package, "a"), text_input(package, "b"), words(package), reader(package)
     left, right = rest(shared(first)), rest(shared(second))

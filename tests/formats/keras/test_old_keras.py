@@ -75,6 +75,7 @@ def test_every_generation_has_an_archive():
 
 
 @pytest.mark.parametrize("name", saved("whole.h5"))
+@pytest.mark.every_other
 def test_whole_model(old, name):
     folder = (old / name).parent
     converted = convert_model(old / name)

@@ -108,6 +108,7 @@ GRUS = {  # attributes, the number of GRUs, and whether GRUSequence has their ac
 
 
 @pytest.mark.parametrize("scene", GRUS)
+@pytest.mark.every_other
 def test_a_gru_fuses(tmp_path, scene):
     attributes, count, is_standard = GRUS[scene]
     path = saved(tmp_path, layer(**attributes))

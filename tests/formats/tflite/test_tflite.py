@@ -89,6 +89,7 @@ SCENES = {  # a model, the converter's settings, an input, and the number of GRU
 
 
 @pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.every_other
 def test_its_loops_fuse(tmp_path, scene):
     build, settings, x, count = SCENES[scene]
     path = saved(tmp_path, converted(original := build(), **settings))

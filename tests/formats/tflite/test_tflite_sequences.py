@@ -280,6 +280,7 @@ def compressed(*types):
     ],
     ids=["int8", "f16", "int8 throughout", "int8 rnn"],
 )
+@pytest.mark.every_other
 def test_narrow_weights_are_computed_in_floats(tmp_path, make):
     path = saved(tmp_path, make())
     for target in BOTH:
