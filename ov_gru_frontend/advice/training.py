@@ -9,7 +9,7 @@ from ..graph.walk import reachable
 
 RECURRENT_OPS = (
     *("LoopCond", "While", "StatelessWhile"),
-    *("GRUBlockCell", "LSTMBlockCell", "CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"),
+    *("GRUBlockCell", "LSTMBlockCell", "BlockLSTM", "BlockLSTMV2", "CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"),
 )
 _LOSS = re.compile(r"(Sparse)?SoftmaxCrossEntropyWithLogits|CTCLoss(V2)?")
 _PRODUCT = re.compile(r"(Batch)?MatMul(V\d)?|Einsum|Conv[23]D|DepthwiseConv2dNative")
@@ -63,7 +63,7 @@ class Network:
         last = [name for name in self._outline.nodes if name in self._layers and name not in self._before]
         scores = self._best(end for layer in last for end in self._scores_behind(layer))
         needed = self._outline.upstream(f"{name}:0" for name in scores)
-        return [f"{name}:0" for name in dict.fromkeys([*scores, *map(self._end_of, self._fed_states(needed))])]
+        return [*map(self._result_of, dict.fromkeys([*scores, *map(self._end_of, self._fed_states(needed))]))]
 
     def inputs(self, outputs: Iterable[str], fed: Collection[str]) -> list[str]:
         """Those that the graph makes itself: one tower's share of a batch, or a window of a built-in corpus."""
@@ -85,6 +85,11 @@ class Network:
         """The nodes of the forward pass that read its values."""
         consumers = dict.fromkeys(self._outline.consumers[name])
         return [node for node in consumers if node.op not in _OF_SIZES_ALONE and not GRADIENT.search(node.name)]
+
+    def _result_of(self, name: str) -> str:
+        """A block of cells gives its gates first, and h last."""
+        read = (tensor for node in self._readers(name) for tensor in node.inputs if producer(tensor) == name)
+        return max(read, default=f"{name}:0") if "Block" in self._outline.nodes[name].op else f"{name}:0"
 
     def _fed_by(self, names: Iterable[str]) -> set[str]:
         return reachable(names, lambda name: (node.name for node in self._readers(name)))

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 from training_graphs import checkpoint, classifier, gru, real, whole
-from user_models import FEATURES, HIDDEN, frozen, keras_model, old_control_flow, v1, write_graph
+from user_models import FEATURES, HIDDEN, frozen, graph_of, keras_model, noise, old_control_flow, v1, write_graph
 
 from ov_gru_frontend import Error, convert_model, inspect
 from ov_gru_frontend.fusion.faults import RAISE_FAULTS
@@ -96,6 +96,19 @@ def test_an_unknown_operation_is_still_to_be_cut_off(tmp_path):
     path = write_graph(lambda: tf.math.digamma(real("x", [None, 2]), name="y"), tmp_path / "m.pb")
     with pytest.raises(Error, match=r"no translation for Digamma\. Cut that part off"):
         convert_model(path, input=[1, 2])
+
+
+def test_a_block_lstm_is_cut_out_from_between_features_and_a_decoder():
+    def build():
+        x = tf.raw_ops.Mfcc(spectrogram=real("s", [1, 7, 33]), sample_rate=16000, dct_coefficient_count=5)
+        x, zeros, idle = tf.reshape(x, [7, 1, 5], name="features"), tf.zeros([1, 6]), tf.zeros([6])
+        weights = {"w": noise(11, 24), "b": noise(24), "wci": idle, "wcf": idle, "wco": idle}
+        h = tf.raw_ops.BlockLSTMV2(seq_len_max=7, x=x, cs_prev=zeros, h_prev=zeros, **weights).h
+        decoded, _ = tf.nn.ctc_beam_search_decoder(tf.identity(h @ noise(6, 4), name="logits"), [7])
+        tf.identity(decoded[0].values, name="ids")
+
+    with pytest.raises(Error, match=r"fuses with --input 'features:0\[7,1,5\]' --output logits:0"):
+        convert_model(graph_of(build))
 
 
 def test_a_wrong_shape_in_a_training_graph_is_not_cut_around(tmp_path):

@@ -16,6 +16,7 @@ from ov_gru_frontend import Error, convert_model, inspect
         (graphs.staged, "--input 'batch:0[?,7,5]' --output scores:0 --freeze keep_prob=1"),
         (graphs.parsed_from_a_queue, "--input 'parsed/parsed:0[2,7,5]' --output estimate:0"),
         (graphs.iterator_with_lengths, "--input 'next:0[?,?,5],next:1[?]' --output logits:0 --freeze keep=1"),
+        (graphs.hard_sigmoid, "--output logits:0 --target kernel"),
         (graphs.iterator_behind_a_default, "--input 'x:0[?,7,5]' --output logits:0"),
         (graphs.ctc, "--output logits:0"),
         (graphs.two_heads_and_a_fed_state, "--output level:0,logits:0,last:0"),
@@ -23,7 +24,7 @@ from ov_gru_frontend import Error, convert_model, inspect
         (graphs.language_model, "--input 'ids:0[2,5]' --output logits:0 --freeze rnn/while/gru_cell/keep=1"),
         (graphs.autoencoder, "--output rebuilt:0"),
         (graphs.shapeless, "--input 'x:0[?,7,5],lengths:0[?]' --output logits:0"),
-        (graphs.hard_sigmoid, "--output logits:0 --target kernel"),
+        (graphs.block_lstm, "--output lstm:6"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -101,6 +101,15 @@ def ctc():
     return tf.reduce_mean(v1.nn.ctc_loss(v1.sparse_placeholder(tf.int32), logits, lengths))
 
 
+def block_lstm():
+    """Its own outputs are the network's."""
+    x, zeros, idle = real("x", [7, 2, FEATURES]), tf.zeros([2, HIDDEN]), tf.zeros([HIDDEN])
+    w, b = v1.get_variable("w", [FEATURES + HIDDEN, 4 * HIDDEN]), v1.get_variable("b", [4 * HIDDEN])
+    peepholes = dict.fromkeys(("wci", "wcf", "wco"), idle)
+    h = tf.raw_ops.BlockLSTMV2(seq_len_max=7, x=x, cs_prev=zeros, h_prev=zeros, w=w, b=b, name="lstm", **peepholes).h
+    return tf.reduce_mean(tf.square(h - real("truth", [7, 2, HIDDEN])))
+
+
 def two_heads_and_a_fed_state():
     states, last = gru(real("x", SEQUENCES), initial_state=real("first", [None, HIDDEN]))
     tf.identity(last, name="last")
