@@ -66,11 +66,11 @@ def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> 
 def _check_views(views: dict[ov.Node, Term]) -> Iterator[str]:
     """At one frame, a reversal of one position can only be of time. Gives the slices that reverse one or leave none."""
     for node, term in views.items():
-        sizes = term.static_shape[:-1] if term.dtype in FLOAT_TYPES and not term.is_constant else ()
+        sizes = term.static_shape if term.dtype in FLOAT_TYPES and not term.is_constant else ()
         if node.get_type_name() not in SLICES:
-            if sizes[node.get_attributes()["seq_axis"] :][:1] == (1,):
+            if sizes and sizes[node.get_attributes()["seq_axis"]] == 1:
                 raise NotStreamable(layer_name(node), OUT_OF_ORDER)
-        elif 0 in sizes or (1 in sizes and any(sizes[axis : axis + 1] == (1,) for axis in _turned_axes(node))):
+        elif 0 in sizes[:-1] or (1 in sizes and any(sizes[axis : axis + 1] == (1,) for axis in _turned_axes(node))):
             yield layer_name(node)
 
 

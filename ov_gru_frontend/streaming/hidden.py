@@ -3,13 +3,13 @@
 It reads a model as it was translated, since fusion folds and drops such nodes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
 
 import numpy as np
 import openvino as ov
 
-from ..graph.bodies import nodes_of_kind, sources_of
-from ..graph.kinds import LOOPS, SLICES
+from ..graph.bodies import from_shapes_alone, nodes_of_kind, sources_of
+from ..graph.kinds import LOOPS, RESHAPES, SLICES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..terms.evaluate import integers, uniform
@@ -26,6 +26,7 @@ from .time_axis.timing import DEPENDS_ON_LENGTH, OUT_OF_ORDER
 
 _DATA = frozenset({"Multinomial", "Parameter", "RandomUniform", "ReadValue", "Result"})
 _TAKING_SIZES_AS_REALS = LOOPS | {"Interpolate"}
+_WEIGHTLESS = ELEMENTWISE | RESHAPES | {"Broadcast", "Concat", "Tile"}
 
 
 def hidden_hindrances(model: ov.Model, frames: int, longer: ov.Model | None) -> list[Hindrance]:
@@ -33,7 +34,7 @@ def hidden_hindrances(model: ov.Model, frames: int, longer: ov.Model | None) -> 
     with term_pool():
         counting = [*_counting(model, frames), *(_with_new_values(longer, model) if longer else ())]
         found = [Hindrance(layer_name(node), DEPENDS_ON_LENGTH) for node in counting]
-        return [*found, *(_idle_slices(model) if frames == 1 else ())]
+        return [*found, *((*_idle_slices(model), *_idle_gathers(model)) if frames == 1 else ())]
 
 
 def _counting(model: ov.Model, frames: int) -> Iterator[ov.Node]:
@@ -85,23 +86,42 @@ def _idle_slices(model: ov.Model) -> Iterator[Hindrance]:
             continue
         longer = variable(x.dtype, [2 if size == 1 else size for size in x.static_shape[:-1]] + [x.static_shape[-1]])
         part = RULES[node.get_type_name()]([longer, *map(lift, node.input_values()[1:])], node.get_attributes())
-        if not isinstance(part, Term) or static_shape(node.output(0)) != list(x.static_shape):
+        sizes = static_shape(node.output(0)) or []
+        if not isinstance(part, Term) or _less_units(sizes) != _less_units(x.static_shape):
             continue
-        if isinstance(part.op, Reverse) and x.static_shape[part.op.axis] == 1 and part.op.axis < len(x.shape) - 1:
+        if isinstance(part.op, Reverse) and sizes[:-1][part.op.axis :][:1] == [1]:
             yield Hindrance(layer_name(node), OUT_OF_ORDER)
-        elif part.static_shape != longer.static_shape and _meets_its_source(node):
+        elif _less_units(part.static_shape) != _less_units(longer.static_shape) and _meets_its_source(node):
             yield Hindrance(layer_name(node), DEPENDS_ON_LENGTH)
 
 
+def _idle_gathers(model: ov.Model) -> Iterator[Hindrance]:
+    """Nobody looks up a list of positions in an axis that has one, unless that list would reorder time."""
+    without_data = from_shapes_alone(model)
+    for node in nodes_of_kind(model, "Gather"):
+        x, positions, _ = node.input_values()
+        is_data = x.get_element_type().is_real() and x.get_node() not in without_data
+        is_idle = static_shape(positions) == [1] and static_shape(x) == static_shape(node.output(0))
+        if is_data and is_idle and positions.get_node() in without_data:
+            yield Hindrance(layer_name(node), OUT_OF_ORDER)
+
+
+def _less_units(shape: Iterable[int | None]) -> list[int | None]:
+    return [size for size in shape if size != 1]
+
+
 def _meets_its_source(part: ov.Node) -> bool:
-    """In an elementwise operation, where the frontend may have put transposes in front of either."""
+    """Not by way of a product without the axis: that is how code for one frame passes a skip."""
+    source = part.input_value(0)
+    rank = source.get_partial_shape().rank
+    while source.get_node().get_type_name() == "Transpose":  # which the frontend may have put in front of either
+        source = source.get_node().input_value(0)
 
-    def turned_from(value: ov.Output) -> ov.Output:
-        node = value.get_node()
-        return turned_from(node.input_value(0)) if node.get_type_name() == "Transpose" else value
+    def behind(start: ov.Output, kinds: Set[str]) -> set[ov.Output]:
+        def next_values(value: ov.Output) -> list[ov.Output]:
+            passed = kinds | {"MatMul"} if value.get_partial_shape().rank == rank else kinds
+            return [node.output(0) for node in users_of(value) if node.get_type_name() in passed]
 
-    def readers(node: ov.Node) -> set[ov.Node]:
-        return users_of(node.output(0)) if node == part or node.get_type_name() == "Transpose" else set()
+        return reachable([start], next_values)
 
-    combining = (node for node in reachable([part], readers) if node.get_type_name() in ELEMENTWISE)
-    return any(turned_from(part.input_value(0)) in map(turned_from, node.input_values()) for node in combining)
+    return not behind(part.output(0), _WEIGHTLESS | SLICES).isdisjoint(behind(source, _WEIGHTLESS))

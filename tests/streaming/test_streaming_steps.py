@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from user_models import assert_close, gru_loop, noise, request_for
+from user_models import HIDDEN, assert_close, gru_loop, noise, request_for
 
 from ov_gru_frontend import Error, convert_model
 
@@ -135,14 +135,58 @@ def with_the_step_before(x):
     return tf.transpose(tf.scan(step, tf.transpose(x, [1, 0, 2]), (zeros(x),) * 3)[2], [1, 0, 2])
 
 
-@pytest.mark.parametrize(
-    ("network", "reason"),
-    [(with_the_step_before, "from before its step"), (lambda x: gru_loop(x)[:, ::-1], "fixed at one frame")],
-)
-def test_what_an_export_at_one_frame_still_shows(network, reason):
-    function = tf.function(network, [tf.TensorSpec([BATCH, 1, WIDTH])], autograph=False)
+def simple(x, h):
+    return (tf.tanh(x @ weights(x.shape[1], 7) + h @ weights(7, 7)),)
+
+
+def learned(x):
+    return tf.tile(weights(1, 7), [tf.shape(x)[0], 1])
+
+
+def numbered(use):
+    def network(x):
+        def body(t, h, c, outputs):
+            h, c = lstm(x[:, t], h, c)
+            return t + 1, h, c, outputs.write(t, use(h, t))
+
+        start = 0, zeros(x), zeros(x), tf.TensorArray(tf.float32, x.shape[1])
+        return tf.transpose(tf.while_loop(lambda t, *_: t < x.shape[1], body, start)[3].stack(), [1, 0, 2])
+
+    return network
+
+
+AT_ONE_FRAME = {
+    "numbered": (numbered(lambda h, t: h * tf.cast(t + 1, tf.float32)), "number of its step"),
+    "first_apart": (numbered(lambda h, t: tf.where(t > 0, h, 2 * h)), "number of its step"),
+    "negative_axis": (lambda x: gru_loop(tf.reverse(x, [-2])), "backward"),
+    "time_last": (lambda x: gru_loop(tf.transpose(tf.transpose(x, [0, 2, 1])[..., ::-1], [0, 2, 1])), "backward|fixed"),
+    "counted_down": (lambda x: gru_loop(tf.gather(x, tf.range(tf.shape(x)[1] - 1, -1, -1), axis=1)), "backward"),
+    "step_before": (with_the_step_before, "from before its step"),
+    "reversed": (lambda x: gru_loop(x)[:, ::-1], "fixed at one frame"),
+    "first_picked": (lambda x: (y := gru_loop(x)) - y[:, 0][:, None], "a frame's place"),
+    "first_weighed": (lambda x: tf.tanh(y := gru_loop(x)) + y[:, :1] @ weights(HIDDEN, HIDDEN), "a frame's place"),
+    "lstm_with_a_start": (lambda x: gru_loop(unrolled(x, start=(learned(x), learned(x)))), "gets no state"),
+    "rnn_with_a_start": (lambda x: gru_loop(unrolled(x, simple, (learned(x),))), "gets no state"),
+}
+
+
+@pytest.mark.parametrize("name", AT_ONE_FRAME)
+def test_what_an_export_at_one_frame_still_shows(name):
+    network, reason = AT_ONE_FRAME[name]
+    function = tf.function(network, [tf.TensorSpec([None, 1, WIDTH])], autograph=False)
     with pytest.raises(Error, match=reason):
         convert_model(function, stateful=True, target="kernel")
+
+
+def test_code_for_one_frame_may_reverse_features_pass_a_skip_and_scale_a_gate():
+    def network(x):
+        y = gru_loop(tf.reverse(x, [-1]))
+        return y + (tf.sigmoid(y[:, 0] @ weights(HIDDEN, HIDDEN)) * weights(1, HIDDEN) + weights(HIDDEN))[:, None]
+
+    function = tf.function(network, [tf.TensorSpec([None, 1, WIDTH])], autograph=False)
+    request, y = request_for(convert_model(function, stateful=True)), gru_loop(tf.constant(X[..., ::-1]))
+    expected = y + tf.sigmoid(y @ weights(HIDDEN, HIDDEN)) * weights(1, HIDDEN) + weights(HIDDEN)
+    assert_close(np.concatenate([request.infer(frame)[0] for frame in np.split(X, 2 * STEPS, 1)], 1), expected.numpy())
 
 
 @pytest.mark.parametrize("name", HINDRANCES)

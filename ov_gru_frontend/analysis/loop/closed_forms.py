@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from ...graph.walk import post_order
 from ...terms import views
-from ...terms.evaluate import integers, scalar
+from ...terms.evaluate import integers, scalar, uniform
+from ...terms.functions import Fn
 from ...terms.operations import Integers, Opaque, Pick
 from ...terms.pool import with_args
-from ...terms.term import Integer, Symbol, Term
+from ...terms.term import FLOAT_TYPES, ZERO, Integer, Symbol, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,16 @@ def closed_form(carried: Carried, step: Term) -> Term | None:
     if following.reads <= {step} and _in_iteration(following, step, Integer(-1)) is initial:
         return _in_iteration(following, step, t - 1)
     return None
+
+
+def counts_steps(term: Term, step: Term) -> bool:
+    """Whether the step's number alone decides a real, as in a position's encoding, or a choice that is no mask."""
+    if term.fn is Fn.SELECT and all(side.reads for side in term.args[1:]):
+        term = term.args[0]
+    elif term.dtype not in FLOAT_TYPES:
+        return False
+    first = _in_iteration(term, step, ZERO) if term.reads == {step} else None
+    return bool(first and first.is_constant and uniform(term) is None)
 
 
 def _in_iteration(term: Term, step: Term, iteration: Integer) -> Term | None:

@@ -18,7 +18,7 @@ from ...terms.term import ONE, ZERO, Integer, Term
 from ..runs import run, state_from_rows
 from . import buffers
 from .body import Body, LoopOutput
-from .closed_forms import Carried
+from .closed_forms import Carried, counts_steps
 from .groups import Group, MatchedGroup, holding_cases, match_group
 from .repeated_outputs import repeated
 from .trip_count import Trips
@@ -52,8 +52,11 @@ class Solver:
         """What else goes from step to step in all that was solved, and can no longer be seen outside the loop."""
         if self._repeats_outputs:
             return "its masked steps repeat an output that is not its state"
-        if self._trips.count.static == 1 and any(each.variable in self._vectorise.read for each in self._body.carried):
+        read = self._vectorise.read if self._trips.count.static == 1 else set()
+        if any(each.variable in read for each in self._body.carried):
             return "it also uses a value from before its step, which an export at one frame has made its start"
+        if any(counts_steps(term, self._body.step) for term in read):
+            return "it uses the number of its step, which an export at one frame has made 0"
         return None
 
     def _solve_if_no_state(self, carried: Carried) -> bool:

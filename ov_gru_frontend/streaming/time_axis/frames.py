@@ -1,12 +1,18 @@
 """Rules for single frames: those of unrolled code, and the one of a graph that is fixed at one frame."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+import openvino as ov
+
 from ...graph.kinds import REDUCTIONS, STATE_FACTORS
+from ...graph.uses import users_of
 from ...terms.evaluate import uniform
+from ...terms.functions import Fn
 from ...terms.pool import constant
+from ...terms.term import Term
+from ...terms.views import untransposed
 from . import windows
 from .layout import with_usual_axis
 from .site import Site
@@ -125,8 +131,30 @@ def on_sole_frame(site: Site) -> Timing:
 
 
 def is_a_first_step(site: Site) -> bool:
-    """Only a recurrence multiplies zeros by weights or by gates."""
-    operands = STATE_FACTORS.get(site.node.get_type_name(), ())
-    known = (operand for operand in operands if site.timings[operand] is Timeless.KNOWN)
-    terms = (site.probe.term(site.node.input_value(operand)) for operand in known)
-    return any(term.rank == 2 and term.static_shape[1] != 1 and uniform(term) == 0 for term in terms)
+    """Only a recurrence multiplies zeros by weights or by gates. Other starts show by what is added to the product."""
+    kind = site.node.get_type_name()
+    for operand in (operand for operand in STATE_FACTORS.get(kind, ()) if site.timings[operand] is Timeless.KNOWN):
+        start, factor = (site.probe.term(site.node.input_value(place)) for place in (operand, 1 - operand))
+        if start.rank != 2 or start.static_shape[1] == 1:
+            continue
+        sums = [site.probe.term(node.output(0)) for node in _sums_with(site.node)]
+        if kind == "MatMul":  # a simple RNN's h · R
+            is_added = bool(sums) and factor.static_shape == (start.static_shape[1],) * 2
+        else:  # f * c + i * g, or z * h + (1 - z) * c
+            is_added = not factor.is_constant and any(_is_gated(part) for total in sums for part in total.args)
+        if is_added or uniform(start) == 0:
+            return True
+    return False
+
+
+def _sums_with(addend: ov.Node) -> Iterator[ov.Node]:
+    for node in users_of(addend.output(0)):
+        if node.get_type_name() == "Transpose":
+            yield from _sums_with(node)
+        elif node.get_type_name() == "Add":
+            yield node
+
+
+def _is_gated(term: Term) -> bool:
+    product = untransposed(term)
+    return product.fn is Fn.MULTIPLY and not any(factor.is_constant for factor in product.args)
