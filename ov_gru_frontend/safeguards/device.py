@@ -50,9 +50,8 @@ def _gather_nd(node: ov.Node, batch: int, axis: int) -> ov.Output:
     data, indices = node.input_values()[:2]
     size = ops.gather(ops.shape_of(data, indices.get_element_type()), integers(axis), integers(0))
     zero, one = scalar_like(0, indices), scalar_like(1, indices)
-    indices = ops.maximum(
-        ops.minimum(indices, ops.subtract(size, one)), ops.negative(size)
-    )  # GatherND checks no bounds
+    # GatherND checks no bounds.
+    indices = ops.maximum(ops.minimum(indices, ops.subtract(size, one)), ops.negative(size))
     indices = ops.unsqueeze(ops.select(ops.less(indices, zero), ops.add(indices, size), indices), integers(-1))
     if axis == batch:
         return ops.gather_nd(data, indices, batch).output(0)

@@ -1,5 +1,6 @@
 """The TensorArrays of a loop that stays one."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import openvino as ov
@@ -12,12 +13,13 @@ from ..graph.bodies import merged_inputs, nodes_of_kind, sources_of
 from ..graph.build import integers
 from ..graph.names import loop_name
 from ..graph.uses import Use, redirect, users_of
+from ..graph.walk import reachable
+from ..terms.evaluate import elements
 from ..terms.lift import Lifter, static_shape
-from ..terms.operations import Slice
-from ..terms.term import ZERO, Integer, Symbol, Term
+from ..terms.term import ZERO, Integer, Symbol
 from .loop_starts import shaped_if_empty
 
-_SIZED_BY_VALUES = ("NonMaxSuppression", "NonZero", "Range", "Unique")
+_SIZED_BY_REALS = ("If", "Interpolate", "Loop", "NonMaxSuppression", "NonZero", "Range", "Unique")
 _RAGGED = "collects elements whose shape changes from step to step, which OpenVINO cannot hold. Pad them to one shape."
 
 
@@ -32,15 +34,15 @@ def hold_elements_to_one_shape(graph: ov.Model) -> None:
             body, results = Body(loop, lift), loop.get_function().get_results()
             result_of = {port.output_index: results[port.body_value_index] for port in loop.get_output_descriptions()}
             writes = {carried.following: write_of(carried, body) for carried in body.carried}
-            elements = {}
+            collected = {}
             for used in body.used_outputs():
                 result = result_of[used.output.get_index()]
                 if used.axis is not None:
-                    elements[Use(result, 0)] = used.value
+                    collected[Use(result, 0)] = used.value
                 elif (write := writes.get(used.value)) and (scatter := _scatter_before(result)):
-                    elements[Use(scatter, 2)] = write.value
-            for use, element in elements.items():
-                if any(_may_change(size, body) for size in element.shape):
+                    collected[Use(scatter, 2)] = write.value
+            for use, element in collected.items():
+                if _may_change(element.shape, body):
                     _hold_to_first_shape(loop, use)
 
 
@@ -51,24 +53,33 @@ def _scatter_before(result: ov.Node) -> ov.Node | None:
     return write if write.get_type_name() == "ScatterUpdate" else None
 
 
-def _may_change(size: Integer, body: Body) -> bool:
+def _may_change(shape: Sequence[Integer], body: Body) -> bool:
+    """Whether a size follows, however indirectly, from the values of a step or from a variable that grows."""
+    following = {carried.variable: carried.following for carried in body.carried}
+
+    def causes(size: Symbol) -> Iterator[Symbol]:
+        if size.axis is None or size.static is not None or not size.term.varying:
+            return
+        if size.term in following:
+            yield from _symbols_in(following[size.term].shape[size.axis :][:1])
+        yield from size.term.symbols
+        for operand in size.term.args:
+            yield from _symbols_in(operand.shape)
+            if not operand.dtype.startswith("f") or size.term.native in _SIZED_BY_REALS:
+                yield from _symbols_in(elements(operand) or [Integer.of(Symbol(operand))])
+
     growing = {
         symbol
-        for carried in body.carried
-        for old, new in zip(carried.variable.shape, carried.following.shape, strict=False)
+        for variable, update in following.items()
+        for old, new in zip(variable.shape, update.shape, strict=False)
         for symbol, _ in (old.factors & new.factors if old != new else ())
     }
-    return any(
-        symbol.static is None and (symbol in growing or _follows_values(symbol, body.step))
-        for symbol, _ in size.factors
-    )
+    sizes = (size for size in reachable(_symbols_in(shape), causes) if size.static is None)
+    return any(size in growing or (size.axis is None and size.term.reads) for size in sizes)
 
 
-def _follows_values(size: Symbol, step: Term) -> bool:
-    term = size.term
-    if isinstance(term.op, Slice) and term.op.axis == size.axis:
-        return any(end.axis is None and end.term.reads for end in term.symbols)
-    return term is step or (term.native in _SIZED_BY_VALUES and bool(term.reads))
+def _symbols_in(sizes: Sequence[Integer]) -> list[Symbol]:
+    return [symbol for size in sizes for symbol, _ in size.factors]
 
 
 def _hold_to_first_shape(loop: ov.Node, use: Use) -> None:

@@ -184,9 +184,17 @@ def gathered(element, x, n, array):
         lambda x, t, rows: x[t * t : (t + 1) * (t + 1)],
         lambda x, t, rows: x[tf.constant([0, 1, 3, 6])[t] : tf.constant([0, 1, 3, 6])[t + 1]],
         lambda x, t, rows: x[tf.maximum(t - 2, 0) : tf.minimum(t + 1, 9)],
+        lambda x, t, rows: tf.nn.conv1d(x[None, t:], tf.ones([1, WIDTH, 2]), 1, "SAME")[0],
+        lambda x, t, rows: tf.pad(x[t:], [[1, 0], [0, 0]]),
+        lambda x, t, rows: tf.slice(x, [t, 0], [tf.minimum(8, 9 - t), -1]),
+        lambda x, t, rows: tf.tile(x[:1], [1 + tf.cast(x[t, 1], tf.int32), 1]),
     ],
-    ids=["prefix", "suffix", "mask", "range", "growing_variable", "squares", "offsets", "clipped_window"],
+    ids=[
+        *("prefix", "suffix", "mask", "range", "growing_variable", "squares", "offsets", "clipped_window"),
+        *("convolved", "padded", "sized", "tiled"),
+    ],
 )
+@pytest.mark.in_turn("grows")
 def test_a_call_with_elements_of_different_shapes_fails(tmp_path, element, grows):
     def run(x, n):
         array = tf.TensorArray(tf.float32, 0 if grows else n, dynamic_size=grows, infer_shape=False)
