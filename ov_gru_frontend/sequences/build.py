@@ -53,7 +53,7 @@ def is_native(node: ov.Node) -> bool:
 
 def can_hold(attributes: Mapping[str, Any]) -> bool:
     """Whether a large input makes an LSTM keep its c: the gates can saturate, and h is too small to stop them."""
-    gates, _, output = attributes["activations"]
+    gates, _, output = attributes["activations"][:3]  # a second direction may repeat them
     return not attributes.get("clip") and gates == "sigmoid" and output in ("sigmoid", "tanh")
 
 

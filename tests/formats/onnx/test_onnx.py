@@ -130,6 +130,13 @@ def test_a_gru_goes_by_a_name_in_the_file(tmp_path):
     assert [found.name for found in inspect(saved(tmp_path, model)).recurrences] == ["layer/sequence"]
 
 
+def test_an_lstm_with_lengths_that_names_each_ways_activations(tmp_path):
+    model = layer("LSTM", activations=["Sigmoid", "Tanh", "Tanh"] * 2, lengths=True, **BOTH_WAYS)
+    model.graph.node[-1].output.append("c")
+    model.graph.output.append(helper.make_tensor_value_info("c", onnx.TensorProto.FLOAT, None))
+    assert_computes(convert_model(path := saved(tmp_path, model)), path)
+
+
 @pytest.mark.parametrize(
     ("operation", "activations"),
     [
