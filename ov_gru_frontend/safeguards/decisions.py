@@ -16,7 +16,7 @@ import openvino as ov
 from ..errors import Refusal
 from ..graph.bodies import all_nodes, bodies_of, inputs_of_bodies, sources_of
 from ..graph.editing import insert_after, set_apart, sets_apart, tied
-from ..graph.kinds import CONVOLUTIONS, KERNELS, LAYOUT, SEQUENCES
+from ..graph.kinds import KERNELS, LAYOUT, SEQUENCES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
 from ..openvino_glue.marks import keep_precision
@@ -68,8 +68,8 @@ def keep_decisions_exact(graph: ov.Model) -> set[ov.Node]:
     for node in exact.union(*(all_nodes(body) for owner in on_path for body in bodies_of(owner))):
         keep_precision(node)
     shield(on_path)
-    for node in on_path:  # the optimiser would fold a scale into its whole weights, and drop their mark
-        if node.get_type_name() in CONVOLUTIONS and not all(map(sets_apart, users_of(node.output(0)))):
+    for node in on_path:  # a scale would be merged with its whole weights, and the mark dropped
+        if node.get_type_name() in _PRODUCTS and not all(map(sets_apart, users_of(node.output(0)))):
             insert_after(node.output(0), set_apart)
     ends += [source for node in on_path if node.get_type_name() in _PRODUCTS for source in sources_of(node)]
     ends = [node for node in ends if node in on_path and not _reads_inputs_alone(node, on_path)]

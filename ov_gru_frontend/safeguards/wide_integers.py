@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 from typing import TypeAlias
 
-import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 from openvino.opset15 import bitwise_left_shift, bitwise_right_shift
 
-from ..graph.bodies import all_graphs, from_shapes_alone
+from ..graph.bodies import all_graphs, all_of_kind, from_shapes_alone
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
 from ..graph.editing import insert_after, set_apart
-from ..graph.kinds import CONVOLUTIONS, REDUCTIONS
+from ..graph.kinds import CONVOLUTIONS, LAYOUT, REDUCTIONS
 from ..graph.names import plain_name
+from ..graph.uses import users_of
+from ..graph.walk import reachable
 from ..openvino_glue.nodes import create_node
+from ..terms.functions import COMPARISONS
 from ..terms.lift import static_shape
 from .device import MAY_VANISH
 from .magnitudes import Magnitudes, axes_of, is_wide_integer
@@ -29,6 +31,7 @@ _SETTLED = "/rounding_allowed_for"  # in a node's name, which lasts in IR
 _QUANTISED = 512  # the difference of two numbers of 8 bits stays below it
 _ESTIMATE_OFF = 1024  # more than a rounded quotient times its divisor is off by, besides that divisor
 _ARITHMETIC = ("Add", "Multiply", "Subtract")
+_CANCELLING = COMPARISONS | {"Add", "FloorMod", "Mod", "Subtract"}
 
 
 def keep_integers_exact(model: ov.Model) -> None:
@@ -37,6 +40,9 @@ def keep_integers_exact(model: ov.Model) -> None:
     for node, known in _integer_nodes(model, *spellings):
         if _SETTLED not in node.get_friendly_name() and (exact := spellings[node.get_type_name()](node, known)):
             node.output(0).replace(_output(exact))
+    for node in filter(_is_cast_to_stay_exact, all_of_kind(model, "Convert")):
+        if _SETTLED not in node.get_friendly_name() and not Magnitudes(model).small(node.input_value(0)):
+            _fail_if_rounded(node, "It has no f64, so subtract or compare them as integers")
 
 
 def separate_wide_arithmetic(model: ov.Model) -> None:
@@ -80,6 +86,18 @@ def _integer_nodes(model: ov.Model, *kinds: str) -> Iterator[tuple[ov.Node, Magn
         for node in graph.get_ordered_ops():
             if node.get_type_name() in kinds and node not in from_shapes and is_wide_integer(node.output(0)):
                 yield node, (known := known or Magnitudes(model))
+
+
+def _is_cast_to_stay_exact(node: ov.Node) -> bool:
+    """As timestamps are. TensorFlow's `/` casts integers to f64 too, and loses nothing by rounding them."""
+    if node.get_element_type() != ov.Type.f64 or not is_wide_integer(node.input_value(0)):
+        return False
+    moved = reachable([node], lambda each: users_of(each.output(0)) if each == node or _only_moves(each) else ())
+    return any(each.get_type_name() in _CANCELLING for each in moved)
+
+
+def _only_moves(node: ov.Node) -> bool:
+    return node.get_type_name() in LAYOUT | {"Broadcast", "Concat", "Gather"}
 
 
 def _output(value: Operand) -> ov.Output:
@@ -248,7 +266,7 @@ def _fail_if_rounded(node: ov.Node, cure: str, *, operands: int = 1, kind: str |
     values, result = node.input_values(), node.output(0)
     values[:operands] = (ops.absolute(ops.convert(value, "f32")).output(0) for value in values[:operands])
     bounds = create_node(kind or node.get_type_name(), values, node.get_attributes(), node.get_type_info().version_id)
-    are_large = ops.greater_equal(bounds.output(0), np.float32(2**24))
+    are_large = ops.greater_equal(bounds.output(0), _number(2**24, bounds))
     is_large = ops.reduce_logical_or(ops.reshape(are_large, integers([-1]), False), integers(0))
     count = ops.select(is_large, integers(3), integers(2))
     pair = ops.reshape(ops.range(integers(0), count, integers(1), result.get_element_type()), integers([2]), False)

@@ -20,6 +20,7 @@ IDS = {  # from [N, T, 2]
     "arithmetic": lambda x: tf.cast(tf.round((x[..., 0] + 4097) * 3 - 12291) / 3, tf.int32),
     "reduced": lambda x: tf.cast(tf.reduce_max(x, 2), tf.int32),
     "hashed": lambda x: tf.cast(tf.tensordot(x, np.float32([1, 3]), 1), tf.int32) % WORDS,
+    "scaled_sum": lambda x: tf.cast(x @ np.float32([[1, 2], [1, 0]]) * 0.5, tf.int32)[..., 0],
     "compared": lambda x: tf.where(x[..., 0] + 1 > tf.floor(x[..., 0] / 2) * 2 + 1, 1, 2),
     "looked_up": lambda x: tf.cast(
         tf.gather(np.arange(WORDS, dtype="f")[::-1], tf.cast(x[..., 0], tf.int32)), tf.int32

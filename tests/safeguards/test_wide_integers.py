@@ -84,8 +84,9 @@ def test_the_largest_integer_as_a_number_of_steps(tmp_path, route):
         lambda x, axis: tf.einsum("ij,ij->i", x, x),
         lambda x, axis: tf.nn.max_pool2d(x[:, :, None, None], [2, 1], [2, 1], "VALID"),
         lambda x, axis: tf.reduce_sum(x, axis, keepdims=True),
+        lambda x, axis: tf.cast(tf.cast(x, tf.float64) - tf.cast(x, tf.float64)[:, :1], tf.int32),
     ],
-    ids=["matmul", "einsum", "pool", "fed_axis"],
+    ids=["matmul", "einsum", "pool", "fed_axis", "in_f64"],
 )
 def test_only_a_call_that_would_round_fails(tmp_path, work, rows):
     saved = save(tmp_path, lambda x, axis: work(x, axis) + axis, ([rows, 4], tf.int32), ([], tf.int32))
