@@ -16,10 +16,10 @@ from ..graph.uses import Use, redirect, users_of
 from ..graph.walk import reachable
 from ..terms.evaluate import elements
 from ..terms.lift import Lifter, static_shape
-from ..terms.term import ZERO, Integer, Symbol
+from ..terms.term import INDEX_TYPES, ZERO, Integer, Symbol
 from .loop_starts import shaped_if_empty
 
-_SIZED_BY_REALS = ("If", "Interpolate", "Loop", "NonMaxSuppression", "NonZero", "Range", "Unique")
+_SIZED_BY_VALUES = ("If", "Interpolate", "Loop", "NonMaxSuppression", "NonZero", "Range", "Unique")
 _RAGGED = "collects elements whose shape changes from step to step, which OpenVINO cannot hold. Pad them to one shape."
 
 
@@ -65,7 +65,8 @@ def _may_change(shape: Sequence[Integer], body: Body) -> bool:
         yield from size.term.symbols
         for operand in size.term.args:
             yield from _symbols_in(operand.shape)
-            if not operand.dtype.startswith("f") or size.term.native in _SIZED_BY_REALS:
+            may_hold_sizes = operand.dtype in INDEX_TYPES and None not in operand.static_shape and not size.term.fn
+            if may_hold_sizes or size.term.native in _SIZED_BY_VALUES:
                 yield from _symbols_in(elements(operand) or [Integer.of(Symbol(operand))])
 
     growing = {
