@@ -49,11 +49,13 @@ def keep_decisions_exact(graph: ov.Model) -> set[ov.Node]:
     """Returns the nodes that it has kept exact."""
     nodes, lift = graph.get_ordered_ops(), Lifter()
     ends = [node for node in nodes if _decides(node)]
+    owners = []  # tied too, for the copies that the GPU device needs of their inputs
     for node in nodes:
         for body, sources in inputs_of_bodies(node):
             if entries := [sources[parameter] for parameter in keep_decisions_exact(body) & sources.keys()]:
                 ends += [source.get_node() for source in entries]
                 keep_precision(node)
+                owners.append(node)
 
     cone = _upstream(ends, lambda node: not _is_approximate(node, lift), _real_sources)
     varying, on_path = set[ov.Node](), set[ov.Node]()
@@ -73,7 +75,7 @@ def keep_decisions_exact(graph: ov.Model) -> set[ov.Node]:
             insert_after(node.output(0), set_apart)
     ends += [source for node in on_path if node.get_type_name() in _PRODUCTS for source in sources_of(node)]
     ends = [node for node in ends if node in on_path and not _reads_inputs_alone(node, on_path)]
-    _tie(graph, dict.fromkeys(ends))
+    _tie(graph, dict.fromkeys([*ends, *owners]))
     return exact
 
 
@@ -109,10 +111,14 @@ def _tie(graph: ov.Model, nodes: Iterable[ov.Node]) -> None:
     results = [result for result in graph.get_results() if result.get_element_type() != ov.Type.string]
     tail = _upstream(results, lambda node: node.get_type_name() in _LIGHT, sources_of)
     reached = tail.union(*map(sources_of, tail))
-    loose = [node.output(0) for node in nodes if node not in reached]
+    loose = [output for node in nodes if node not in reached for output in _used_numbers(node)[:1]]
     if loose and results:
         result = min(results, key=lambda result: _bulk(result.output(0)))
         result.input(0).replace_source_output(tied(result.input_value(0), loose))
+
+
+def _used_numbers(node: ov.Node) -> list[ov.Output]:
+    return [output for output in node.outputs() if users_of(output) and output.get_element_type() != ov.Type.string]
 
 
 def _bulk(output: ov.Output) -> tuple[bool, int]:
