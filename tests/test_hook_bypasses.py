@@ -78,6 +78,7 @@ def test_the_error_says_what_is_missing_and_what_to_do(change, message, call, wa
 
 
 @pytest.mark.parametrize("change", ["", *(change for change, _ in CHANGES.values())], ids=["unchanged", *CHANGES])
+@pytest.mark.every_other
 def test_no_false_alarms(change, warnings_of):
     script = """
 core = ov.Core()

@@ -37,6 +37,7 @@ def test_wrong_shape(plain_pb, given, advice):
 
 
 @pytest.mark.parametrize("raise_faults", ["1", ""])
+@pytest.mark.every_other
 def test_batch_that_is_built_in(tmp_path, monkeypatch, raise_faults):
     monkeypatch.setenv(RAISE_FAULTS, raise_faults)
     keras_model(tf_keras, batch=1, steps=7).save(tmp_path / "saved")

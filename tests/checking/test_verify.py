@@ -25,6 +25,7 @@ def test_match_at_several_sizes(ov_gru, plain_pb):
 
 
 @pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.every_other
 def test_ir_of_slightly_other_weights_is_a_mismatch(ov_gru, tmp_path, plain_pb, compress):
     other = write_graph(lambda: plain_graph(weights=lambda w: tf.constant(1.005 * w)), tmp_path / "other.pb")
     outcome = ov_gru("verify {} {}", plain_pb, convert(other, compress_to_fp16=compress).ir)
@@ -94,6 +95,7 @@ def with_a_head(seed=0):
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.every_other
 def test_quantised_ir_is_recognised(target, monkeypatch):
     monkeypatch.setattr("ov_gru_frontend.layers.dense._MOST_WEIGHTS", 0)  # as with a large head
     data = {"x:0": noise(1, 9, 5)}

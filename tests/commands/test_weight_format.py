@@ -97,6 +97,7 @@ def test_sizes(denoiser_h5, tmp_path):
 
 
 @each_choice
+@pytest.mark.every_other
 def test_through_ovc(plain_pb, tmp_path, target, name):
     command = [Path(sys.executable).with_name("ovc"), plain_pb, "--extension", extension_path(target, name)]
     subprocess.run([*command, "--compress_to_fp16=False"], cwd=tmp_path, check=True)
@@ -111,6 +112,7 @@ def test_each_conversion_has_its_own_librarys_format(plain_pb):
 
 
 @two_choices
+@pytest.mark.every_other
 def test_from_standard_ir(denoiser_h5, tmp_path, target, name):
     ir = convert(denoiser_h5, tmp_path, compress_to_fp16=True).ir
     model = ov.Core().read_model(ir)
@@ -123,6 +125,7 @@ def test_from_standard_ir(denoiser_h5, tmp_path, target, name):
 @two_choices
 @pytest.mark.parametrize("frames", [1, -1])
 @pytest.mark.in_turn("frames")
+@pytest.mark.every_other
 def test_a_frame_at_a_time(spotter_h5, target, name, frames):
     options = {"target": target, "weight_format": name, "stateful": True, "input": {"x": [1, frames, 42]}}
     verification = verify(spotter_h5, **options)
@@ -131,6 +134,7 @@ def test_a_frame_at_a_time(spotter_h5, target, name, frames):
 
 
 @each_rounding_format
+@pytest.mark.every_other
 def test_compile_model_and_benchmark(denoiser_h5, name):
     error = np.abs(compile_model(denoiser_h5, weight_format=name)(X)[0] - compile_model(denoiser_h5)(X)[0]).max()
     assert 1e-4 < error < TOLERANCES[name]
@@ -201,6 +205,7 @@ def test_every_route_tells_of_a_gru_that_stays_wide(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.every_other
 def test_f16_is_explained_in_a_model_that_saving_would_not_compress(tmp_path, target):
     def build():
         x = v1.placeholder(tf.float32, [None, None, 5], name="x")
@@ -213,6 +218,7 @@ def test_f16_is_explained_in_a_model_that_saving_would_not_compress(tmp_path, ta
 @each_rounding_format
 @pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.in_turn("compress")
+@pytest.mark.every_other
 def test_a_fault_within_the_formats_bound_is_a_mismatch(denoiser_h5, tmp_path, name, compress):
     ir = convert(denoiser_h5, tmp_path, target="kernel", weight_format=name, compress_to_fp16=compress).ir
     assert verify(denoiser_h5, ir).passed
@@ -234,6 +240,7 @@ def test_a_formats_error_beyond_its_bound_is_a_mismatch_that_names_it(tmp_path):
 
 
 @two_choices
+@pytest.mark.every_other
 def test_nncf_quantises_the_rest(spotter_h5, tmp_path, target, name):
     samples = [noise(1, 30, 42, seed=seed) for seed in range(8)]
     model = convert_model(spotter_h5, target=target, weight_format=name)

@@ -118,7 +118,7 @@ def check_round_trip(seed):
 
 
 @pytest.mark.parametrize(
-    "first", [nightly_unless(at < 100, at) for at in (*range(0, 400, SHARE), *range(FIRST, FIRST + GRAPHS, SHARE))]
+    "first", [nightly_unless(at == 0, at) for at in (*range(0, 400, SHARE), *range(FIRST, FIRST + GRAPHS, SHARE))]
 )
 def test_round_trip(first):
     for seed in range(first, first + SHARE):

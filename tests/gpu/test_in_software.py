@@ -41,7 +41,7 @@ def software_gpu():
     assert started.returncode == 0, started.stderr
 
 
-@pytest.mark.parametrize("name", [nightly_unless(name in ("cures_and_faults", "layers"), name) for name in RUNS])
+@pytest.mark.parametrize("name", [nightly_unless(name == "cures_and_faults", name) for name in RUNS])
 def test_on_the_software_gpu(name, software_gpu, tmp_path):
     shapes, tests = RUNS[name]
     settings = {"TEST_DEVICE": "GPU", "TEST_PRECISION": "FP32", "TEST_TARGET": "standard", "TEST_SHAPES": shapes}

@@ -74,12 +74,14 @@ class TestBlockLSTM(CommonTFLayerTest):
     @pytest.mark.in_turn("variant")
     @shapes
     @pytest.mark.parametrize("variant", VARIANTS)
+    @pytest.mark.every_other
     def test_all_outputs(self, variant, shape):
         graph = graph_of(partial(self.block, **VARIANTS[variant]), inputs_of(*shape), in_function=None in shape)
         self.check(graph, IN_KERNEL, feeds=self.feeds(shape))
 
     @shapes
     @pytest.mark.parametrize("variant", ["plain", "plain_v2"])
+    @pytest.mark.every_other
     def test_h_fuses(self, variant, shape):
         graph = graph_of(partial(self.block, ["h"], **VARIANTS[variant]), inputs_of(*shape))
         self.check(graph, FUSED, feeds=self.feeds(shape))

@@ -95,6 +95,7 @@ class TestCudnnParams(CommonTFLayerTest):
 
     @pytest.mark.parametrize("size_known", [True, False])
     @pytest.mark.parametrize(("mode", "lengths"), [("gru", None), ("lstm", [7, 0, 3])])
+    @pytest.mark.every_other
     def test_fed_buffer(self, mode, lengths, size_known):
         net = Network(self.rng, mode, layers=2, directions=2)
         params = (np.float32, [net.buffer.size if size_known else None])
@@ -107,6 +108,7 @@ class TestCudnnParams(CommonTFLayerTest):
         )
 
     @pytest.mark.parametrize("spelling", CONSTANT_BUFFERS)
+    @pytest.mark.every_other
     def test_computed_buffer(self, spelling):
         net = Network(self.rng, layers=2)
         graph = graph_of(lambda x, h0: net.build(x=x, h0=h0, params=CONSTANT_BUFFERS[spelling](net, x)), net.inputs())

@@ -41,6 +41,7 @@ class TestCudnnRNN(CommonTFLayerTest):
 
     @pytest.mark.parametrize("runs", [FULL, RAGGED], ids=["full", "ragged"])
     @pytest.mark.parametrize(("mode", "directions"), [("gru", 1), ("gru", 2), ("lstm", 2), ("rnn_relu", 1)])
+    @pytest.mark.every_other
     def test_sizes_change_between_requests(self, mode, directions, runs):
         self.check_network(Network(self.rng, mode, layers=2, directions=directions), runs)
 
@@ -109,6 +110,7 @@ class TestCudnnRNN(CommonTFLayerTest):
         )
 
     @pytest.mark.parametrize("mode", MODES)
+    @pytest.mark.every_other
     def test_no_rows(self, mode):
         net = Network(self.rng, mode, directions=2)
         empty, ragged = net.feed(0, 3, []), net.feed(*RAGGED[0])
@@ -163,6 +165,7 @@ class TestCudnnRNN(CommonTFLayerTest):
             pytest.param(2, {"input_mode": "auto_select"}, id="auto_select_with_unequal_sizes"),
         ],
     )
+    @pytest.mark.every_other
     def test_attributes_that_change_nothing(self, layers, attributes):
         self.check_network(Network(self.rng, layers=layers), FULL[:1], **attributes)
 
@@ -268,6 +271,7 @@ def test_shapes_are_tensorflows(mode, padded, shape, rng, tmp_path):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.every_other
 def test_fuse_brings_a_model_that_a_core_has_read_onto_the_primitive(mode, rng, tmp_path):
     net, core = Network(rng, mode, layers=2, directions=2), ov.Core()
     core.add_extension(str(ov_gru_frontend.extension_path()))
@@ -283,6 +287,7 @@ def test_fuse_brings_a_model_that_a_core_has_read_onto_the_primitive(mode, rng, 
 @pytest.mark.parametrize("padded", [False, True], ids=["full", "ragged"])
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.in_turn("padded")
+@pytest.mark.every_other
 def test_converted_ir_is_left_alone(mode, padded, rng, tmp_path):
     net = Network(rng, mode, layers=3, directions=2)
     model = convert(graph_of(net.build, net.inputs(lengths=padded)), tmp_path)

@@ -40,6 +40,7 @@ def describe(model):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.every_other
 def test_inputs_and_outputs_are_kept(name, tmp_path, rng):
     path = tf1_archive.unpack(name, tmp_path, rng)
     stock = ov.convert_model(path)
@@ -54,6 +55,7 @@ def test_inputs_and_outputs_are_kept(name, tmp_path, rng):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.every_other
 def test_fusing_again_changes_nothing(name, tmp_path, rng):
     model = ov.convert_model(tf1_archive.unpack(name, tmp_path, rng))
     assert ov_gru_frontend.fuse(model).fused
@@ -88,6 +90,7 @@ class TestReshape(ScenarioTest):
         return model
 
     @pytest.mark.parametrize("name", MODELS)
+    @pytest.mark.every_other
     def test_to_static_shapes(self, name):
         self.feed = CATALOGUE[name].scenario.feeds(self.rng)[0]
         self.check_from_tf1(name, feeds=[self.feed], batch_axes=None)  # the shapes must come from the reshape

@@ -28,6 +28,7 @@ RNN_LOOPS = {  # less those that spell out a GRU themselves
 
 class TestHandWritten(ScenarioTest):
     @pytest.mark.parametrize(("cell", "loop"), taking_turns(GRU_CELLS, CARRIERS))
+    @pytest.mark.every_other
     def test_cell(self, cell, loop):
         self.check_hand_written(LOOPS[loop], "frozen", GRU_CELLS[cell])
 
@@ -38,10 +39,12 @@ class TestHandWritten(ScenarioTest):
         self.check_hand_written(LOOPS["tensor_arrays"], form, GRU_CELLS[cell])
 
     @pytest.mark.parametrize(("loop", "form"), taking_turns(LOOPS, FORMS))
+    @pytest.mark.every_other
     def test_loop(self, loop, form):
         self.check_hand_written(LOOPS[loop], form)
 
     @pytest.mark.parametrize(("loop", "form"), taking_turns(FUNCTIONAL_LOOPS, ("saved_model", "frozen")))
+    @pytest.mark.every_other
     def test_functional_loop(self, loop, form):
         self.check_hand_written(FUNCTIONAL_LOOPS[loop], form)
 
@@ -50,6 +53,7 @@ class TestHandWritten(ScenarioTest):
         self.check_hand_written(LOOPS[loop], form, GRU_CELLS["block_cell"])
 
     @pytest.mark.parametrize("cell", KERNEL_ONLY_CELLS)
+    @pytest.mark.every_other
     def test_gates_that_need_the_kernel(self, cell):
         scenario = Scenario(lambda k, x, h0: scan(k, x, h0), kernel_only=True, reason="kernel")
         self.check_hand_written(scenario, "frozen", KERNEL_ONLY_CELLS[cell])
@@ -63,10 +67,12 @@ class TestHandWritten(ScenarioTest):
 
 class TestOtherCells(ScenarioTest):
     @pytest.mark.parametrize(("cell", "loop"), taking_turns(LSTM_CELLS, LSTM_CARRIERS))
+    @pytest.mark.every_other
     def test_lstm(self, cell, loop):
         self.check_hand_written(LSTM_LOOPS[loop], "frozen", LSTM_CELLS[cell])
 
     @pytest.mark.parametrize(("loop", "form"), taking_turns(LSTM_LOOPS, FORMS))
+    @pytest.mark.every_other
     def test_lstm_loop(self, loop, form):
         self.check_hand_written(LSTM_LOOPS[loop], form, LSTM_CELLS["forget_bias"])
 
@@ -93,6 +99,7 @@ class TestOtherCells(ScenarioTest):
     @pytest.mark.parametrize(
         ("name", "loop"), taking_turns(other_cells.KERNEL_ONLY_LSTMS, [*LSTM_CARRIERS, "held_by_where"])
     )
+    @pytest.mark.every_other
     def test_lstm_that_needs_the_kernel(self, name, loop):
         cell, reason = other_cells.KERNEL_ONLY_LSTMS[name]
         self.check_hand_written(LSTM_LOOPS[loop].needing_the_kernel(reason), "frozen", cell)
@@ -103,6 +110,7 @@ class TestOtherCells(ScenarioTest):
         self.check_hand_written(scenario, "frozen", other_cells.FALSE_PEEPHOLES[name])
 
     @pytest.mark.parametrize(("cell", "loop"), taking_turns(RNN_CELLS, CARRIERS[1:4]))
+    @pytest.mark.every_other
     def test_simple_rnn(self, cell, loop):
         self.check_hand_written(RNN_LOOPS[loop], "frozen", RNN_CELLS[cell])
 
@@ -117,5 +125,6 @@ class TestNearMisses(ScenarioTest):
         self.check_hand_written(NOT_GRUS[name], form)
 
     @pytest.mark.parametrize(("name", "form"), taking_turns(UNUSUAL, FORMS[:2]))
+    @pytest.mark.every_other
     def test_keeps_its_results(self, name, form):
         self.check_hand_written(UNUSUAL[name], form)

@@ -175,6 +175,7 @@ class TestRounding(CommonTFLayerTest):
             self.check(custom_eps=5e-2)
 
     @pytest.mark.parametrize("offset", [3, np.nan])
+    @pytest.mark.every_other
     def test_a_fault_of_the_narrow_ir_alone(self, offset, monkeypatch, request):
         def infer_wrongly(*arguments, infer=layer_test_class._infer):
             results = infer(*arguments)

@@ -77,6 +77,7 @@ class TestRnnApi(ScenarioTest):
     @pytest.mark.parametrize(
         ("name", "kind"), taking_turns(rnn_api.LOOPS | rnn_api.WRAPPERS, KITS, quick=IN_A_WHILE.__contains__)
     )
+    @pytest.mark.every_other
     def test_while(self, name, kind):
         self.check_from_session(rnn_api.FOR_EVERY_CELL[name], KITS[kind])
 
@@ -108,11 +109,13 @@ class TestOtherCells(ScenarioTest):
             self.check_from_session(scenario, SimpleNamespace(rnn=RNN, Cell=cell))
 
     @pytest.mark.parametrize(("name", "writer"), taking_turns(LSTMS, LSTM_WRITERS, quick=QUICK.__contains__))
+    @pytest.mark.every_other
     def test_lstm(self, name, writer):
         cell, version = writer.split("-")
         self.check_with(LSTMS[name], LSTM_CELLS[cell], version)
 
     @pytest.mark.parametrize(("name", "version"), taking_turns(RNNS, [1, 2], quick=QUICK.__contains__))
+    @pytest.mark.every_other
     def test_simple_rnn(self, name, version):
         self.check_with(RNNS[name], RNN.BasicRNNCell, version)
 

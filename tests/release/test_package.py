@@ -52,6 +52,7 @@ def test_the_package_requires_the_release_that_it_was_built_for():
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.every_other
 def test_a_copy_of_a_library_converts(target, tmp_path):
     copy = shutil.copy(ov_gru_frontend.extension_path(target), tmp_path)
     example = EXAMPLE

@@ -97,6 +97,7 @@ def reshaped(model, shape, folder):
 
 
 @pytest.mark.parametrize("name", FREE)
+@pytest.mark.every_other
 def test_a_size_that_nothing_has_built_in_changes(tmp_path, name):
     path, x = exported(FREE[name], tmp_path), noise(2, 2 * STEPS, FEATURES)
     models = [convert(path, input=[list(x.shape)]) for convert in (convert_model, with_ovc)]

@@ -50,6 +50,7 @@ MODELS = {
 @pytest.mark.parametrize("batch", [1, None])
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.in_turn("route", "batch")
+@pytest.mark.every_other
 def test_as_accurate_as_stock(tmp_path, route, name, batch):
     run, draw = MODELS[name]
     feeds = [[draw(batch or 2)] for _ in range(8)]

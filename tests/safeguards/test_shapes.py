@@ -173,6 +173,7 @@ def joint_cell():
 
 @pytest.mark.parametrize("rows", [1, None])
 @pytest.mark.parametrize("way", ["implicit", "in_the_step", "before_the_loop", "unrolled", "one_step"])
+@pytest.mark.in_turn("rows")
 def test_one_input_row_against_several_states(tmp_path, route, way, rows):
     cell = joint_cell() if way in ("in_the_step", "before_the_loop") else gru_cell()
 

@@ -94,6 +94,7 @@ def test_writes_past_the_end_outside_a_loop(tmp_path, route, form):
 @pytest.mark.parametrize(  # TensorFlow 1 writes each element once
     ("form", "start"), [("tf1", "new"), *itertools.product(FORMS[:2], ["new", "unstacked", "only_the_first"])]
 )
+@pytest.mark.in_turn("loops")
 def test_the_unwritten_rest_stays_as_it_was(tmp_path, route, form, loops, start):
     cell = cell_for(loops)
 
@@ -135,6 +136,7 @@ def test_an_array_that_nothing_reads(tmp_path, route, form):
 
 @each_form
 @pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.in_turn("batch")
 def test_a_growing_array_that_only_its_loop_reads(tmp_path, route, form, batch):
     cell = gru_cell(HIDDEN)
 
@@ -151,6 +153,7 @@ def test_a_growing_array_that_only_its_loop_reads(tmp_path, route, form, batch):
 
 @each_form
 @fused_or_not
+@pytest.mark.in_turn("loops")
 def test_a_write_after_a_loop_of_no_steps(tmp_path, route, form, loops):
     cell = cell_for(loops)
 

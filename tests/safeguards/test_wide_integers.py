@@ -88,6 +88,7 @@ def test_the_largest_integer_as_a_number_of_steps(tmp_path, route):
     ],
     ids=["matmul", "einsum", "pool", "fed_axis", "in_f64"],
 )
+@pytest.mark.in_turn("rows")
 def test_only_a_call_that_would_round_fails(tmp_path, work, rows):
     saved = save(tmp_path, lambda x, axis: work(x, axis) + axis, ([rows, 4], tf.int32), ([], tf.int32))
     small = [np.int32([[1, 0, -2000, 2001], [5, 1, 1, 0]]), np.int32(1)]

@@ -57,6 +57,7 @@ SUMS = {
 
 @pytest.mark.parametrize("batch", [1, None])
 @pytest.mark.parametrize("name", SUMS)
+@pytest.mark.in_turn("batch")
 def test_a_running_sum_begins_at_its_start(tmp_path, route, batch, name):
     cell, (sizes, summand) = gru_cell(), SUMS[name]
 

@@ -188,6 +188,7 @@ def sequences(model):
 )
 @cells
 @pytest.mark.in_turn("direction")
+@pytest.mark.every_other
 def test_real_lengths_become_a_mask(cell, shape, runs, direction, tmp_path):
     case = WithLengths(cell, direction, shape)
     ov.save_model(case.model(), tmp_path / "model.xml", compress_to_fp16=False)
@@ -206,6 +207,7 @@ def test_real_lengths_become_a_mask(cell, shape, runs, direction, tmp_path):
 
 
 @cells
+@pytest.mark.every_other
 def test_fed_weights(cell):
     case = WithLengths(cell, fed_weights=True)
     fuse(model := case.model())

@@ -71,6 +71,7 @@ def test_masked_steps_at_the_start_of_a_chunk(package, target):
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
+@pytest.mark.every_other
 def test_other_cells_through_saved_ir(tmp_path, package, layers, masked, target):
     stack = [getattr(package.layers, name)(size, return_sequences=True) for size, name in enumerate(layers.split(), 6)]
     model = randomised(package.Sequential([package.Input((None, 5)), *[package.layers.Masking()] * masked, *stack]))

@@ -88,6 +88,7 @@ def test_a_state_with_other_rows_is_an_error_that_spoils_no_later_call(tmp_path,
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.every_other
 def test_explicit_states_serve_streams_that_begin_at_different_times(tmp_path, target):
     x, start = keras.Input((None, 4), name="x"), keras.Input((3,), name="start")
     model = keras.Model([x, start], gru(keras.layers)(causal(keras.layers)(x), initial_state=start))
@@ -109,6 +110,7 @@ def test_explicit_states_serve_streams_that_begin_at_different_times(tmp_path, t
 
 
 @pytest.mark.parametrize("shape", [[1, 1, 4], [2, 1, 4], [2, -1, 4]], ids=str)
+@pytest.mark.every_other
 def test_explicit_states_have_the_rows_of_a_fixed_batch(shape):
     model = network(keras, spotter)
     states = convert_model(model, explicit_state=True, input={"x": shape}).inputs[1:]
@@ -201,6 +203,7 @@ def test_a_graph_with_its_length_built_in_is_unverified():
 
 
 @pytest.mark.parametrize("options", [{}, {"input": {"x": [1, 4, 4]}}], ids=["open", "fixed"])
+@pytest.mark.every_other
 def test_a_windowed_model_is_never_a_match(tmp_path, options):
     model = network(keras, lambda layers: [layers.Conv1D(4, 3, padding="same", name="culprit"), gru(layers)])
     conversion = convert(model, tmp_path, windowed=True, strict=True, **options)
@@ -212,6 +215,7 @@ def test_a_windowed_model_is_never_a_match(tmp_path, options):
 
 
 @pytest.mark.parametrize("flag", ["--stateful", "--explicit_state"])
+@pytest.mark.every_other
 def test_each_command_refuses_a_layer_in_the_way_unless_windowed(ov_gru, flag):
     network(keras, lambda layers: [gru(layers), layers.Conv1D(4, 3, padding="same", name="culprit")]).save("m.keras")
     for command in ("convert", "inspect", "benchmark --seconds 0.05"):

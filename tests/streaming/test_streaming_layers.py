@@ -120,6 +120,7 @@ def test_an_empty_chunk_behind_a_convolution_leaves_the_state():
 
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
+@pytest.mark.every_other
 def test_quantising_before_or_after(target):
     model, recordings = network(keras, gated_blocks), noise(4, 1, 24, 4)
     x = recordings[0]
@@ -153,6 +154,7 @@ def test_the_manuals_recipe_for_quantising():
 
 
 @packages
+@pytest.mark.every_other
 def test_one_frame_of_an_open_model_is_followed_with_its_time_open(package):
     """At one frame, two samples of it look just like two of its bins."""
 

@@ -116,6 +116,7 @@ def test_a_second_input_does_not_hide_a_layer(frames, second):
 
 
 @pytest.mark.parametrize("frames", [1, FRAMES])
+@pytest.mark.every_other
 def test_time_on_the_last_axis(frames):
     def build(L):
         return [L.Permute((2, 1)), L.Lambda(with_positions, name="culprit"), gru(L)]

@@ -57,6 +57,7 @@ def results(model, inputs=INPUTS):
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize("lengths", ["shape", "full", "width", "short", "ragged", "fed"])
 @pytest.mark.in_turn("direction")
+@pytest.mark.every_other
 def test_directions_and_lengths(kind, direction, lengths, tmp_path):
     options = {"direction": direction, "lengths": lengths, "kind": kind}
     expected = results(sequence_model(**options))

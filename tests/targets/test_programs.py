@@ -163,6 +163,7 @@ def test_open_shapes(name, tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("shape", [(1, 5), (4, 4), (3, 1), (1, 1)], ids=str)
 @pytest.mark.in_turn("shape")
+@pytest.mark.every_other
 def test_static_shapes(name, shape):
     function, _ = MODELS[name]
     assert_same(fused(function, *shape), function, drawn(*shape))
@@ -300,6 +301,7 @@ def side_by_side(b):
 
 @pytest.mark.parametrize("function", [pipelined, top_heavy, wide_input, side_by_side])
 @pytest.mark.parametrize("shape", [(1, 23), (1, 45), (1, 301), (1, 513), (5, 40)], ids=str)
+@pytest.mark.in_turn("shape")
 def test_threads_do_not_change_a_bit(function, shape):
     model, inputs = fused(function), drawn(*shape)
     alone, together = (compiled(model, INFERENCE_NUM_THREADS=count) for count in (1, 0))

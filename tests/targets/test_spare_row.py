@@ -59,6 +59,7 @@ def open_sizes(model, steps):
 
 @pytest.mark.parametrize("outputs", [slice(None), slice(-1, None)], ids=["all", "final"])
 @pytest.mark.parametrize(("kind", "direction"), [("GRU", "bidirectional"), ("LSTM", "forward"), ("RNN", "reverse")])
+@pytest.mark.in_turn("outputs")
 def test_an_open_batch(kind, direction, outputs, tmp_path):
     original = own_node(kind, direction, outputs=outputs)
     fuse(fused := original.clone())

@@ -134,6 +134,7 @@ def test_the_kernel_is_not_available_on_a_gpu(matrix, monkeypatch):
 
 
 @pytest.mark.parametrize("count", [4, 5])
+@pytest.mark.every_other
 def test_a_gpu_cell_runs_in_parts(matrix, monkeypatch, count):
     monkeypatch.setattr(device_matrix, "probe", lambda name, _: device_matrix.Device(name, "a card", ("FP32",)))
     monkeypatch.setattr(device_matrix, "GPU_PART", 2)

@@ -106,6 +106,7 @@ def test_masked_functional_model_in_a_keras_3_h5_file(tmp_path):
     ],
     ids=["gru", "bidirectional", "time_distributed"],
 )
+@pytest.mark.every_other
 def test_a_mask_reaches_the_layers_that_it_reached_in_the_writer(tmp_path, first):
     layers = keras.layers.Embedding(9, 3, mask_zero=True), first(keras.layers), keras.layers.GRU(2)
     model = randomised(keras.Sequential([keras.Input((None,)), *layers]))
@@ -118,6 +119,7 @@ def test_a_mask_reaches_the_layers_that_it_reached_in_the_writer(tmp_path, first
 
 @both
 @pytest.mark.parametrize("batch", [None, 1])
+@pytest.mark.in_turn("batch")
 def test_time_distributed_head_over_an_open_number_of_steps(package, batch):
     k = package.layers
     head = k.TimeDistributed(k.Dense(3, "softmax"))

@@ -165,6 +165,7 @@ def test_weights_that_do_not_fit(package, weights, sizes):
 
 
 @pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+@pytest.mark.every_other
 def test_weights_of_a_trained_stateful_model(package):
     k = package.layers
     layers = k.Normalization(), k.BatchNormalization(), k.Dropout(0.5), k.GRU(2, dropout=0.5, stateful=True)

@@ -44,6 +44,7 @@ def test_a_bfloat16_file_is_verified_in_f32_and_held_against_itself(tmp_path, pa
 
 
 @both
+@pytest.mark.every_other
 def test_a_saved_model_converts_unless_its_variables_are_bfloat16(tmp_path, package):
     for policy in ("mixed_bfloat16", "bfloat16"):
         network(package, policy).export(str(tmp_path / policy))
@@ -84,6 +85,7 @@ def test_bits_of_bfloat16_are_not_read_as_those_of_f32():
 @both
 @pytest.mark.parametrize("policy", ["mixed_float16", "float16"])
 @pytest.mark.in_turn("policy")
+@pytest.mark.every_other
 def test_float16_stays(tmp_path, package, policy):
     network(package, policy).save(path := str(tmp_path / "model.keras"))
     assert "GRUSequence" in operations(convert_model(path))

@@ -57,6 +57,7 @@ def test_the_suggested_cut_converts_and_keeps_the_mask(ov_gru, tmp_path, package
 
 
 @both
+@pytest.mark.every_other
 def test_a_saved_model_gets_a_cut_too(ov_gru, tmp_path, package):
     model = sequential(package)
     model.export("saved")

@@ -39,6 +39,7 @@ def counting_calls(monkeypatch, cell):
 
 
 @both
+@pytest.mark.every_other
 def test_the_work_does_not_grow_with_the_steps(package, monkeypatch):
     k = package.layers
     model = sequential(package, k.GRU(4, unroll=True, return_sequences=True), k.GRU(3, unroll=True), steps=30)
@@ -65,6 +66,7 @@ def test_keras_2_loads_a_file_without_unrolling_it(tmp_path, monkeypatch):
 @both
 @pytest.mark.parametrize("layer", LAYERS)
 @pytest.mark.in_turn("package")
+@pytest.mark.every_other
 def test_masked_steps_give_what_the_unrolled_layer_gives(package, layer):
     x, mask = package.Input((6, 5)), package.Input((6,), dtype="bool")
     model = randomised(package.Model([x, mask], LAYERS[layer](package.layers)(x, mask=mask)))

@@ -84,6 +84,7 @@ def test_whole_model(old, name):
 
 
 @pytest.mark.parametrize("name", saved("model.json"))
+@pytest.mark.every_other
 def test_architecture_and_weights_with_the_kernel(old, name):
     converted = convert_model(old / name, target="kernel")
     assert not {"Loop", "TensorIterator"} & set(operations(converted))
@@ -91,12 +92,14 @@ def test_architecture_and_weights_with_the_kernel(old, name):
 
 
 @pytest.mark.parametrize("release", ["keras_1.2.2", "keras_2.0.4"])
+@pytest.mark.every_other
 def test_an_embedding_declares_its_input(old, release):
     (port,) = convert_model(old / release / "text_classifier/whole.h5").inputs
     assert (port.get_any_name(), port.get_element_type().get_type_name()) == ("embedding_1_input", "i32")
 
 
 @pytest.mark.parametrize("release", ["keras_1.2.2", "keras_2.0.4"])
+@pytest.mark.every_other
 def test_json_that_names_no_release(old, release, tmp_path):
     folder = shutil.copytree(old / release / "text_classifier/pair", tmp_path / "pair")
     config = json.loads((folder / "model.json").read_text())
@@ -116,6 +119,7 @@ def test_names_that_only_theano_accepts(old, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["keras_1.2.2/nested", "keras_2.2.4/stateful"])
+@pytest.mark.every_other
 def test_verify(ov_gru, old, name):
     assert ov_gru("verify {}", old / name / "whole.h5").code == 0
 

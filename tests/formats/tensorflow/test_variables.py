@@ -353,6 +353,7 @@ def test_the_reference_starts_where_the_model_does(tmp_path, form):
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
+@pytest.mark.every_other
 def test_stateful_keras_layer(tmp_path, package, form, gru, target):
     source = model = keras_model(package, batch=2, steps=4, stateful=True, **gru)
     if form != "memory":

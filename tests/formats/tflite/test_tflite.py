@@ -172,6 +172,7 @@ def test_only_a_conversion_with_the_library_fuses(tmp_path):
 
 
 @pytest.mark.parametrize("per_tensor", [False, True])
+@pytest.mark.every_other
 def test_int8_weights_are_verified_as_strictly_as_floats(tmp_path, per_tensor):
     original = chain(
         L.Conv1DTranspose(32, 2), L.Conv1D(32, 2), L.GRU(64, return_sequences=True), L.Dense(64), shape=(STEPS, 24)

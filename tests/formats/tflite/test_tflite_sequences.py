@@ -214,6 +214,7 @@ def test_the_states_are_listed(tmp_path):
 @pytest.mark.parametrize("target", BOTH)
 @pytest.mark.parametrize("options", [{}, {"stateful": True}, {"explicit_state": True}], ids=str)
 @pytest.mark.parametrize("steps", [STEPS, None, 1])
+@pytest.mark.every_other
 def test_verify_keeps_the_interpreters_state(tmp_path, steps, options, target):
     path = saved(tmp_path, keras_file(steps))
     assert len(inspect(path, target=target, **options).states) == 2

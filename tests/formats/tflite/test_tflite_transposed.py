@@ -11,6 +11,7 @@ from ov_gru_frontend import convert_model, extension_path
 
 
 @pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.every_other
 def test_it_keeps_its_activation(batch, tmp_path):
     layer = tf_keras.layers.Conv2DTranspose
     layers = [
