@@ -148,6 +148,8 @@ class Linearisation:
                 return Affine.of(Squashed(row.size, Fn.ELU, operand(a), -op.attribute("alpha")))
             case Elementwise(Fn.SELU), [a, b, c] if (alpha := uniform(b)) and (scale := uniform(c)):
                 return Affine.of(Squashed(row.size, Fn.ELU, operand(a), -alpha)) * scale
+            case Elementwise(Fn.SELECT), [_, elu, _] if factor := _factor_below_zero(*row.term.args):
+                return Affine.of(Squashed(row.size, Fn.ELU, operand(elu.args[0]), -factor))
             case Elementwise(Fn.RELU), [a]:
                 return clamped(operand(a), 0, math.inf)
             case Elementwise(Fn.CLAMP) as op, [a]:
@@ -245,6 +247,16 @@ def _is_softsign(numerator: Term, denominator: Term) -> bool:
     """x / (1 + |x|), as TensorFlow Lite spells it."""
     pairs = (denominator.args, denominator.args[::-1]) if denominator.fn is Fn.ADD else ()
     return any(size.fn is Fn.ABS and size.args[0] is numerator and uniform(one, up_to=1) == 1 for size, one in pairs)
+
+
+def _factor_below_zero(condition: Term, elu: Term, scaled: Term) -> float | None:
+    """The alpha of `where(x > 0, elu(x), alpha · elu(x))`, as TensorFlow 1's Keras spells an elu and a selu."""
+    if not isinstance(elu.op, Elementwise) or (condition.fn, elu.fn, scaled.fn) != (Fn.GREATER, Fn.ELU, Fn.MULTIPLY):
+        return None
+    if condition.args[0] is not elu.args[0] or uniform(condition.args[1]) != 0 or elu not in scaled.args:
+        return None
+    factor = uniform(scaled.args[1 - scaled.args.index(elu)])
+    return factor and factor * elu.op.attribute("alpha")
 
 
 def _as_division(term: Term) -> tuple[Term, Term] | None:

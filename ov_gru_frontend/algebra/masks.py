@@ -51,7 +51,8 @@ def mask_of(condition: Term) -> Mask | None:
     flags = _as_boolean(condition, 0)
     if flags is None or not flags.ranked:
         return None
-    if isinstance(flags.op, Broadcast) or flags.fn is Fn.NOT:
+    to_open_sizes = flags.native == "Broadcast" and len(flags.args) == 2  # a third operand would move its axes
+    if isinstance(flags.op, Broadcast) or to_open_sizes or flags.fn is Fn.NOT:
         mask = mask_of(flags.args[0])
         return ~mask if mask and flags.fn is Fn.NOT else mask
     if isinstance(flags.op, Axes) and (mask := mask_of(flags.args[0])):

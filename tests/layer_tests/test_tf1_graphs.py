@@ -31,6 +31,9 @@ class TestTF1Graphs(ScenarioTest):
     def test_graph(self, name):
         self.check_from_tf1(name)
 
+    def test_a_selu_that_is_written_as_a_choice(self):
+        self.check_from_tf1("keras-selu")
+
     @pytest.mark.parametrize("kind", CELL_KINDS)
     @pytest.mark.parametrize("precision", ["FP16"])
     def test_a_huge_state_is_held_in_compressed_ir(self, kind):
