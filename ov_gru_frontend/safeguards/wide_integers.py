@@ -12,7 +12,7 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino.opset15 import bitwise_left_shift, bitwise_right_shift
 
-from ..graph.bodies import all_graphs, all_of_kind, from_shapes_alone
+from ..graph.bodies import all_graphs, all_of_kind, from_shapes_alone, nodes_of_kind
 from ..graph.build import BEYOND_ANY_SIZE, integers, scalar_like
 from ..graph.editing import insert_after, set_apart
 from ..graph.kinds import CONVOLUTIONS, LAYOUT, REDUCTIONS
@@ -40,8 +40,9 @@ def keep_integers_exact(model: ov.Model) -> None:
     for node, known in _integer_nodes(model, *spellings):
         if _SETTLED not in node.get_friendly_name() and (exact := spellings[node.get_type_name()](node, known)):
             node.output(0).replace(_output(exact))
+    magnitudes = cache(partial(Magnitudes, model))
     for node in filter(_is_cast_to_stay_exact, all_of_kind(model, "Convert")):
-        if _SETTLED not in node.get_friendly_name() and not Magnitudes(model).small(node.input_value(0)):
+        if _SETTLED not in node.get_friendly_name() and not magnitudes().small(node.input_value(0)):
             _fail_if_rounded(node, "It has no f64, so subtract or compare them as integers")
 
 
@@ -80,12 +81,11 @@ def _is_of_kind(value: ov.Output, *kinds: str) -> bool:
 
 def _integer_nodes(model: ov.Model, *kinds: str) -> Iterator[tuple[ov.Node, Magnitudes]]:
     """Those that compute on data."""
-    known = None
+    magnitudes = cache(partial(Magnitudes, model))
     for graph in list(all_graphs(model)):
-        from_shapes = from_shapes_alone(graph)
-        for node in graph.get_ordered_ops():
-            if node.get_type_name() in kinds and node not in from_shapes and is_wide_integer(node.output(0)):
-                yield node, (known := known or Magnitudes(model))
+        nodes = [node for node in nodes_of_kind(graph, *kinds) if is_wide_integer(node.output(0))]
+        from_shapes = from_shapes_alone(graph) if nodes else set()
+        yield from ((node, magnitudes()) for node in nodes if node not in from_shapes)
 
 
 def _is_cast_to_stay_exact(node: ov.Node) -> bool:
