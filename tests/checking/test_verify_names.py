@@ -18,19 +18,15 @@ def saved(model, path):
     return path
 
 
-def by_ovc(model):
-    return with_ovc(model)
-
-
 @pytest.mark.parametrize(
     ("package", "build", "name", "converter"),
     [
         (keras, sequential, "model.keras", convert_model),
         (keras, sequential, "model.h5", convert_model),
         (keras, sequential, "exported", convert_model),
-        (keras, keras_model, "model.keras", by_ovc),
+        (keras, keras_model, "model.keras", with_ovc),
         (tf_keras, sequential, "exported", convert_model),
-        (tf_keras, sequential, "model.h5", by_ovc),
+        (tf_keras, sequential, "model.h5", with_ovc),
     ],
 )
 @pytest.mark.every_other

@@ -55,8 +55,7 @@ def test_the_package_requires_the_release_that_it_was_built_for():
 @pytest.mark.every_other
 def test_a_copy_of_a_library_converts(target, tmp_path):
     copy = shutil.copy(ov_gru_frontend.extension_path(target), tmp_path)
-    example = EXAMPLE
-    run(Path(sys.executable).with_name("ovc"), example, "--extension", copy, cwd=tmp_path)
+    run(Path(sys.executable).with_name("ovc"), EXAMPLE, "--extension", copy, cwd=tmp_path)
     operation = {"standard": "GRUSequence", "kernel": "GRUKernel"}[target]
     assert (tmp_path / "keyword_spotter.xml").read_text().count(f'type="{operation}"') == 1
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 import tf_keras
 from quick_keras import only_the_signature
 from tensorflow.lite.tools import flatbuffer_utils
-from user_models import FEATURES, HIDDEN, keras_model, noise, randomised
+from user_models import FEATURES, HIDDEN, keras_model, noise, randomised, with_ovc
 
 import ov_gru_frontend
 from ov_gru_frontend import Error, convert_model, extension_path, inspect, verify
@@ -189,7 +189,7 @@ def test_int8_weights_are_verified_as_strictly_as_floats(tmp_path, per_tensor):
 def test_ovc_refuses_a_size_that_is_built_in(tmp_path):
     path = saved(tmp_path, converted(keras_model(tf_keras, batch=3, steps=STEPS)))
     with pytest.raises(Error, match=r"it has the shape \[3,7,5\] of 'features' built in"):
-        ov.convert_model(path, input=[3, 9, FEATURES], extension=str(extension_path()))
+        with_ovc(path, input=[3, 9, FEATURES])
 
 
 def test_ports_that_share_a_tensor_keep_their_names(tmp_path):

@@ -9,14 +9,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import openvino as ov
 import pytest
 import tensorflow as tf
 from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 from test_tflite import STEPS, L, chain, converted, edited, kinds, saved
 from turns import nightly_unless
-from user_models import FEATURES, HIDDEN, noise
+from user_models import FEATURES, HIDDEN, noise, with_ovc
 
 from ov_gru_frontend import Error, convert_model, extension_path, inspect, verify
 from ov_gru_frontend.checking.running import compile_raising
@@ -115,7 +114,8 @@ def rnn(*, time_major=False, int8=False, **options):
 
 def both_ways(cell, *, time_major=False, merged=False, second=None):
     """A `second` input is "weighed" by both directions, or is the "backward" one's own."""
-    b, x = (b := Builder(time_major)), b.input()
+    b = Builder(time_major)
+    x = b.input()
     if cell == "RNN":
         operands, count = [*b.rnn_operands(), *b.rnn_operands()], 2
     else:
@@ -334,4 +334,4 @@ def test_what_it_cannot_compute_is_refused(tmp_path, make, cause):
     with pytest.raises(Error, match=f"{cause}.* Convert the model that the file was made from.$"):
         convert_model(path)
     with pytest.raises(Exception, match=f"{cause}.* Convert the model that the file was made from."):
-        ov.convert_model(path, extension=str(extension_path()))
+        with_ovc(path)

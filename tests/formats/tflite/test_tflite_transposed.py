@@ -5,9 +5,9 @@ import openvino as ov
 import pytest
 import tensorflow as tf
 import tf_keras
-from user_models import noise, randomised
+from user_models import noise, randomised, with_ovc
 
-from ov_gru_frontend import convert_model, extension_path
+from ov_gru_frontend import convert_model
 
 
 @pytest.mark.parametrize("batch", [1, None])
@@ -24,7 +24,7 @@ def test_it_keeps_its_activation(batch, tmp_path):
         20 * noise(batch or 2, 5, 3, 2),
     )
     (path := tmp_path / "model.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
-    for converted in (convert_model(path), ov.convert_model(path, extension=str(extension_path()))):
+    for converted in (convert_model(path), with_ovc(path)):
         result = ov.compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(x)[0]
         np.testing.assert_allclose(result, model(x), atol=1e-4)
 
