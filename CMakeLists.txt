@@ -24,13 +24,12 @@ include(native/kernel/kernel.cmake)
 
 add_library(plugin OBJECT
   native/conversion_notes.cpp
+  native/direct_calls.cpp
   native/extension.cpp
   native/ops/earlier_versions.cpp
   native/ops/gru_kernel.cpp
-  native/ops/kernel_op.cpp
   native/ops/registration.cpp
   native/ops/replacements.cpp
-  native/ops/sequence_kernel.cpp
   native/ops/standard_ports.cpp
   native/python_host.cpp
   native/stock_translator.cpp
@@ -59,7 +58,7 @@ if(OV_GRU_OLD_RUNTIME)
 endif()
 target_compile_definitions(plugin PRIVATE IMPLEMENT_OPENVINO_EXTENSION_API
   "OV_GRU_TENSORFLOW_FRONTEND=\"$<TARGET_SONAME_FILE_NAME:openvino::frontend::tensorflow>\"")
-target_link_libraries(plugin PUBLIC kernel openvino::runtime Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(plugin PUBLIC kernel openvino::runtime openvino::threading Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each is whole, so that a service needs to copy only one.
 function(add_extension_library name target weight_format)

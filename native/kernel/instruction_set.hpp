@@ -1,5 +1,6 @@
 // What the vector code is given. Plain data only: that code is compiled once for each instruction set, and an
 // inline function shared with the rest of the library could be linked in with instructions that the processor lacks.
+// So the few functions here are static.
 
 #pragma once
 
@@ -18,16 +19,40 @@ struct Range {
     size_t end;
 };
 
-// [N, T, width], with strides in floats. A value without time has one step.
+// The last three axes of a value, with strides in floats. A value with two axes has one step.
 struct View {
     float* data;
+    size_t rows;
     size_t steps;
     size_t width;
-    size_t row_stride;
-    size_t step_stride;
+    ptrdiff_t row_stride;
+    ptrdiff_t step_stride;
+    ptrdiff_t stride;  // only `map` and `join` read it. For all others it is 1
 };
 
-// What a layer reads: values of the same N and T, side by side.
+struct Position {
+    size_t row;
+    size_t step;
+};
+
+static inline float* at(const View& view, Position position) {
+    return view.data + ptrdiff_t(position.row) * view.row_stride + ptrdiff_t(position.step) * view.step_stride;
+}
+
+static inline size_t positions_of(const View& view) {
+    return view.rows * view.steps;
+}
+
+// Positions are counted row by row.
+static inline Position position_in(const View& view, size_t index) {
+    return {index / view.steps, index % view.steps};
+}
+
+static inline Position after(Position position, const View& view) {
+    return position.step + 1 < view.steps ? Position{position.row, position.step + 1} : Position{position.row + 1, 0};
+}
+
+// The values in a layer's `from`.
 struct Sources {
     const View* views;
     size_t count;

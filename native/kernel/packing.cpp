@@ -42,7 +42,25 @@ bool suits(const Encoding& encoding, const Matrix& matrix, Use::Factors factors)
            (factors != Use::kUnboundedState || encoding.is_for_unbounded_states);
 }
 
+// Writes what one row's weights stand for.
+void widen_row(const Matrix& matrix, const Pools& pools, size_t row, float* to) {
+    const float* weights = matrix.weights.in(pools) + row * matrix.depth;
+    const float* scales = matrix.scales ? matrix.scales->in(pools) : nullptr;
+    for (size_t k = 0; k < matrix.depth; ++k) {
+        to[k] = scales ? weights[k] * scales[row] * scales[matrix.gates * matrix.units + k] : weights[k];
+    }
+}
+
 }  // namespace
+
+std::shared_ptr<const Buffer> plain_rows(const Matrix& matrix, const Pools& pools) {
+    Buffer buffer;
+    buffer.reserve(matrix.size());
+    for (size_t row = 0; row < matrix.gates * matrix.units; ++row) {
+        widen_row(matrix, pools, row, buffer.data() + row * matrix.depth);
+    }
+    return shared(std::move(buffer));
+}
 
 PackedMatrix::PackedMatrix(const Matrix& matrix, const Use& use, const Pools& pools,
                            const InstructionSet& instruction_set) {
@@ -81,9 +99,7 @@ bool PackedMatrix::pack(const Matrix& matrix, const Use& use, const Pools& pools
         if (encoding.has_scales) {
             column[lanes + lane] = scales[row];
         } else if (scales) {
-            for (size_t k = 0; k < matrix.depth; ++k) {
-                scaled[k] = weights[k] * scales[row] * factor_scales[k];
-            }
+            widen_row(matrix, pools, row, scaled.data());
             weights = scaled.data();
         }
         if (!encoding.pack(weights, matrix.depth, lane, column + header)) {

@@ -43,6 +43,9 @@ struct Use {
     Factors factors = kInputs;
 };
 
+// The matrix in f32, row by row. Equal ones share their memory.
+std::shared_ptr<const Buffer> plain_rows(const Matrix& matrix, const Pools& pools);
+
 // Equal weights share their memory, as the steps of an unrolled decoder are as many nodes.
 class PackedMatrix {
 public:

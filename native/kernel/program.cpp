@@ -1,7 +1,5 @@
 #include "kernel/program.hpp"
 
-#include <algorithm>
-
 #include "kernel/statement.hpp"
 
 namespace ov_gru::kernel {
@@ -17,20 +15,28 @@ Program::Program(const ProgramText& text) {
     }
     pool_ends_ = pool_sizes_;
     for (const auto& statement : split(text.layers, ';')) {
-        lines_.push_back(Statement(*this, statement).read());
+        Statement(*this, statement).read();
     }
+    require(!lines_.empty() && !split(text.outputs, ' ').empty(), "at least one layer and one output");
     for (const auto& word : split(text.outputs, ' ')) {
-        outputs_.push_back(joined(word));
+        const auto [parts, type] = cut(word, ':');
+        Statement(*this, "join from=" + parts).read();
+        outputs_.push_back({values_.size() - 1, meaning_of<bool>("type", type, {{"", false}, {"i32", true}})});
+        value_names_.erase("y" + std::to_string(lines_.size() - 1));
     }
-    require(!lines_.empty() && !outputs_.empty(), "at least one layer and one output");
 }
 
-size_t Program::width_of(const std::vector<ValueId>& parts) const {
-    size_t width = 0;
-    for (const ValueId part : parts) {
-        width += values_[part].width;
+void Program::measure(const int64_t* axes, std::vector<int64_t>& sizes) const {
+    sizes = sizes_.blank();
+    for (const SizeId axis : axes_) {
+        sizes[axis] = *axes++;
     }
-    return width;
+    sizes_.complete(sizes);
+    for (const Value& value : values_) {
+        for (const SizeId size : value.shape) {
+            require(sizes[size] >= 0 || sizes[size] == kUnknown, "inputs that are as long as the model's windows");
+        }
+    }
 }
 
 void Program::add_input(const std::string& word) {
@@ -38,48 +44,45 @@ void Program::add_input(const std::string& word) {
         require(values_.empty(), "the weights before the other inputs");
         return pool_sizes_.push_back(0);
     }
-    const auto [name, width] = cut(word, ':');
-    const auto kind = meaning_of<Value::Kind>(
-        "input", name, {{"steps", Value::kSteps}, {"rows", Value::kRows}, {"mask", Value::kMask}});
-    add_value("x" + std::to_string(input_count_), {kind, word == "mask" ? 1 : number_of(name, width), input_count_});
-    ++input_count_;
+    if (word.front() != '[' || word.back() != ']') {
+        refuse_unknown("input", word);
+    }
+    const auto name = "x" + std::to_string(input_count_++);
+    Shape shape;
+    for (const auto& size : split(word.substr(1, word.size() - 2), ',')) {
+        axes_.push_back(sizes_.given("axis " + std::to_string(shape.size()) + " of " + name));
+        shape.push_back(size == "?" ? axes_.back() : sizes_.number(number_of(name, size)));
+        sizes_.require_equal(axes_.back(), shape.back());
+    }
+    add_value(name, {values_.size(), shape});
 }
 
 ValueId Program::add_value(const std::string& name, Value value) {
-    checked_width(value.width);
-    values_.push_back(value);
-    return names_[name] = values_.size() - 1;
+    require(value.shape.size() <= kMostAxes, "at most 8 axes");
+    require(value_names_.emplace(name, values_.size()).second, "each name once, got '" + name + "' again");
+    values_.push_back(std::move(value));
+    return values_.size() - 1;
 }
 
-ValueId Program::named(const std::string& name) const {
-    const auto found = names_.find(name);
-    if (found == names_.end()) {
+ValueId Program::value_named(const std::string& name) const {
+    const auto found = value_names_.find(name);
+    if (found == value_names_.end()) {
         refuse_unknown("value", name);
     }
     return found->second;
 }
 
-std::vector<ValueId> Program::joined(const std::string& word) {
-    std::vector<ValueId> parts;
-    for (const auto& name : split(word, '+')) {
-        parts.push_back(named(name));
-        const Value::Kind kind = values_[parts.back()].kind;
-        require(kind == values_[parts[0]].kind && kind != Value::kMask, "values that are all steps or all rows");
-        if (kind == Value::kSteps) {
-            synchronise(parts.back(), parts[0]);
-        }
+SizeId Program::size_named(const std::string& name) {
+    if (const auto found = size_names_.find(name); found != size_names_.end()) {
+        return found->second;
     }
-    require(!parts.empty(), "at least one value");
-    checked_width(width_of(parts));
-    return parts;
-}
-
-void Program::synchronise(ValueId one, ValueId other) {
-    const ValueId a = values_[one].clock, b = values_[other].clock;
-    for (size_t value = 0; a != b && value < values_.size(); ++value) {
-        ValueId& clock = values_[value].clock;
-        clock = clock == std::max(a, b) ? std::min(a, b) : clock;
+    const auto [value, axis] = cut(name, '.');
+    if (axis.empty()) {
+        return sizes_.number(number_of<int64_t>("a size", name));
     }
+    const Shape& shape = values_[value_named(value)].shape;
+    require(number_of(name, axis) < shape.size(), "an axis that exists, got '" + name + "'");
+    return shape[number_of(name, axis)];
 }
 
 }  // namespace ov_gru::kernel

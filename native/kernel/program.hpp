@@ -8,8 +8,13 @@
 #include <vector>
 
 #include "kernel/layer.hpp"
+#include "kernel/sizes.hpp"
 
 namespace ov_gru::kernel {
+
+using ValueId = size_t;  // a place in Program::values()
+
+constexpr size_t kMostAxes = 8;
 
 struct ProgramText {
     std::string inputs, layers, outputs;
@@ -19,22 +24,32 @@ struct ProgramText {
     }
 };
 
+// A tensor of floats. One that is its own base has its elements in order, and a view has some of its base's.
 struct Value {
-    enum Kind { kSteps, kRows, kMask };  // [N, T, width], [N, width], boolean [N, T]
+    ValueId base;
+    Shape shape;
+    Shape strides{};  // of a view
+    SizeId offset = 0;
+};
 
-    Kind kind;
-    size_t width;
-    ValueId clock;           // the first input that must have as many steps
-    bool is_padded = false;  // its layer writes whole vectors, in rows that follow each other
+struct Constant {
+    ValueId value;
+    size_t size;
+    Tensor tensor;
 };
 
 // A layer in its place.
 struct Line {
     std::unique_ptr<Layer> layer;
-    std::vector<ValueId> sources;   // side by side
-    std::vector<ValueId> operands;  // all that it reads
-    Range results;
-    std::optional<size_t> batch, steps, most_steps;  // the only sizes at which it is the model's
+    std::vector<ValueId> slots;
+    size_t source_count;
+    ValueId first_result;  // its slots from this value on are its results
+};
+
+// The result of a copy of its own, which a plan drops where it can.
+struct Output {
+    ValueId value;
+    bool is_whole;  // its port has integers
 };
 
 class Program {
@@ -46,28 +61,34 @@ public:
     const std::vector<size_t>& pool_sizes() const { return pool_sizes_; }
     size_t input_count() const { return input_count_; }  // they are the first values
     const std::vector<Value>& values() const { return values_; }
+    const std::vector<Constant>& constants() const { return constants_; }
     const std::vector<Line>& lines() const { return lines_; }
-    const std::vector<std::vector<ValueId>>& outputs() const { return outputs_; }  // each has values side by side
-    size_t width_of(const std::vector<ValueId>& parts) const;
+    const std::vector<Output>& outputs() const { return outputs_; }
+
+    // Every size, from the axes of all inputs, one after the other. Any may be unknown. Throws std::invalid_argument.
+    void measure(const int64_t* axes, std::vector<int64_t>& sizes) const;
 
 private:
     friend class Statement;
 
     void add_input(const std::string& word);
     ValueId add_value(const std::string& name, Value value);
-    ValueId named(const std::string& name) const;
-    std::vector<ValueId> joined(const std::string& word);
-    void synchronise(ValueId one, ValueId other);
+    ValueId value_named(const std::string& name) const;
+    SizeId size_named(const std::string& name);
 
     std::vector<size_t> pool_sizes_, pool_ends_;  // where the last tensor of each has ended
     size_t input_count_ = 0;
+    Sizes sizes_;
+    std::vector<SizeId> axes_;  // as the inputs have them, whatever they are declared to be
     std::vector<Value> values_;
-    std::map<std::string, ValueId> names_;
+    std::map<std::string, ValueId> value_names_;
+    std::map<std::string, SizeId> size_names_;
+    std::vector<Constant> constants_;
     std::vector<Line> lines_;
-    std::vector<std::vector<ValueId>> outputs_;
+    std::vector<Output> outputs_;
 };
 
-// So that no count of weights overflows.
+// So that no count of weights overflows, and a float holds every place.
 size_t checked_width(size_t width);
 
 }  // namespace ov_gru::kernel

@@ -7,15 +7,6 @@
 namespace ov_gru::kernel {
 namespace {  // one copy per instruction set
 
-struct Position {
-    size_t row;
-    size_t step;
-};
-
-inline float* at(const View& view, Position position) {
-    return view.data + position.row * view.row_stride + position.step * view.step_stride;
-}
-
 inline Columns columns_from(const Columns& columns, size_t first) {
     return {columns.data + first * columns.stride, columns.stride, columns.factor_scales, columns.multiply};
 }

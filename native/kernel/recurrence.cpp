@@ -4,37 +4,14 @@
 
 #include "kernel/layers/dense.hpp"
 #include "kernel/lockstep.hpp"
-#include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
 namespace {
-
-// How the work is dealt out. Groups of rows are independent; the slices of one group's blocks run in lockstep.
-// A team has a thread for each slice, and takes its groups one after the other.
-struct Plan {
-    size_t teams;
-    size_t groups;
-    size_t slices;
-};
 
 // A thread with fewer rows than this mostly waits for weights: the more there are, the farther from its core they lie.
 size_t rows_worth_a_thread(size_t weight_bytes) {
     const size_t kilobytes = weight_bytes / 1024;
     return kilobytes <= 256 ? 1 : kilobytes <= 1024 ? 4 : 16;
-}
-
-Plan plan(size_t cost, size_t recurrent_bytes, size_t blocks, const Sequence& sequence, size_t threads) {
-    constexpr size_t kWorthASlice = 22'000;  // the cost that pays for meeting the others after each phase
-
-    threads = threads_for(sequence.batch * sequence.steps * cost, threads);
-    if (threads == 1) {
-        return {1, divide_up(sequence.batch, kMaxRows), 1};
-    }
-    const size_t full_groups = std::max<size_t>(sequence.batch / rows_worth_a_thread(recurrent_bytes), 1);
-    const size_t most_slices = std::clamp<size_t>(cost / kWorthASlice, 1, blocks);
-    const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
-    const size_t teams = std::min(threads / slices, sequence.batch);
-    return {teams, teams * divide_up(sequence.batch, teams * kMaxRows), slices};
 }
 
 size_t chunk_for(size_t rows) {
@@ -52,6 +29,14 @@ bool is_bounded(Activation activation) {
            activation == Activation::kTanh || activation == Activation::kSoftsign;
 }
 
+// How the work is dealt out. Groups of rows are independent; the slices of one group's blocks run in lockstep.
+// A team has a thread for each slice, and takes its groups one after the other.
+struct Recurrence::Dealing {
+    size_t teams;
+    size_t groups;
+    size_t slices;
+};
+
 struct alignas(kApart) Recurrence::Scratch {
     Buffer states;
     Buffer sums;
@@ -68,69 +53,95 @@ Recurrence::Recurrence(Statement& statement, CellShape shape) : shape_(shape) {
                                 : statement.matrix("W", shape.gates, hidden, statement.width());
     recurrent_ = statement.matrix("R", shape.gates, hidden, hidden);
     biases_ = statement.tensor("B", shape.gates * hidden);
-    mask_ = statement.mask("mask");
+    const Shape x = statement.shape(), state{x.front(), statement.number(hidden)};
+    require(x.size() == 3 || (x.size() == 2 && !statement.has("mask")), "sources with steps, or rows and no mask");
+    mask_ = statement.operand("mask", {x[0], x[1]});
+    const Shape every_step = statement.shape_with(hidden);
     states_.push_back(
-        {statement.rows("start", hidden), statement.gives("y", hidden), statement.gives_rows("h", hidden)});
+        {statement.operand("start", state), statement.gives("y", every_step), statement.gives("h", state)});
     if (shape.states > 1) {
         states_.push_back(
-            {statement.rows("start_c", hidden), statement.gives("cs", hidden), statement.gives_rows("c", hidden)});
+            {statement.operand("start_c", state), statement.gives("cs", every_step), statement.gives("c", state)});
     }
 }
 
-Cost Recurrence::cost() const {
+Cost Recurrence::cost(const View* views) const {
     constexpr size_t kActivations = 4'000;  // a step waits for them, however few its units are
-    return {projection_cost(input_) + recurrent_.size() + kActivations, projection_cost(input_)};
+    const size_t projection = projection_cost(input_, positions_of(*views));
+    return {projection + recurrent_.size() + kActivations, projection};
 }
 
-void Recurrence::pack_gates(const Pools& pools, const InstructionSet& instruction_set, bool h_is_bounded,
-                            std::optional<Tensor> recurrent_bias) {
+void Recurrence::pack_gates(const Pools& pools, bool h_is_bounded, std::optional<Tensor> recurrent_bias) {
     const Use of_state{recurrent_bias ? recurrent_bias->in(pools) : nullptr,
                        (shape_.gates - bool(recurrent_bias)) * cell_.hidden, shape_.first_gates,
                        h_is_bounded ? Use::kBoundedState : Use::kUnboundedState};
-    packed_input_ = PackedMatrix(input_, {biases_.in(pools)}, pools, instruction_set);
-    packed_recurrent_ = PackedMatrix(recurrent_, of_state, pools, instruction_set);
-    cell_.blocks = divide_up(cell_.hidden, instruction_set.lanes);
+    packed_input_ = PackedMatrix(input_, {biases_.in(pools)}, pools, *instruction_set_);
+    packed_recurrent_ = PackedMatrix(recurrent_, of_state, pools, *instruction_set_);
+    cell_.blocks = divide_up(cell_.hidden, instruction_set_->lanes);
     cell_.input = packed_input_.columns(), cell_.recurrent = packed_recurrent_.columns();
-    instruction_set_ = &instruction_set;
 }
 
 void Recurrence::run_ahead(Sources x, const View& projections) const {
-    instruction_set_->run(DenseJob{x, cell_.input, projections}, {0, projections.steps});
+    instruction_set_->run(DenseJob{x, cell_.input, projections, {0, shape_.gates * cell_.blocks}},
+                          {0, projections.steps});
+}
+
+Recurrence::Dealing Recurrence::deal(const View& x, size_t threads) const {
+    constexpr size_t kWorthASlice = 22'000;  // the cost that pays for meeting the others after each phase
+
+    const size_t cost = this->cost(&x).total;
+    threads = threads_for(positions_of(x) * cost, threads);
+    if (threads == 1) {
+        return {1, divide_up(x.rows, kMaxRows), 1};
+    }
+    const size_t full_groups = std::max<size_t>(x.rows / rows_worth_a_thread(bytes_per_step()), 1);
+    const size_t most_slices = std::clamp<size_t>(cost / kWorthASlice, 1, cell_.blocks);
+    const size_t slices = std::min(divide_up(threads, full_groups), most_slices);
+    const size_t teams = std::min(threads / slices, x.rows);
+    return {teams, teams * divide_up(x.rows, teams * kMaxRows), slices};
+}
+
+size_t Recurrence::threads_used(const View* views, size_t threads) const {
+    const Dealing dealt = deal(views[0], threads);
+    return dealt.teams * dealt.slices;
 }
 
 // The states stay in the scratch from one task of a call to the next.
 void Recurrence::run(const Task& task) const {
     auto& scratch = task.scratch<Scratch>();
-    const size_t stride = padded_stride(cell_.blocks * instruction_set_->lanes), size = task.batch * stride;
+    const size_t batch = task.views[0].rows, steps = task.views[0].steps;
+    const size_t stride = padded_stride(cell_.blocks * instruction_set_->lanes), size = batch * stride;
     float* memory = scratch.states.reserve(3 * size);
     const auto h_before = [=](size_t step) { return memory + step % 2 * size; };
     const auto state_before = [&](size_t step, size_t state) {
-        return View{state == 0 ? h_before(step) : memory + 2 * size, 1, cell_.hidden, stride, 0};
+        return View{state == 0 ? h_before(step) : memory + 2 * size, batch, 1, cell_.hidden, ptrdiff_t(stride), 0, 1};
     };
     const auto [begin, end] = task.steps;
     const States states{
         stride, {h_before(begin), h_before(begin + 1)}, memory + 2 * size, begin == 0 && !states_[0].start};
 
-    Sequence sequence{task.batch, end - begin, task.x, task.mask(mask_), task.at_steps(per_step_), {}, task.ahead};
+    const View flags = mask_ ? task.views[*mask_] : View{};
+    const View mask = steps_of({flags.data, batch, steps, 1, flags.row_stride, 1, 1}, task.steps);
+    Sequence sequence{batch, end - begin, task.x, mask, task.at_steps(per_step_), {}, task.ahead};
     for (size_t state = 0; state < shape_.states; ++state) {
         sequence.every_step[state] = task.at_steps(states_[state].every_step);
         if (begin == 0) {
             std::fill_n(state_before(0, state).data, size, 0.0f);
             if (const auto start = states_[state].start) {
-                copy(task.whole(*start), state_before(0, state), task.batch);
+                copy(task.views[*start], state_before(0, state));
             }
         }
     }
     if (sequence.batch > 0 && sequence.steps > 0) {
         run_steps(sequence, states, task.threads, scratch);
     }
-    for (size_t state = 0; state < shape_.states && end == task.whole(states_[0].every_step).steps; ++state) {
-        copy(state_before(end, state), task.whole(states_[state].final), task.batch);
+    for (size_t state = 0; state < shape_.states && end == steps; ++state) {
+        copy(state_before(end, state), task.views[states_[state].final]);
     }
 }
 
 void Recurrence::run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const {
-    const Plan dealt = plan(cost().total, bytes_per_step(), cell_.blocks, sequence, threads);
+    const Dealing dealt = deal(sequence.x.views[0], threads);
     const size_t phases = sequence.steps * shape_.phases();
     const size_t rows = divide_up(sequence.batch, dealt.groups), chunk = chunk_for(rows);
     const size_t row_size = shape_.gates * divide_up(cell_.blocks, dealt.slices) * instruction_set_->lanes;

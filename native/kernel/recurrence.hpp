@@ -14,9 +14,10 @@ bool is_bounded(Activation activation);
 
 class Recurrence : public Layer {
 public:
-    Cost cost() const final;
+    Cost cost(const View*) const final;
     Reach reach() const final { return cell_.reverse ? Reach::kAllSteps : Reach::kEarlierSteps; }
     void run(const Task& task) const final;
+    size_t threads_used(const View* views, size_t threads) const final;
 
     size_t bytes_per_step() const final { return packed_recurrent_.weight_bytes(); }
     size_t ahead_width() const final { return shape_.gates * cell_.blocks * instruction_set_->lanes; }
@@ -27,27 +28,27 @@ protected:
 
     size_t units() const { return cell_.hidden; }
     // `recurrent_bias` is added to the last gate's product with R.
-    void pack_gates(const Pools& pools, const InstructionSet& instruction_set, bool h_is_bounded,
-                    std::optional<Tensor> recurrent_bias = {});
+    void pack_gates(const Pools& pools, bool h_is_bounded, std::optional<Tensor> recurrent_bias = {});
     virtual void run_phases(Part& part, Range phases) const = 0;
 
-    const InstructionSet* instruction_set_ = nullptr;
-    std::optional<ValueId> per_step_;
+    std::optional<Slot> per_step_;
 
 private:
     struct Scratch;
+    struct Dealing;
 
     struct State {
-        std::optional<ValueId> start;
-        ValueId every_step, final;
+        std::optional<Slot> start;
+        Slot every_step, final;
     };
 
+    Dealing deal(const View& x, size_t threads) const;
     void run_steps(const Sequence& sequence, const States& states, size_t threads, Scratch& scratch) const;
 
     const CellShape shape_;
     Matrix input_, recurrent_;
     Tensor biases_;
-    std::optional<ValueId> mask_;
+    std::optional<Slot> mask_;
     std::vector<State> states_;
     PackedMatrix packed_input_, packed_recurrent_;
     PackedCell cell_{};

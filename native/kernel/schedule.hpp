@@ -1,14 +1,14 @@
-// Which of a program's layers may run at the same time, as far as that is known before a call.
+// Which of a call's jobs run at the same time, and which of its stores share memory.
 
 #pragma once
 
 #include <vector>
 
-#include "kernel/program.hpp"
+#include "kernel/placement.hpp"
 
 namespace ov_gru::kernel {
 
-// Consecutive layers. Unless they are alone, those from `second` on may have a thread of their own.
+// Consecutive jobs. Unless they are alone, those from `second` on have a thread of their own.
 struct Run {
     enum Kind {
         kAlone,
@@ -17,12 +17,15 @@ struct Run {
     };
 
     Kind kind;
-    Range layers;
-    size_t second;
-    bool runs_ahead;  // whether the first thread also does what it can ahead of layer `second`
-    size_t cost;      // of all its layers
+    Range jobs;
+    size_t threads;  // that it keeps busy
+    size_t second = 0;
+    bool runs_ahead = false;  // whether the first thread also does what it can ahead of job `second`
 };
 
-std::vector<Run> schedule(const Program& program);
+void schedule(const Placement& placement, size_t threads, std::vector<Run>& runs);
+
+// Gives each temporary store an offset, and returns the floats that all need together.
+size_t allot_memory(const Placement& placement, const std::vector<Run>& runs, std::vector<size_t>& offsets);
 
 }  // namespace ov_gru::kernel

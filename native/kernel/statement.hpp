@@ -1,4 +1,4 @@
-// One layer's text, as its constructor reads it: a kind, and then key=value pairs.
+// One statement of a program: a kind, and then key=value pairs. A layer's constructor reads its own.
 //
 // Each pair is taken once, and one that is left over is an error. Whatever does not fit throws std::invalid_argument.
 
@@ -9,20 +9,24 @@
 
 namespace ov_gru::kernel {
 
+// Null for any other word.
+std::optional<Activation> activation_named(const std::string& word);
+
 class Statement {
 public:
     Statement(Program& program, const std::string& text);
-    Line read() &&;
+    // Adds it to the program.
+    void read() &&;
 
     const std::string& kind() const { return kind_; }
-    size_t source_count() const { return line_.sources.size(); }
-    size_t width() const { return program_.width_of(line_.sources); }  // of all sources
-
     bool has(const std::string& key) const { return left_.count(key); }
+    std::string take(const std::string& key);
     // Takes the pair only if it has this word.
     bool says(const std::string& key, const std::string& word);
-    size_t units();
+    size_t units(const std::string& key = "units");
     float real(const std::string& key, float otherwise);
+    SizeId size(const std::string& key) { return program_.size_named(take(key)); }
+    SizeId number(size_t value) { return program_.sizes_.number(value); }
     Activation activation(const std::string& key);
 
     template <typename Meaning>
@@ -30,27 +34,39 @@ public:
         return meaning_of(key, take(key), meanings);
     }
 
-    // Operands besides the sources, if they are given.
-    std::optional<ValueId> rows(const std::string& key, size_t width);
-    std::optional<ValueId> like_sources(const std::string& key, size_t width);
-    std::optional<ValueId> mask(const std::string& key);
+    size_t source_count() const { return line_.source_count; }
+    // That of the first source.
+    Shape shape() const;
+    // The same with another last size.
+    Shape shape_with(size_t width);
+    // That of all sources, joined along an axis that counts from the end, and from 1. They agree on all others.
+    Shape joined_shape(size_t axis);
+    // The fixed last size of all sources side by side.
+    size_t width();
+    // Lets the sources have any stride on their last axis.
+    void allow_any_stride() { any_stride_ = true; }
+
+    // An operand besides the sources, if it is given.
+    std::optional<Slot> operand(const std::string& key, const Shape& shape);
+    // A result, which is named by the prefix and the layer's number.
+    Slot gives(const std::string& prefix, const Shape& shape);
 
     Tensor tensor(const std::string& key, size_t size);
     Matrix matrix(const std::string& key, size_t gates, size_t units, size_t depth);
 
-    // Results, which are named by the prefix and the layer's number. The first has steps if the sources have.
-    ValueId gives(const std::string& prefix, size_t width, bool is_padded = false);
-    ValueId gives_rows(const std::string& prefix, size_t width);
-
 private:
-    const Value& first_source() const { return program_.values_[line_.sources[0]]; }
-    std::string take(const std::string& key);
-    std::optional<ValueId> operand(const std::string& key, Value::Kind kind, size_t width, const std::string& noun);
+    void read_line();
+    void read_size();
+    void read_view();
+    void read_constant();
+    Shape sizes(const std::string& words);
+    void require_shape(ValueId value, const Shape& shape, size_t but_axis = 0);
 
     Program& program_;
-    std::string kind_;
+    std::string kind_, first_key_;
     std::map<std::string, std::string> left_;
     Line line_{};
+    bool any_stride_ = false;
 };
 
 }  // namespace ov_gru::kernel

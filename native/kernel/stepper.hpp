@@ -99,9 +99,7 @@ public:
 
 private:
     size_t time_of(size_t step) const { return cell_.reverse ? sequence_.steps - 1 - step : step; }
-    bool is_live(Position place) const {
-        return !sequence_.mask || sequence_.mask[place.row * sequence_.steps + place.step];
-    }
+    bool is_live(Position place) const { return !sequence_.mask.data || *at(sequence_.mask, place) != 0; }
     bool is_projected_ahead() const { return Alone && sequence_.projections.data; }
     size_t live_count() const { return Alone ? live_count_ != 0 : live_count_; }
     size_t row_of(size_t live) const { return Alone ? 0 : live_rows_[live]; }

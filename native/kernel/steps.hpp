@@ -36,8 +36,8 @@ struct Sequence {
     size_t batch;
     size_t steps;
     Sources x;
-    const uint8_t* mask;  // [N, T]
-    View per_step;        // an operand of the cell's own
+    View mask;      // zero at the steps to leave out
+    View per_step;  // an operand of the cell's own
     View every_step[kMostStates];
     View projections;  // that another thread has made, for one row that one part runs
 };

@@ -1,4 +1,4 @@
-// Deals work out to the threads of the request's OpenVINO stream.
+// Deals work out to OpenVINO's threads.
 
 #pragma once
 
@@ -32,5 +32,31 @@ void in_parallel(size_t count, const Task& task) {
         });
     }
 }
+
+// Keeps work to a number of threads. Any task wakes all threads of the arena that it is in, and those without work
+// then spin. So a call that needs fewer than its stream has, or that has no stream, gets an arena of its own.
+class Team {
+public:
+    void resize(size_t threads) {
+        if (threads != threads_) {
+            arena_.terminate(), threads_ = threads;
+        }
+    }
+
+    template <typename Work>
+    void run(const Work& work) {
+        if (threads_ == 1 || threads_ == size_t(parallel_get_max_threads())) {
+            return work();
+        }
+        if (!arena_.is_active()) {
+            arena_.initialize(threads_);
+        }
+        arena_.execute(work);
+    }
+
+private:
+    size_t threads_ = 1;
+    tbb::task_arena arena_;
+};
 
 }  // namespace ov_gru::kernel

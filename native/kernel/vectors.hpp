@@ -60,6 +60,25 @@ inline Vector load_first(const float* from, size_t count) {
 #endif
 }
 
+// Only the first `count` lanes.
+inline void store_first(float* to, Vector value, size_t count) {
+    if (count >= kLanes) {
+        return store(to, value);
+    }
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
+#else  // AVX2's masked store is slow on AMD's processors
+    const auto* bytes = reinterpret_cast<const char*>(&value);
+#pragma GCC unroll 4
+    for (size_t part = kLanes / 2; part > 0; part /= 2) {
+        if (count & part) {
+            __builtin_memcpy(to, bytes, part * sizeof(float));
+            to += part, bytes += part * sizeof(float);
+        }
+    }
+#endif
+}
+
 inline void copy(const float* from, size_t count, float* to) {
     __builtin_memcpy(to, from, count * sizeof(float));
 }
@@ -83,6 +102,10 @@ inline Vector at_least(Vector x, float bound) {
 
 inline Vector at_most(Vector x, float bound) {
     return splat(bound) < x ? splat(bound) : x;
+}
+
+inline Vector magnitude(Vector x) {
+    return Vector(Bits(x) & 0x7fffffff);
 }
 
 // exp(x) = power · (1 + excess). With x = n·ln 2 + r, these are 2ⁿ and exp(r) - 1.
@@ -135,7 +158,7 @@ inline void with_function(Activation activation, const Loop& loop) {
         case Activation::kLinear:
             return loop([](Vector x) { return x; });
         case Activation::kSoftsign:
-            return loop([](Vector x) { return x / (1.0f + Vector(Bits(x) & 0x7fffffff)); });
+            return loop([](Vector x) { return x / (1.0f + magnitude(x)); });
         case Activation::kElu:
             return loop([](Vector x) { return elu(x, 1, 1); });
         case Activation::kSelu:

@@ -8,25 +8,25 @@
 
 namespace ov_gru::kernel {
 
-inline View steps_of(const View& view, Range steps) {
-    float* data = view.data ? view.data + steps.begin * view.step_stride : nullptr;
-    return {data, steps.end - steps.begin, view.width, view.row_stride, view.step_stride};
+// A view without data stays so.
+inline View steps_of(View view, Range steps) {
+    view.data = view.data ? at(view, {0, steps.begin}) : nullptr;
+    view.steps = steps.end - steps.begin;
+    return view;
 }
 
-// The same rows and steps, from `offset` on. An empty tensor has no data to point into.
-inline View part_of(const View& whole, size_t offset, size_t width) {
-    return {whole.data ? whole.data + offset : nullptr, whole.steps, width, whole.row_stride, whole.step_stride};
-}
-
-// Unless `to` has no data. Steps that `mask` leaves out become zeros.
-inline void copy(const View& from, const View& to, size_t batch, const uint8_t* mask = nullptr) {
-    for (size_t row = 0; to.data && row < batch; ++row) {
+// Unless `to` has no data. Its features follow each other.
+inline void copy(const View& from, const View& to) {
+    for (size_t row = 0; to.data && from.width > 0 && row < from.rows; ++row) {
         for (size_t step = 0; step < from.steps; ++step) {
-            float* place = to.data + row * to.row_stride + step * to.step_stride;
-            if (mask && !mask[row * from.steps + step]) {
-                std::fill_n(place, from.width, 0.0f);
-            } else {
-                std::copy_n(from.data + row * from.row_stride + step * from.step_stride, from.width, place);
+            const float* source = at(from, {row, step});
+            float* place = at(to, {row, step});
+            if (from.stride == 1) {
+                std::copy_n(source, from.width, place);
+                continue;
+            }
+            for (ptrdiff_t unit = 0; unit < ptrdiff_t(from.width); ++unit) {
+                place[unit] = source[unit * from.stride];
             }
         }
     }

@@ -4,6 +4,8 @@
 
 #include <charconv>
 #include <initializer_list>
+#include <locale>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -28,19 +30,38 @@ template <typename Meaning>
 using Meanings = std::initializer_list<std::pair<std::string_view, Meaning>>;
 
 template <typename Meaning>
-Meaning meaning_of(const std::string& what, const std::string& word, Meanings<Meaning> meanings) {
+std::optional<Meaning> find_meaning(const std::string& word, Meanings<Meaning> meanings) {
     for (const auto& [name, meaning] : meanings) {
         if (name == word) {
             return meaning;
         }
     }
+    return std::nullopt;
+}
+
+template <typename Meaning>
+Meaning meaning_of(const std::string& what, const std::string& word, Meanings<Meaning> meanings) {
+    if (const auto meaning = find_meaning(word, meanings)) {
+        return *meaning;
+    }
     refuse_unknown(what, word);
 }
 
-inline size_t number_of(const std::string& what, const std::string& word) {
-    size_t number = 0;
+template <typename Number = size_t>
+Number number_of(const std::string& what, const std::string& word) {
+    Number number = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
     require(error == std::errc() && end == word.data() + word.size(), "a number for " + what + ", got '" + word + "'");
+    return number;
+}
+
+// The oldest C++ runtime that the wheel serves has no std::from_chars for floats.
+template <>
+inline float number_of<float>(const std::string& what, const std::string& word) {
+    std::istringstream text(word);
+    text.imbue(std::locale::classic());
+    float number = 0;
+    require(text >> number && text.eof(), "a number for " + what + ", got '" + word + "'");
     return number;
 }
 

@@ -56,53 +56,118 @@ NodePtr read_version_1(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {
     }
 
     const auto units = std::to_string(hidden);
-    ProgramText text{"weights weights steps:" + std::to_string(3 * hidden), form_of(visitor, "w1"), "y0 h0"};
+    ProgramText text{"weights weights [?,?," + std::to_string(3 * hidden) + "]", form_of(visitor, "w1"), "y0 h0"};
     text.layers += " from=x0 units=" + units + " W=none R=w0 B=w1 direction=" + attribute(visitor, "direction");
     const bool masked = attribute<bool>(visitor, "masked");
     if (masked) {
-        text.inputs += " mask", text.layers += " mask=x1";
+        text.inputs += " [?,?]", text.layers += " mask=x1";
     }
     if (inputs.size() > 2u + masked) {
-        text.inputs += " rows:" + units, text.layers += masked ? " start=x2" : " start=x1";
+        text.inputs += " [?," + units + "]", text.layers += masked ? " start=x2" : " start=x1";
     }
     inputs.erase(inputs.begin() + 1);
     inputs.insert(inputs.begin(), {weights[0], biases});
-    return KernelOp::make<GRUKernel>(inputs, text);
+    return GRUKernel::make(inputs, text);
 }
 
-// The ports W, R and B hold the tensors of all layers, one after the other. Version 3 has a format, and with int8 the
-// scales follow the biases in B.
-NodePtr read_program(ov::OutputVector inputs, ov::AttributeVisitor& visitor, const std::string& format) {
+// The text of versions 2 and 3, in today's words. Its layers name no tensors: the ports W, R and B hold those of all,
+// one after the other.
+class EarlierProgram {
+public:
+    EarlierProgram(const ProgramText& earlier, std::string format) : format_(std::move(format)) {
+        for (const auto& word : kernel::split(earlier.inputs, ' ')) {
+            const auto [kind, width] = kernel::cut(word, ':');
+            text.inputs += kernel::meaning_of<std::string>(
+                "input", kind, {{"steps", " [?,?," + width + "]"}, {"rows", " [?," + width + "]"}, {"mask", " [?,?]"}});
+        }
+        for (const auto& statement : kernel::split(earlier.layers, ';')) {
+            add_layer(kernel::split(statement, ' '));
+        }
+        for (const auto& word : kernel::split(earlier.outputs, ' ')) {
+            text.outputs += renumbered(word) + " ";
+        }
+    }
+
     ProgramText text;
-    visit_program(visitor, text);
-    const bool has_scales = format == "int8";
-    const auto matrix = [&](const std::string& key, const std::string& pool) {
-        return key + "=" + pool + (format.empty() ? "" : key + ".format=" + format) +
-               (has_scales ? key + ".scales=w3" : "");
-    };
     int64_t biases = 0;
-    for (auto statement : kernel::split(std::exchange(text.layers, ""), ';')) {
-        const auto words = kernel::split(statement, ' ');
+
+private:
+    void add_layer(const std::vector<std::string>& words) {
         std::map<std::string, std::string> settings;
-        std::transform(words.begin(), words.end(), std::inserter(settings, settings.end()),
+        std::transform(words.begin() + 1, words.end(), std::inserter(settings, settings.end()),
                        [](const auto& word) { return kernel::cut(word, '='); });
-        const bool is_gru = words[0] == "gru", reset_after = settings["reset"] == "after";
-        if (words[0] != "blank") {
-            statement +=
-                matrix(" W", "w0") + (is_gru ? matrix(" R", "w1") : "") + " B=w2" + (reset_after ? " Rb=w2" : "");
+        const auto take = [&](const char* key) { return settings.count(key) ? settings.extract(key).mapped() : ""; };
+        const auto sources = renumbered(take("from")), x = kernel::cut(sources, '+').first;
+        const auto number = std::to_string(lines_++);
+        if (const auto batch = take("batch"); !batch.empty()) {
+            text.layers += "require " + x + ".0=" + batch + "; ";
+        }
+        if (const auto steps = take("steps"); !steps.empty()) {
+            text.layers += "require " + x + ".1=" + steps + "; ";
+        }
+        if (const auto most = take("most_steps"); !most.empty()) {
+            text.layers += "size n" + number + "=max:" + x + ".1," + most + "; require n" + number + "=" + most + "; ";
+        }
+
+        const bool has_softmax = settings.count("f") && settings["f"] == "softmax" && words[0] == "dense";
+        if (words[0] == "blank") {
+            const auto mask = take("mask"), shape = mask + ".0," + mask + ".1," + x + ".2";
+            text.layers += "view v" + number + "=" + mask + " shape=" + shape + " strides=" + mask +
+                           ".1,1,0; map from=v" + number + "+" + sources + " f=$0,$1,0,select";
+        } else {
+            const bool is_gru = words[0] == "gru",
+                       reset_after = settings.count("reset") && settings["reset"] == "after";
+            text.layers += words[0] + " from=" + sources + matrix(" W", "w0") + (is_gru ? matrix(" R", "w1") : "") +
+                           " B=w2" + (reset_after ? " Rb=w2" : "");
             biases +=
                 kernel::checked_width(kernel::number_of("units", settings["units"])) * (is_gru ? 3 + reset_after : 1);
         }
-        text.layers += (text.layers.empty() ? "" : "; ") + statement;
+        for (const auto& [key, value] : settings) {
+            text.layers += " " + key + "=" + (key == "f" && has_softmax ? "linear" : value);
+        }
+        if (has_softmax) {
+            text.layers += "; normalise from=y" + number + " f=softmax", ++lines_;
+        }
+        text.layers += "; ", numbers_.push_back(lines_ - 1);
     }
-    text.inputs.insert(0, has_scales ? "weights weights weights weights " : "weights weights weights ");
+
+    std::string matrix(const std::string& key, const std::string& pool) const {
+        return key + "=" + pool + (format_.empty() ? "" : key + ".format=" + format_) +
+               (format_ == "int8" ? key + ".scales=w3" : "");
+    }
+
+    // A softmax is now a layer of its own.
+    std::string renumbered(const std::string& names) const {
+        std::string today;
+        for (const auto& name : kernel::split(names, '+')) {
+            const size_t number = kernel::number_of("a value", name.substr(1));
+            kernel::require(name[0] == 'x' || number < numbers_.size(), "an earlier value, got '" + name + "'");
+            today +=
+                (today.empty() ? "" : "+") + (name[0] + std::to_string(name[0] == 'x' ? number : numbers_[number]));
+        }
+        return today;
+    }
+
+    const std::string format_;
+    size_t lines_ = 0;
+    std::vector<size_t> numbers_;
+};
+
+// Version 3 has a format, and with int8 the scales follow the biases in B.
+NodePtr read_program(ov::OutputVector inputs, ov::AttributeVisitor& visitor, const std::string& format) {
+    ProgramText earlier;
+    visit_program(visitor, earlier);
+    EarlierProgram program(earlier, format);
+    auto& text = program.text;
+    const bool has_scales = format == "int8";
+    text.inputs.insert(0, has_scales ? "weights weights weights weights" : "weights weights weights");
     if (has_scales) {
         const auto parts =
-            pieces(std::make_shared<v1::Reshape>(inputs.at(2), integers({1}, {-1}), false), 0, {biases, -1});
+            pieces(std::make_shared<v1::Reshape>(inputs.at(2), integers({1}, {-1}), false), 0, {program.biases, -1});
         inputs[2] = parts[0];
         inputs.insert(inputs.begin() + 3, parts[1]);
     }
-    return KernelOp::make<GRUKernel>(inputs, text);
+    return GRUKernel::make(inputs, text);
 }
 
 NodePtr read_version_2(ov::OutputVector inputs, ov::AttributeVisitor& visitor) {

@@ -1,125 +1,265 @@
 #include "ops/gru_kernel.hpp"
 
-#include "ops/shapes.hpp"
+#include <algorithm>
+#include <cmath>
+#include <openvino/core/attribute_visitor.hpp>
+#include <openvino/op/convert.hpp>
+#include <openvino/op/multinomial.hpp>
+#include <openvino/op/random_uniform.hpp>
+#include <openvino/op/util/multi_subgraph_base.hpp>
+#include <openvino/op/util/op_types.hpp>
+#include <openvino/op/util/variable_extension.hpp>
+#include <unordered_set>
+
+#include "kernel/words.hpp"
 
 namespace ov_gru {
 namespace {
 
-using kernel::Program;
-using kernel::Value;
+using kernel::kUnknown;
 
-// `shape_of` takes the number of an input of the program.
-//
-// The first known number of steps among the inputs that must agree with the value.
-template <typename ShapeOf>
-int64_t steps_of(const Program& program, const Value& value, const ShapeOf& shape_of) {
-    for (size_t input = value.clock; input < program.input_count(); ++input) {
-        const Value& other = program.values()[input];
-        const auto& shape = shape_of(input);
-        if (other.kind != Value::kRows && other.clock == value.clock && rank_of(shape) > 1) {
-            if (const auto steps = length_of(shape[1]); steps != kUnknown) {
-                return steps;
-            }
-        }
-    }
-    return kUnknown;
+ov::Tensor converted(const ov::Tensor& from, ov::Tensor to) {
+    ov::TensorVector outputs{to};
+    OPENVINO_ASSERT(ov::op::v0::Convert().evaluate(outputs, {from}), "GRUKernel cannot convert ",
+                    from.get_element_type(), " to ", to.get_element_type());
+    return to;
 }
 
-void check_limit(const ov::Node* node, const char* what, std::optional<size_t> limit, int64_t size,
-                 bool or_less = false) {
-    const size_t own = size;
-    NODE_VALIDATION_CHECK(node, !limit || size == kUnknown || own == *limit || (or_less && own < *limit),
-                          "the model has ", what, *limit, " built in, and got ", size, ". Convert it for that size.");
+bool is_f32(const ov::Tensor& tensor) {
+    return tensor.get_element_type() == ov::element::f32;
 }
 
-// Checks the values' shapes against each other, and returns N.
-template <typename ShapeOf>
-int64_t check_shapes(const ov::Node* node, const Program& program, const ShapeOf& shape_of) {
-    int64_t batch = kUnknown;
-    for (size_t input = 0; input < program.input_count(); ++input) {
-        const Value& value = program.values()[input];
-        const auto& shape = shape_of(input);
-        int64_t width = value.width, steps = value.kind == Value::kRows ? 1 : steps_of(program, value, shape_of);
-        const bool fits = value.kind == Value::kSteps  ? unify(shape, {&batch, &steps, &width})
-                          : value.kind == Value::kRows ? unify(shape, {&batch, &width})
-                                                       : unify(shape, {&batch, &steps});
-        NODE_VALIDATION_CHECK(node, fits, "expected x", input, " of shape ",
-                              value.kind == Value::kSteps  ? ov::PartialShape{batch, steps, width}
-                              : value.kind == Value::kRows ? ov::PartialShape{batch, width}
-                                                           : ov::PartialShape{batch, steps},
-                              ", got ", shape);
+ov::Tensor as_f32(const ov::Tensor& tensor) {
+    return is_f32(tensor) ? tensor : converted(tensor, {ov::element::f32, tensor.get_shape()});
+}
+
+float* floats(const ov::Tensor& tensor) {
+    return static_cast<float*>(const_cast<void*>(static_cast<const void*>(tensor.data())));
+}
+
+void require_rank(const kernel::Program& program, size_t input, size_t rank) {
+    if (const size_t declared = program.values()[input].shape.size(); rank != declared) {
+        kernel::require(false, "x" + std::to_string(input) + " to have " + std::to_string(declared) + " axes, got " +
+                                   std::to_string(rank));
     }
-    for (const auto& line : program.lines()) {
-        check_limit(node, "a batch of ", line.batch, batch);
-        if (const Value& x = program.values()[line.sources[0]]; x.kind == Value::kSteps) {
-            const auto steps = steps_of(program, x, shape_of);
-            check_limit(node, "a length of ", line.steps, steps);
-            check_limit(node, "a length of ", line.most_steps, steps, true);
-        }
-    }
-    return batch;
 }
 
 }  // namespace
 
-void GRUKernel::infer_types() {
-    const Program& program = this->program();
-    const auto shape_of = [&](size_t input) -> const auto& { return get_input_partial_shape(first_operand() + input); };
-    check_operand_count(program.input_count());
-    for (size_t input = 0; input < program.input_count(); ++input) {
-        const size_t port = first_operand() + input;
-        const auto& type = get_input_element_type(port);  // the CPU device turns boolean into u8
-        program.values()[input].kind == Value::kMask
-            ? check_type(port, type == ov::element::boolean || type == ov::element::u8, "boolean")
-            : check_real(port);
+bool is_constant(const ov::Output<ov::Node>& value) {
+    std::vector<const ov::Node*> pending{value.get_node()};
+    std::unordered_set<const ov::Node*> seen;
+    while (!pending.empty()) {
+        const ov::Node* node = pending.back();
+        pending.pop_back();
+        if (ov::op::util::is_constant(node) || !seen.insert(node).second) {
+            continue;
+        }
+        if (node->get_input_size() == 0 || dynamic_cast<const ov::op::util::VariableExtension*>(node) ||
+            ov::is_type_any_of<ov::op::util::MultiSubGraphOp, ov::op::v8::RandomUniform, ov::op::v13::Multinomial>(
+                node)) {
+            return false;
+        }
+        for (size_t port = 0; port < node->get_input_size(); ++port) {
+            pending.push_back(node->get_input_node_ptr(port));
+        }
     }
-    const size_t first = program.lines()[0].sources[0];
-    const auto& type = get_input_element_type(first_operand() + first);
-    const auto batch = dimension_like(check_shapes(this, program, shape_of), shape_of(first), 0);
-    set_output_size(program.outputs().size());
+    return true;
+}
+
+void visit_program(ov::AttributeVisitor& visitor, ProgramText& text) {
+    visitor.on_attribute("inputs", text.inputs);
+    visitor.on_attribute("layers", text.layers);
+    visitor.on_attribute("outputs", text.outputs);
+}
+
+bool GRUKernel::visit_attributes(ov::AttributeVisitor& visitor) {
+    ProgramText text = unparsed_ ? *unparsed_ : parsed_->text;
+    visit_program(visitor, text);
+    if (unparsed_ || !(text == parsed_->text)) {  // a visitor that only reads may run beside a request
+        unparsed_ = std::move(text);
+    }
+    return true;
+}
+
+void GRUKernel::parse() {
+    parsed_ = std::make_shared<const Parsed>(Parsed{*unparsed_, kernel::Program(*unparsed_)});
+    unparsed_.reset();
+    const std::lock_guard lock(mutex_);
+    network_.reset();
+}
+
+void GRUKernel::validate_and_infer_types() try {
+    if (unparsed_) {
+        parse();
+    }
+    const size_t count = first_operand() + program().input_count();
+    NODE_VALIDATION_CHECK(this, get_input_size() == count, "expected ", count, " inputs, got ", get_input_size());
+    for (size_t port = 0; port < first_operand(); ++port) {
+        const auto& type = get_input_element_type(port);
+        NODE_VALIDATION_CHECK(this, type.is_dynamic() || type.is_real() || type == ov::element::i8, "expected w", port,
+                              " to be floating-point or i8, got ", type);
+        if (get_input_partial_shape(port).is_static()) {
+            check_pool(port, get_input_shape(port));
+        }
+    }
+    infer_outputs();
+} catch (const std::invalid_argument& problem) {
+    NODE_VALIDATION_CHECK(this, false, problem.what());
+}
+
+void GRUKernel::infer_outputs() {
+    const auto& values = program().values();
+    std::vector<int64_t> axes, sizes;
+    std::vector<std::pair<kernel::SizeId, ov::Dimension>> open;  // an output that has such a size keeps its bounds
+    for (size_t input = 0; input < program().input_count(); ++input) {
+        const auto& shape = get_input_partial_shape(first_operand() + input);
+        if (shape.rank().is_dynamic()) {
+            axes.insert(axes.end(), values[input].shape.size(), kUnknown);
+            continue;
+        }
+        require_rank(program(), input, shape.size());
+        for (size_t axis = 0; axis < shape.size(); ++axis) {
+            axes.push_back(shape[axis].is_static() ? shape[axis].get_length() : kUnknown);
+            if (shape[axis].is_dynamic()) {
+                open.emplace_back(values[input].shape[axis], shape[axis]);
+            }
+        }
+    }
+    program().measure(axes.data(), sizes);
+
+    set_output_size(program().outputs().size());
     for (size_t port = 0; port < get_output_size(); ++port) {
-        const auto& parts = program.outputs()[port];
-        const Value& value = program.values()[parts[0]];
-        const ov::Dimension width = program.width_of(parts);
-        if (value.kind == Value::kRows) {
-            set_output_type(port, type, {batch, width});
-        } else {
-            const auto steps = dimension_like(steps_of(program, value, shape_of), shape_of(value.clock), 1);
-            set_output_type(port, type, {batch, steps, width});
+        const auto& output = program().outputs()[port];
+        ov::PartialShape shape;
+        for (const auto size : values[output.value].shape) {
+            const auto same =
+                std::find_if(open.begin(), open.end(), [=](const auto& own) { return own.first == size; });
+            shape.push_back(sizes[size] != kUnknown ? sizes[size]
+                            : same != open.end()    ? same->second
+                                                    : ov::Dimension());
+        }
+        set_output_type(port, output.is_whole ? ov::element::i32 : real_type(), shape);
+    }
+}
+
+ov::element::Type GRUKernel::real_type() const {
+    for (size_t port = first_operand(); port < get_input_size(); ++port) {
+        if (const auto& type = get_input_element_type(port); type.is_real()) {
+            return type;
+        }
+    }
+    return ov::element::f32;
+}
+
+std::shared_ptr<ov::Node> GRUKernel::on(const ov::OutputVector& inputs) {
+    set_arguments(inputs);
+    constructor_validate_and_infer_types();
+    return shared_from_this();
+}
+
+std::shared_ptr<ov::Node> GRUKernel::make(const ov::OutputVector& inputs, ProgramText text) {
+    const auto node = std::make_shared<GRUKernel>();
+    node->unparsed_ = std::move(text);
+    return node->on(inputs);
+}
+
+std::shared_ptr<ov::Node> GRUKernel::clone_with_new_inputs(const ov::OutputVector& inputs) const {
+    const auto clone = std::make_shared<GRUKernel>();
+    clone->parsed_ = parsed_, clone->unparsed_ = unparsed_;
+    return clone->on(inputs);
+}
+
+bool GRUKernel::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
+    OPENVINO_ASSERT(inputs.size() == get_input_size() && outputs.size() == get_output_size());
+    auto call = take_call(inputs);
+    try {
+        compute(*call, outputs, inputs);
+    } catch (const std::invalid_argument& problem) {
+        // On one thread the CPU device swallows the error, and would give the results of the call before.
+        for (auto& output : outputs) {
+            if (is_f32(output)) {
+                std::fill_n(floats(output), output.get_size(), NAN);
+            }
+        }
+        NODE_VALIDATION_CHECK(this, false, problem.what());
+    }
+    hand_back(std::move(call));
+    return true;
+}
+
+void GRUKernel::compute(kernel::Call& call, ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
+    std::vector<int64_t> axes;
+    std::vector<float*> ports;
+    ov::TensorVector wide;  // in place of the tensors that are not f32
+    axes.reserve(3 * inputs.size()), ports.reserve(inputs.size() + outputs.size());
+    for (size_t input = 0; input < program().input_count(); ++input) {
+        const ov::Tensor& tensor = inputs[first_operand() + input];
+        require_rank(program(), input, tensor.get_shape().size());
+        axes.insert(axes.end(), tensor.get_shape().begin(), tensor.get_shape().end());
+        ports.push_back(floats(is_f32(tensor) ? tensor : wide.emplace_back(as_f32(tensor))));
+    }
+    call.plan(axes, parallel_get_max_threads());
+
+    size_t next_wide = wide.size();
+    ov::Shape shape;
+    for (size_t port = 0; port < outputs.size(); ++port) {
+        call.output_shape(port, shape);
+        if (outputs[port].get_shape() != shape) {
+            outputs[port].set_shape(shape);
+        }
+        ports.push_back(floats(is_f32(outputs[port]) ? outputs[port] : wide.emplace_back(ov::element::f32, shape)));
+    }
+    call.run(ports.data());
+    for (auto& output : outputs) {
+        if (!is_f32(output)) {
+            converted(wide[next_wide++], output);
         }
     }
 }
 
-void GRUKernel::compute(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
-    const Program& program = this->program();
-    const auto shape_of = [&](size_t input) -> const auto& { return inputs[first_operand() + input].get_shape(); };
-    const size_t batch = check_shapes(this, program, shape_of);
-    const auto steps_in = [&](const Value& value) -> size_t {
-        return value.kind == Value::kRows ? 1 : shape_of(value.clock)[1];
-    };
-
-    const auto packed = network(inputs);
-    kernel::Network::Call call(*packed, batch);
-    for (size_t input = 0; input < program.input_count(); ++input) {
-        const Value& value = program.values()[input];
-        const auto& tensor = inputs[first_operand() + input];
-        value.kind == Value::kMask ? call.mask(flags(tensor))
-                                   : call.input(view_of(tensor, steps_in(value), value.width));
-    }
-    for (size_t port = 0; port < outputs.size(); ++port) {
-        const auto& parts = program.outputs()[port];
-        const Value& first = program.values()[parts[0]];
-        const size_t steps = steps_in(first), width = program.width_of(parts);
-        first.kind == Value::kRows ? set_shape(outputs[port], {batch, width})
-                                   : set_shape(outputs[port], {batch, steps, width});
-        const auto whole = view_of(outputs[port], steps, width);
-        size_t offset = 0;
-        for (const auto part : parts) {
-            call.output(part_of(whole, offset, program.values()[part].width));
-            offset += program.values()[part].width;
+std::unique_ptr<kernel::Call> GRUKernel::take_call(const ov::TensorVector& inputs) const {
+    const std::lock_guard lock(mutex_);
+    if (network_ && has_same_weights()) {
+        if (idle_.empty()) {
+            return std::make_unique<kernel::Call>(network_);
         }
+        auto call = std::move(idle_.back());
+        idle_.pop_back();
+        return call;
     }
-    call.run();
+    network_.reset(), packed_from_.clear(), idle_.clear();
+    ov::TensorVector weights;
+    kernel::Pools pools;
+    bool all_constant = true;
+    for (size_t port = 0; port < first_operand(); ++port) {
+        check_pool(port, inputs[port].get_shape());
+        pools.push_back(floats(weights.emplace_back(as_f32(inputs[port]))));
+        packed_from_.push_back(get_input_node_shared_ptr(port));
+        all_constant = all_constant && is_constant(input_value(port));
+    }
+    const auto packed = std::make_shared<kernel::Network>(kernel::Program(parsed_->text), pools);
+    network_ = all_constant ? packed : nullptr;
+    return std::make_unique<kernel::Call>(packed);
+}
+
+void GRUKernel::hand_back(std::unique_ptr<kernel::Call> call) const {
+    const std::lock_guard lock(mutex_);
+    if (&call->network() == network_.get()) {
+        idle_.push_back(std::move(call));
+    }
+}
+
+bool GRUKernel::has_same_weights() const {
+    size_t port = 0;
+    return std::all_of(packed_from_.begin(), packed_from_.end(),
+                       [&](const auto& source) { return source.lock().get() == get_input_node_ptr(port++); });
+}
+
+void GRUKernel::check_pool(size_t port, const ov::Shape& shape) const {
+    const size_t expected = program().pool_sizes()[port];
+    NODE_VALIDATION_CHECK(this, ov::shape_size(shape) == expected, "expected ", expected, " elements in w", port,
+                          ", got ", shape);
 }
 
 }  // namespace ov_gru

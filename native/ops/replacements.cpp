@@ -9,7 +9,7 @@
 #include <openvino/op/rnn_cell.hpp>
 #include <openvino/op/rnn_sequence.hpp>
 
-#include "ops/kernel_op.hpp"
+#include "ops/gru_kernel.hpp"
 #include "ops/registration.hpp"
 #include "ops/standard_ports.hpp"
 

@@ -3,7 +3,7 @@
 LOOPS = frozenset({"Loop", "TensorIterator"})
 CONVOLUTIONS = frozenset({"Convolution", "GroupConvolution"})
 SEQUENCES = frozenset({"GRUSequence", "LSTMSequence", "RNNSequence"})
-KERNELS = frozenset({"GRUKernel", "GRUSequenceKernel"})
+KERNELS = frozenset({"GRUKernel"})
 
 # These move the elements of their first operand, and compute nothing.
 RESHAPES = frozenset({"Reshape", "Squeeze", "Transpose", "Unsqueeze"})

@@ -1,1 +1,1 @@
-"""The kernel's layers, one kind to a file. `table.py` lists those that are read from terms."""
+"""Terms as the kernel's layers. `table.py` lists the readers, and `tensors.py` is what they make and take."""

@@ -1,72 +1,131 @@
-"""f(x·Wᵀ + b). The product starts a layer, and a bias or an activation continues it."""
+"""f(x·Wᵀ + b). A product with a constant starts the layer, and a scale, a bias or an activation continues it."""
 
-import math
-from collections.abc import Mapping
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..algebra.affine import Floats
+from ..errors import Refusal
+from ..graph.walk import post_order
 from ..terms.evaluate import value
-from ..terms.functions import Fn
-from ..terms.operations import Dot, Native
 from ..terms.term import Term
-from .layer import Layer, Surroundings, has_shape_of
+from .joins import innermost, joined, side_by_side
+from .reading import MOST_EXACT, Reading
+from .sizes import ONE, ZERO, Size
+from .tensors import Constant, Layer, Tensor, runs_of, table_axes
 
-# A larger layer gains nothing from one node less, and stays where the device and NNCF can treat it in their own ways.
-_MOST_WEIGHTS = 2**16
-_ACTIVATIONS = {Fn.RELU: "relu", Fn.SIGMOID: "sigmoid", Fn.TANH: "tanh"}
+_ACTIVATIONS = ("elu", "relu", "sigmoid", "softsign", "tanh")
+_MOST_GROUPS = 64  # each is a layer
+_MOST_SOURCES, _LEAST_WIDTH = 16, 24  # more or narrower ones are better copied into one
+_MOST_TO_WIDEN = 2**16  # more quantised weights stay with the device, which keeps them small
 
 
 @dataclass(frozen=True, eq=False)
 class DenseWeights:
     matrix: Floats  # [units, I]
     bias: Floats
+    takes_format: bool
 
     def tensors(self) -> Mapping[str, Floats]:
-        return {"W": self.matrix, "B": self.bias}
+        return {"W": self.matrix if self.takes_format else self.matrix.ravel(), "B": self.bias}
 
 
-def read_dense(term: Term, around: Surroundings) -> Layer | None:
-    if isinstance(term.op, Dot):
-        return _product(term.op, *term.args, around=around)
-    if activation := _activation_of(term):
-        layer = _unactivated(term.args[0], around)
-        return layer and replace(layer, settings={**layer.settings, "f": activation})
-    for x, bias in (term.args, term.args[::-1]) if term.fn is Fn.ADD else ():
-        if bias.is_constant and bias.ranked and set(bias.static_shape[:-1]) <= {1} and has_shape_of(x, term):
-            layer = _unactivated(x, around)
-            return layer and _biased(layer, bias, around)
+def weights_of(term: Term, reading: Reading) -> Floats:
+    if not term.is_constant or term.dtype != reading.real:
+        raise Refusal("its weights are no constant floats")
+    array = np.asarray(value(term), np.float32)
+    origins = post_order(term, lambda own: own.args)
+    is_quantised = any(own.dtype in ("i8", "u8") or own.native == "FakeQuantize" for own in origins)
+    if not array.size or (is_quantised and array.size > _MOST_TO_WIDEN):
+        raise Refusal("the device has a better use for its weights")
+    return array
+
+
+def grouped_product(
+    x: Tensor, weights: Floats, key: Hashable, reading: Reading, *, takes_format: bool = True
+) -> Tensor:
+    """[..., G, *summed] and [G, *summed, units] give [..., G, units]. `key` stands for the weights."""
+    summed = weights.ndim - 2
+    if len(weights) > _MOST_GROUPS:
+        raise Refusal("it has too many groups")
+    for axis, size in enumerate(weights.shape[:-1], x.rank - summed - 1):
+        x = reading.fixed(x, axis, size)
+    axis = x.rank - summed - 1
+    parts = [
+        _product(x.along(axis, ONE, start=Size(group)), own, (key, group), reading, takes_format)
+        for group, own in enumerate(weights)
+    ]
+    whole = joined(parts, axis + 1, reading, [*parts[0].order(range(axis)), axis + 1])
+    return whole._replace(
+        shape=(*x.shape[: axis + 1], Size(weights.shape[-1])),
+        strides=(*whole.strides[:axis], Size(weights.shape[-1]), ONE),
+    )
+
+
+def _product(x: Tensor, weights: Floats, key: Hashable, reading: Reading, takes_format: bool) -> Tensor:
+    kept, units = x.rank + 1 - weights.ndim, weights.shape[-1]
+    if max(units, weights.size // units) > MOST_EXACT:
+        raise Refusal("it is too wide")
+    summed = x.order(range(kept, x.rank))
+    *outer, inner = runs_of([x], summed) or [[]]
+    count, width = x.over([sum(outer, []), inner]).shape
+    if not x.has_unit_stride(inner) or (outer and (count.factor > _MOST_SOURCES or width.factor < _LEAST_WIDTH)):
+        x, outer, inner = innermost(x, summed), [], summed
+
+    order = x.order(range(kept))
+    runs, sources = table_axes([x], order, 2), list[Tensor]()
+    for places in itertools.product(*(range(x.shape[axis].factor) for run in outer for axis in run)):
+        part = x
+        for axis, place in zip(summed, places, strict=False):
+            part = part.along(axis, ONE, start=Size(place))
+        sources += side_by_side(part.over([*runs, inner]))
+
+    def arranged() -> DenseWeights:
+        matrix = np.moveaxis(weights, [-1, *(axis - kept for axis in summed)], range(1 + len(summed)))
+        return DenseWeights(matrix.reshape(units, -1), np.zeros(units, np.float32), takes_format)
+
+    own = reading.once((key, *(axis - kept for axis in summed)), arranged)
+    is_trained = reading.once((own, "is trained"), lambda: any(np.modf(row)[0].any() for row in own.matrix))
+    shape, settings = (*sources[0].shape[:-1], Size(units)), {"units": units, "f": "linear"}
+    layer = Layer("dense", tuple(sources), shape, settings, weights=own, is_trained=is_trained)
+    return Tensor.of(layer.result(), [*x.shape[:kept], Size(units)], [*order, kept])
+
+
+def continued(words: Sequence[str], operands: Sequence[Tensor], reading: Reading) -> Tensor | None:
+    """The formula as part of the dense layer that gives its operand, if it can be."""
+    for x, other in (operands, operands[::-1]) if len(operands) == 2 else [(operands[0], None)] * (len(operands) == 1):
+        if x.is_shared or not (layer := x.layer) or layer.kind != "dense" or layer.settings["f"] != "linear":
+            continue
+        if other is None and len(words) == 2 and words[1] in _ACTIVATIONS:
+            return x._replace(base=replace(layer, settings={**layer.settings, "f": words[1]}).result())
+        is_affine = words[2:] in (["add"], ["multiply"]) or (words[2:] == ["subtract"] and x is operands[0])
+        if other and is_affine and words[:2] == ["$0", "$1"] and (place := _place_of_units(other, x)):
+            own = layer.weights
+            assert isinstance(own, DenseWeights)
+            weights = reading.once((own, words[2], other.base, place), lambda: _changed(own, words[2], other, place))
+            return x._replace(base=replace(layer, weights=weights).result())
     return None
 
 
-def _product(op: Dot, x: Term, weights: Term, *, around: Surroundings) -> Layer | None:
-    size = math.prod(size or 0 for size in weights.static_shape)
-    is_small = weights.is_constant and weights.rank == 2 and 0 < size <= _MOST_WEIGHTS
-    if not is_small or op.left != (len(x.shape) - 1,) or not (reading := around.operand(x)):
+def _place_of_units(constant: Tensor, x: Tensor) -> tuple[int, int] | None:
+    """The offset and the stride of a constant that has one finite number for each unit of x's layer."""
+    units, varying = x.base.shape[-1], [axis for axis in constant.order() if constant.strides[axis] != ZERO]
+    if not isinstance(constant.base, Constant) or not np.isfinite(constant.base.array).all() or constant.offset.atoms:
         return None
-    if (key := (weights, op.right)) not in around.shared:
-        matrix = np.moveaxis(value(weights).astype(np.float32), op.right[0], 1)
-        around.shared[key] = DenseWeights(matrix, np.zeros(len(matrix), np.float32))
-    units = len(around.shared[key].tensors()["B"])
-    return Layer("dense", units, *reading, settings={"units": units, "f": "linear"}, weights=around.shared[key])
+    if not varying:
+        return constant.offset.factor, 0
+    axis, *others = varying
+    starts = (x.offset, *(x.strides[own] for own in x.order() if own != axis))
+    if others or (x.shape[axis], x.strides[axis]) != (units, ONE) or not all(own.exactly_over(units) for own in starts):
+        return None
+    return None if constant.strides[axis].atoms else (constant.offset.factor, constant.strides[axis].factor)
 
 
-def _unactivated(term: Term, around: Surroundings) -> Layer | None:
-    reading = around.operand(term)
-    layer = reading and reading.only_layer
-    return layer if layer and layer.kind == "dense" and layer.settings["f"] == "linear" else None
-
-
-def _biased(layer: Layer, bias: Term, around: Surroundings) -> Layer:
-    own = layer.weights
-    assert isinstance(own, DenseWeights)
-    if (key := (own, bias)) not in around.shared:
-        around.shared[key] = replace(own, bias=own.bias + value(bias).astype(np.float32).ravel())
-    return replace(layer, weights=around.shared[key])
-
-
-def _activation_of(term: Term) -> str | None:
-    if isinstance(term.op, Native) and term.native == "Softmax":
-        return "softmax" if term.op.attribute("axis") in (-1, len(term.shape) - 1) else None
-    return _ACTIVATIONS.get(term.fn) if term.fn else None
+def _changed(own: DenseWeights, word: str, constant: Tensor, place: tuple[int, int]) -> DenseWeights:
+    assert isinstance(constant.base, Constant)
+    numbers = constant.base.array[place[0] + place[1] * np.arange(len(own.bias))]
+    if word == "multiply":
+        return replace(own, matrix=own.matrix * numbers[:, np.newaxis], bias=own.bias * numbers)
+    return replace(own, bias=own.bias + (numbers if word == "add" else -numbers))

@@ -1,11 +1,41 @@
-"""The kinds of layer that are read from the terms around a recurrence."""
+"""The reader of each kind of term, by the name of its operation."""
 
 from collections.abc import Callable
 
+from ..terms.functions import ELEMENTWISE
 from ..terms.term import Term
-from .blank import read_blank
-from .dense import read_dense
-from .layer import Layer, Surroundings
+from . import contractions, joins, lookup, maps, reductions, views, windows
+from .reading import Reading
+from .tensors import Tensor
 
-# Each gives the layer whose result a term is, or None.
-READERS: tuple[Callable[[Term, Surroundings], Layer | None], ...] = (read_dense, read_blank)
+READERS: dict[str, Callable[[Term, Reading], Tensor]] = {
+    "axes": views.read_axes,
+    "broadcast": views.read_broadcast,
+    "pick": views.read_pick,
+    "range": views.read_range,
+    "reshape": views.read_reshape,
+    "reverse": views.read_reverse,
+    "slice": views.read_slice,
+    "Broadcast": views.read_broadcast,
+    "Tile": views.read_tile,
+    "concat": joins.read_concat,
+    "Pad": joins.read_pad,
+    **dict.fromkeys([*ELEMENTWISE, "Atan"], maps.read_elementwise),
+    "BatchNormInference": maps.read_batch_normalisation,
+    "OneHot": maps.read_one_hot,
+    "PRelu": maps.read_prelu,
+    **dict.fromkeys(reductions.REDUCTIONS, reductions.read_reduction),
+    "LogSoftmax": reductions.read_softmax,
+    "MVN": reductions.read_standardisation,
+    "NormalizeL2": reductions.read_unit_length,
+    "Softmax": reductions.read_softmax,
+    "TopK": reductions.read_top,
+    "dot": contractions.read_dot,
+    "Einsum": contractions.read_einsum,
+    "MatMul": contractions.read_matmul,
+    "Gather": lookup.read_lookup,
+    "AvgPool": windows.read_pool,
+    "Convolution": windows.read_convolution,
+    "GroupConvolution": windows.read_convolution,
+    "MaxPool": windows.read_pool,
+}

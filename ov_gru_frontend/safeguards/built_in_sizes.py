@@ -17,6 +17,8 @@ from ..graph.build import integers
 from ..graph.editing import insert_after, keeping_output_names
 from ..graph.names import name_of
 
+_ADVICE = "built in; convert again for another"
+
 
 class BuiltInSizes:
     def __init__(self, model: ov.Model, declared: Mapping[str, ov.PartialShape] = MappingProxyType({})) -> None:
@@ -84,11 +86,16 @@ def _accepts(model: ov.Model, axes: Collection[Axis], size: int) -> bool:
     return False
 
 
+def is_pin(node: ov.Node) -> bool:
+    """Whether it is what `pin` has put behind an input. It gives that input at any size that the model accepts."""
+    return bool(node.get_type_name() == "Slice" and _ADVICE in node.input_value(1).get_node().get_friendly_name())
+
+
 def _held(value: ov.Output, sizes: Mapping[int, int]) -> ov.Output:
     """`value[0:]`, by a 0 from a split that is valid only at these sizes. It folds away where they are static."""
     own = ops.gather(ops.shape_of(value), integers([*sizes]), integers(0))
     is_kept = ops.reduce_min(ops.convert(ops.equal(own, integers([*sizes.values()])), "i64"), integers([0]), True)
     start = ops.variadic_split(integers([0]), integers(0), ops.subtract(integers([2]), is_kept))
     facts = " and ".join(f"{size} on axis {axis}" for axis, size in sizes.items())
-    start.set_friendly_name(f"{name_of(value)} has the size {facts} built in; convert again for another")
+    start.set_friendly_name(f"{name_of(value)} has the size {facts} {_ADVICE}")
     return ops.slice(value, start, integers([np.iinfo(np.int64).max]), integers([1]), integers([0])).output(0)

@@ -19,7 +19,7 @@ from ..graph.editing import insert_after, set_apart, sets_apart, tied
 from ..graph.kinds import KERNELS, LAYOUT, SEQUENCES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
-from ..openvino_glue.marks import keep_precision
+from ..openvino_glue.marks import is_precision_kept, keep_precision
 from ..terms.evaluate import value
 from ..terms.functions import COMPARISONS, ELEMENTWISE
 from ..terms.lift import Lifter
@@ -81,6 +81,8 @@ def keep_decisions_exact(graph: ov.Model) -> set[ov.Node]:
 
 def _decides(node: ov.Node) -> bool:
     kind = node.get_type_name()
+    if kind in KERNELS:  # it is marked if one of its layers does
+        return is_precision_kept(node)
     is_cast = kind in ("Convert", "ConvertLike", "Range") and not _is_real(node.output(0))
     return (is_cast or kind in _DECISIONS) and _is_real(node.input_value(0))
 
@@ -90,7 +92,7 @@ def _is_approximate(node: ov.Node, lift: Lifter) -> bool:
     if kind in _PRODUCTS:  # sums and hashes are written as products too
         return not any(_holds_whole_numbers(source, lift) for source in node.input_values())
     inner = (other.get_type_name() for body in bodies_of(node) for other in all_nodes(body))
-    return kind in _APPROXIMATE or not (_APPROXIMATE | _PRODUCTS).isdisjoint(inner)
+    return (kind in _APPROXIMATE and not _decides(node)) or not (_APPROXIMATE | _PRODUCTS).isdisjoint(inner)
 
 
 def _holds_whole_numbers(source: ov.Output, lift: Lifter) -> bool:

@@ -20,7 +20,7 @@ from ..terms.evaluate import uniform
 from ..terms.lift import Lifter, type_name
 from ..terms.pool import term_pool
 from ..terms.term import Array
-from .variables import STREAM_PREFIX
+from ..graph.variables import STREAM_PREFIX
 
 _INPUT = re.compile(r"(\w+_state_\d+(?:_started)?)_in")
 _ROWS_CHECK = "each state must have the rows of its stream_shape for each stream"  # a name, which the error quotes

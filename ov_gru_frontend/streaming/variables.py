@@ -8,8 +8,8 @@ from openvino.op.util import Variable, VariableInfo
 
 from ..graph.build import integers, size_of
 from ..graph.kinds import LAYOUT
+from ..graph.variables import STREAM_PREFIX
 
-STREAM_PREFIX = "gru_state_"  # of the variables that `stateful=True` adds
 _RESHAPING = LAYOUT | {"Broadcast", "Convert", "Gather", "Identity"}
 
 

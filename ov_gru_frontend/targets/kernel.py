@@ -3,17 +3,21 @@
 It computes every cell that `cells/` describes, and every layer that `layers/` reads.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Set
 from typing import Any
 
 import openvino as ov
+import openvino.opset13 as ops
 
 from ..algebra.activations import Activation
 from ..cells.cell import Cell
 from ..cells.recurrence import Recurrence
 from ..errors import Error
-from ..layers.layer import Outside, Part, Program
+from ..graph.walk import reachable
+from ..layers.tensors import Constant, Layer, Outside, Program, Tensor, Weights
+from ..openvino_glue.marks import keep_precision
 from ..openvino_glue.nodes import create_node
+from .kernel_text import Text
 from .kernel_weights import pooled
 from .target import Target
 
@@ -32,41 +36,62 @@ class KernelTarget(Target):
 
     def lower(self, program: Program) -> ov.Node:
         """One node with the program's outputs."""
-        first = program.layers[0].sources[0]
-        assert isinstance(first, Outside)
         name = next((layer.recurrence for layer in program.layers if layer.recurrence), None)
+        exact = _exact_layers(program)
         try:
-            owners = list(dict.fromkeys(layer.weights for layer in program.layers if layer.weights))
-            pools, places = pooled(owners, first.value.get_element_type(), self.weight_format)
+            pools, places = pooled(_owners(program, exact), program.real_type, self.weight_format)
         except Error as error:
             raise Error(f"{name!r}: {error}" if name else str(error)) from None
-
-        inputs: dict[Outside, str] = {}
-        numbers = {layer: number for number, layer in enumerate(program.layers)}
-
-        def name_of(part: Part) -> str:
-            if isinstance(part, Outside):
-                return inputs.setdefault(part, f"x{len(inputs)}")
-            return f"{part.name}{numbers[part.layer]}"
-
-        def joined(parts: Sequence[Part]) -> str:
-            return "+".join(map(name_of, parts))
-
-        statements = []
-        for layer in program.layers:
-            pairs = {"from": joined(layer.sources), **layer.settings}
-            pairs |= {key: name_of(operand) for key, operand in layer.operands.items()}
-            pairs |= [*sorted(layer.limits), *(places[layer.weights].items() if layer.weights else ())]
-            statements.append(" ".join([layer.kind, *(f"{key}={value}" for key, value in pairs.items())]))
+        text = Text(program, places)
+        inputs = text.inputs
+        if not any(value.get_element_type().is_real() for value, _ in inputs):  # the results take their type from one
+            inputs.append((ops.constant(0, program.real_type).output(0), "[]"))
         attributes = {
-            "inputs": " ".join([*["weights"] * len(pools), *map(_declaration, inputs)]),
-            "layers": "; ".join(statements),
-            "outputs": " ".join(map(joined, program.outputs)),
+            "inputs": " ".join([*["weights"] * len(pools), *(declaration for _, declaration in inputs)]),
+            "layers": "; ".join(text.statements),
+            "outputs": " ".join(text.outputs),
         }
-        node = create_node(_OPERATION, [*pools, *(part.value for part in inputs)], attributes, opset=None)
+        node = create_node(_OPERATION, [*pools, *(value for value, _ in inputs)], attributes, opset=None)
         node.set_friendly_name(f"{name or node.get_name()}/{_OPERATION}")
+        if exact:
+            keep_precision(node)
         return node
 
 
-def _declaration(part: Outside) -> str:
-    return "mask" if part.is_mask else f"{'steps' if part.has_steps else 'rows'}:{part.width}"
+def _exact_layers(program: Program) -> set[Layer]:
+    """Those between the inputs and a decision, with no trained layer in between. safeguards/decisions.py has the reason.
+
+    Other nodes may decide on an output.
+    """
+    untrained: set[Layer] = set()
+    for layer in program.layers:
+        if not layer.is_trained and any(
+            isinstance(own.base, Outside) or own.layer in untrained for own in layer.reads()
+        ):
+            untrained.add(layer)
+
+    def before(layer: Layer) -> list[Layer]:
+        return [own.layer for own in layer.reads() if own.layer and not own.layer.is_trained]
+
+    approximate: set[Layer] = set()
+    for layer in program.layers:
+        if layer.is_trained or any(own.layer in approximate for own in layer.reads()):
+            approximate.add(layer)
+    given = {output.tensor.layer for output in program.outputs} - approximate
+    return reachable(
+        (layer for layer in untrained if layer.decides or (layer in given and layer.kind != "join")), before
+    )
+
+
+def _owners(program: Program, exact: Set[Layer]) -> dict[Weights, bool]:
+    """Each with whether it must be stored as it is. The recurrences come first, and so have the first pool."""
+    owners: dict[Weights, bool] = {}
+    for layer in sorted(program.layers, key=lambda layer: not layer.recurrence):
+        for owner in filter(None, [layer.weights, *_constants(layer.reads())]):
+            is_whole = isinstance(owner, Constant) and owner.is_exact
+            owners[owner] = owners.get(owner, False) or is_whole or layer in exact
+    return owners | dict.fromkeys(_constants(output.tensor for output in program.outputs), True)
+
+
+def _constants(tensors: Iterable[Tensor]) -> list[Constant]:
+    return [tensor.base for tensor in tensors if isinstance(tensor.base, Constant)]

@@ -1,7 +1,7 @@
 """The weight ports of a GRUKernel. Each is a pool of all tensors that are stored alike, as every port slows a call."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from openvino.op import Constant
 
 from ..algebra.affine import Floats
-from ..layers.layer import Weights
+from ..layers.tensors import Weights
 from ..openvino_glue.marks import keep_precision
 from ..weight_formats import WeightFormat
 from .weights import as_stored, converted, made_once
@@ -24,16 +24,16 @@ class _Storage(NamedTuple):
 
 
 def pooled(
-    owners: Sequence[Weights], element_type: ov.Type, weight_format: WeightFormat
+    owners: Mapping[Weights, bool], element_type: ov.Type, weight_format: WeightFormat
 ) -> tuple[list[ov.Output], dict[Weights, Places]]:
-    """The first pool has the first matrix. With no format, all have `element_type`."""
+    """An owner that is marked must be stored as it is. With no format, all pools have `element_type`."""
 
     def make() -> tuple[dict[_Storage, ov.Tensor], list[Places]]:
         pools: dict[_Storage, list[NDArray[Any]]] = defaultdict(list)
         ends: dict[_Storage, int] = defaultdict(int)
         places = [Places() for _ in owners]
         for owner, own in zip(owners, places, strict=True):
-            for key, array, storage in _stored(owner, weight_format):
+            for key, array, storage in _stored(owner, weight_format, is_exact=owners[owner]):
                 pools[storage].append(array.ravel())
                 own[key] = f"w{list(pools).index(storage)}@{ends[storage]}"
                 own |= {f"{key}.format": weight_format.name} if storage.is_narrow and weight_format.needs_kernel else {}
@@ -44,23 +44,25 @@ def pooled(
             for storage, parts in pools.items()
         }, places
 
-    tensors, places = made_once(owners, (weight_format, element_type.get_type_name()), make)
+    tensors, places = made_once([*owners], (weight_format, element_type.get_type_name(), *owners.values()), make)
     constants = {storage: Constant(tensor, shared_memory=True) for storage, tensor in tensors.items()}
     for storage in (storage for storage in constants if storage.is_exact):
         keep_precision(constants[storage])
     return [constant.output(0) for constant in constants.values()], dict(zip(owners, places, strict=True))
 
 
-def _stored(owner: Weights, weight_format: WeightFormat) -> Iterator[tuple[str, NDArray[Any], _Storage]]:
+def _stored(
+    owner: Weights, weight_format: WeightFormat, *, is_exact: bool
+) -> Iterator[tuple[str, NDArray[Any], _Storage]]:
     has_scales = False
     for key, array in owner.tensors().items():
-        if array.ndim == 2 and weight_format.store:
+        if array.ndim == 2 and weight_format.store and not is_exact:
             elements, scales = weight_format.store(array)
             yield key, elements, _Storage(is_narrow=True)
             if has_scales := scales.size > 0:
                 yield f"{key}.scales", scales, _Storage(is_exact=True)
         else:  # beside scales, to spare a port
-            yield key, array, _Storage(is_exact=has_scales or _is_beyond_f16(array))
+            yield key, array, _Storage(is_exact=is_exact or has_scales or _is_beyond_f16(array))
 
 
 def _is_beyond_f16(array: Floats) -> bool:

@@ -10,7 +10,7 @@ import openvino.opset13 as ops
 from numpy.typing import NDArray
 
 from ..algebra.affine import Floats
-from ..layers.layer import Weights
+from ..layers.tensors import Weights
 from ..weight_formats import WeightFormat
 
 _Made = TypeVar("_Made")

@@ -17,8 +17,9 @@ from ov_gru_frontend.cells.gru import GRU
 from ov_gru_frontend.cells.lstm import LSTM
 from ov_gru_frontend.cells.recurrence import Recurrence
 from ov_gru_frontend.cells.rnn import RNN
-from ov_gru_frontend.layers.layer import Outside, Program, Reading
+from ov_gru_frontend.layers.reading import Reading
 from ov_gru_frontend.layers.recurrent import recurrent_results
+from ov_gru_frontend.layers.tensors import Output, Outside, Program, Tensor
 from ov_gru_frontend.targets.standard import DirectionGroup
 from ov_gru_frontend.targets.table import find_target
 
@@ -69,16 +70,19 @@ def lowered(target, recurrence, weight_format="f32"):
     if target == "standard":
         (results,) = find_target(target).lower(DirectionGroup([recurrence]))
         return [results.every_step, *results.finals]
-    x = Outside(recurrence.x, recurrence.cell.input_size, not recurrence.is_one_step)
-    results = recurrent_results(recurrence, Reading((x,)))
-    program = Program([results[0].layer], [(result,) for result in results])
+    operands = enumerate(recurrence.operands())
+    tensors = [Tensor.of(Outside(own, place, [None] * len(own.get_partial_shape()))) for place, own in operands]
+    results = recurrent_results(recurrence.on(tensors), reading := Reading({}, {}, "f32"))
+    outputs = [Output(result._replace(conditions=reading.conditions)) for result in results]
+    program = Program([results[0].layer], outputs, recurrence.x.get_element_type(), {})
     return find_target(target, weight_format).lower(program).outputs()
 
 
 def layers_of(model):
     """The kinds of layer in each GRUKernel."""
     nodes = (node for node in model.get_ordered_ops() if node.get_type_name() == "GRUKernel")
-    return [[layer.split()[0] for layer in node.get_attributes()["layers"].split(";")] for node in nodes]
+    kinds = ([statement.split()[0] for statement in node.get_attributes()["layers"].split(";")] for node in nodes)
+    return [[kind for kind in own if kind not in ("constant", "require", "size", "view")] for own in kinds]
 
 
 def operations(model):

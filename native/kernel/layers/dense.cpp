@@ -1,4 +1,4 @@
-// A dense layer and its activation.
+// A dense layer and its activation. Over views that overlap it is a convolution.
 
 #include "kernel/layers/dense.hpp"
 
@@ -7,48 +7,31 @@
 #include "kernel/projection.hpp"
 
 namespace ov_gru::kernel {
-namespace {
-
-// The row has room for whole vectors.
-void softmax(float* row, size_t width) {
-    float largest = row[0], total = 0;
-    for (size_t unit = 1; unit < width; ++unit) {
-        largest = row[unit] > largest ? row[unit] : largest;
-    }
-    for (size_t unit = 0; unit < width; unit += kLanes) {
-        const Vector x = load(row + unit) - largest;
-        store(row + unit, x < -kSaturated ? Vector{} : exp_plus(x, 0));
-    }
-    for (size_t unit = 0; unit < width; ++unit) {
-        total += row[unit];
-    }
-    for (size_t unit = 0; unit < width; unit += kLanes) {
-        store(row + unit, load(row + unit) / total);
-    }
-}
-
-}  // namespace
 
 template <>
 void run_vectors<DenseJob, kLanes>(const DenseJob& dense, Range range) {
-    const size_t stride = dense.y.step_stride, steps = dense.y.steps;
-    Position positions[kMaxRows], next{range.begin / steps, range.begin % steps};
+    const View y = dense.y;
+    const size_t columns = dense.columns.end - dense.columns.begin, skipped = dense.columns.begin * kLanes;
+    const size_t width = y.width - skipped < columns * kLanes ? y.width - skipped : columns * kLanes;
+    Position positions[kMaxRows], next = position_in(y, range.begin);
     for (size_t first = range.begin, count; first < range.end; first += count) {
         count = next_tile(range.end - first, kMaxRows);
         for (size_t row = 0; row < count; ++row) {
-            positions[row] = next;
-            next = next.step + 1 < steps ? Position{next.row, next.step + 1} : Position{next.row + 1, 0};
+            positions[row] = next, next = after(next, y);
         }
-        float* y = dense.y.data + first * stride;
-        project(dense.x, positions, count, dense.weights, stride / kLanes, y);
+        float *results = y.data + first * y.width + skipped, *sums = dense.sums ? dense.sums : results;
+        project(dense.x, positions, count, columns_from(dense.weights, dense.columns.begin), columns, sums);
+        if (sums == results && dense.activation == Activation::kLinear) {
+            continue;
+        }
         with_function(dense.activation, [=](auto f) {
-            for (size_t offset = 0; offset < count * stride; offset += kLanes) {
-                store(y + offset, f(load(y + offset)));
+            for (size_t row = 0; row < count; ++row) {
+                for (size_t unit = 0; unit < width; unit += kLanes) {
+                    store_first(results + row * y.width + unit, f(load(sums + row * columns * kLanes + unit)),
+                                width - unit);
+                }
             }
         });
-        for (size_t row = 0; dense.softmax && row < count; ++row) {
-            softmax(y + row * stride, dense.y.width);
-        }
     }
 }
 
@@ -57,7 +40,6 @@ void run_vectors<DenseJob, kLanes>(const DenseJob& dense, Range range) {
 #else
 
 #include "kernel/statement.hpp"
-#include "kernel/threads.hpp"
 
 namespace ov_gru::kernel {
 namespace {
@@ -67,32 +49,42 @@ public:
     explicit Dense(Statement& statement)
         : matrix_(statement.matrix("W", 1, statement.units(), statement.width())),
           biases_(statement.tensor("B", matrix_.units)),
-          softmax_(statement.says("f", "softmax")),
-          activation_(softmax_ ? Activation::kLinear : statement.activation("f")),
-          y_(statement.gives("y", matrix_.units, true)) {}
+          activation_(statement.activation("f")),
+          y_(statement.gives("y", statement.shape_with(matrix_.units))) {}
 
-    Cost cost() const override { return {projection_cost(matrix_) + matrix_.units}; }
-    Reach reach() const override { return Reach::kOwnStep; }
-
-    void pack(const Pools& pools, const InstructionSet& instruction_set) override {
-        instruction_set_ = &instruction_set;
-        weights_ = PackedMatrix(matrix_, {biases_.in(pools)}, pools, instruction_set);
+    Cost cost(const View* views) const override {
+        return {projection_cost(matrix_, positions_of(*views)) + matrix_.units};
     }
 
+    // With few positions each thread takes some of the columns, so that it reads only those weights.
     void run(const Task& task) const override {
-        const DenseJob job{task.x, weights_.columns(), task.at_steps(y_), activation_, softmax_};
-        const size_t positions = task.batch * job.y.steps;
-        const size_t shares = std::min(threads_for(positions * cost().total, task.threads), positions);
-        in_parallel(shares, [&](size_t index) { instruction_set_->run(job, share(positions, index, shares)); });
+        const View y = task.at_steps(y_);
+        const size_t lanes = instruction_set_->lanes, columns = divide_up(y.width, lanes), positions = positions_of(y);
+        const size_t threads = y.data ? threads_used(task.views, task.threads) : 0;
+        const bool by_columns = positions < kMaxRows && columns > positions;
+        const size_t shares = std::min(threads, by_columns ? columns : positions);
+        const bool in_place = y.width % lanes == 0 && (shares == 1 || !by_columns);
+        const size_t room = in_place ? 0 : padded_stride(std::min(positions, kMaxRows) * columns * lanes);
+        float* sums = in_place ? nullptr : task.scratch<Buffer>().reserve(shares * room);
+        in_parallel(shares, [&](size_t index) {
+            const auto own = [=](size_t total, bool is_shared) {
+                return is_shared ? share(total, index, shares) : Range{0, total};
+            };
+            const DenseJob job{task.x,      weights_.columns(), y, own(columns, by_columns),
+                               activation_, sums + index * room};
+            instruction_set_->run(job, own(positions, !by_columns));
+        });
     }
 
 private:
+    void pack(const Pools& pools) override {
+        weights_ = PackedMatrix(matrix_, {biases_.in(pools)}, pools, *instruction_set_);
+    }
+
     const Matrix matrix_;
     const Tensor biases_;
-    const bool softmax_;
     const Activation activation_;
-    const ValueId y_;
-    const InstructionSet* instruction_set_ = nullptr;
+    const Slot y_;
     PackedMatrix weights_;
 };
 

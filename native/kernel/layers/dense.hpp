@@ -6,14 +6,14 @@
 
 namespace ov_gru::kernel {
 
-// y = f(x·Wᵀ + b), into rows that are padded to whole vectors and follow each other. Its range counts the steps of all
-// rows.
+// Some columns of y = f(x·Wᵀ + b). Its range counts positions, which follow each other in y.
 struct DenseJob {
     Sources x;
     Columns weights;
     View y;
+    Range columns;
     Activation activation = Activation::kLinear;
-    bool softmax = false;
+    float* sums = nullptr;  // room for kMaxRows rows of the columns. Without it they are all of y, in whole vectors
 };
 
 }  // namespace ov_gru::kernel

@@ -84,7 +84,7 @@ public:
     Gru(Statement& statement, bool reset_after)
         : RecurrenceOf(statement, reset_after ? GruForm::kResetAfter : GruForm::kResetBefore) {
         form_ = {statement.activation("f"), statement.activation("g"), reset_after, GruForm::kNothing};
-        if ((per_step_ = statement.like_sources("score", 1))) {
+        if ((per_step_ = statement.operand("score", statement.shape_with(1)))) {
             form_.scores = statement.choice<GruForm::Scores>(
                 "scores", {{"state", GruForm::kState}, {"candidate", GruForm::kCandidate}});
         }
@@ -94,9 +94,9 @@ public:
     }
 
     // With gates from 0 to 1, each step is a blend of the state with the candidate.
-    void pack(const Pools& pools, const InstructionSet& instruction_set) override {
+    void pack(const Pools& pools) override {
         const bool blends = (form_.f == Activation::kSigmoid || form_.f == Activation::kHardSigmoid) && !per_step_;
-        pack_gates(pools, instruction_set, blends && is_bounded(form_.g), recurrent_bias_);
+        pack_gates(pools, blends && is_bounded(form_.g), recurrent_bias_);
     }
 
 private:

@@ -88,8 +88,8 @@ public:
         }
     }
 
-    void pack(const Pools& pools, const InstructionSet& instruction_set) override {
-        pack_gates(pools, instruction_set, is_bounded(form_.f) && is_bounded(form_.s));
+    void pack(const Pools& pools) override {
+        pack_gates(pools, is_bounded(form_.f) && is_bounded(form_.s));
         if (peepholes_) {
             form_.stride = padded_stride(units());
             std::fill_n(padded_.reserve(3 * form_.stride), 3 * form_.stride, 0.0f);

@@ -50,9 +50,7 @@ public:
         form_ = {statement.activation("f")};
     }
 
-    void pack(const Pools& pools, const InstructionSet& instruction_set) override {
-        pack_gates(pools, instruction_set, is_bounded(form_.f));
-    }
+    void pack(const Pools& pools) override { pack_gates(pools, is_bounded(form_.f)); }
 };
 
 }  // namespace

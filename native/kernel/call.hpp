@@ -1,0 +1,54 @@
+// Runs a network. It keeps its plan and its memory, so a call at the sizes of the last one allocates nothing.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernel/network.hpp"
+#include "kernel/schedule.hpp"
+
+namespace ov_gru::kernel {
+
+// Inputs that do not fit the program throw std::invalid_argument.
+class Call {
+public:
+    explicit Call(std::shared_ptr<const Network> network);
+
+    const Network& network() const { return *network_; }
+    // Takes the axes of all inputs, one after the other, and the most threads to use.
+    void plan(const std::vector<int64_t>& axes, size_t threads);
+    void output_shape(size_t output, std::vector<size_t>& shape) const;
+    // Takes the address of each input and then of each output, for the sizes of the plan.
+    void run(float* const* ports);
+
+private:
+    struct alignas(kApart) OfLayer {  // threads write to different ones
+        std::vector<View> sources;
+        std::shared_ptr<void> scratch;
+    };
+
+    void run_jobs(const Run& run);
+    void run_pipeline(const Run& run);
+    void run_whole(size_t job, size_t threads);
+    void run_steps(size_t job, Range steps, const View& ahead);
+    void point(const Job& job, size_t repeat);
+    Sources sources_of(size_t job, Range steps, std::vector<View>& views) const;
+
+    const std::shared_ptr<const Network> network_;
+    const Program& program_;
+
+    std::vector<int64_t> axes_, sizes_;
+    size_t threads_ = 0;  // 0 without a plan
+    Placement placement_;
+    std::vector<Run> runs_;
+    std::vector<size_t> offsets_;
+    Team team_;
+
+    Buffer temporaries_, ahead_;
+    std::vector<float*> stores_;
+    std::vector<OfLayer> layers_;
+    OfLayer leader_;  // for what one thread of a pipeline does ahead for the other
+};
+
+}  // namespace ov_gru::kernel

@@ -1,0 +1,93 @@
+"""Tells whether a model is one kernel node and nothing else, and how that node's ports are connected."""
+
+from typing import NamedTuple
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from ..algebra.affine import Floats
+from ..graph.bodies import all_of_kind, nodes_of_kind, sources_of
+from ..graph.kinds import KERNELS
+from ..graph.variables import assigned
+from ..graph.walk import reachable
+from ..safeguards.built_in_sizes import is_pin
+from ..terms.evaluate import value
+from ..terms.functions import Fn
+from ..terms.lift import Lifter, static_shape, type_name
+from ..terms.pool import term_pool
+from ..terms.term import NUMPY_TYPES, Term
+
+
+class Variable(NamedTuple):
+    name: str
+    dtype: np.dtype[np.generic]
+    shape: ov.PartialShape
+    output: int  # of the node, which gives its next value
+    initial: ov.Output
+
+
+class Wiring(NamedTuple):
+    node: ov.Node
+    pools: list[ov.Output]
+    variables: list[Variable]
+    constants: list[Floats]
+    sources: list[int]  # for each other port of the node, a place in the inputs, the variables and the constants
+    results: list[int]  # for each output of the model, the node's
+
+
+def wiring_of(model: ov.Model) -> Wiring | None:
+    kernels, reads = all_of_kind(model, *KERNELS), nodes_of_kind(model, "ReadValue")
+    ports = [*model.inputs, *model.outputs, *(read.output(0) for read in reads)]
+    if len(kernels) != 1 or kernels != nodes_of_kind(model, *KERNELS):
+        return None
+    if any(type_name(port) not in NUMPY_TYPES or static_shape(port) is None for port in ports):
+        return None
+    (node,), writes = kernels, {sink.get_variable_id(): assigned(sink) for sink in model.get_sinks()}
+    count = node.get_attributes()["inputs"].split().count("weights")
+    pools, operands = node.input_values()[:count], node.input_values()[count:]
+    origins = reachable([pool.get_node() for pool in pools], sources_of)
+    if any(own.get_type_name() in ("Parameter", "ReadValue") for own in origins) or len(writes) != len(reads):
+        return None
+
+    with term_pool():
+        lift = Lifter()
+        for pin in filter(is_pin, model.get_ordered_ops()):
+            lift.note(pin.output(0), lift(pin.input_value(0)))
+        constants = [term for term in map(lift, operands) if term.is_constant]
+        known = [*map(lift, model.inputs), *(lift(read.output(0)) for read in reads), *constants]
+        given = [lift(output) for output in node.outputs()]
+        try:
+            sources = [known.index(lift(operand)) for operand in operands]
+            results = [given.index(_uncast(lift(result.input_value(0)))) for result in model.get_results()]
+            variables = [_variable(read, given.index(lift(writes[read.get_variable_id()]))) for read in reads]
+        except (ValueError, KeyError):  # other nodes lie in between
+            return None
+        return Wiring(
+            node, pools, variables, [np.array(value(term), np.float32) for term in constants], sources, results
+        )
+
+
+def _uncast(term: Term) -> Term:
+    """The node has i32 for all integers and booleans."""
+    return term.args[0] if term.fn is Fn.CONVERT and term.args[0].dtype == "i32" else term
+
+
+def _variable(read: ov.Node, output: int) -> Variable:
+    shape = read.get_output_partial_shape(0)
+    dtype = NUMPY_TYPES[type_name(read.output(0))]
+    initial = (
+        read.input_value(0) if read.get_input_size() else ops.constant(np.zeros(shape.get_min_shape(), dtype)).output(0)
+    )
+    return Variable(read.get_variable_id(), dtype, shape, output, initial)
+
+
+def as_floats(constant: ov.Output) -> Floats:
+    """The value of a subgraph without inputs."""
+    node = constant.get_node()
+    if node.get_type_name() == "Constant" and node.get_element_type() == ov.Type.f32:
+        return np.asarray(node.data)
+    tensor = ov.Tensor(ov.Type.f32, constant.get_shape())
+    if not ov.Model([ops.convert(constant, "f32")], []).evaluate([tensor], []):
+        raise RuntimeError("its weights cannot be evaluated")
+    return np.asarray(tensor.data)

@@ -1,0 +1,42 @@
+"""Embeddings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..algebra.affine import Floats
+from ..errors import Refusal
+from ..terms.arithmetic import gathered_axis
+from ..terms.term import Term
+from .dense import weights_of
+from .reading import MOST_EXACT, Reading
+from .sizes import Size
+from .tensors import Layer, Tensor, table_axes
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    rows: Floats
+    takes_format: bool = False
+
+    def tensors(self) -> Mapping[str, Floats]:
+        return {"T": self.rows if self.takes_format else self.rows.ravel()}
+
+    def layer(self, ids: Tensor) -> Layer:
+        """The ids have a last axis of size 1."""
+        count, units = self.rows.shape
+        shape = (*ids.shape[:-1], Size(units))
+        return Layer(
+            "lookup", (ids,), shape, {"ids": count, "units": units}, weights=self, is_trained=self.takes_format
+        )
+
+
+def read_lookup(term: Term, reading: Reading) -> Tensor:
+    if gathered_axis(term) != 0:
+        raise Refusal("it takes no rows")
+    array, ids = weights_of(term.args[0], reading), reading.tensor(term.args[1])
+    if max(len(array), array[0].size) >= MOST_EXACT:
+        raise Refusal("its table is too large")
+    table, order = reading.once((term.args[0], Table), lambda: Table(array.reshape(len(array), -1))), ids.order()
+    layer = table.layer(ids.over([*table_axes([ids], order, 2), []]))
+    shape = [*ids.shape, *map(Size, array.shape[1:])]
+    return Tensor.of(layer.result(), shape, [*order, *range(ids.rank, len(shape))])
