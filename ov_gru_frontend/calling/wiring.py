@@ -12,7 +12,7 @@ from ..graph.kinds import KERNELS
 from ..graph.variables import assigned
 from ..graph.walk import reachable
 from ..safeguards.built_in_sizes import is_pin
-from ..terms.evaluate import value
+from ..terms.evaluate import uniform, value
 from ..terms.functions import Fn
 from ..terms.lift import Lifter, static_shape, type_name
 from ..terms.pool import term_pool
@@ -64,13 +64,21 @@ def wiring_of(model: ov.Model) -> Wiring | None:
         except (ValueError, KeyError):  # other nodes lie in between
             return None
         return Wiring(
-            node, pools, variables, [np.array(value(term), np.float32) for term in constants], sources, results
+            node,
+            pools,
+            variables,
+            [np.array(value(term), np.float32, order="C") for term in constants],
+            sources,
+            results,
         )
 
 
 def _uncast(term: Term) -> Term:
     """The node has i32 for all integers and booleans."""
-    return term.args[0] if term.fn is Fn.CONVERT and term.args[0].dtype == "i32" else term
+    is_cast = term.fn is Fn.CONVERT or (
+        term.fn is Fn.NOT_EQUAL and uniform(term.args[1]) == 0 and not term.args[1].shape
+    )
+    return term.args[0] if is_cast and term.args[0].dtype == "i32" else term
 
 
 def _variable(read: ov.Node, output: int) -> Variable:

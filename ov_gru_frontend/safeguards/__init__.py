@@ -73,6 +73,7 @@ _AFTER_OPTIMISER = (
     sums.set_reshaped_sums_apart,
     states.guard_initial_values,
     device.count_flags,
+    device.compare_instead_of_casting,
     arm_layers.spell_out_slopes,
     arm_layers.widen_transposed_convolutions,
     arm_layers.crop_transposed_convolutions,

@@ -93,6 +93,13 @@ def count_flags(graph: ov.Model) -> None:
         node.output(0).replace((ops.greater if is_or else ops.equal)(count, np.int32(0)).output(0))
 
 
+def compare_instead_of_casting(graph: ov.Model) -> None:
+    """A cast to boolean reads the first output of the node before it, whichever it is connected to."""
+    for node in nodes_of_kind(graph, "Convert", "ConvertLike"):
+        if node.get_element_type() == ov.Type.boolean and (x := node.input_value(0)).get_index() > 0:
+            node.output(0).replace(ops.not_equal(x, scalar_like(0, x)).output(0))
+
+
 def spell_out_ellipses(graph: ov.Model) -> None:
     """`x[..., a:b]` gives garbage or crashes where the device has put the channels last, as it does in bf16."""
     for node in nodes_of_kind(graph, "StridedSlice"):
