@@ -34,7 +34,7 @@ SizeId Sizes::given(const std::string& description) {
 }
 
 SizeId Sizes::computed(Operator op, SizeId a, SizeId b) {
-    require(op != kOver || fixed(b) > 0, "a positive number to divide by");
+    require(op != kOver || fixed(b).value_or(1) > 0, "a positive number to divide by");
     if (fixed(a) && fixed(b)) {
         return number(apply({op, a, b, 0}, blank_[a], blank_[b]));
     }
@@ -71,6 +71,7 @@ int64_t Sizes::apply(const Rule& rule, int64_t a, int64_t b) const {
         case kTimes:
             return checked_product(a, b);
         case kOver:
+            require(b > 0, "a positive number to divide by");
             return a / b - (a % b < 0);
         case kMin:
             return std::min(a, b);

@@ -103,6 +103,10 @@ void GRUKernel::validate_and_infer_types() try {
             check_pool(port, get_input_shape(port));
         }
     }
+    for (size_t port = first_operand(); port < count; ++port) {
+        NODE_VALIDATION_CHECK(this, get_input_element_type(port) != ov::element::string, "expected x",
+                              port - first_operand(), " to hold numbers");
+    }
     infer_outputs();
 } catch (const std::invalid_argument& problem) {
     NODE_VALIDATION_CHECK(this, false, problem.what());

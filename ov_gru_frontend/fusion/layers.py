@@ -26,8 +26,9 @@ class LayerReader:
         self._lift, self._real, self._cut = lift, real, cut
         self._shared: dict[Hashable, Any] = {}
         self.tensors: dict[Term, Tensor | None] = {}
-        ends = (lift(value) for end in (*graph.get_results(), *graph.get_sinks()) for value in end.input_values())
+        ends = {lift(value): None for end in (*graph.get_results(), *graph.get_sinks()) for value in end.input_values()}
         self._users = Counter(arg for term in post_order_of_all(ends, _variable_args) for arg in set(term.args))
+        self._users.update(ends.keys())
         # In the graph's order, so that no layer gets an input from behind itself.
         for node in graph.get_ordered_ops():
             if isinstance(node, RecurrenceNode) and type_name(node.output(0)) == real:

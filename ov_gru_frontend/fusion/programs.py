@@ -26,30 +26,41 @@ def lower_programs(graph: ov.Model, target: KernelTarget) -> None:
     if nodes:
         restore_dilations(graph)
     for real in dict.fromkeys(type_name(node.output(0)) for node in nodes):
-        lift, cut = Lifter(rules=_RULES), set[Hashable]()
-        while (
-            misplaced := (division := Division(graph, LayerReader(graph, lift, real, cut), lift, cut)).misplaced() - cut
-        ):
-            cut |= misplaced
+        division = _divided(graph, lift := Lifter(rules=_RULES), real)
         built = _build(division, getattr(ov.Type, real), target)
         for old, tensor in division.measured.items():
             built[old] = ops.concat([integers([]), *map(_computed, tensor.shape)], 0).output(0)
         for old, new in built.items():  # only now, as one program's inputs may follow from another's outputs
-            own = (
-                new
-                if new.get_element_type() == old.get_element_type()
-                else ops.convert(new, old.get_element_type()).output(0)
-            )
+            wanted = old.get_element_type()
+            own = new if new.get_element_type() == wanted else ops.convert(new, wanted).output(0)
             Emitter(lift).rewire(old, own, lift(old))
+
+
+def _divided(graph: ov.Model, lift: Lifter, real: str) -> Division:
+    cut: set[Hashable] = set()
+    while True:
+        division = Division(graph, LayerReader(graph, lift, real, cut), lift, cut)
+        if (misplaced := division.misplaced()) <= cut:
+            return division
+        cut |= misplaced
+
+
+def _homes(division: Division) -> dict[Layer, int]:
+    """The level of each layer that must run only once. Any other is part of each program that reads it."""
+    homes = {layer: division.levels[layer] for layer in division.behind if layer in division.levels}
+    readers = [(level, layer.reads()) for layer, level in homes.items()]
+    readers += [(division.levels[old], [tensor]) for old, tensor in division.exports.items()]
+    for level, tensors in sorted(readers, key=lambda reader: reader[0]):
+        homes |= {layer: level for layer in layers_giving(tensors, homes) if layer.is_trained}
+    return homes
 
 
 def _build(division: Division, real: ov.Type, target: KernelTarget) -> dict[ov.Output, ov.Output]:
     levels = division.levels
     wanted = {old: Output(tensor, not old.get_element_type().is_real()) for old, tensor in division.exports.items()}
-    homes = {layer: levels[layer] for layer in division.behind if layer in levels}
-    outputs: dict[int, dict[Output, None]] = {
-        level: {} for level in sorted({*homes.values(), *map(levels.__getitem__, wanted)})
-    }
+    homes = _homes(division)
+    used = {*homes.values(), *(levels[old] for old in wanted)}
+    outputs: dict[int, dict[Output, None]] = {level: {} for level in sorted(used)}
     for old, output in wanted.items():
         outputs[levels[old]][output] = None
 
@@ -67,11 +78,8 @@ def _build(division: Division, real: ov.Type, target: KernelTarget) -> dict[ov.O
         node = target.lower(Program(_ordered(layers[level]), list(own), real, dict(elsewhere)))
         for output, port in zip(own, node.outputs(), strict=True):
             ports[level, output] = port
-            if (
-                isinstance(base := output.tensor.base, Result)
-                and output == Output(Tensor.of(base))
-                and base.layer in homes
-            ):
+            base = output.tensor.base
+            if isinstance(base, Result) and base.layer in homes and output == Output(Tensor.of(base)):
                 elsewhere[base] = port
     return {old: ports[levels[old], output] for old, output in wanted.items()}
 

@@ -77,7 +77,7 @@ def read_concat(term: Term, reading: Reading) -> Tensor:
     assert isinstance(term.op, Concat)
     axis, parts = term.op.axis, [reading.tensor(arg) for arg in term.args]
     if axis + 1 == parts[0].rank:  # widths, which a product needs as numbers
-        parts = [reading.fixed(part, axis, size) if (size := part.shape[axis].static) else part for part in parts]
+        parts = [reading.with_width(part) for part in parts]
     return joined(parts, axis, reading)
 
 

@@ -23,6 +23,7 @@ _OF_TWO = frozenset(
     {"add", "at_most", "divide", "equal", "less", "max", "min", "multiply", "power", "subtract", "unequal"}
 )
 _LEAKY = "$0,0,less,$0,$1,multiply,$0,select"
+_GATED = "$0,{},negate,exp,1,add,divide"  # `sigmoid` stops short of 0, which a huge factor would show
 _HARD_SIGMOID = "$0,3,add,0,max,6,min,6,divide"
 _FORMULAS: dict[str, str] = {
     **{fn: f"$0,{fn.lower()}" for fn in ("Abs", "Atan", "Cos", "Erf", "Exp", "Floor", "Log", "Relu", "Sigmoid", "Sin")},
@@ -59,7 +60,8 @@ _POWERS = {
     -1: "1,$0,divide",
 }
 _NEUTRAL = {"$0,$1,add": "0", "$0,$1,multiply": "1"}
-_ON_INTEGERS = COMPARISONS | {Fn.ABS, Fn.MAXIMUM, Fn.MINIMUM, Fn.NEGATIVE, Fn.SELECT, Fn.SIGN}
+_SIGNS = {Fn.ABS, Fn.NEGATIVE}  # they wrap round in a narrow or unsigned type
+_ON_INTEGERS = COMPARISONS | _SIGNS | {Fn.MAXIMUM, Fn.MINIMUM, Fn.SELECT, Fn.SIGN}
 _DECISIONS = COMPARISONS | {Fn.CEILING, Fn.FLOOR, Fn.ROUND}
 
 
@@ -69,7 +71,9 @@ def read_elementwise(term: Term, reading: Reading) -> Tensor:
         return _converted(term, operands[0], reading)
     rounded = [x.is_rounded for x in operands]
     if term.args[-1].dtype not in (reading.real, "boolean") and (
-        fn not in _ON_INTEGERS or (fn in COMPARISONS and all(rounded))
+        fn not in _ON_INTEGERS
+        or (fn in COMPARISONS and all(rounded))
+        or (fn in _SIGNS and term.dtype not in INDEX_TYPES)
     ):
         raise Refusal("floats cannot stand for these integers")
     decides = fn in _DECISIONS and term.args[0].dtype == reading.real
@@ -89,11 +93,11 @@ def _formula(term: Term) -> str:
         case Fn.ELU:
             return "$0,elu"
         case Fn.GELU if str(attribute(term, "approximation_mode")).lower() == "tanh":
-            return "$0,square,0.07135482,multiply,1.5957692,add,$0,multiply,sigmoid,$0,multiply"
+            return _GATED.format("$0,square,0.07135482,multiply,1.5957692,add,$0,multiply")
         case Fn.GELU:
             return "$0,0.70710677,multiply,erf,1,add,0.5,multiply,$0,multiply"
         case Fn.SWISH:
-            return "$0,$1,multiply,sigmoid,$0,multiply" if term.args[1:] else "$0,sigmoid,$0,multiply"
+            return _GATED.format("$0,$1,multiply" if term.args[1:] else "$0")
         case Fn.ROUND if attribute(term, "mode").lower() == "half_to_even":
             return "$0,round"
         case str(fn) if fn in _FORMULAS:

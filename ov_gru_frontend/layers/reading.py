@@ -8,8 +8,8 @@ import numpy as np
 from ..errors import Refusal
 from ..terms.evaluate import elements, static_elements, uniform, value
 from ..terms.functions import Fn
-from ..terms.operations import Native
-from ..terms.term import FLOAT_TYPES, Array, Integer, Term
+from ..terms.operations import Concat, Native
+from ..terms.term import FLOAT_TYPES, INDEX_TYPES, NUMPY_TYPES, Array, Integer, Term
 from .sizes import ONE, ZERO, Size, as_size, combined, product
 from .tensors import Conditions, Constant, Tensor
 
@@ -24,9 +24,7 @@ class Reading:
         self.conditions: Conditions = frozenset()
 
     def takes(self, term: Term) -> bool:
-        return (
-            term.dtype in (self.real, "boolean") or term.dtype[1:] in ("8", "16", "32", "64") and term.dtype[0] in "iu"
-        )
+        return term.dtype == self.real or term.dtype in NUMPY_TYPES.keys() - FLOAT_TYPES
 
     def tensor(self, term: Term) -> Tensor:
         tensor = self.once(term, lambda: self._constant(term)) if term.is_constant else self._tensors[term]
@@ -50,6 +48,13 @@ class Reading:
         self.require(size := x.shape[axis], wanted)
         return x.given({size.axis: wanted}) if size.axis else x.along(axis, Size(wanted))
 
+    def with_width(self, x: Tensor) -> Tensor:
+        """With today's size on its last axis, unless that follows from an input's batch or length."""
+        if not x.shape or not (width := x.shape[-1].static):
+            return x
+        is_width = all(axis + 1 == len(owner.shape) for owner, axis in (atom.place for atom in x.shape[-1].axes()))
+        return self.fixed(x, -1, width) if is_width else x
+
     def frozen(self, x: Tensor) -> Tensor:
         """With today's sizes for its own, where it has those."""
         known = {atom: atom.static for size in x.shape for atom in size.axes() if atom.static is not None}
@@ -64,9 +69,13 @@ class Reading:
         return total
 
     def sizes(self, term: Term) -> list[Size]:
-        if (values := elements(term)) is None:
+        if (values := elements(term)) is not None:
+            return [self.size(item) for item in values]
+        if term.op == Concat(0):
+            return [size for part in term.args for size in self.sizes(part)]
+        if term.dtype not in INDEX_TYPES or term.static_shape != (1,):
             raise Refusal("sizes depend on values")
-        return [self.size(item) for item in values]
+        return [self._computed(term)]
 
     def aligned(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         """Broadcast to one shape."""
@@ -96,7 +105,7 @@ class Reading:
         return x
 
     def _computed(self, term: Term) -> Size:
-        if term.native == "ReduceProd":
+        if term.native == "ReduceProd" and term.args[0].rank == 1 and numbers(term.args[1]):
             return product(self.sizes(term.args[0]))
         if term.fn not in (Fn.MULTIPLY, Fn.MINIMUM, Fn.MAXIMUM):
             raise Refusal("a size depends on values")

@@ -1,12 +1,12 @@
 """The terms that only choose and arrange elements."""
 
 from ..errors import Refusal
-from ..terms.operations import Axes, Broadcast, Pick, Range, Reshape, Reverse, Slice
+from ..terms.operations import Axes, Broadcast, Integers, Pick, Range, Reshape, Reverse, Slice
 from ..terms.term import Term
 from .joins import packed
 from .reading import Reading, attribute, filled
 from .sizes import ONE, ZERO, Size, combined, product
-from .tensors import Layer, Tensor
+from .tensors import Layer, Tensor, known_by
 
 
 def read_axes(term: Term, reading: Reading) -> Tensor:
@@ -75,28 +75,51 @@ def read_tile(term: Term, reading: Reading) -> Tensor:
 
 
 def read_reshape(term: Term, reading: Reading) -> Tensor:
-    assert isinstance(term.op, Reshape)
-    x, given = reading.tensor(term.args[0]), [size and reading.size(size) for size in term.op.shape]
-    known, count = product(filter(None, given)), product(x.shape)
-    rest = count.exactly_over(known)
-    if None in given and not rest:
-        x = reading.fixed(x, -1, width) if x.shape and (width := x.shape[-1].static) else x
-        rest = product(x.shape).exactly_over(known) or (product(x.shape) // known.factor if known.fixed else None)
-    if None in given and not rest:
-        if not known.static:
-            raise Refusal("it divides by an open size")
-        rest = count // known.static
-        reading.require(known, known.static)
-    return reshaped(x, [size or rest or ONE for size in given], reading)
+    x = reading.tensor(term.args[0])
+    shape = _new_shape(term, x, reading)
+
+    def counts(x: Tensor) -> tuple[Size, Size]:
+        known = known_by(reading.conditions)
+        return product(x.shape).given(known), product(filter(None, shape)).given(known)
+
+    if None not in shape:
+        return reshaped(x, [*filter(None, shape)], reading)
+    if not Size.exactly_over(*counts(x)):
+        x = reading.with_width(x)
+    count, others = counts(x)
+    rest = count.exactly_over(others) or combined("over", count, combined("max", others, 1))
+    return reshaped(x, [size or rest for size in shape], reading)
+
+
+def _new_shape(term: Term, x: Tensor, reading: Reading) -> list[Size | None]:
+    if isinstance(term.op, Reshape):
+        return [size and reading.size(size) for size in term.op.shape]
+    sizes = reading.sizes(term.args[1])
+    if not all(size.never_negative or size.fixed == -1 for size in sizes):
+        raise Refusal("only a call shows which size is left open")
+    kept = x.shape if attribute(term, "special_zero") else [ZERO] * len(sizes)
+    return [None if size.fixed == -1 else kept[axis] if size == ZERO else size for axis, size in enumerate(sizes)]
 
 
 def reshaped(x: Tensor, shape: list[Size], reading: Reading) -> Tensor:
     if all(size.fixed is not None for size in shape):
         x = reading.frozen(x)
+    known = known_by(reading.conditions)
+    x, shape = x.given(known), [size.given(known) for size in shape]
     reading.require(product(shape), product(x.shape))
     result = x.reshaped(shape) or packed(x, range(x.rank)).reshaped(shape)
     assert result
     return result
+
+
+def read_integers(term: Term, reading: Reading) -> Tensor:
+    """A size as a number, which is the sum of so many ones."""
+    assert isinstance(term.op, Integers)
+    size, *others = map(reading.size, term.op.values)
+    if others or not size.never_negative:
+        raise Refusal("it is no single size")
+    layer = Layer("reduce", (filled(1, [ONE, size, ONE]),), (ONE,) * 3, {"f": "sum", "over": "steps"})
+    return Tensor.of(layer.result(), [ONE] * len(term.shape))._replace(is_rounded=True)
 
 
 def read_range(term: Term, reading: Reading) -> Tensor:

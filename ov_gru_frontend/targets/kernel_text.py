@@ -15,7 +15,7 @@ class Text:
         self._program, self._places = program, places
         self._numbers = {layer: number for number, layer in enumerate(program.layers)}
         self._names: dict[Base | Tensor | Size | str, str] = {}
-        self._counts = dict.fromkeys("cnv", 0)
+        self._counts = dict.fromkeys("knv", 0)
         self.statements: list[str] = []
         self.inputs: list[tuple[ov.Output, str]] = []  # each with its declaration
 
@@ -52,7 +52,7 @@ class Text:
 
     def _base(self, base: Base) -> str:
         if isinstance(base, Constant):
-            return self._defined("constant", "c", f"{self._places[base]['C']} size={len(base.array)}")
+            return self._defined("constant", "k", f"{self._places[base]['C']} size={len(base.array)}")
         if isinstance(base, Result) and base.layer in self._numbers:
             return f"{base.name}{self._numbers[base.layer]}"
         if base not in self._names:
