@@ -1,5 +1,6 @@
 """Cells described by hand, the models that a target builds from them, and their results in f64."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
+import twins
 
-from ov_gru_frontend import extension_path
+from ov_gru_frontend import extension_path, fuse
 from ov_gru_frontend.algebra.activations import Activation
 from ov_gru_frontend.cells.cell import Gate
 from ov_gru_frontend.cells.gru import GRU
@@ -48,7 +50,8 @@ def core(library="standard"):
 
 
 def compiled(model, library="standard", **config):
-    return core(library).compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", **config})
+    raising = {"NUM_STREAMS": 0} if len(os.sched_getaffinity(0)) == 1 else {}  # `compile_raising` has the reason
+    return core(library).compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32", **raising, **config})
 
 
 def reloaded(model, folder, compress_to_fp16=False, library="standard"):
@@ -56,13 +59,17 @@ def reloaded(model, folder, compress_to_fp16=False, library="standard"):
     return core(library).read_model(folder / "model.xml")
 
 
-def assert_refused_once_damaged(model, folder, intact, damaged, message):
+def once_damaged(model, folder, intact, damaged):
     reloaded(model, folder)
     xml = folder / "model.xml"
     assert intact in xml.read_text()
     xml.write_text(xml.read_text().replace(intact, damaged))
+    return core().read_model(xml)
+
+
+def assert_refused_once_damaged(model, folder, intact, damaged, message):
     with pytest.raises(RuntimeError, match=message):
-        core().read_model(xml)
+        once_damaged(model, folder, intact, damaged)
 
 
 def lowered(target, recurrence, weight_format="f32"):
@@ -214,3 +221,25 @@ def on_each_instruction_set(names):
         return request.param
 
     return instruction_set
+
+
+def beside_a_recurrence(function, *inputs, is_open=True, **options):
+    """A fused model of what the function makes of its Twins, and those outputs. Each input lists one array per feed."""
+    sources = [twins.fed(arrays, is_open=is_open) for arrays in inputs]
+    outputs = function(*sources)
+    outputs = outputs if isinstance(outputs, list) else [outputs]
+    spare = twins.fed([np.zeros((1, 1, 1), np.float32)], is_open=False)  # only a graph with a recurrence is read
+    model = twins.model_of([*outputs, twins.recurred(spare, 1)], [*sources, spare])
+    assert not fuse(model, target="kernel", **options).refused
+    return model, outputs
+
+
+def assert_as_numpy(model, outputs, *inputs, tolerance=1e-5, **config):
+    request = compiled(model, **config).create_infer_request()
+    for place, feed in enumerate(zip(*inputs, strict=True)):
+        actual = request.infer([*feed, np.zeros((1, 1, 1), np.float32)]).to_tuple()[:-1]
+        assert_close(actual, [output.arrays[place] for output in outputs], tolerance)
+
+
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)

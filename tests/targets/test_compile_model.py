@@ -12,15 +12,32 @@ import openvino.properties.hint as hints
 import pytest
 from cases import Case, assert_close, runtime_layers
 
-from ov_gru_frontend import Error, compile_model
+from ov_gru_frontend import Error, compile_model, runner
+from ov_gru_frontend.calling.direct import DirectModel
+from ov_gru_frontend.calling.through_request import BoundModel
 
 CASE = Case(masked=True)
 SINGLE = Case(fed_state=False)
 
 
+@pytest.fixture(scope="module", params=[DirectModel, BoundModel])
+def compile_as(request):
+    """`compile_model`, for a model that could be of either class."""
+
+    def compile_as(*arguments, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            if request.param is BoundModel:
+                patch.setattr(runner, "wiring_of", lambda _: None)
+            model = compile_model(*arguments, **options)
+        assert type(model) is (BoundModel if options.get("target") == "standard" else request.param)
+        return model
+
+    return compile_as
+
+
 @pytest.fixture(scope="module")
-def model():
-    return compile_model(CASE.model("standard"))
+def model(compile_as):
+    return compile_as(CASE.model("standard"))
 
 
 def test_it_is_a_compiled_model_on_the_kernel_in_f32(model):
@@ -59,8 +76,8 @@ def test_every_way_to_pass_inputs_in_any_order(model):
         assert_close(model(way(inputs)), CASE.expected(inputs))
 
 
-def test_results_and_arguments_stay_the_callers():
-    model, (first, second) = compile_model(SINGLE.model("standard")), (SINGLE.inputs(seed=seed) for seed in (1, 2))
+def test_results_and_arguments_stay_the_callers(compile_as):
+    model, (first, second) = compile_as(SINGLE.model("standard")), (SINGLE.inputs(seed=seed) for seed in (1, 2))
     tensor = ov.Tensor(first["x"])
     results = [model(x) for x in (first["x"], tensor, second["x"])]
     for result, inputs in zip(results, (first, first, second), strict=True):
@@ -75,8 +92,8 @@ def test_a_tensor_is_not_refilled_by_a_later_call(model):
     assert_close(model(tensors), CASE.expected(CASE.inputs()))
 
 
-def test_state_lasts_until_it_is_reset():
-    model, inputs = compile_model(SINGLE.model("standard"), stateful=True), SINGLE.inputs(1)
+def test_state_lasts_until_it_is_reset(compile_as):
+    model, inputs = compile_as(SINGLE.model("standard"), stateful=True), SINGLE.inputs(1)
     every_step, final = SINGLE.expected(inputs)
     for _ in range(2):
         frames = [model(frame)[0] for frame in np.split(inputs["x"], 7, axis=1)]
@@ -96,8 +113,8 @@ def test_threads_take_turns(model):
 
 
 @pytest.mark.parametrize("share_inputs", [False, True])
-def test_calls_and_requests_leave_each_others_inputs_alone(share_inputs):
-    model, (mine, theirs) = compile_model(SINGLE.model("standard")), (SINGLE.inputs(4, 200, seed) for seed in (1, 2))
+def test_calls_and_requests_leave_each_others_inputs_alone(compile_as, share_inputs):
+    model, (mine, theirs) = compile_as(SINGLE.model("standard")), (SINGLE.inputs(4, 200, seed) for seed in (1, 2))
     request, original = model.create_infer_request(), theirs["x"].copy()
     with ThreadPoolExecutor(1) as pool:
         others = pool.submit(lambda: [request.infer(theirs, share_inputs)[1] for _ in range(500)])
@@ -108,8 +125,8 @@ def test_calls_and_requests_leave_each_others_inputs_alone(share_inputs):
 
 
 @pytest.mark.parametrize("input", [None, {"x": [1, 7, 6]}])
-def test_it_is_freed(input):
-    model = compile_model(SINGLE.model("standard"), input=input)
+def test_it_is_freed(compile_as, input):
+    model = compile_as(SINGLE.model("standard"), input=input)
     results, reference = model(inputs := SINGLE.inputs(1)), weakref.ref(model)
     del model
     gc.collect()
@@ -127,8 +144,8 @@ def one_processor():
 
 @pytest.mark.parametrize("target", ["standard", "kernel"])
 @pytest.mark.parametrize("config", [{}, {"INFERENCE_NUM_THREADS": 1}, {"PERFORMANCE_HINT": "THROUGHPUT"}])
-def test_inputs_that_do_not_fit_each_other_are_an_error_on_one_processor(one_processor, target, config):
-    model, inputs = compile_model(CASE.model("standard"), config=config, target=target), CASE.inputs(2)
+def test_inputs_that_do_not_fit_each_other_are_an_error_on_one_processor(compile_as, one_processor, target, config):
+    model, inputs = compile_as(CASE.model("standard"), config=config, target=target), CASE.inputs(2)
     for call in [model, *[model.create_infer_request().infer] * ("INFERENCE_NUM_THREADS" not in config)]:
         call(inputs)
         for _ in range(2):

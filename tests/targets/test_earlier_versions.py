@@ -75,7 +75,7 @@ def test_the_readers_add_no_i64(name, tmp_path):
         ("0.2.0/f32", "units=3", "units=x", "ov_gru_2 is damaged: expected a number for units"),
         ("0.2.0/int8", 'weight_format="int8"', "", "expected a weight_format"),
         ("0.2.0/int8", 'weight_format="int8"', 'weight_format="int4"', "unknown W.format 'int4'"),
-        ("0.2.0/library", 'direction="forward"', 'direction="bidirectional"', "expected an initial state of shape"),
+        ("0.2.0/library", 'direction="forward"', 'direction="bidirectional"', "expected 72 elements in w0"),
     ],
 )
 def test_damaged_files_are_refused(name, intact, damaged, message, tmp_path):
@@ -112,12 +112,12 @@ def test_every_form_of_version_1(reset, direction, batch, steps, hidden):
     ("intact", "damaged", "message"),
     [
         ('masked="true"', 'masked="false"', "expected 4 inputs, got 5"),
-        ('element_type="boolean"', 'element_type="f32"', "to be boolean"),
+        ('element_type="boolean"', 'element_type="string"', "expected x1 to hold numbers"),
         ('gate_activation="hard_sigmoid"', 'gate_activation="swish"', "unknown f 'swish'"),
         ('reset="after"', "", "unknown reset ''"),
         ('shape="9,5"', 'shape="9,3"', "expected weights of shape"),
         ('shape="9,5"', 'shape="0,2"', "expected a width from 1"),
-        ('shape="?,?,9"', 'shape="?,?,12"', "expected x0 of shape"),
+        ('shape="?,?,9"', 'shape="?,?,12"', "axis 2 of x0 has 9 built in, and is 12"),
     ],
 )
 def test_damaged_version_1_is_refused(intact, damaged, message):

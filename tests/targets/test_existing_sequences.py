@@ -70,7 +70,8 @@ def test_directions_and_lengths(kind, direction, lengths, tmp_path):
             ("layer", "sequence", "GRUKernel", name, lengths not in ("shape", "full")) for name in directions
         ]
         model = reloaded(model, tmp_path)
-        assert layers_of(model) == [[Case(kind=kind).family] * len(directions)]
+        (layers,) = layers_of(model)
+        assert [own for own in layers if own in ("gru", "lstm", "rnn")] == [Case(kind=kind).family] * len(directions)
         assert not any(name.endswith("Sequence") for name in operations(model))
         assert [port.names for port in model.outputs] == [{"y"}, {"h"}, {"c"}][: len(expected)]
         assert all(port.partial_shape.refines(shape) for port, shape in zip(model.outputs, shapes, strict=True))

@@ -92,7 +92,7 @@ def test_activations_are_accurate_over_all_magnitudes(instruction_set, name):
     values = np.concatenate([magnitudes, -magnitudes]).astype(np.float32)
     source, zeros = ops.parameter([len(values), 1]), np.zeros(4, np.float32)
     weights = np.float32([0, 0, 1]), zeros[:3], zeros  # with z = 0, the state is the candidate
-    node = kernel(weights, [source], "rows:1", gru(1, f="linear", g=name), "h0")
+    node = kernel(weights, [source], "[?,1]", gru(1, f="linear", g=name), "h0")
     actual = compiled(ov.Model(node.outputs(), [source]))(values[:, None])[0].ravel()
     floor = 1e-7 if "sigmoid" in name else 0
     np.testing.assert_allclose(actual, FUNCTIONS[name](values.astype(np.float64)), rtol=5e-7, atol=floor)
@@ -131,14 +131,14 @@ def test_nan_reaches_all_that_follows_and_nothing_else(instruction_set, name, ki
 
 def evaluated(weights, x):
     outputs = [ov.Tensor(np.empty(shape, x.dtype)) for shape in [(2, 9, 5), (2, 5)]]
-    assert kernel(weights, [ops.constant(x)], "steps:3", gru(5)).evaluate(outputs, list(map(ov.Tensor, [*weights, x])))
+    assert kernel(weights, [ops.constant(x)], "[?,?,3]", gru(5)).evaluate(outputs, list(map(ov.Tensor, [*weights, x])))
     return [output.data for output in outputs]
 
 
 def test_denormal_numbers_count_as_zero():
     weights = np.float32([0, 0, 1e20]), np.zeros(3, np.float32), np.zeros(4, np.float32)
     source = ops.parameter([2, 1])
-    node = kernel(weights, [source], "rows:1", gru(1, f="linear", g="linear"), "h0")
+    node = kernel(weights, [source], "[?,1]", gru(1, f="linear", g="linear"), "h0")
     results = compiled(ov.Model(node.outputs(), [source]))(np.float32([[1e-30], [1e-40]]))
     np.testing.assert_allclose(results[0].ravel(), [1e-10, 0], rtol=1e-6)
 
@@ -218,7 +218,7 @@ def test_constant_weights_are_packed_once(compress, tmp_path, monkeypatch):
 def test_fed_weights_are_packed_anew():
     x = np.random.default_rng(0).standard_normal((2, 9, 3), np.float32)
     sources = [*(ops.parameter(array.shape) for array in drawn_weights(3, 5)), ops.parameter(x.shape)]
-    model = ov.Model(kernel(sources[:3], sources[3:], "steps:3", gru(5)).outputs(), sources)
+    model = ov.Model(kernel(sources[:3], sources[3:], "[?,?,3]", gru(5)).outputs(), sources)
     request = compiled(model).create_infer_request()
     for weights in (drawn_weights(3, 5, seed=seed) for seed in range(2)):
         assert_close(request.infer([*weights, x]), evaluated(weights, x), tolerance=0)
@@ -231,26 +231,26 @@ def test_half_precision_tensors_are_computed_in_f32():
 
 
 MISFITS = [
-    ([[2, 3, 4], [2, 3], [2, 5]], "x0 of shape"),
-    ([[2, 3], [2, 3], [2, 5]], "x0 of shape"),
-    ([[2, 3, 3], [2, 4], [2, 5]], "x1 of shape"),
-    ([[2, 3, 3], [1, 3], [2, 5]], "x1 of shape"),
-    ([[2, 3, 3], [2, 3], [1, 5]], "x2 of shape"),
-    ([[2, 3, 3], [2, 3], [2, 6]], "x2 of shape"),
+    ([[2, 3, 4], [2, 3], [2, 5]], "axis 2 of x0 has 3 built in, and is 4"),
+    ([[2, 3], [2, 3], [2, 5]], "expected x0 to have 3 axes, got 2"),
+    ([[2, 3, 3], [2, 4], [2, 5]], "expected axis 1 of x1 to be 3, as axis 1 of x0 is, got 4"),
+    ([[2, 3, 3], [1, 3], [2, 5]], "expected axis 0 of x1 to be 2, as axis 0 of x0 is, got 1"),
+    ([[2, 3, 3], [2, 3], [1, 5]], "expected axis 0 of x2 to be 2, as axis 0 of x0 is, got 1"),
+    ([[2, 3, 3], [2, 3], [2, 6]], "axis 1 of x2 has 5 built in, and is 6"),
 ]
 
 
 def kernel_model(shapes):
     sources = [ops.parameter(shape, bool if port == 1 else np.float32) for port, shape in enumerate(shapes)]
-    node = kernel(drawn_weights(3, 5), sources, "steps:3 mask rows:5", gru(5, "mask=x1 start=x2"))
+    node = kernel(drawn_weights(3, 5), sources, "[?,?,3] [?,?] [?,5]", gru(5, "mask=x1 start=x2"))
     return ov.Model(node.outputs(), sources)
 
 
 @pytest.mark.parametrize(("shapes", "expected"), MISFITS)
 def test_shapes_that_do_not_fit_are_refused_when_they_become_known(shapes, expected):
-    with pytest.raises(RuntimeError, match=f"expected {expected}"):
+    with pytest.raises(RuntimeError, match=expected):
         kernel_model(shapes)
-    with pytest.raises(RuntimeError, match=f"expected {expected}"):
+    with pytest.raises(RuntimeError, match=expected):
         model = compiled(kernel_model([[-1] * len(shape) for shape in shapes]))
         model([np.zeros(shape, bool if port == 1 else np.float32) for port, shape in enumerate(shapes)])
 
@@ -273,11 +273,13 @@ def test_unknown_ranks_and_bounds_are_kept():
         ("Rb=w0@594", "Rb=w1", "expected weights for Rb"),
         ("Rb=w0@594", "Rb=", "expected weights for Rb"),
         ("W=w0@0", "W=none", "a value for each gate and unit"),
-        ("weights steps:6", "steps:6 weights", "the weights before the other inputs"),
-        ("steps:6", "steps:5", "expected x0 of shape"),
-        ("steps:6", "steps:0", "expected a width from 1"),
-        ("steps:6", "steps", "expected a number for steps"),
-        ("steps:6", "rows:6", "expected 'mask' only over steps"),
+        ("weights [?,?,6]", "[?,?,6] weights", "the weights before the other inputs"),
+        ("[?,?,6]", "[?,?,5]", "axis 2 of x0 has 5 built in, and is 6"),
+        ("[?,?,6]", "[?,?,0]", "expected a width from 1"),
+        ("[?,?,6]", "[?,?,x]", "expected a number for x0"),
+        ("[?,?,6]", "[?,?,?]", "expected sources of a fixed width for gru"),
+        ("[?,?,6]", "steps:6", "unknown input 'steps:6'"),
+        ("[?,?,6]", "[?,6]", "expected 'mask' only over steps"),
         ("units=11", "units=99999999999", "expected a width from 1"),
         ("units=11", "units=-1", "expected a number for units"),
         ("units=11", "units=11 units=11", "each setting once"),
@@ -285,14 +287,14 @@ def test_unknown_ranks_and_bounds_are_kept():
         ("gru from", "later from", "unknown layer 'later'.*upgrade"),
         ("from=x0", "from=y0", "unknown value 'y0'"),
         ("from=x0", "from=", "expected at least one value"),
-        ("from=x0", "from=x0+x1", "all steps or all rows"),
-        ("start=x1", "start=x0", "expected 'start' to be rows of width 11"),
+        ("from=x0", "from=x0+x1", "expected values of 3 axes for gru"),
+        ("start=x1", "start=x0", "expected values of 2 axes for gru"),
         ("f=sigmoid", "f=softmax", "unknown f 'softmax'"),
         ("reset=after", "", "expected the setting 'reset' of gru"),
         ('outputs="y0 h0"', 'outputs="y0 h1"', "unknown value 'h1'"),
         ('outputs="y0 h0"', 'outputs=""', "at least one layer and one output"),
-        (' mask"', ' mask mask"', "expected 5 inputs, got 4"),
-        ('element_type="boolean"', 'element_type="f32"', "expected input 3 to be boolean"),
+        (' [?,?]"', ' [?,?] [?,?]"', "expected 5 inputs, got 4"),
+        ('element_type="boolean"', 'element_type="string"', "expected x2 to hold numbers"),
         ('version="ov_gru_4"', 'version="ov_gru_99"', "ov_gru_99"),
     ],
 )
@@ -306,7 +308,7 @@ def test_damaged_ir_is_refused(intact, damaged, message, tmp_path):
         ("clip_c=0.625", "clip_c=-1", "expected clip_c to be positive"),
         ("clip_c=0.625", "clip_c=0,625", "expected a number for clip_c"),
         ("slope=1.5", "slope=nan", "expected a number for slope"),
-        ("start_c=x2", "start_c=h0", "expected 'start_c' to be rows"),
+        ("start_c=x2", "start_c=h0", "expected 'start_c' from before its layer"),
     ],
 )
 def test_a_damaged_lstm_is_refused(intact, damaged, message, tmp_path):

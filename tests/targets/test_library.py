@@ -7,11 +7,11 @@ import pytest
 from cases import (
     Case,
     assert_close,
-    assert_refused_once_damaged,
     compiled,
     core,
     each_standard_kind,
     lowered,
+    once_damaged,
     operations,
     reloaded,
     runtime_layers,
@@ -40,7 +40,7 @@ def test_directions_and_lengths(kind, direction, lengths, dynamic, tmp_path):
     options = {"direction": direction, "lengths": lengths, "kind": kind}
     model = read(sequence_model(**options, dynamic=dynamic), tmp_path)
     (node,) = (node for node in model.get_ops() if "GRU" in node.get_type_name())
-    assert (node.get_type_name(), node.get_friendly_name()) == ("GRUSequenceKernel", "layer")
+    assert (node.get_type_name(), node.get_friendly_name()) == ("GRUKernel", "layer")
     assert [port.names for port in model.outputs] == [{"y"}, {"h"}, {"c"}][: 2 + (kind == "lstm")]
     assert_close(results(model), results(sequence_model(**options)))
 
@@ -58,7 +58,7 @@ def test_lengths_change_from_call_to_call(tmp_path):
 )
 def test_other_activations_and_compressed_weights(kind, activations, tmp_path):
     model = read(sequence_model(kind=kind, activations=activations.split()), tmp_path, compress=True)
-    assert kinds(model) == ["GRUSequenceKernel"]
+    assert kinds(model) == ["GRUKernel"]
     assert_close(results(model), results(tmp_path / "model.xml"))
 
 
@@ -112,13 +112,18 @@ def test_a_cell(kind, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("intact", "damaged"),
-    [("y0 h0 c0", "y0 h0 cs0"), ("y0 h0 c0", "y0 h0"), ("y0 h0 c0", "y0+y0 h0 c0"), ("y0 h0", "x0 h0")],
+    ("intact", "damaged", "message"),
+    [
+        (' y9"', '"', "output|port"),
+        ("strides=runs,run,11,1", "strides=runs,run,12,1", "expected inputs that are long enough"),
+        ("[?,1,11] [?]", "[?,2,11] [?]", "axis 1 of x2 has 2 built in, and is 1"),
+    ],
 )
-def test_a_program_that_does_not_fit_the_ports_is_refused(intact, damaged, tmp_path):
+def test_a_program_that_does_not_fit_the_ports_is_refused(intact, damaged, message, tmp_path):
     (tmp_path / "again").mkdir()
     model = read(sequence_model(kind="lstm"), tmp_path)
-    assert_refused_once_damaged(model, tmp_path / "again", intact, damaged, "the ports of a sequence operation")
+    with pytest.raises(RuntimeError, match=message):
+        results(once_damaged(model, tmp_path / "again", intact, damaged))
 
 
 def test_what_was_read_can_be_reshaped_saved_and_converted(tmp_path):
@@ -127,7 +132,7 @@ def test_what_was_read_can_be_reshaped_saved_and_converted(tmp_path):
     model.reshape([3, 7, case.width])
     (tmp_path / "again").mkdir()
     for saved in (reloaded(model, tmp_path / "again"), convert_model(tmp_path / "again" / "model.xml")):
-        assert kinds(saved) == ["GRUSequenceKernel"]
+        assert kinds(saved) == ["GRUKernel"]
         assert_close(compiled(saved)(inputs), case.expected(inputs))
 
 

@@ -59,6 +59,11 @@ def softmax(x):
     return ops.softmax(x, -1)
 
 
+def lacking(x):
+    """The kernel has no such layer."""
+    return ops.cum_sum(x, np.int32(1))
+
+
 def denoiser(b):
     front = b.dense(b.x, 5, ops.tanh)
     first = b.gru(front, 7, kind="gru_before")
@@ -83,7 +88,7 @@ def logits_and_scores(b):
 
 def across_levels(b):
     first = b.gru(b.x, 7)
-    second = b.gru(ops.concat([first, ops.abs(first)], 2), 5)
+    second = b.gru(ops.concat([first, lacking(first)], 2), 5)
     return [ops.concat([first, second], 2)]
 
 
@@ -92,31 +97,34 @@ def same_twice(b):
     return [y, swapped(swapped(y)), ops.concat([y, y], 2)]
 
 
-GRU, DENSE, BLANK = "gru", "dense", "blank"
+GRU, DENSE, MAP, JOIN, NORMALISE = "gru", "dense", "map", "join", "normalise"
 # A function of a Builder, and the layers of each node.
 MODELS = {
     "classifier": (
         lambda b: [b.dense(b.dense(b.final(b.gru(b.x, 7), 9), 5, ops.relu), 3, softmax)],
-        [[GRU, GRU, DENSE, DENSE]],
+        [[GRU, GRU, DENSE, DENSE, NORMALISE]],
     ),
     "denoiser": (denoiser, [[DENSE, GRU, GRU, DENSE, DENSE]]),
-    "tagger": (tagger, [[GRU, GRU, BLANK, BLANK, DENSE]]),
-    "two_bidirectional": (two_bidirectional, [[GRU] * 4]),
+    "tagger": (tagger, [[GRU, GRU, MAP, MAP, DENSE, NORMALISE]]),
+    "two_bidirectional": (two_bidirectional, [[*[GRU] * 4, JOIN, JOIN]]),
     "flattened": (lambda b: [b.flattened(b.gru(b.flattened(b.x, 4), 7), 3)], [[DENSE, GRU, DENSE]]),
     "time_major": (lambda b: [b.dense(swapped(b.gru(swapped(b.dense(swapped(b.x), 4)), 7)), 1)], [[DENSE, GRU, DENSE]]),
     "two_encoders": (
         lambda b: [b.dense(ops.concat([b.final(b.x, 7), b.final(b.other, 5)], 1), 3)],
         [[GRU, GRU, DENSE]],
     ),
-    "decoder": (lambda b: [b.dense(b.gru(b.other, 7, b.final(b.x, 7)), 3)], [[GRU], [GRU, DENSE]]),
-    "across_levels": (across_levels, [[GRU], [GRU]]),
-    "logits_and_scores": (logits_and_scores, [[GRU, DENSE, DENSE, DENSE]]),
-    "same_twice": (same_twice, [[GRU]]),
-    "over_the_batch": (lambda b: [b.gru(swapped(b.gru(b.x, 7)), 5)], [[GRU], [GRU]]),
-    "softmax_over_time": (lambda b: [ops.softmax(b.dense(b.gru(b.x, 7), 3), 1)], [[GRU, DENSE]]),
-    "joined_in_time": (lambda b: [ops.concat([b.gru(b.x, 7), b.gru(b.x, 7, kind="gru_before")], 1)], [[GRU, GRU]]),
-    "another_mask": (lambda b: [b.zeroed(b.gru(b.x, 7, masked=True), ops.logical_not(b.mask))], [[GRU]]),
-    "large_head": (lambda b: [b.dense(b.final(b.x, 7), 10_000)], [[GRU]]),
+    "decoder": (lambda b: [b.dense(b.gru(b.other, 7, b.final(b.x, 7)), 3)], [[GRU, GRU, DENSE]]),
+    "across_levels": (across_levels, [[GRU], [GRU, JOIN]]),
+    "logits_and_scores": (logits_and_scores, [[GRU, DENSE, NORMALISE, MAP]]),
+    "same_twice": (same_twice, [[GRU, JOIN]]),
+    "over_the_batch": (lambda b: [b.gru(swapped(b.gru(b.x, 7)), 5)], [[GRU, GRU]]),
+    "softmax_over_time": (lambda b: [ops.softmax(b.dense(b.gru(b.x, 7), 3), 1)], [[GRU, DENSE, JOIN, NORMALISE]]),
+    "joined_in_time": (
+        lambda b: [ops.concat([b.gru(b.x, 7), b.gru(b.x, 7, kind="gru_before")], 1)],
+        [[GRU, GRU, JOIN]],
+    ),
+    "another_mask": (lambda b: [b.zeroed(b.gru(b.x, 7, masked=True), ops.logical_not(b.mask))], [[GRU, MAP]]),
+    "large_head": (lambda b: [b.dense(b.final(b.x, 7), 10_000)], [[GRU, DENSE]]),
 }
 
 
@@ -170,12 +178,15 @@ def test_static_shapes(name, shape):
 
 
 @pytest.mark.parametrize("name", ["classifier", "denoiser", "tagger", "two_bidirectional", "flattened"])
-def test_nothing_else_is_left(name):
-    assert set(operations(fused(MODELS[name][0], 1, 5))) == {"Parameter", "Constant", "GRUKernel", "Result"}
+@pytest.mark.parametrize("shape", [(1, 5), (-1, -1)], ids=str)
+def test_nothing_else_is_left(name, shape):
+    assert set(operations(fused(MODELS[name][0], *shape))) == {"Parameter", "Constant", "GRUKernel", "Result"}
 
 
 def test_steps_that_nothing_reads_are_no_output():
-    (node,) = (node for node in fused(lambda b: [b.final(b.x, 7)]).get_ops() if node.get_type_name() == "GRUKernel")
+    (node,) = (
+        node for node in fused(lambda b: [b.final(b.x, 7)], -1, 4).get_ops() if node.get_type_name() == "GRUKernel"
+    )
     assert node.get_attributes()["outputs"] == "h0"
 
 
@@ -191,22 +202,22 @@ def test_two_encoders_take_different_lengths():
 
 
 @pytest.mark.parametrize("bias_shape", [(4, 1), (4, 3), (2, 1, 1, 3)], ids=str)
-def test_a_sum_that_is_no_bias_stays(bias_shape):
+def test_a_sum_that_is_no_bias_is_a_layer_of_its_own(bias_shape):
     def function(b):
         return [ops.add(b.dense(b.gru(b.x, 7), 3), b.weights(*bias_shape))]
 
     model = fused(function, 4, 4)
-    assert operations(model)["Add"] == 1
+    assert layers_of(model) == [[GRU, DENSE, MAP]]
     assert_same(model, function, drawn(4, 4))
 
 
-@pytest.mark.parametrize(("stop", "layers"), [(5, [[GRU, GRU]]), (4, [[GRU], [GRU]]), (6, [[GRU], [GRU]])])
-def test_a_slice_in_time_goes_only_if_it_is_the_models_length(stop, layers):
+@pytest.mark.parametrize("stop", [4, 5, 6])
+def test_a_slice_in_time_is_a_view(stop):
     def function(b):
         return [b.gru(ops.slice(b.gru(b.x, 7), [0], [stop], [1], [1]), 5)]
 
     model = fused(function, 2, 5)
-    assert layers_of(model) == layers
+    assert layers_of(model) == [[GRU, GRU]]
     for batch in (2, 3):
         model.reshape({name: list(array.shape) for name, array in drawn(batch, 5).items()})
         assert_same(model, function, drawn(batch, 5))
@@ -214,24 +225,20 @@ def test_a_slice_in_time_goes_only_if_it_is_the_models_length(stop, layers):
         model.reshape({"x": [3, 6, WIDTH]})
 
 
-@pytest.mark.parametrize(
-    ("target", "free", "bound", "message"),
-    [([-1, 5, 7], (3, 5), (1, 20), "a length of 5"), ([1, -1, 7], (1, 20), (3, 5), "a batch of 1")],
-)
-def test_a_reshape_that_is_idle_only_at_these_sizes_limits_them(target, free, bound, message, monkeypatch):
+@pytest.mark.parametrize(("target", "free", "bound"), [([-1, 5, 7], (3, 5), (1, 20)), ([1, -1, 7], (1, 20), (3, 5))])
+def test_a_reshape_that_is_idle_only_at_these_sizes_limits_them(target, free, bound, monkeypatch):
     def function(b):
         return [b.gru(ops.reshape(b.gru(b.x, 7), target, False), 5)]
 
     with pytest.raises(RuntimeError, match=r"x has the size .* built in"):
         fused(function, 1, 5).reshape({"x": [*bound, WIDTH]})
 
-    monkeypatch.setattr(BuiltInSizes, "pin", lambda *_: None)  # the node has a limit of its own, behind the input's
+    monkeypatch.setattr(BuiltInSizes, "pin", lambda *_: None)  # the node itself does what the reshape says
     model = fused(function, 1, 5)
     assert layers_of(model) == [[GRU, GRU]]
-    model.reshape({name: list(array.shape) for name, array in drawn(*free).items()})
-    assert_same(model, function, drawn(*free))
-    with pytest.raises(RuntimeError, match=f"{message} built in"):
-        model.reshape({"x": [*bound, WIDTH]})
+    for shape in (free, bound):
+        model.reshape({name: list(array.shape) for name, array in drawn(*shape).items()})
+        assert_same(model, function, drawn(*shape))
 
 
 def test_such_a_reshape_at_the_end_limits_them_too():
@@ -292,7 +299,7 @@ def top_heavy(b):
 
 def wide_input(b):
     """The first thread does nothing but project."""
-    return list(b.both(ops.abs(b.dense(b.x, 200)), 43, masked=True))
+    return list(b.both(lacking(b.dense(b.x, 200)), 43, masked=True))
 
 
 def side_by_side(b):

@@ -92,8 +92,7 @@ def test_one_step(target, kind):
     outputs = one_step(target, case.cell, *(source.output(0) for source in sources))
     inputs = case.inputs(steps=1)
     actual = compiled(ov.Model(outputs, sources))([inputs["x"][:, 0], *map(inputs.get, case.states)])
-    expected = case.expected(inputs, target)
-    assert_close(actual, expected if target == "standard" else [result.reshape(3, -1) for result in expected])
+    assert_close(actual, case.expected(inputs, target))
 
 
 @each_target

@@ -63,7 +63,7 @@ def dense(name, codes, widths):
     own = {"f16": "", "bf16": "W.format=bf16", "int8": "W.format=int8 W.scales=w1@0"}[name]
     joined = "+".join(f"x{index}" for index in range(len(widths)))
     attributes = {
-        "inputs": "weights weights " + " ".join(f"rows:{width}" for width in widths),
+        "inputs": "weights weights " + " ".join(f"[?,{width}]" for width in widths),
         "layers": f"dense from={joined} units={units} f=linear W=w0 B=w1@{depth} {own}",
         "outputs": "y0",
     }
@@ -255,7 +255,7 @@ def test_the_devices_precision_leaves_the_weights_alone(name, precision):
         ("W.format=int8", "W.format=int4", "unknown W.format 'int4'.*upgrade"),
         ("W.format=int8", "", "unknown setting 'W.scales'"),
         ("W.scales=w1@0", "", "expected the setting 'W.scales'"),
-        ('element_type="i8"', 'element_type="u8"', "expected input 0 to be floating-point or i8"),
+        ('element_type="i8"', 'element_type="u8"', "expected w0 to be floating-point or i8"),
         ('shape="127"', 'shape="44"', "expected 127 elements in w1"),
     ],
 )

@@ -127,7 +127,7 @@ def check_replaced(xml_path, root, structure):
     as_read = xml_path.with_stem(f"{xml_path.stem}_as_read")  # in XML, bodies are as easy to search as the rest
     ov.save_model(core_for("library").read_model(xml_path), as_read, compress_to_fp16=False)
     operations = _operations(ElementTree.parse(as_read).getroot())
-    wanted, found = _replaceable_nodes(root, structure), operations["GRUSequenceKernel"] + operations["GRUKernel"]
+    wanted, found = _replaceable_nodes(root, structure), operations["GRUKernel"]
     if found != wanted:
         raise AssertionError(f"expected the kernel's library to replace {wanted} nodes, and it replaced {found}")
     return found

@@ -1,0 +1,99 @@
+"""What stays outside the kernel's nodes, and that nothing is computed twice."""
+
+import numpy as np
+import openvino.opset13 as ops
+import pytest
+import twins as t
+from cases import assert_as_numpy, beside_a_recurrence, layers_of, noise, operations
+from twins import Window, applied, twin, weights
+
+FEEDS = [noise(2, 5, 6), noise(3, 8, 6)]
+
+
+def quantised(y):
+    codes = np.random.default_rng(0).integers(-127, 128, (7, 10_000), np.int8)
+    return twin(
+        lambda y: ops.matmul(y, ops.multiply(ops.convert(codes, "f32"), np.float32(0.01)), False, False),
+        lambda y: y @ codes / 100,
+        y,
+    )
+
+
+def over_a_picture(y):
+    return t.convolved(t.tiled(t.expanded(y, 1), 1, 96, 1, 1), 96, Window((3, 3), pads="same_upper"))
+
+
+# Of a recurrence's result.
+OUTSIDE = {
+    "CumSum": t.lacking,
+    "MatMul of two matrices": lambda y: t.product(y, y, flip_b=True),
+    "MatMul with quantised weights": quantised,
+    "Convolution": over_a_picture,
+    "TopK": lambda y: twin(lambda y: ops.topk(y, 2, 2, "max", "value").output(0), lambda y: -np.sort(-y)[..., :2], y),
+    "Round": lambda y: twin(lambda y: ops.round(y, "half_away_from_zero"), np.round, y),
+    "Add of integers": lambda y: applied("add", t.top(y, 2), np.int32(2**24)),
+    "Gather of a computed table": lambda y: t.looked_up(y, np.int32([1, 0, 1])),
+    "Pad that crops": lambda y: twin(lambda y: ops.pad(y, [0, -1, 0], [0, 0, 0], "constant"), lambda y: y[:, 1:], y),
+}
+
+
+@pytest.mark.parametrize("name", OUTSIDE)
+def test_what_stays_with_the_device(name):
+    model, outputs = beside_a_recurrence(lambda x: OUTSIDE[name](t.recurred(x, 7)), FEEDS)
+    assert operations(model)[name.split()[0]]
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+def test_layers_that_would_be_a_node_without_a_recurrence_stay():
+    model, outputs = beside_a_recurrence(lambda x: t.softmax(t.dense(t.lacking(t.recurred(x, 7)), 3), 2), FEEDS)
+    assert (layers_of(model), operations(model)["MatMul"]) == ([["gru", "gru"]], 1)
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+def relu(x):
+    return applied("relu", x)
+
+
+# Of a value that several of them read.
+READERS = {
+    "an_output_and_an_activation": lambda y: [y, relu(y)],
+    "two_activations": lambda y: [relu(y), applied("tanh", y)],
+    "a_view_and_a_scale": lambda y: [t.flipped(y, 1), applied("multiply", y, weights(5))],
+    "halves": lambda y: [applied("multiply", relu(t.sliced(y, 2, 0, 2)), applied("tanh", t.sliced(y, 2, 2, 4)))],
+    "two_nodes": lambda y: [t.recurred(applied("add", y, t.lacking(t.recurred(y, 5))), 3)],
+    "a_node_and_the_device": lambda y: [t.recurred(y, 3), t.lacking(y)],
+    "an_activation_and_the_device": lambda y: [t.recurred(relu(y), 3), t.lacking(y)],
+    "a_norm": lambda y: [t.unit_length(y, 2), t.standardised(y, 1, mode="outside_sqrt")],
+}
+
+
+@pytest.mark.parametrize("readers", READERS)
+@pytest.mark.parametrize("is_behind", [False, True], ids=["in_front", "behind"])
+def test_a_product_is_computed_once(readers, is_behind):
+    model, outputs = beside_a_recurrence(
+        lambda x: READERS[readers](t.dense(t.recurred(x, 7) if is_behind else x, 5)), FEEDS
+    )
+    assert sum(own.count("dense") for own in layers_of(model)) + operations(model)["MatMul"] == 1
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+@pytest.mark.parametrize("readers", READERS)
+def test_a_formula_is_computed_once(readers):
+    model, outputs = beside_a_recurrence(lambda x: READERS[readers](applied("sin", t.recurred(x, 5))), FEEDS)
+    programs = [node.get_attributes()["layers"] for node in model.get_ops() if node.get_type_name() == "GRUKernel"]
+    assert "".join(programs).count(",sin") + operations(model)["Sin"] == 1
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+@pytest.mark.parametrize("is_deep", [False, True])
+def test_a_formula_beyond_a_layers_limits_is_divided(is_deep):
+    def function(x):
+        total = y = t.recurred(x, 5)
+        for place in range(40):
+            part = applied("sin", applied("add", y, np.float32(place) + weights(5)))
+            total = applied("subtract", *[total, part][:: -1 if is_deep else 1])
+        return total
+
+    model, outputs = beside_a_recurrence(function, FEEDS)
+    assert 1 < layers_of(model)[0].count("map") < 20
+    assert_as_numpy(model, outputs, FEEDS, tolerance=2e-5)
