@@ -1,4 +1,4 @@
-"""Copies a call's arrays into buffers that stay, as OpenVINO's handling of arguments takes longer than a small model."""
+"""Copies a call's arrays into buffers that stay, as OpenVINO's own handling takes longer than a small model."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -50,8 +50,8 @@ class Arguments:
 
 def _bounds_of(port: ov.ConstOutput) -> Callable[[Shape], bool]:
     allowed = port.get_partial_shape()
-    if port.get_element_type().get_type_name() not in NUMPY_TYPES or allowed.rank.is_dynamic:
-        is_numeric = port.get_element_type().get_type_name() in NUMPY_TYPES
+    is_numeric = port.get_element_type().get_type_name() in NUMPY_TYPES
+    if not is_numeric or allowed.rank.is_dynamic:
         return lambda _: is_numeric
     ranges = [range(size.get_min_length(), size.get_max_length() % 2**63 + 1) for size in allowed]  # open is -1
     return lambda shape: len(shape) == len(ranges) and all(map(range.__contains__, ranges, shape))

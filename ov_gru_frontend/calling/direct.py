@@ -1,5 +1,6 @@
 """A model that is one kernel node, called without a request."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -26,7 +27,7 @@ class DirectModel(ov.CompiledModel):  # type: ignore[misc]
         output_ranks = [len(output.get_partial_shape()) for output in node.outputs()]
         engine = Engine.open(node.get_attributes(), pools, input_ranks, output_ranks)
         # Not this object's ports: each would hold it where the collector cannot see.
-        self._new_caller = lambda: _Caller(engine.fork(), compiled, wiring, states, threads)
+        self._new_caller: Callable[[], _Caller] = lambda: _Caller(engine.fork(), compiled, wiring, states, threads)
         self._idle, self._states = [self._new_caller()], states
 
     def __call__(
@@ -58,13 +59,8 @@ class _Caller:
     def __init__(
         self, engine: Engine, compiled: ov.CompiledModel, wiring: Wiring, states: States, threads: int
     ) -> None:
-        self._engine, self._compiled, self._wiring, self._states, self._threads = (
-            engine,
-            compiled,
-            wiring,
-            states,
-            threads,
-        )
+        self._engine, self._compiled, self._threads = engine, compiled, threads
+        self._wiring, self._states = wiring, states
         ports = compiled.inputs
         self._inputs = [
             np.zeros(port.get_partial_shape().get_min_shape(), NUMPY_TYPES[type_name(port)]) for port in ports

@@ -24,7 +24,7 @@ _ARGUMENTS = {
 
 @cache
 def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(extension_path())
+    library = ctypes.CDLL(str(extension_path()))
     for name, arguments in _ARGUMENTS.items():
         function = getattr(library, f"ov_gru_{name}")
         function.argtypes, function.restype = arguments, None if name == "close" else c_char_p
@@ -38,7 +38,7 @@ def check(reason: bytes | None) -> None:
 
 def address_of(array: Floats) -> int:
     """Several times as fast as `array.ctypes.data`, for an array that may be written to."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0  # type: ignore[arg-type]
 
 
 class Engine:

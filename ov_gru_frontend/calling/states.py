@@ -2,16 +2,16 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 
 from ..algebra.affine import Floats
-from ..graph.bodies import sources_of
-from ..graph.walk import reachable
+from ..graph.bodies import nodes_of_kind
 from ..terms.term import Array
-from .wiring import Variable, as_floats
+from .wiring import Variable, as_floats, is_constant
 
 Compile = Callable[[ov.Model], ov.CompiledModel]
 
@@ -21,21 +21,14 @@ class States:
         self.variables, self.turn = variables, threading.RLock()
         self.values: list[Array | None] = [None] * len(variables)  # None until a call starts it
         self.are_new = bool(variables)  # whether `values` has other arrays than the engine reads
-        initial = [variable.initial for variable in variables]
-        if reachable([value.get_node() for value in initial], sources_of).isdisjoint(parameters):
-            constants = [as_floats(value) for value in initial]
-            self._initial: Callable[[Sequence[Array]], Sequence[Array]] = lambda _: constants
-        else:
-            compiled = cache(partial(compile_model, ov.Model(initial, parameters)))
-            self._initial = lambda inputs: compiled()(inputs, share_inputs=False).to_tuple()
+        self._starts = [_start_of(variables, place, parameters, compile_model) for place in range(len(variables))]
 
     def for_engine(self, inputs: Sequence[Array]) -> list[Floats]:
         """Arrays that nothing else holds. They become the values once a call with these inputs has succeeded."""
-        initial = self._initial(inputs) if any(value is None for value in self.values) else ()
-        return [
-            np.array(initial[place] if own is None else own, np.float32, order="C")
-            for place, own in enumerate(self.values)
-        ]
+        arrays: list[Floats] = []
+        for value, start in zip(self.values, self._starts, strict=True):
+            arrays.append(np.array(start([*inputs, *arrays]) if value is None else value, np.float32, order="C"))
+        return arrays
 
     def set(self, place: int, value: Array | None) -> None:
         with self.turn:
@@ -66,3 +59,23 @@ class State:
         if not self._variable.shape.compatible(ov.PartialShape(tensor.shape)):
             raise RuntimeError(f"the state {self.name!r} has the shape {self._variable.shape}, got {tensor.shape}")
         self._states.set(self._place, np.array(tensor.data, self._variable.dtype))
+
+
+def _start_of(
+    variables: Sequence[Variable], place: int, parameters: Sequence[ov.Node], compile_model: Compile
+) -> Callable[[Sequence[Array]], Array]:
+    """A variable's initial value, from the inputs and the variables before it."""
+    initial = variables[place].initial
+    if is_constant(initial):
+        constant = as_floats(initial)
+        return lambda _: constant
+
+    @cache
+    def compiled() -> ov.CompiledModel:
+        copy = ov.Model([initial], [*parameters]).clone()
+        earlier = {own.name: ops.parameter(own.shape, own.dtype) for own in variables[:place]}
+        for read in nodes_of_kind(copy, "ReadValue"):
+            read.output(0).replace(earlier[read.get_variable_id()].output(0))
+        return compile_model(ov.Model(copy.get_results(), [*copy.get_parameters(), *earlier.values()]))
+
+    return lambda known: compiled()(known, share_inputs=False)[0]

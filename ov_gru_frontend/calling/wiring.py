@@ -46,8 +46,7 @@ def wiring_of(model: ov.Model) -> Wiring | None:
     (node,), writes = kernels, {sink.get_variable_id(): assigned(sink) for sink in model.get_sinks()}
     count = node.get_attributes()["inputs"].split().count("weights")
     pools, operands = node.input_values()[:count], node.input_values()[count:]
-    origins = reachable([pool.get_node() for pool in pools], sources_of)
-    if any(own.get_type_name() in ("Parameter", "ReadValue") for own in origins) or len(writes) != len(reads):
+    if not all(map(is_constant, pools)) or len(writes) != len(reads):
         return None
 
     with term_pool():
@@ -88,6 +87,13 @@ def _variable(read: ov.Node, output: int) -> Variable:
         read.input_value(0) if read.get_input_size() else ops.constant(np.zeros(shape.get_min_shape(), dtype)).output(0)
     )
     return Variable(read.get_variable_id(), dtype, shape, output, initial)
+
+
+def is_constant(output: ov.Output) -> bool:
+    origins = reachable([output.get_node()], sources_of)
+    return {own.get_type_name() for own in origins}.isdisjoint(
+        ("Multinomial", "Parameter", "RandomUniform", "ReadValue")
+    )
 
 
 def as_floats(constant: ov.Output) -> Floats:

@@ -1,11 +1,12 @@
 """Decides which of a graph's layers become nodes, and which stay with the device.
 
-A layer's *level* counts how often the longest path to it has left the layers for other nodes. Each level is one program,
-so no path leads out of a program and back into it. A layer in front of all recurrences goes with those that read it.
+A layer's *level* counts how often the longest path to it has left the layers for other nodes. Each level is one
+program, so no path leads out of one and back into it. A layer in front of all recurrences goes with those that read it.
 """
 
 from collections.abc import Container, Hashable, Iterable, Iterator
 from itertools import chain
+from typing import TypeAlias
 
 import openvino as ov
 
@@ -16,7 +17,7 @@ from ..layers.tensors import Layer, Outside, Tensor
 from ..terms.lift import Lifter
 from .layers import LayerReader
 
-Item = ov.Output | Layer
+Item: TypeAlias = ov.Output | Layer
 
 
 class Division:
@@ -72,7 +73,7 @@ class Division:
 
         stays = (item for item in self.levels if not isinstance(item, Layer) and item not in self.exports)
         for output in stays:  # the device computes it anyway
-            if (tensor := self._reader(output)) and (layer := tensor.layer) and layer.weights and layer in layers:
+            if (own := self._reader(output)) and (layer := own.layer) and layer.weights and layer in layers:
                 cut.add(self._lift(output))
         checked = frozenset().union(*(tensor.conditions for tensor in self.exports.values()))
         return cut | {output for output, tensor in self.measured.items() if not tensor.conditions <= checked}

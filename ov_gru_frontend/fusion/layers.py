@@ -1,4 +1,4 @@
-"""Reads a whole graph as the kernel's layers. What is not understood comes from outside, so reading goes on behind it."""
+"""Reads a whole graph as the kernel's layers. What is not understood is an input, and reading goes on behind it."""
 
 from collections import Counter
 from collections.abc import Container, Hashable, Iterable

@@ -15,7 +15,8 @@ from .views import reshaped
 
 
 def read_dot(term: Term, reading: Reading) -> Tensor:
-    assert isinstance(op := term.op, Dot)
+    op = term.op
+    assert isinstance(op, Dot)
     left, right = (
         list(letters[: len(arg.shape)]) for letters, arg in zip(("abcdefgh", "ijklmnop"), term.args, strict=True)
     )

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def _product(x: Tensor, weights: Floats, key: Hashable, reading: Reading, takes_
         raise Refusal("it is too wide")
     summed = x.order(range(kept, x.rank))
     *outer, inner = runs_of([x], summed) or [[]]
-    count, width = x.over([sum(outer, []), inner]).shape
+    count, width = x.over([[*itertools.chain(*outer)], inner]).shape
     if not x.has_unit_stride(inner) or (outer and (count.factor > _MOST_SOURCES or width.factor < _LEAST_WIDTH)):
         x, outer, inner = innermost(x, summed), [], summed
 
@@ -95,7 +96,9 @@ def _product(x: Tensor, weights: Floats, key: Hashable, reading: Reading, takes_
 
 def continued(words: Sequence[str], operands: Sequence[Tensor], reading: Reading) -> Tensor | None:
     """The formula as part of the dense layer that gives its operand, if it can be."""
-    for x, other in (operands, operands[::-1]) if len(operands) == 2 else [(operands[0], None)] * (len(operands) == 1):
+    if len(operands) > 2:
+        return None
+    for x, other in itertools.zip_longest(operands, operands[::-1] if operands[1:] else ()):
         if x.is_shared or not (layer := x.layer) or layer.kind != "dense" or layer.settings["f"] != "linear":
             continue
         if other is None and len(words) == 2 and words[1] in _ACTIVATIONS:
@@ -104,7 +107,7 @@ def continued(words: Sequence[str], operands: Sequence[Tensor], reading: Reading
         if other and is_affine and words[:2] == ["$0", "$1"] and (place := _place_of_units(other, x)):
             own = layer.weights
             assert isinstance(own, DenseWeights)
-            weights = reading.once((own, words[2], other.base, place), lambda: _changed(own, words[2], other, place))
+            weights = reading.once((own, words[2], other.base, place), partial(_changed, own, words[2], other, place))
             return x._replace(base=replace(layer, weights=weights).result())
     return None
 

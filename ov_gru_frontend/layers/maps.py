@@ -5,6 +5,7 @@ Booleans are 0 and 1. Integers are only compared, chosen and cast, which roundin
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -135,11 +136,8 @@ def read_batch_normalisation(term: Term, reading: Reading) -> Tensor:
     )
     scale = gamma / np.sqrt(variance + attribute(term, "epsilon"))
     for word, array in (("subtract", mean), ("multiply", scale), ("add", beta)):
-        x = mapped(
-            f"$0,$1,{word}",
-            [x, reading.once((term.args[1:], term.op, x.rank, word), lambda array=array: of_array(array))],
-            reading,
-        )
+        constant = reading.once((term.args[1:], term.op, x.rank, word), partial(of_array, array))
+        x = mapped(f"$0,$1,{word}", [x, constant], reading)
     return x
 
 

@@ -18,7 +18,7 @@ from .tensors import Layer, Result, Tensor, Weights
 def recurrent_results(recurrence: Recurrence[Tensor], reading: Reading) -> list[Tensor]:
     """Every step's h, each final state, and the other states at every step."""
     cell, units = recurrence.cell, Size(recurrence.cell.hidden_size)
-    first, *others = cell.states
+    others = cell.states[1:]
     starts = zip(["start", *(f"start_{state}" for state in others)], recurrence.starts, strict=True)
     given = {**dict(starts), "mask": recurrence.mask, **recurrence.per_step}
     operands = {key: innermost(own, [own.rank - 1]) for key, own in given.items() if own}
@@ -60,9 +60,10 @@ def _looked_up(x: Tensor, cell: Cell, reading: Reading) -> Tensor | None:
     rows = [size.exactly_over(width) for size in (x.offset, *x.strides[:-1])]
     if len(table.rows) > cell.input_size + cell.hidden_size or not all(rows):
         return None
-    projected = reading.once(
-        (table, cell), lambda: Table(np.float32(table.rows @ np.float64(cell.tensors()["W"]).T), True)
-    )
-    base = projected.layer(layer.sources[0]).result()
+
+    def projected() -> Table:
+        return Table((table.rows @ cell.tensors()["W"].T.astype(np.float64)).astype(np.float32), takes_format=True)
+
+    base = reading.once((table, cell), projected).layer(layer.sources[0]).result()
     offset, *strides = (size * base.shape[-1] for size in rows if size)
     return x._replace(base=base, shape=(*x.shape[:-1], base.shape[-1]), strides=(*strides, ONE), offset=offset)

@@ -112,7 +112,7 @@ class Tensor(NamedTuple):
         return self._replace(shape=shape, strides=strides, offset=self.offset.given(known))
 
     def over(self, runs: Iterable[Run]) -> "Tensor":
-        """With one axis for each run. An empty one is a new axis, and an axis that none has stays at its first place."""
+        """With one axis for each run. An empty one is a new axis. An axis that none has stays at its first place."""
         pairs = [(product(self.shape[axis] for axis in run), self.strides[run[-1]] if run else ZERO) for run in runs]
         return self._replace(shape=tuple(size for size, _ in pairs), strides=tuple(stride for _, stride in pairs))
 

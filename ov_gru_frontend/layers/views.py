@@ -18,7 +18,8 @@ def read_axes(term: Term, reading: Reading) -> Tensor:
 
 
 def read_slice(term: Term, reading: Reading) -> Tensor:
-    assert isinstance(op := term.op, Slice)
+    op = term.op
+    assert isinstance(op, Slice)
     x, step = reading.tensor(term.args[0]), op.step
     size = x.shape[op.axis]
     lowest, highest = (ZERO, size) if step > 0 else (Size(-1), size - 1)
@@ -93,7 +94,7 @@ def read_reshape(term: Term, reading: Reading) -> Tensor:
 
 def _new_shape(term: Term, x: Tensor, reading: Reading) -> list[Size | None]:
     if isinstance(term.op, Reshape):
-        return [size and reading.size(size) for size in term.op.shape]
+        return [None if size is None else reading.size(size) for size in term.op.shape]
     sizes = reading.sizes(term.args[1])
     if not all(size.never_negative or size.fixed == -1 for size in sizes):
         raise Refusal("only a call shows which size is left open")

@@ -39,7 +39,7 @@ def keys_of(ports: Sequence[ov.ConstOutput]) -> Keys:
 class Results(OVDict):  # type: ignore[misc]
     """OpenVINO's own takes longer to make and to index than a small model takes to run."""
 
-    __slots__ = ("_arrays", "_keys")
+    __slots__ = ("_arrays", "_keys", "_names")
 
     def __init__(self, keys: Keys, arrays: list[NDArray[Any]]) -> None:
         self._keys, self._arrays, self._names = keys, arrays, None

@@ -14,13 +14,14 @@ from ..errors import Error
 from ..formats.source import size_in
 from ..graph.bodies import nodes_of_kind
 from ..graph.build import integers, scalar_like, size_of
+from ..graph.kinds import KERNELS
 from ..graph.names import name_of
 from ..graph.uses import redirect, uses_of
+from ..graph.variables import STREAM_PREFIX, assigned
 from ..terms.evaluate import uniform
 from ..terms.lift import Lifter, type_name
 from ..terms.pool import term_pool
 from ..terms.term import Array
-from ..graph.variables import STREAM_PREFIX
 
 _INPUT = re.compile(r"(\w+_state_\d+(?:_started)?)_in")
 _ROWS_CHECK = "each state must have the rows of its stream_shape for each stream"  # a name, which the error quotes
@@ -156,7 +157,7 @@ def with_explicit_state(model: ov.Model, states: tuple[StateInfo, ...], time_axe
             finals[exposed[-1].name] = ops.convert(ops.equal(started, started), started.get_element_type()).output(0)
         redirect(uses_of(read.output(0)), value)
     for state in exposed:
-        final = finals[state.name] if state.name in finals else writes[state.name].input_value(0)
+        final = finals[state.name] if state.name in finals else assigned(writes[state.name])
         result = ops.result(ops.convert(final, final.get_element_type()), name=state.output)  # a tensor of its own
         result.get_output_tensor(0).set_names({state.output})
         model.add_results([result])
@@ -174,10 +175,12 @@ def _check_rows_first(model: ov.Model, states: list[StateInfo], time_axes: TimeA
 
     Otherwise a state of one row may be broadcast. And a call that fails further in leaves the CPU device with sizes
     that spoil the next calls. OpenVINO would drop a reshape of the frames, and a comparison of two batches, so this
-    counts elements and fails in a broadcast.
+    counts elements and fails in a broadcast. A kernel node that is the whole model does its own checks first.
     """
     sizes = {state.input: math.prod(state.stream_shape or ()) for state in states if state.stream_axis is not None}
-    if not sizes:
+    kinds = [node.get_type_name() for node in model.get_ops()]
+    work = [kind for kind in kinds if kind not in ("Constant", "Convert", "Parameter", "Result")]
+    if not sizes or (len(work) == 1 and work[0] in KERNELS):
         return
     place, axis = batch_of(time_axes)
     x = model.get_parameters()[place].output(0)

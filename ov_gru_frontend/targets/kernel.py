@@ -14,7 +14,7 @@ from ..cells.cell import Cell
 from ..cells.recurrence import Recurrence
 from ..errors import Error
 from ..graph.walk import reachable
-from ..layers.tensors import Constant, Layer, Outside, Program, Tensor, Weights
+from ..layers.tensors import Constant, Layer, Program, Tensor, Weights
 from ..openvino_glue.marks import keep_precision
 from ..openvino_glue.nodes import create_node
 from .kernel_text import Text
@@ -59,24 +59,22 @@ class KernelTarget(Target):
 
 
 def _exact_layers(program: Program) -> set[Layer]:
-    """Those between the inputs and a decision, with no trained layer in between. safeguards/decisions.py has the reason.
+    """Those between the inputs and a decision, with no trained layer in between.
 
-    Other nodes may decide on an output.
+    safeguards/decisions.py has the reason. Other nodes may decide on an output.
     """
-    untrained: set[Layer] = set()
+    untrained: set[Layer] = set()  # an untrained path leads to it from an input, or from a size
+    approximate: set[Layer] = set()
     for layer in program.layers:
-        if not layer.is_trained and any(
-            isinstance(own.base, Outside) or own.layer in untrained for own in layer.reads()
-        ):
+        sources = {own.layer for own in layer.reads() if not isinstance(own.base, Constant)}
+        if not layer.is_trained and (not sources or None in sources or sources & untrained):
             untrained.add(layer)
+        if layer.is_trained or sources & approximate:
+            approximate.add(layer)
 
     def before(layer: Layer) -> list[Layer]:
         return [own.layer for own in layer.reads() if own.layer and not own.layer.is_trained]
 
-    approximate: set[Layer] = set()
-    for layer in program.layers:
-        if layer.is_trained or any(own.layer in approximate for own in layer.reads()):
-            approximate.add(layer)
     given = {output.tensor.layer for output in program.outputs} - approximate
     return reachable(
         (layer for layer in untrained if layer.decides or (layer in given and layer.kind != "join")), before

@@ -20,7 +20,7 @@ class Graph(NamedTuple):
 
 
 class Drawing:
-    """Each other public method than `model` is a kind of step. It raises ValueError or LookupError for a value that it does not fit."""
+    """Each public method but `model` is a kind of step. ValueError or LookupError means that it does not fit."""
 
     def __init__(self, graph):
         draw, numbers = random.Random(graph.seed), np.random.default_rng(graph.seed)
@@ -234,7 +234,7 @@ class Drawing:
         return twins.lacking(x, self._axis(x))
 
     def output(self, x):
-        self.outputs.append(y := self.unary(x) if len(self.values) == 2 else x)
+        self.outputs.append(y := self.unary(x) if any(x is own for own in self.inputs) else x)
         return y
 
 

@@ -23,6 +23,7 @@ DECISIONS = {
     "largest": lambda x: t.reduced("max", x, 2),
     "place": lambda x: t.top(applied("add", x, 4097 - np.arange(64, dtype="f") / 64), 2),
     "compared": lambda x: applied("greater", x, IDS[0, 0] + np.float32(0.25)),
+    "from_a_size": lambda x: applied("add", t.places(x, 2), IDS[0, 0]),
     "looked_up": lambda x: t.looked_up(np.arange(WORDS, dtype="f")[::-1].copy(), t.cast(x, np.int32)),
 }
 

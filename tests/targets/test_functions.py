@@ -33,8 +33,8 @@ def number(value):
 
 # The operation, the same in NumPy, and the absolute error that it may have besides the relative one.
 OF_ONE = {
-    **{name: (getattr(ops, name), getattr(np, name), 0) for name in ["abs", "negative", "floor", "sign", "sqrt", "exp", "log"]},
-    **{name: (getattr(ops, name), getattr(np, name), 0) for name in ("sin", "cos", "tanh")},
+    **{name: (getattr(ops, name), getattr(np, name), 0) for name in ["abs", "negative", "floor", "sign", "sqrt"]},
+    **{name: (getattr(ops, name), getattr(np, name), 0) for name in ("exp", "log", "sin", "cos", "tanh")},
     "atan": (ops.atan, np.arctan, 0),
     "ceiling": (ops.ceiling, np.ceil, 0),
     "round": (lambda x: ops.round(x, "half_to_even"), np.round, 0),

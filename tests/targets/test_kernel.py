@@ -279,7 +279,7 @@ def test_unknown_ranks_and_bounds_are_kept():
         ("[?,?,6]", "[?,?,x]", "expected a number for x0"),
         ("[?,?,6]", "[?,?,?]", "expected sources of a fixed width for gru"),
         ("[?,?,6]", "steps:6", "unknown input 'steps:6'"),
-        ("[?,?,6]", "[?,6]", "expected 'mask' only over steps"),
+        ("[?,?,6]", "[?,6]", "expected sources with steps, or rows and no mask"),
         ("units=11", "units=99999999999", "expected a width from 1"),
         ("units=11", "units=-1", "expected a number for units"),
         ("units=11", "units=11 units=11", "each setting once"),

@@ -66,6 +66,7 @@ LAYERS = {
     "broadcast_both": lambda x: t.broadcast(
         t.expanded(t.reduced("sum", x, 2), 2), t.expanded(t.sliced(x, 0, 0, 1), 1), "BIDIRECTIONAL"
     ),
+    "broadcast_by_a_call": lambda x: t.broadcast(x, t.sliced(x, 1, 0, 1), "BIDIRECTIONAL"),
     "tile": lambda x: t.tiled(x, 2, 3, 2),
     "range": lambda x: t.places(x, 1),
     "size": lambda x: applied("multiply", x, t.size(x, 1)),

@@ -114,7 +114,7 @@ def test_a_cell(kind, tmp_path):
 @pytest.mark.parametrize(
     ("intact", "damaged", "message"),
     [
-        (' y9"', '"', "output|port"),
+        (' y9"', '"', "index is out of range"),
         ("strides=runs,run,11,1", "strides=runs,run,12,1", "expected inputs that are long enough"),
         ("[?,1,11] [?]", "[?,2,11] [?]", "axis 1 of x2 has 2 built in, and is 1"),
     ],
