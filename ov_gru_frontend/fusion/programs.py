@@ -18,7 +18,8 @@ from .division import Division, layers_giving
 from .layers import LayerReader
 from .raised import RecurrenceNode
 
-_RULES = {**{name: rule for name, rule in RULES.items() if name != "PRelu"}, "Reshape": literal_reshape}
+_LITERAL = ("PRelu", "Tile")  # their readers do better than their rules. That of Tile holds only at today's sizes
+_RULES = {**{name: rule for name, rule in RULES.items() if name not in _LITERAL}, "Reshape": literal_reshape}
 
 
 def lower_programs(graph: ov.Model, target: KernelTarget) -> None:

@@ -67,9 +67,10 @@ def read_broadcast(term: Term, reading: Reading) -> Tensor:
 
 def read_tile(term: Term, reading: Reading) -> Tensor:
     x, repeats = reading.tensor(term.args[0]), reading.sizes(term.args[1])
-    if len(repeats) != x.rank or not all(times.never_negative for times in repeats):
-        raise Refusal("it adds axes")
-    for axis, times in enumerate(repeats):
+    if not all(times.never_negative for times in repeats):
+        raise Refusal("a count may be negative")
+    x = x.transposed([*[None] * (len(repeats) - x.rank), *range(x.rank)])
+    for axis, times in enumerate(repeats, x.rank - len(repeats)):
         spread = x.transposed([*range(axis), None, *range(axis, x.rank)]).along(axis, times)
         x = reshaped(spread, list(x.along(axis, x.shape[axis] * times).shape), reading)
     return x

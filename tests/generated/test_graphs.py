@@ -10,6 +10,7 @@ from graph_trial import check
 from graphs import KINDS, Drawing, drawn, shrunk
 from tallies import tally
 
+HAVE_FAILED = (16, 1016, 2463)
 SHARE = 200  # graphs in one test
 GRAPHS, FIRST = int(os.environ.get("GRAPHS", "3000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
 
@@ -17,10 +18,10 @@ GRAPHS, FIRST = int(os.environ.get("GRAPHS", "3000")), 10**6 * (1 + int(os.envir
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(50),
+        [*range(48), *HAVE_FAILED],
         *(pytest.param(range(at, at + SHARE), marks=pytest.mark.nightly) for at in range(FIRST, FIRST + GRAPHS, SHARE)),
     ],
-    ids=lambda seeds: f"from_{seeds.start}",
+    ids=lambda seeds: f"from_{seeds[0]}",
 )
 def test_drawn_graphs(worker, seeds, record_property):
     counts = tally(check, shrunk, worker, map(drawn, seeds), record_property)

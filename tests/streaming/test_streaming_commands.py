@@ -80,10 +80,13 @@ def test_a_state_with_other_rows_is_an_error_that_spoils_no_later_call(tmp_path,
     result, x = convert(function, tmp_path, explicit_state=True, target=target), noise(2, 1, 5, 2)
     good, more = ({"x": noise(n, 1, 5, 2)} | {state.input: state.zeros(n) for state in result.states} for n in (2, 3))
     plain = core_with_plugin().compile_model(result.ir, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": 0})
+    is_one_node = (body, target) == (per_bin, "kernel")
     for call in (plain, compile_model(function, explicit_state=True, target=target)):
         for state, rows in product(result.states, (0, 1, 40)):
             assert_close(call(good)[0], function(x).numpy())
-            with pytest.raises(RuntimeError, match="each state must have the rows"):
+            with pytest.raises(
+                RuntimeError, match="expected .*axis 0" if is_one_node else "each state must have the rows"
+            ):
                 call(more | {state.input: np.zeros((rows, *state.stream_shape[1:]), "f")})
 
 

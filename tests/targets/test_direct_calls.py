@@ -201,6 +201,21 @@ def test_a_failed_call_leaves_the_states_as_they_were(bad, calls_before):
     assert_in_step(model, request, ids)
 
 
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_models_own_variable(grows):
+    x, info = t.fed([noise(2, 3, 4), noise(2, 5, 4)], is_open=True), ov.op.util.VariableInfo()
+    info.variable_id, info.data_type, info.data_shape = "past", ov.Type.f32, ov.PartialShape([2, -1, 4])
+    variable = ov.op.util.Variable(info)
+    past = t.Twin(ov.opset6.read_value(applied("tanh", x).port, variable).output(0), x.arrays)
+    both = t.joined(1, past, x)
+    sink = ov.opset6.assign((both if grows else t.sliced(both, 1, -2, t.END)).port.get_node(), variable)
+    model = compile_model(ov.Model([ov.opset13.result(t.recurred(both, 5).port)], [sink], [x.port.get_node()]))
+    assert type(model) is DirectModel
+    request = model.create_infer_request()
+    for steps in (3, 3, 3, 1, 5, 5):
+        assert_close(model(noise(2, steps, 4)), request.infer(noise(2, steps, 4)).to_tuple(), tolerance=1e-6)
+
+
 def test_a_failed_first_call_fixes_no_batch():
     model = streaming()
     with pytest.raises(RuntimeError, match="ids from 0 to 8"):

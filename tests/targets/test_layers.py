@@ -68,6 +68,8 @@ LAYERS = {
     ),
     "broadcast_by_a_call": lambda x: t.broadcast(x, t.sliced(x, 1, 0, 1), "BIDIRECTIONAL"),
     "tile": lambda x: t.tiled(x, 2, 3, 2),
+    "tile_with_more_counts": lambda x: t.tiled(t.reduced("sum", x, 1), 3, 1, 2),
+    "tile_with_fewer_counts": lambda x: t.tiled(x, 2),
     "range": lambda x: t.places(x, 1),
     "size": lambda x: applied("multiply", x, t.size(x, 1)),
     **{
