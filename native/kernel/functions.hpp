@@ -37,7 +37,8 @@ inline Vector sqrt(Vector x) {
 
 // The square reaches infinity and zero, where `exponential` saturates.
 inline Vector exp(Vector x) {
-    const Vector root = exp_plus(0.5f * x, 0);
+    const Exponential e = exponential<1>(0.5f * x);
+    const Vector root = e.power * e.above() / e.below();
     return root * root;
 }
 
@@ -69,7 +70,7 @@ inline Vector erf(Vector x) {
         x * (1.12837917f + x2 * (-0.376126389f + x2 * (0.112837917f + x2 * (-0.0268661706f + x2 * 0.00522397763f))));
     const Vector tail =
         t * (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
-    return x2 < 0.16f ? near : with_sign_of(x, 1.0f - tail * exp_plus(-x2, 0));
+    return x2 < 0.16f ? near : with_sign_of(x, 1.0f - tail * exp(-x2));
 }
 
 // Halves go to the even number.

@@ -10,7 +10,7 @@ namespace ov_gru::kernel {
 // What kernel.cmake compiles for each instruction set.
 // clang-format off
 namespace portable    { extern const Encoding f32; }
-namespace avx2        { extern const Encoding f32, f16, int8_words; }
+namespace avx2        { extern const Encoding f32, f16, f16_in_each_tile, int8_words; }
 namespace avx2_vnni   { extern const Encoding int8_words, int8_bytes; }
 namespace avx512      { extern const Encoding f32, f16, f16_by_halves, int8_words; }
 namespace avx512_vnni { extern const Encoding int8_words, int8_bytes; }
@@ -35,6 +35,9 @@ std::vector<InstructionSet> supported() {
         return sets;
     }
     sets.push_back({"avx2", 8, {&avx2::int8_words, &avx2::f16, &avx2::f32}});
+    if (OV_GRU_EMULATE || __builtin_cpu_is("amd")) {
+        sets.push_back(extended(sets.back(), "avx2_zen", {&avx2::f16_in_each_tile}));
+    }
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avxvnni")) {
         sets.push_back(extended(sets.back(), "avx2_vnni", {&avx2_vnni::int8_bytes, &avx2_vnni::int8_words}));
     }
@@ -46,7 +49,8 @@ std::vector<InstructionSet> supported() {
     if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512vnni")) {
         sets.push_back(extended(sets.back(), "avx512_vnni", {&avx512_vnni::int8_bytes, &avx512_vnni::int8_words}));
     }
-    if (OV_GRU_EMULATE || __builtin_cpu_supports("avx512bf16")) {
+    // Intel's processors take longer for a product of bf16 pairs than for two of f32.
+    if (OV_GRU_EMULATE || (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))) {
         sets.push_back(extended(sets.back(), "avx512_bf16", {&avx512_bf16::bf16}));
     }
     if (OV_GRU_EMULATE || __builtin_cpu_is("amdfam19h")) {

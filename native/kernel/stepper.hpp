@@ -203,19 +203,21 @@ private:
             }
             for (size_t index = 0; index < Cell::kShape.states; ++index) {
                 if (const View& result = sequence_.every_step[index]; result.data) {
-                    copy((index == 0 ? state(1) : states_.aside) + offset, units_,
-                         at(result, {row, time_}) + first_unit_);
+                    const float* from = (index == 0 ? state(1) : states_.aside) + offset;
+                    float* to = at(result, {row, time_}) + first_unit_;
+                    for (size_t unit = 0; unit < units_; unit += kLanes) {
+                        store_first(to + unit, load(from + unit), units_ - unit);
+                    }
                 }
             }
         }
     }
 
-    // Copies, as a vector's store may alias anything that is behind a pointer.
     const Cell form_;
     Part& part_;
-    const PackedCell cell_;
-    const Sequence sequence_;
-    const States states_;
+    const PackedCell& cell_;
+    const Sequence& sequence_;
+    const States& states_;
     const Range rows_;
     const size_t blocks_, first_unit_, units_;
 

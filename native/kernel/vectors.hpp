@@ -40,8 +40,10 @@ inline Vector load(const float* from) {
     return load_as<Vector>(from);
 }
 
+// As floats, so that the compiler need not read sizes and pointers again after it.
 inline void store(float* to, Vector value) {
-    store_as(to, value);
+    using Unaligned __attribute__((aligned(alignof(float)))) = Vector;
+    *reinterpret_cast<Unaligned*>(to) = value;
 }
 
 // Zeros from lane `count` on.
@@ -79,10 +81,6 @@ inline void store_first(float* to, Vector value, size_t count) {
 #endif
 }
 
-inline void copy(const float* from, size_t count, float* to) {
-    __builtin_memcpy(to, from, count * sizeof(float));
-}
-
 // GCC drops calls to a function that only prefetches, so each such function is forced inline.
 template <bool ForWriting = false>
 [[gnu::always_inline]] inline void prefetch(const float* values, size_t count) {
@@ -96,51 +94,65 @@ inline size_t next_tile(size_t left, size_t largest) {
     return left >= 2 * largest ? largest : left > largest ? (left + 1) / 2 : left;
 }
 
-inline Vector at_least(Vector x, float bound) {
-    return splat(bound) > x ? splat(bound) : x;
+// Against a number that it knows, GCC would compare and blend, where one instruction does.
+inline Vector hidden(Vector x) {
+#if defined(__AVX512F__) || (defined(__x86_64__) && OV_GRU_LANES < 16)
+    asm("" : "+x"(x));
+#endif
+    return x;
 }
 
-inline Vector at_most(Vector x, float bound) {
-    return splat(bound) < x ? splat(bound) : x;
+inline Vector at_least(Vector x, float number) {
+    const Vector bound = hidden(splat(number));
+    return bound > x ? bound : x;
+}
+
+inline Vector at_most(Vector x, float number) {
+    const Vector bound = hidden(splat(number));
+    return bound < x ? bound : x;
 }
 
 inline Vector magnitude(Vector x) {
     return Vector(Bits(x) & 0x7fffffff);
 }
 
-// exp(x) = power · (1 + excess). With x = n·ln 2 + r, these are 2ⁿ and exp(r) - 1.
+// exp(scale·x) = power · (even + odd) / (even - odd). With scale·x = n·ln 2 + r, the power is 2ⁿ, and the quotient is
+// Padé's of degree 3 for exp(r). A sigmoid and a tanh divide anyway, and a step waits for the longest chain here.
 struct Exponential {
-    Vector power;
-    Vector excess;
+    Vector power, even;
+    Vector reduced, slope;  // their product is odd
+
+    Vector above() const { return even + reduced * slope; }
+    Vector below() const { return even - reduced * slope; }
+    // (exp(scale·x) - 1) · below, which loses nothing near x = 0.
+    Vector excess() const { return (power - 1.0f) * above() + reduced * (slope + slope); }
 };
 
-constexpr float kSaturated = 80;
-
+template <int Scale>
 inline Exponential exponential(Vector x) {
-    constexpr float kLog2E = 1.44269504f, kLn2 = 0.693147181f;
+    constexpr float kLog2E = 1.44269504f, kLn2 = 0.693147181f, kSaturated = 80.0f / (Scale < 0 ? -Scale : Scale);
     constexpr float kRounder = 0x1.8p23f + 127;  // a sum with this has n's biased exponent in its lowest bits
 
     x = at_most(at_least(x, -kSaturated), kSaturated);
-    const Vector rounded = x * kLog2E + kRounder;
-    const Vector r = x - (rounded - kRounder) * kLn2, r2 = r * r;
-    // A minimax fit of (exp(r) - 1 - r) / r² for |r| <= ln 2 / 2.
-    const Vector tail =
-        (0.499999982f + 0.166665435f * r) + r2 * ((0.0416672004f + 0.00836653829f * r) + r2 * 0.00138825181f);
-    return {reinterpret_cast<Vector>(reinterpret_cast<Bits>(rounded) << 23), r + r2 * tail};
+    const Vector rounded = x * (Scale * kLog2E) + kRounder;
+    const Vector reduced = x - (rounded - kRounder) * (kLn2 / Scale), square = reduced * reduced;  // r / scale
+    return {Vector(Bits(rounded) << 23), 1.0f + square * (Scale * Scale / 10.0f), reduced,
+            Scale / 2.0f + square * (Scale * Scale * Scale / 120.0f)};
 }
 
-// exp(x) + shift. A shift of -1 loses nothing near x = 0.
-inline Vector exp_plus(Vector x, float shift) {
-    const auto [power, excess] = exponential(x);
-    return power * excess + (power + shift);
+inline Vector sigmoid(Vector x) {
+    const Exponential e = exponential<-1>(x);
+    return e.below() / (e.power * e.above() + e.below());
 }
 
 inline Vector tanh(Vector x) {
-    return exp_plus(x + x, -1) / exp_plus(x + x, 1);
+    const Exponential e = exponential<2>(x);
+    return e.excess() / (e.power * e.above() + e.below());
 }
 
 inline Vector elu(Vector x, float above, float below) {
-    return x > 0 ? above * x : below * exp_plus(x, -1);
+    const Exponential e = exponential<1>(x);
+    return x > 0 ? above * x : below * (e.excess() / e.below());
 }
 
 // Calls `loop` with the activation's function, which keeps the choice out of the loop.
@@ -148,7 +160,7 @@ template <typename Loop>
 inline void with_function(Activation activation, const Loop& loop) {
     switch (activation) {
         case Activation::kSigmoid:
-            return loop([](Vector x) { return 1.0f / exp_plus(-x, 1); });
+            return loop([](Vector x) { return sigmoid(x); });
         case Activation::kTanh:
             return loop([](Vector x) { return tanh(x); });
         case Activation::kRelu:

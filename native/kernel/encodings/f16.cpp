@@ -84,6 +84,8 @@ struct F16ByHalves : F16 {
 extern const Encoding f16 = encoding_of<F16>(multiply_widening<F16>);
 #if OV_GRU_LANES == 16
 extern const Encoding f16_by_halves = encoding_of<F16>(multiply_widening<F16ByHalves>);
+#else  // AMD's processors widen vectors of eight beside their multiply-adds
+extern const Encoding f16_in_each_tile = encoding_of<F16>([](const Product& whole) { multiply_tiles<F16>({whole}); });
 #endif
 
 }  // namespace ov_gru::kernel::OV_GRU_INSTRUCTION_SET
