@@ -8,7 +8,14 @@ import openvino as ov
 
 from .calling.direct import DirectModel
 from .calling.states import States
-from .calling.threads import THREADS, threads_of_a_call, with_threads
+from .calling.threads import (
+    STREAMS,
+    THREADS,
+    gains_by_threads,
+    is_left_open,
+    threads_of_a_call,
+    with_a_stream_for_each_thread,
+)
 from .calling.through_request import BoundModel
 from .calling.wiring import wiring_of
 from .checking.running import compile_raising
@@ -44,18 +51,25 @@ def compile_model(
 
 
 def _callable(model: ov.Model, device: str, config: Mapping[str, Any]) -> ov.CompiledModel:
-    wiring = wiring_of(model) if device == "CPU" else None
-    if device == "CPU":
-        config = with_threads(model, config, is_one_node=wiring is not None)
-    compile_for_calls = partial(compile_raising, model, device, config)
     is_told_one = str(config.get(THREADS)) == "1"  # the caller's own requests then get just what was asked for
-    compiled = core_with_plugin().compile_model(model, device, config) if is_told_one else compile_for_calls()
-    if wiring:
+    compiled = (core_with_plugin().compile_model if is_told_one else compile_raising)(model, device, config)
+    if device == "CPU" and (wiring := wiring_of(model)):
+        if (streamed := with_a_stream_for_each_thread(config, compiled)) is not config and not is_told_one:
+            compiled = compile_raising(model, device, streamed)
         states = States(
             wiring.variables, model.get_parameters(), partial(compile_raising, device=device, config=config)
         )
         return DirectModel(compiled, wiring, states, threads_of_a_call(compiled))
-    # Under open shapes the CPU device leaves a graph pointing at the tensors that one request has bound, even freed ones,
-    # and copies other requests' inputs there. So calls get a graph of their own.
+
     is_open = any(port.get_partial_shape().is_dynamic for port in model.inputs)
-    return BoundModel(compiled, compile_for_calls if is_open or is_told_one else None)
+
+    def for_calls(is_small: bool) -> ov.CompiledModel:
+        """Under open shapes the CPU device leaves a graph pointing at the tensors that one request has bound, even
+        freed ones, and copies other requests' inputs there. So calls get a graph of their own.
+        """
+        if is_small:
+            return core_with_plugin().compile_model(model, device, {**config, THREADS: 1, STREAMS: 0})
+        return compile_raising(model, device, config) if is_open or is_told_one else compiled
+
+    may_choose = device == "CPU" and is_left_open(config) and compiled.get_property(THREADS) > 1
+    return BoundModel(compiled, for_calls, lambda shapes: may_choose and not gains_by_threads(model, shapes))

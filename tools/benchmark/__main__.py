@@ -128,7 +128,7 @@ def main():
 
     empty = times.pop(None)["empty"]
     by_format = {
-        row: page.Formats(times[row]["ONNX Runtime"], {name: times[row].pop(name) for name in own}, own)
+        row: page.Formats(page.faster_peer(times[row]), {name: times[row].pop(name) for name in own}, own)
         for row, own in stored.items()
         if own
     }

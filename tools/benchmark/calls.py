@@ -1,13 +1,17 @@
 """The ways to call an engine. A race tries them all, and each engine counts with its best."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
 import openvino as ov
+import tensorflow as tf
 from footprint import compile_for_cpu
 from onnx import helper
+
+import ov_gru_frontend
 
 THREADS = (1, 2)
 
@@ -43,9 +47,15 @@ def openvino_calls(model, inputs, library="standard"):
     return calls
 
 
+def direct_calls(model, inputs):
+    """Of what `compile_model` returns."""
+    models = [ov_gru_frontend.compile_model(model, config={"INFERENCE_NUM_THREADS": count}) for count in THREADS]
+    return [lambda own=own: own(inputs) for own in models]
+
+
 def onnx_runtime_calls(graph, inputs):
     """With arrays as arguments, and with inputs and outputs bound."""
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)], ir_version=8).SerializeToString()
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
     calls = []
     for threads in THREADS:
         options = onnxruntime.SessionOptions()
@@ -64,3 +74,30 @@ def onnx_runtime_calls(graph, inputs):
 
         calls += [lambda session=session: session.run(None, inputs), _refilling(buffers, inputs, run)]
     return calls
+
+
+def litert_calls(network, inputs):
+    """Of a Keras model as TensorFlow Lite's converter leaves it, with the inputs in the model's order."""
+    specs = [tf.TensorSpec.from_tensor(tf.constant(array), f"x{index}") for index, array in enumerate(inputs)]
+    function = tf.function(lambda *arrays: network(list(arrays)), autograph=False).get_concrete_function(*specs)
+    content = tf.lite.TFLiteConverter.from_concrete_functions([function], network).convert()
+
+    def call_with(threads):
+        with warnings.catch_warnings(action="ignore"):
+            interpreter = tf.lite.Interpreter(model_content=content, num_threads=threads)
+        interpreter.allocate_tensors()
+        ports = interpreter.get_signature_runner()
+        feed = [
+            (ports.get_input_details()[spec.name]["index"], array) for spec, array in zip(specs, inputs, strict=True)
+        ]
+        outputs = [port["index"] for _, port in sorted(ports.get_output_details().items())]
+
+        def call():
+            for index, array in feed:
+                interpreter.set_tensor(index, array)
+            interpreter.invoke()
+            return [interpreter.get_tensor(index) for index in outputs]
+
+        return call
+
+    return list(map(call_with, THREADS))

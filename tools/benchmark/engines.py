@@ -7,11 +7,11 @@ import onnx
 import openvino as ov
 import openvino.opset13 as ops
 import tensorflow as tf
-from calls import THREADS, Runner, onnx_runtime_calls, openvino_calls
+from calls import THREADS, Runner, direct_calls, onnx_runtime_calls, openvino_calls
 from footprint import convert
 
 
-def _converted(route):
+def _converted(route, calls=openvino_calls):
     def engine(workload, path):
         if route == "standard" and workload.variant == "hard_sigmoid":
             return None
@@ -19,7 +19,7 @@ def _converted(route):
         if route != "stock" and any(node.get_type_name() == "Loop" for node in model.get_ops()):
             raise SystemExit(f"{workload} is not fused by the {route} target")
         inputs = {index: workload.inputs[port.any_name.removesuffix(":0")] for index, port in enumerate(model.inputs)}
-        return Runner(openvino_calls(model, inputs))
+        return Runner(calls(model, inputs))
 
     return engine
 
@@ -115,4 +115,5 @@ ENGINES = {
     "ONNX Runtime": onnx_runtime,
     "standard": _converted("standard"),
     "kernel": _converted("kernel"),
+    "compile_model": _converted("kernel", direct_calls),
 }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import openvino as ov
-from calls import Runner, openvino_calls
+from calls import Runner, direct_calls
 from engines import tensorflow
 from footprint import compile_for_cpu
 from workloads import Workload
@@ -32,7 +32,7 @@ def in_each_format(source, x, expected, folder, **options):
         ir = folder / f"{name}.xml"
         model = ov_gru_frontend.convert_model(source, target="kernel", weight_format=name, **options)
         ov.save_model(model, ir, compress_to_fp16=False)
-        runners[name] = Runner(openvino_calls(ir, {0: x}))
+        runners[name] = Runner(direct_calls(ir, {0: x}))
         error = np.max([scaled_errors(y.reshape(expected.shape), expected) for y in runners[name].results()])
         if not error <= bound:
             raise SystemExit(f"{name} weights are beyond their bound in {folder}")

@@ -19,15 +19,20 @@ STYLES = {
     "ONNX Runtime": ("#009e73", "^"),
     "standard": ("#56b4e9", "o"),
     "kernel": ("#d55e00", "D"),
+    "compile_model": ("#cc79a7", "P"),
 }
 
 
 class Formats(NamedTuple):
     """One row's figures."""
 
-    peer: float  # ONNX Runtime's milliseconds
+    peer: float  # the faster peer's milliseconds
     times: dict
     stored: dict
+
+
+def faster_peer(row):
+    return min(row[name] for name in ("ONNX Runtime", "LiteRT") if name in row)
 
 
 def machine():
@@ -61,35 +66,36 @@ def timing_table(times, title=""):
 
 def ratio_table(title, rows, pairs):
     def speed_ups(engine, other):
-        ratios = [row[other] / row[engine] for row in rows]
-        return [f"{engine} against {other}", *(f"{pick(ratios):.2f}" for pick in (geometric_mean, min, max))]
+        ratios = [row[other] / row[engine] for row in rows if engine in row and other in row]
+        figures = (f"{pick(ratios):.2f}" for pick in (geometric_mean, min, max))
+        return [f"{engine} against {other}", len(ratios), *figures]
 
-    return _table([title, "geometric mean", "worst", "best"], [speed_ups(*pair) for pair in pairs])
+    return _table([title, "rows", "geometric mean", "worst", "best"], [speed_ups(*pair) for pair in pairs])
 
 
 def models_section(times, empty):
-    pairs = [(engine, "ONNX Runtime") for engine in ("standard", "library", "kernel", "compile_model")]
+    pairs = [(engine, "the faster peer") for engine in ("standard", "library", "kernel", "compile_model")]
+    rows = [row | {"the faster peer": faster_peer(row)} for row in times.values()]
     return [
         "## Whole models",
         "Milliseconds for one call, at a batch of 1 and static shapes:",
         timing_table(times, "Model"),
-        ratio_table("Speed", times.values(), [*pairs, ("library", "kernel"), ("compile_model", "kernel")]),
+        ratio_table("Speed", rows, pairs),
         f"An OpenVINO request that computes nothing takes {_milliseconds(empty)} ms.",
     ]
 
 
 def layers_section(times):
-    plain = [row for workload, row in times.items() if not workload.variant]
     masked = [(row, times[workload.plain]) for workload, row in times.items() if workload.variant == "masked"]
-    pairs = [("standard", "stock"), ("standard", "bare")]
-    pairs += [("kernel", other) for other in ("stock", "standard", "ONNX Runtime", "TensorFlow")]
+    pairs = [("standard", "stock"), ("standard", "bare"), ("kernel", "stock"), ("kernel", "ONNX Runtime")]
+    pairs += [("compile_model", other) for other in ("stock", "ONNX Runtime", "TensorFlow")]
     mask_cost = max(row["standard"] / twin["standard"] for row, twin in masked) - 1
     return [
         "## Single layers",
         f"![Each engine's speed against stock OpenVINO]({CHART})",
         "Milliseconds for one call, with batch and time open:",
         timing_table(times, "N,T,I,H"),
-        ratio_table(f"Speed on the first {len(plain)} rows", plain, pairs),
+        ratio_table("Speed", times.values(), pairs),
         f"A mask changes the standard target's time by at most {mask_cost:+.0%}.",
     ]
 
@@ -115,9 +121,9 @@ def formats_section(rows, models, drift):
     ends = zip(("First 1,000 steps", "Last 1,000 steps"), zip(*drift.values(), strict=True), strict=True)
     return [
         "## Weight formats",
-        "The kernel with each [format](weight-formats.md), as milliseconds / KB of IR / largest error:",
+        "`compile_model` with each [format](weight-formats.md), as milliseconds / KB of IR / largest error:",
         formats_table(rows),
-        "Its speed against ONNX Runtime in f32, as the geometric mean and the worst:",
+        "Its speed against the faster peer in f32 on these rows, as the geometric mean and the worst:",
         _table(["", *drift], [against_peer(*group) for group in groups.items()]),
         "The error's root mean square in a GRU of 128 that runs for 10,000 steps:",
         _table(["", *drift], [[title, *(f"{error:.1e}" for error in errors)] for title, errors in ends]),

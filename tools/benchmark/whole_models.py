@@ -1,12 +1,13 @@
 """Whole models at a batch of 1, shaped like trained ones. Each is built in Keras and in ONNX from seeded weights."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import openvino as ov
 import tf_keras
-from calls import THREADS, Runner, onnx_runtime_calls, openvino_calls
+from calls import Runner, direct_calls, litert_calls, onnx_runtime_calls, openvino_calls
 from onnx import TensorProto, helper, numpy_helper
 
 import ov_gru_frontend
@@ -20,8 +21,10 @@ class Value(NamedTuple):
 
 
 class Builder:
-    def __init__(self, x, streamed):
-        self.random, self.streamed = np.random.default_rng(0), streamed
+    def __init__(self, x, streamed, feeds_states=False):
+        """ONNX always has ports for the states of a stream, and Keras only with `feeds_states`."""
+        self.random, self.streamed, self.feeds_states = np.random.default_rng(0), streamed, feeds_states
+        self.keras_states, self.keras_finals = [], []
         self.nodes, self.constants, self.feed, self.next_states = [], [], {"x": x[0]}, []
         self.x = Value(tf_keras.Input(x.shape[1:], batch_size=1, dtype=x.dtype, name="x"), "x")
 
@@ -67,29 +70,63 @@ class Builder:
         keras, names = zip(*parts, strict=True)
         return Value(layers.Concatenate()(list(keras)), self._node("Concat", *names, axis=-1))
 
-    def gru(self, x, units, *, last=False, both=False, after=False, f="sigmoid", g="tanh"):
-        width, count = x.keras.shape[-1], 1 + both
-        w, r = (np.stack([self._draw(depth, 3 * units) for _ in range(count)]) for depth in (width, units))
-        b = self._draw(count, 2, 3 * units) * np.float32([[1], [after]])
-        layer = layers.GRU(units, g, f, return_sequences=not last, reset_after=after)
-        weights = [array for own in zip(w, r, b if after else b[:, 0], strict=True) for array in own]
-        keras = self._apply(layers.Bidirectional(layer) if both else layer, x, weights)
+    def elementwise(self, kind, a, b):
+        layer = {"Add": layers.Add, "Mul": layers.Multiply}[kind]
+        return Value(layer()([a.keras, b.keras]), self._node(kind, a.onnx, b.onnx))
 
-        start = [f"state{len(self.feed)}"] if self.streamed else []
-        self.feed |= dict.fromkeys(start, np.zeros((1, 1, units), np.float32))
-        steps, final = self._node(
-            "GRU",
+    def normalised(self, x):
+        weights = 1 + self._draw(x.keras.shape[-1]) / 2, self._draw(x.keras.shape[-1])
+        y = self._node("LayerNormalization", x.onnx, *weights, epsilon=1e-3)
+        return Value(self._apply(layers.LayerNormalization(epsilon=1e-3), x, weights), y)
+
+    def gru(self, x, units, *, after=False, f="sigmoid", g="tanh", **form):
+        w, r, b = self._cell_weights(x, units, 3, form)
+        b *= np.float32([[1], [after]])
+        attributes = {
+            "linear_before_reset": int(after),
+            "activations": [name.title().replace("_", "") for name in (f, g)] * len(w),
+            **({"activation_alpha": [0.2], "activation_beta": [0.5]} if f == "hard_sigmoid" else {}),
+        }
+        layer = partial(layers.GRU, units, g, f, reset_after=after)
+        return self._recurrence("GRU", x, layer, (w, r, b if after else b[:, 0]), (w, r, b), attributes, **form)
+
+    def lstm(self, x, units, **form):
+        w, r, b = self._cell_weights(x, units, 4, form)
+        in_order = [np.concatenate([np.split(own, 4, -1)[gate] for gate in (0, 3, 1, 2)], -1) for own in (w, r, b)]
+        return self._recurrence("LSTM", x, partial(layers.LSTM, units), (w, r, b.sum(1)), in_order, {}, **form)
+
+    def _cell_weights(self, x, units, gates, form):
+        count, depths = 1 + form.get("both", False), (x.keras.shape[-1], units)
+        w, r = (np.stack([self._draw(depth, gates * units) for _ in range(count)]) for depth in depths)
+        return w, r, self._draw(count, 2, gates * units)
+
+    def _recurrence(self, kind, x, make_layer, for_keras, for_onnx, attributes, *, last=False, both=False):
+        (w, r, b), states = for_onnx, 1 + (kind == "LSTM")
+        count, width, units = len(w), w.shape[1], r.shape[1]
+        starts = [f"state{len(self.feed) + place}" for place in range(states * self.streamed)]
+        self.feed |= dict.fromkeys(starts, np.zeros((1, 1, units), np.float32))
+
+        layer = make_layer(return_sequences=not last, return_state=self.feeds_states)
+        layer = layers.Bidirectional(layer) if both else layer
+        if self.feeds_states:
+            self.keras_states += [tf_keras.Input([units], batch_size=1) for _ in starts]
+            keras, *finals = layer(x.keras, self.keras_states[-states:])
+            self.keras_finals += finals
+        else:
+            keras = layer(x.keras)
+        layer.set_weights([array for own in zip(*for_keras, strict=True) for array in own])
+
+        steps, *finals = self._node(
+            kind,
             self._node("Reshape", x.onnx, [-1, 1, width]),
-            *(w.swapaxes(1, 2), r.swapaxes(1, 2), b.reshape(count, -1), "", *start),
-            outputs=2,
+            *(w.swapaxes(1, 2), r.swapaxes(1, 2), b.reshape(count, -1), "", *starts),
+            outputs=1 + states,
             hidden_size=units,
-            linear_before_reset=int(after),
             direction="bidirectional" if both else "forward",
-            activations=[name.title().replace("_", "") for name in (f, g)] * count,
-            **{"activation_alpha": [0.2], "activation_beta": [0.5]} if f == "hard_sigmoid" else {},
+            **attributes,
         )
-        self.next_states += [final] * self.streamed
-        return Value(keras, self._node("Reshape", final if last else steps, [-1, count * units]))
+        self.next_states += finals * self.streamed
+        return Value(keras, self._node("Reshape", finals[0] if last else steps, [-1, count * units]))
 
 
 def convolutional_spotter(b):
@@ -120,6 +157,18 @@ def tagger(b):
     return [b.dense(b.gru(b.embedding(b.x, 178, 128), 128, both=True), 2)]
 
 
+def lstm_forecaster(b):
+    return [b.dense(b.lstm(b.lstm(b.x, 50), 50, last=True), 1)]
+
+
+def lstm_amplifier(b):
+    return [b.elementwise("Add", b.x, b.dense(b.lstm(b.x, 20), 1))]
+
+
+def lstm_denoiser(b):
+    return [b.elementwise("Mul", b.x, b.dense(b.lstm(b.lstm(b.normalised(b.x), 128), 128), 257, "sigmoid"))]
+
+
 class WholeModel(NamedTuple):
     name: str
     build: Callable
@@ -141,19 +190,17 @@ class WholeModel(NamedTuple):
         def converted(target):
             return ov_gru_frontend.convert_model(network, target=target, stateful=self.streamed)
 
-        def compiled(threads):
-            model = ov_gru_frontend.compile_model(
-                network, config={"INFERENCE_NUM_THREADS": threads}, stateful=self.streamed
-            )
-            return lambda: model(x)
-
+        ported = Builder(x, self.streamed, feeds_states=self.streamed)
+        ends = [*(output.keras for output in self.build(ported)), *ported.keras_finals]
+        zeros = [np.zeros(state.shape, np.float32) for state in ported.keras_states]
         ov.save_model(converted("standard"), ir := folder / "standard.xml", compress_to_fp16=False)
         calls = {
             "ONNX Runtime": onnx_runtime_calls(_graph(builder, outputs), builder.feed),
+            "LiteRT": litert_calls(tf_keras.Model([ported.x.keras, *ported.keras_states], ends), [x, *zeros]),
             "standard": openvino_calls(ir, {0: x}),
             "library": openvino_calls(ir, {0: x}, "kernel"),
             "kernel": openvino_calls(converted("kernel"), {0: x}),
-            "compile_model": list(map(compiled, THREADS)),
+            "compile_model": direct_calls(converted("kernel"), {0: x}),
         }
         return (
             {name: Runner(own, lambda y: y.reshape(expected.shape)) for name, own in calls.items()},
@@ -181,4 +228,7 @@ WHOLE_MODELS = [
     WholeModel("Forecaster: GRU of 64, 5 steps", forecaster, (5, 1)),
     WholeModel("Forecaster: 2 GRUs of 64, hard_sigmoid, 12 steps", stacked_forecaster, (12, 1)),
     WholeModel("Tagger: embedding, bidirectional GRU of 128, 30 steps", tagger, (30,)),
+    WholeModel("Forecaster: 2 LSTMs of 50, 60 steps", lstm_forecaster, (60, 1)),
+    WholeModel("Amplifier: LSTM of 20 with a skip, 512 steps", lstm_amplifier, (512, 1)),
+    WholeModel("Denoiser: layer norm, 2 LSTMs of 128, one frame, with state", lstm_denoiser, (1, 257), streamed=True),
 ]
