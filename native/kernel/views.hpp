@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <algorithm>
-
 #include "kernel/instruction_set.hpp"
 
 namespace ov_gru::kernel {
@@ -16,20 +14,6 @@ inline View steps_of(View view, Range steps) {
 }
 
 // Unless `to` has no data. Its features follow each other.
-inline void copy(const View& from, const View& to) {
-    for (size_t row = 0; to.data && from.width > 0 && row < from.rows; ++row) {
-        for (size_t step = 0; step < from.steps; ++step) {
-            const float* source = at(from, {row, step});
-            float* place = at(to, {row, step});
-            if (from.stride == 1) {
-                std::copy_n(source, from.width, place);
-                continue;
-            }
-            for (ptrdiff_t unit = 0; unit < ptrdiff_t(from.width); ++unit) {
-                place[unit] = source[unit * from.stride];
-            }
-        }
-    }
-}
+void copy(View from, View to);
 
 }  // namespace ov_gru::kernel

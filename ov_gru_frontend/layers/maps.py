@@ -21,9 +21,8 @@ from .tensors import Constant, Layer, Tensor, table_axes
 
 _MOST_SOURCES, _DEEPEST, _MOST_WORDS = 16, 8, 64
 _OF_TWO = frozenset(
-    {"add", "at_most", "divide", "equal", "less", "max", "min", "multiply", "power", "subtract", "unequal"}
+    {"add", "at_most", "divide", "equal", "leak", "less", "max", "min", "multiply", "power", "subtract", "unequal"}
 )
-_LEAKY = "$0,0,less,$0,$1,multiply,$0,select"
 _GATED = "$0,{},negate,exp,1,add,divide"  # `sigmoid` stops short of 0, which a huge factor would show
 _HARD_SIGMOID = "$0,3,add,0,max,6,min,6,divide"
 _FORMULAS: dict[str, str] = {
@@ -124,7 +123,7 @@ def read_prelu(term: Term, reading: Reading) -> Tensor:
             raise Refusal("only a call shows the slope's axis")
         if channels == slope.shape[0].static:
             slope = slope.transposed([0, *[None] * (x.rank - 2)])
-    return mapped(_LEAKY, [x, slope], reading)
+    return mapped("$0,$1,leak", [x, slope], reading)
 
 
 def read_batch_normalisation(term: Term, reading: Reading) -> Tensor:

@@ -10,7 +10,7 @@ struct Word {
     enum Kind {
         kSource, kNumber,
         kActivation, kAbs, kNegate, kSquare, kSqrt, kExp, kLog, kSoftplus, kErf, kSin, kCos, kAtan, kRound, kFloor, kTruncate,
-        kAdd, kSubtract, kMultiply, kDivide, kPower, kMax, kMin, kLess, kAtMost, kEqual, kUnequal,
+        kAdd, kSubtract, kMultiply, kDivide, kPower, kMax, kMin, kLess, kAtMost, kEqual, kUnequal, kLeak,
         kSelect,
     };
     // clang-format on
@@ -19,13 +19,14 @@ struct Word {
     size_t source = 0;
     float number = 0;
     Activation activation{};
+    size_t operands = 0;
 };
 
 // Its range counts pieces: each position has one for every kTile elements of its width.
 struct MapJob {
     static constexpr size_t kTile = 512, kDeepest = 8, kMostSources = 16;
 
-    const Word* words;
+    const Word* words;  // the last has operands
     size_t word_count;
     View views[kMostSources + 1];  // y, and the sources
 };
@@ -46,55 +47,62 @@ struct Tile {
 
     size_t vectors() const { return (width + kLanes - 1) / kLanes; }
 
-    // Calls body(the view's first element, that of the tile's vectors) for each position.
+    // Its place in the view, if that has the vectors one after the other.
+    float* within(const View& view) const {
+        const bool goes_on = first.step + positions <= view.steps && view.step_stride == ptrdiff_t(width);
+        return view.stride == 1 && width % kLanes == 0 && (positions == 1 || goes_on) ? at(view, first) + unit
+                                                                                      : nullptr;
+    }
+
+    // Calls body(the view's first element, that of the vectors) for each position.
     template <typename Body>
-    void for_each_position(const View& view, Vector* vectors, const Body& body) const {
+    void for_each_position(const View& view, float* vectors, const Body& body) const {
         Position position = first;
         for (size_t count = 0; count < positions; ++count, position = after(position, view)) {
-            body(at(view, position) + ptrdiff_t(unit) * view.stride, vectors + count * this->vectors());
+            body(at(view, position) + ptrdiff_t(unit) * view.stride, vectors + count * this->vectors() * kLanes);
         }
     }
 };
 
-void fetch(const View view, const Tile tile, Vector* vectors) {
-    tile.for_each_position(view, vectors, [=](const float* from, Vector* to) {
-        if (view.stride == 1) {
-            for (size_t unit = 0; unit < tile.width; unit += kLanes) {
-                *to++ = load_first(from + unit, tile.width - unit);
-            }
-            return;
+// A tile's vectors, or with a stride of 0 one for all.
+struct Operand {
+    const float* data;
+    size_t stride;
+
+    Vector operator[](size_t index) const { return load(data + index * stride); }
+};
+
+// Copies to `room` only what it cannot read in place.
+Operand fetch(const View view, const Tile tile, float* room) {
+    if (const float* own = tile.within(view)) {
+        return {own, kLanes};
+    }
+    tile.for_each_position(view, room, [=](const float* from, float* to) {
+        for (size_t unit = 0; unit < tile.width; unit += kLanes) {
+            store(to + unit, view.stride == 1 ? load_first(from + unit, tile.width - unit) : splat(*from));
         }
-        for (size_t index = 0; index < tile.vectors(); ++index) {
-            to[index] = splat(*from);
-        }
-        for (size_t unit = 0; view.stride != 0 && unit < tile.width; ++unit) {
-            to[unit / kLanes][unit % kLanes] = from[ptrdiff_t(unit) * view.stride];
+        for (size_t unit = 0; view.stride != 0 && view.stride != 1 && unit < tile.width; ++unit) {
+            to[unit] = from[ptrdiff_t(unit) * view.stride];
         }
     });
+    return {room, kLanes};
 }
 
-// `top` is the stack's last row, and the new one is returned.
-template <typename Row>
-Row* apply(const Word& word, Row* top, size_t count) {
-    const auto of_one = [=](auto f) {
+void apply(const Word& word, const Operand* operands, size_t count, float* result) {
+    const auto for_each = [=](auto f, auto... own) {
         for (size_t index = 0; index < count; ++index) {
-            top[0][index] = f(top[0][index]);
+            store(result + index * kLanes, f(own[index]...));
         }
-        return top;
     };
-    const auto of_two = [=](auto f) {
-        for (size_t index = 0; index < count; ++index) {
-            top[-1][index] = f(top[-1][index], top[0][index]);
-        }
-        return top - 1;
-    };
+    const auto of_one = [=](auto f) { for_each(f, operands[0]); };
+    const auto of_two = [=](auto f) { for_each(f, operands[0], operands[1]); };
     const auto by_lanes = [=](auto f) { return of_one([=](Vector x) { return lane_by_lane(f, x); }); };
     const auto compared = [=](auto f) {
         return of_two([=](Vector a, Vector b) { return f(a, b) ? splat(1) : Vector{}; });
     };
     // clang-format off
     switch (word.kind) {
-        case Word::kActivation: return with_function(word.activation, [=](auto f) { of_one(f); }), top;
+        case Word::kActivation: return with_function(word.activation, of_one);
         case Word::kAbs:        return of_one([](Vector x) { return magnitude(x); });
         case Word::kNegate:     return of_one([](Vector x) { return -x; });
         case Word::kSquare:     return of_one([](Vector x) { return x * x; });
@@ -120,13 +128,11 @@ Row* apply(const Word& word, Row* top, size_t count) {
         case Word::kAtMost:     return compared([](Vector a, Vector b) { return a <= b; });
         case Word::kEqual:      return compared([](Vector a, Vector b) { return a == b; });
         case Word::kUnequal:    return compared([](Vector a, Vector b) { return a != b; });
+        case Word::kLeak:       return of_two([](Vector x, Vector slope) { return x < 0 ? x * slope : x; });
         default:                break;
     }
     // clang-format on
-    for (size_t index = 0; index < count; ++index) {
-        top[-2][index] = top[-2][index] != 0 ? top[-1][index] : top[0][index];
-    }
-    return top - 2;
+    for_each([](Vector flag, Vector a, Vector b) { return flag != 0 ? a : b; }, operands[0], operands[1], operands[2]);
 }
 
 }  // namespace
@@ -138,30 +144,33 @@ void run_vectors<MapJob, kLanes>(const MapJob& map, Range range) {
     const View y = map.views[0];
     const size_t pieces = (y.width + kTile - 1) / kTile,
                  together = pieces > 1 ? 1 : kTile / kLanes / Tile{{}, 1, 0, y.width}.vectors();
-    Vector stack[1 + MapJob::kDeepest][kTile / kLanes];
+    alignas(Vector) float rooms[MapJob::kDeepest][kTile], numbers[MapJob::kDeepest][kLanes];
+    Operand stack[MapJob::kDeepest];
     for (size_t piece = range.begin; piece < range.end; piece += together) {
         const size_t unit = piece % pieces * kTile;
         const Tile tile{position_in(y, piece / pieces), range.end - piece < together ? range.end - piece : together,
                         unit, y.width - unit < kTile ? y.width - unit : kTile};
         const size_t count = tile.positions * tile.vectors();
-        auto* top = stack;
-        for (const Word* word = map.words; word < map.words + map.word_count; ++word) {
+        float* in_place = tile.within(y);
+        size_t depth = 0;
+        for (const Word *word = map.words, *last = word + map.word_count - 1; word <= last; ++word, ++depth) {
+            depth -= word->operands;
             if (word->kind == Word::kSource) {
-                fetch(map.views[1 + word->source], tile, *++top);
+                stack[depth] = fetch(map.views[1 + word->source], tile, rooms[depth]);
             } else if (word->kind == Word::kNumber) {
-                const Vector number = splat(word->number);
-                for (Vector *place = *++top, *end = place + count; place < end; ++place) {
-                    *place = number;
-                }
+                store(numbers[depth], splat(word->number)), stack[depth] = {numbers[depth], 0};
             } else {
-                top = apply(*word, top, count);
+                float* result = word == last && in_place ? in_place : rooms[depth];
+                apply(*word, stack + depth, count, result), stack[depth] = {result, kLanes};
             }
         }
-        tile.for_each_position(y, *top, [=](float* to, const Vector* from) {
-            for (size_t done = 0; done < tile.width; done += kLanes) {
-                store_first(to + done, *from++, tile.width - done);
-            }
-        });
+        if (!in_place) {
+            tile.for_each_position(y, rooms[0], [=](float* to, const float* from) {
+                for (size_t done = 0; done < tile.width; done += kLanes) {
+                    store_first(to + done, load(from + done), tile.width - done);
+                }
+            });
+        }
     }
 }
 
@@ -193,7 +202,7 @@ Word word_of(const std::string& text) {
                            {"subtract", Word::kSubtract}, {"multiply", Word::kMultiply}, {"divide", Word::kDivide},
                            {"power", Word::kPower},       {"max", Word::kMax},           {"min", Word::kMin},
                            {"less", Word::kLess},         {"at_most", Word::kAtMost},    {"equal", Word::kEqual},
-                           {"unequal", Word::kUnequal},   {"select", Word::kSelect}})};
+                           {"unequal", Word::kUnequal},   {"leak", Word::kLeak},         {"select", Word::kSelect}})};
 }
 
 // Steps whose elements go on from each other's become one wide step, which fills the vectors.
@@ -215,16 +224,19 @@ public:
         require(statement.source_count() <= MapJob::kMostSources, "at most 16 sources");
         size_t depth = 0;
         for (const auto& text : split(statement.take("f"), ',')) {
-            const Word word = words_.emplace_back(word_of(text));
-            const size_t operands =
+            Word& word = words_.emplace_back(word_of(text));
+            const size_t operands = word.operands =
                 (word.kind >= Word::kActivation) + (word.kind >= Word::kAdd) + (word.kind == Word::kSelect);
             require(word.source < statement.source_count() && operands <= depth, "operands for '" + text + "'");
             require((depth += 1 - operands) <= MapJob::kDeepest, "a formula that keeps at most 8 values at once");
         }
         require(depth == 1, "a formula with one result");
+        if (words_.size() == 1) {
+            words_.push_back({Word::kActivation, 0, 0, Activation::kLinear, 1});
+        }
     }
 
-    Cost cost(const View* views) const override { return {3 * views->width * words_.size()}; }
+    Cost cost(const View* views) const override { return {2 * views->width * words_.size()}; }
 
     void run(const Task& task) const override {
         MapJob job;
