@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Container, Hashable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import openvino as ov
 
 from ..errors import Refusal
+from ..graph.kinds import CONVOLUTIONS
 from ..graph.walk import post_order, post_order_of_all
 from ..layers.reading import Reading
 from ..layers.recurrent import recurrent_results
 from ..layers.table import READERS
 from ..layers.tensors import Outside, Tensor
+from ..terms.functions import ELEMENTWISE
 from ..terms.lift import Lifter, type_name
 from ..terms.operations import Opaque
 from ..terms.term import Term
 from .raised import RecurrenceNode
 
 _MOST_AXES = 6  # a window needs up to two more, of the kernel's eight
+_PRODUCTS = CONVOLUTIONS | {"ConvolutionBackpropData", "GroupConvolutionBackpropData", "MatMul", "dot"}
+_CONTINUATIONS = ELEMENTWISE | {"AvgPool", "BatchNormInference", "MaxPool", "PRelu", "axes"}
 
 
 class LayerReader:
@@ -25,6 +30,7 @@ class LayerReader:
         """Takes the recurrences whose floats are `real`. The terms in `cut` stay outside."""
         self._lift, self._real, self._cut = lift, real, cut
         self._shared: dict[Hashable, Any] = {}
+        self._ends_of_products: set[Term] = set()
         self.tensors: dict[Term, Tensor | None] = {}
         ends = {lift(value): None for end in (*graph.get_results(), *graph.get_sinks()) for value in end.input_values()}
         self._users = Counter(arg for term in post_order_of_all(ends, _variable_args) for arg in set(term.args))
@@ -62,12 +68,20 @@ class LayerReader:
 
     def _read(self, term: Term) -> None:
         reading, read = self._reading(), None if isinstance(term.op, Opaque) else READERS.get(term.op.name)
+        if self._continues_a_product(term):
+            self._ends_of_products.add(term)
+            return
         is_small = all(len(own.shape) <= _MOST_AXES for own in (term, *term.args))
         if read and is_small and term not in self._cut and reading.takes(term):
-            try:
+            with suppress(Refusal):
                 self._note(term, read(term, reading), reading)
-            except Refusal:
-                return
+        if not self.tensors[term] and term.op.name in _PRODUCTS:
+            self._ends_of_products.add(term)
+
+    def _continues_a_product(self, term: Term) -> bool:
+        """One that stays with the device, which does such work as it writes the result, or in that layout."""
+        operands = [*_variable_args(term)]
+        return term.op.name in _CONTINUATIONS and bool(operands) and self._ends_of_products.issuperset(operands)
 
     def _add_recurrence(self, node: RecurrenceNode) -> None:
         recurrence, reading = node.recurrence, self._reading()

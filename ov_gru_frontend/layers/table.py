@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..terms.functions import ELEMENTWISE
 from ..terms.term import Term
-from . import contractions, joins, lookup, maps, reductions, views, windows
+from . import contractions, convolutions, joins, lookup, maps, reductions, views, windows
 from .reading import Reading
 from .tensors import Tensor
 
@@ -37,7 +37,9 @@ READERS: dict[str, Callable[[Term, Reading], Tensor]] = {
     "MatMul": contractions.read_matmul,
     "Gather": lookup.read_lookup,
     "AvgPool": windows.read_pool,
-    "Convolution": windows.read_convolution,
-    "GroupConvolution": windows.read_convolution,
+    "Convolution": convolutions.read_convolution,
+    "GroupConvolution": convolutions.read_convolution,
+    "ConvolutionBackpropData": convolutions.read_transposed_convolution,
+    "GroupConvolutionBackpropData": convolutions.read_transposed_convolution,
     "MaxPool": windows.read_pool,
 }

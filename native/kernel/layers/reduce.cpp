@@ -24,6 +24,8 @@ namespace {
 
 template <bool HasFactor, typename Combine>
 void reduce(const ReduceJob job, Range range, float neutral, const Combine& combine) {
+    constexpr size_t kShort = 16;
+
     const View &x = job.x, &y = job.y;
     const auto part = [&](Position position, size_t unit, size_t count) {
         const Vector own = load_first(at(x, position) + unit, count);
@@ -34,7 +36,16 @@ void reduce(const ReduceJob job, Range range, float neutral, const Combine& comb
     Position position = position_in(y, range.begin);
     for (size_t index = range.begin; index < range.end; ++index, position = after(position, y)) {
         float* result = at(y, position);
-        for (size_t unit = 0; job.over_steps && unit < x.width; unit += kLanes) {
+        // A short window goes step by step along the width, which keeps the loop over few steps out of the way.
+        const size_t swept = job.over_steps && x.steps > 0 && x.steps <= kShort ? x.width / kLanes * kLanes : 0;
+        for (size_t step = 0; swept > 0 && step < x.steps; ++step) {
+            for (size_t unit = 0; unit < swept; unit += kLanes) {
+                const Vector own = part({position.row, step}, unit, kLanes);
+                const Vector total = step == 0 ? own : combine(load(result + unit), own);
+                store(result + unit, step + 1 == x.steps ? finished(total) : total);
+            }
+        }
+        for (size_t unit = swept; job.over_steps && unit < x.width; unit += kLanes) {
             const auto at_step = [&](size_t step) { return part({position.row, step}, unit, x.width - unit); };
             store_first(result + unit, finished(fold({0, x.steps}, splat(neutral), at_step, combine)), x.width - unit);
         }
