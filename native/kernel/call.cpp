@@ -1,6 +1,8 @@
 #include "kernel/call.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 
 #include "kernel/pipeline.hpp"
 
@@ -25,12 +27,21 @@ Call::Call(std::shared_ptr<const Network> network)
 }
 
 void Call::plan(const std::vector<int64_t>& axes, size_t threads) {
-    if (threads == threads_ && axes == axes_) {
+    constexpr size_t kWorthThreads = 250'000;
+
+    if (threads == allowed_ && axes == axes_) {
         return;
     }
-    threads_ = 0;
+    allowed_ = 0;
     program_.measure(axes.data(), sizes_);
     placement_.place(program_, sizes_);
+    cost_ = total_cost(placement_);
+    share_among(cost_ < kWorthThreads ? 1 : threads);
+    axes_ = axes, allowed_ = threads, useful_ = team_.size();
+}
+
+void Call::share_among(size_t threads) {
+    threads_ = 0;
     schedule(placement_, threads, runs_);
     float* memory = temporaries_.reserve(allot_memory(placement_, runs_, offsets_));
     for (Store store = 0; store < stores_.size(); ++store) {
@@ -40,8 +51,7 @@ void Call::plan(const std::vector<int64_t>& axes, size_t threads) {
     for (const Run& run : runs_) {
         most = std::max(most, run.threads);
     }
-    team_.resize(most);
-    axes_ = axes, threads_ = threads;
+    team_.resize(most), threads_ = threads;
 }
 
 void Call::output_shape(size_t output, std::vector<size_t>& shape) const {
@@ -52,11 +62,27 @@ void Call::output_shape(size_t output, std::vector<size_t>& shape) const {
 }
 
 void Call::run(float* const* ports) {
+    constexpr size_t kSureOfThreads = 40'000'000;  // a trial with fewer would hold such a call up for milliseconds
+
     std::copy_n(ports, program_.input_count(), stores_.begin());
     ports += program_.input_count();
     for (const Output& output : program_.outputs()) {
         stores_[output.value] = *ports++;
     }
+    if (useful_ == 1 || cost_ >= kSureOfThreads) {
+        return run_all();
+    }
+    Tuner& tuner = tuners_[std::ilogb(cost_)];
+    if (const size_t chosen = tuner.threads(useful_), threads = chosen == useful_ ? allowed_ : chosen;
+        threads != threads_) {
+        share_among(threads);
+    }
+    const auto start = std::chrono::steady_clock::now();
+    run_all();
+    tuner.record(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), cost_);
+}
+
+void Call::run_all() {
     team_.run([&] {
         const FlushingDenormals flushing;
         for (const Run& run : runs_) {

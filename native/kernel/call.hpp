@@ -2,11 +2,13 @@
 
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "kernel/network.hpp"
 #include "kernel/schedule.hpp"
+#include "kernel/tuner.hpp"
 
 namespace ov_gru::kernel {
 
@@ -28,6 +30,8 @@ private:
         std::shared_ptr<void> scratch;
     };
 
+    void share_among(size_t threads);
+    void run_all();
     void run_jobs(const Run& run);
     void run_pipeline(const Run& run);
     void run_whole(size_t job, size_t threads);
@@ -39,7 +43,11 @@ private:
     const Program& program_;
 
     std::vector<int64_t> axes_, sizes_;
-    size_t threads_ = 0;  // 0 without a plan
+    size_t allowed_ = 0;  // threads; 0 without a plan
+    size_t useful_ = 0;   // of those
+    size_t threads_ = 0;  // that the runs are made for
+    size_t cost_ = 0;
+    std::map<int, Tuner> tuners_;  // by the cost's power of 2
     Placement placement_;
     std::vector<Run> runs_;
     std::vector<size_t> offsets_;

@@ -37,7 +37,7 @@ inline Vector sqrt(Vector x) {
 
 // The square reaches infinity and zero, where `exponential` saturates.
 inline Vector exp(Vector x) {
-    const Exponential e = exponential<1>(0.5f * x);
+    const Exponential e = exponential<1>(0.5f * x, -80, 80);
     const Vector root = e.power * e.above() / e.below();
     return root * root;
 }

@@ -21,10 +21,11 @@ public:
             .value_or(Run{Run::kAlone, {first, first + 1}, threads_used(first, threads_)});
     }
 
+    size_t total_cost(size_t job) const { return positions_of(*views(job)) * cost(job).total; }
+
 private:
     const View* views(size_t job) const { return &placement_.views[jobs_[job].slots.begin]; }
     Cost cost(size_t job) const { return jobs_[job].layer->cost(views(job)); }
-    size_t total_cost(size_t job) const { return positions_of(*views(job)) * cost(job).total; }
     size_t threads_used(size_t job, size_t threads) const {
         return jobs_[job].layer->threads_used(views(job), threads);
     }
@@ -84,7 +85,7 @@ private:
 
     // Cut where the two threads' shares are most even. A pipeline goes at the pace of the larger.
     std::optional<Run> pipeline_of(Range jobs) const {
-        constexpr size_t kWorthAPipeline = 800'000;
+        constexpr size_t kWorthAPipeline = 300'000;
 
         size_t total = 0, before = 0;
         for (size_t job = jobs.begin; job < jobs.end; ++job) {
@@ -116,6 +117,14 @@ private:
 };
 
 }  // namespace
+
+size_t total_cost(const Placement& placement) {
+    size_t total = 0;
+    for (size_t job = 0; job < placement.jobs.size(); ++job) {
+        total += placement.jobs[job].repeats * Scheduler(placement, 1).total_cost(job);
+    }
+    return total;
+}
 
 void schedule(const Placement& placement, size_t threads, std::vector<Run>& runs) {
     runs.clear();

@@ -23,6 +23,9 @@ struct Run {
     bool runs_ahead = false;  // whether the first thread also does what it can ahead of job `second`
 };
 
+// Of all jobs, in the unit of layer.hpp.
+size_t total_cost(const Placement& placement);
+
 void schedule(const Placement& placement, size_t threads, std::vector<Run>& runs);
 
 // Gives each temporary store an offset, and returns the floats that all need together.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <openvino/core/parallel.hpp>
 
 #include "kernel/processor.hpp"
@@ -11,7 +12,7 @@ namespace ov_gru::kernel {
 
 // How many of the threads it pays to hand work of this cost to. layer.hpp has the unit.
 inline size_t threads_for(size_t cost, size_t threads) {
-    constexpr size_t kWorthAThread = 200'000;
+    constexpr size_t kWorthAThread = 30'000;
     return std::clamp<size_t>(cost / kWorthAThread, 1, threads);
 }
 
@@ -37,26 +38,21 @@ void in_parallel(size_t count, const Task& task) {
 // then spin. So a call that needs fewer than its stream has, or that has no stream, gets an arena of its own.
 class Team {
 public:
-    void resize(size_t threads) {
-        if (threads != threads_) {
-            arena_.terminate(), threads_ = threads;
-        }
-    }
+    size_t size() const { return threads_; }
+
+    void resize(size_t threads) { threads_ = threads; }
 
     template <typename Work>
     void run(const Work& work) {
         if (threads_ == 1 || threads_ == size_t(parallel_get_max_threads())) {
             return work();
         }
-        if (!arena_.is_active()) {
-            arena_.initialize(threads_);
-        }
-        arena_.execute(work);
+        arenas_.try_emplace(threads_, int(threads_)).first->second.execute(work);
     }
 
 private:
     size_t threads_ = 1;
-    tbb::task_arena arena_;
+    std::map<size_t, tbb::task_arena> arenas_;
 };
 
 }  // namespace ov_gru::kernel

@@ -128,12 +128,13 @@ struct Exponential {
     Vector excess() const { return (power - 1.0f) * above() + reduced * (slope + slope); }
 };
 
+// Between the bounds n must stay from -127, which gives a power of 0, to 128, which gives infinity.
 template <int Scale>
-inline Exponential exponential(Vector x) {
-    constexpr float kLog2E = 1.44269504f, kLn2 = 0.693147181f, kSaturated = 80.0f / (Scale < 0 ? -Scale : Scale);
+inline Exponential exponential(Vector x, float lowest, float highest) {
+    constexpr float kLog2E = 1.44269504f, kLn2 = 0.693147181f;
     constexpr float kRounder = 0x1.8p23f + 127;  // a sum with this has n's biased exponent in its lowest bits
 
-    x = at_most(at_least(x, -kSaturated), kSaturated);
+    x = at_most(at_least(x, lowest), highest);
     const Vector rounded = x * (Scale * kLog2E) + kRounder;
     const Vector reduced = x - (rounded - kRounder) * (kLn2 / Scale), square = reduced * reduced;  // r / scale
     return {Vector(Bits(rounded) << 23), 1.0f + square * (Scale * Scale / 10.0f), reduced,
@@ -141,17 +142,17 @@ inline Exponential exponential(Vector x) {
 }
 
 inline Vector sigmoid(Vector x) {
-    const Exponential e = exponential<-1>(x);
+    const Exponential e = exponential<-1>(x, -88.5f, 80);
     return e.below() / (e.power * e.above() + e.below());
 }
 
 inline Vector tanh(Vector x) {
-    const Exponential e = exponential<2>(x);
+    const Exponential e = exponential<2>(x, -40, 40);
     return e.excess() / (e.power * e.above() + e.below());
 }
 
 inline Vector elu(Vector x, float above, float below) {
-    const Exponential e = exponential<1>(x);
+    const Exponential e = exponential<1>(x, -80, 80);
     return x > 0 ? above * x : below * (e.excess() / e.below());
 }
 

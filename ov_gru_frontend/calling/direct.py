@@ -15,6 +15,8 @@ from .engine import Engine, check
 from .states import State, States
 from .wiring import Wiring, as_floats
 
+_WORTH_ITS_OWN_ARRAY = 2**13  # elements. A smaller result is copied in less time than it takes to hand over an address
+
 
 class DirectModel(ov.CompiledModel):  # type: ignore[misc]
     """Its requests are the compiled model's. Calls from several threads run at once, unless it has state."""
@@ -82,13 +84,20 @@ class _Caller:
             self._plan()
         for wide, own in self._widened:
             wide[...] = own
+        large = {port: self._engine.new_output(port) for port in self._large} if self._large else None
         if reason := self._engine.run():
             check(reason)
         if is_new:
             self._keep_plan()
         for state, following in self._carried:
             state[...] = following
-        return Results(self._keys, [array.astype(dtype, copy=not share_outputs) for array, dtype in self._results])
+        return Results(
+            self._keys,
+            [
+                large[port] if large and port in large else array.astype(dtype, copy=not share_outputs)
+                for port, array, dtype in self._results
+            ],
+        )
 
     def _plan(self) -> None:
         wiring = self._wiring
@@ -97,7 +106,13 @@ class _Caller:
         states = self._states.for_engine(self._inputs) if wiring.variables else []
         known = [*floats, *states, *wiring.constants]
         self._outputs = outputs = self._engine.plan([known[place] for place in wiring.sources], self._threads)
-        self._results = [(outputs[port], dtype) for port, dtype in zip(wiring.results, self._types, strict=True)]
+        self._results = [(port, outputs[port], dtype) for port, dtype in zip(wiring.results, self._types, strict=True)]
+        readers = [*wiring.results, *(variable.output for variable in wiring.variables)]
+        self._large = [
+            port
+            for port, array, dtype in self._results
+            if array.size >= _WORTH_ITS_OWN_ARRAY and dtype == np.float32 and readers.count(port) == 1
+        ]
         self._carried = [(state, outputs[own.output]) for state, own in zip(states, wiring.variables, strict=True)]
 
     def _keep_plan(self) -> None:

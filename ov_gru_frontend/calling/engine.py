@@ -42,7 +42,7 @@ def address_of(array: Floats) -> int:
 
 
 class Engine:
-    """For one thread at a time. `run` reads and writes the arrays whose addresses `ports` has, and gives a reason."""
+    """For one thread at a time. `run` gives the reason if it fails."""
 
     def __init__(self, handle: c_void_p, input_ranks: Sequence[int], output_ranks: Sequence[int]) -> None:
         weakref.finalize(self, _library().ov_gru_close, handle).atexit = False  # another thread may still be in a call
@@ -50,8 +50,8 @@ class Engine:
         self._input_axes, *ends = accumulate(output_ranks, initial=sum(input_ranks))
         self._output_axes = [slice(end - rank, end) for end, rank in zip(ends, output_ranks, strict=True)]
         self._axes = (c_int64 * (self._input_axes + sum(output_ranks)))()
-        self.ports = (c_void_p * (len(input_ranks) + len(output_ranks)))()
-        self.run = partial(_library().ov_gru_run, handle, self.ports)
+        self._ports = (c_void_p * (len(input_ranks) + len(output_ranks)))()
+        self.run = partial(_library().ov_gru_run, handle, self._ports)
 
     @classmethod
     def open(cls, program: Mapping[str, str], pools: Sequence[Floats], *ranks: Sequence[int]) -> Self:
@@ -71,5 +71,11 @@ class Engine:
         self._axes[: self._input_axes] = [*chain.from_iterable(array.shape for array in inputs)]
         check(_library().ov_gru_plan(self._handle, self._axes, self._input_axes, threads))
         outputs = [np.empty(self._axes[own], np.float32) for own in self._output_axes]
-        self.ports[:] = [*map(address_of, inputs), *map(address_of, outputs)]
+        self._ports[:] = [*map(address_of, inputs), *map(address_of, outputs)]
         return outputs
+
+    def new_output(self, output: int) -> Floats:
+        """Has `run` write to this array from now on."""
+        array = np.empty(self._axes[self._output_axes[output]], np.float32)
+        self._ports[len(self._ranks[0]) + output] = address_of(array)
+        return array

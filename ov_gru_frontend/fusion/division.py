@@ -15,6 +15,7 @@ from ..graph.walk import post_order_of_all
 from ..layers.sizes import Size
 from ..layers.tensors import Layer, Outside, Tensor
 from ..terms.lift import Lifter
+from ..terms.term import INDEX_TYPES
 from .layers import LayerReader
 
 Item: TypeAlias = ov.Output | Layer
@@ -26,6 +27,7 @@ class Division:
         self._reader, self._lift, self._cut = reader, lift, cut
         self.exports: dict[ov.Output, Tensor] = {}  # what the rest of the graph needs of the layers
         self.measured: dict[ov.Output, Tensor] = {}  # the same where it needs only the shape, by the output that has it
+        self.whole = {own.layer for term, own in reader.tensors.items() if own and term.dtype in INDEX_TYPES}
         self.behind: set[Layer] = set()  # the recurrences, and all that follows from one
         for layer in layers_giving(reader.tensors.values()):
             if layer.recurrence or any(own.layer in self.behind for own in layer.reads()):

@@ -8,7 +8,7 @@ import openvino.opset13 as ops
 
 from ..graph.build import integers, size_of
 from ..layers.sizes import Size
-from ..layers.tensors import Layer, Output, Program, Result, Tensor
+from ..layers.tensors import Base, Layer, Output, Program, Result, Tensor
 from ..safeguards.dilation import restore_dilations
 from ..targets.kernel import KernelTarget
 from ..terms.emit import Emitter
@@ -65,13 +65,17 @@ def _build(division: Division, real: ov.Type, target: KernelTarget) -> dict[ov.O
     for old, output in wanted.items():
         outputs[levels[old]][output] = None
 
+    def handed_on(base: Base) -> Output:
+        """Integers go as such, since a device may narrow the floats between two nodes."""
+        return Output(tensor := Tensor.of(base), tensor.layer in division.whole)
+
     layers: dict[int, list[Layer]] = {}
     for level in reversed(outputs):
         tensors = [output.tensor for output in outputs[level]]
         layers[level] = list(layers_giving(tensors, {layer for layer, home in homes.items() if home < level}))
         for tensor in (*tensors, *(own for layer in layers[level] for own in layer.reads())):
             if (layer := tensor.layer) and homes.get(layer, level) < level:
-                outputs[homes[layer]][Output(Tensor.of(tensor.base))] = None
+                outputs[homes[layer]][handed_on(tensor.base)] = None
 
     ports: dict[tuple[int, Output], ov.Output] = {}
     elsewhere: dict[Result, ov.Output] = {}
@@ -80,7 +84,7 @@ def _build(division: Division, real: ov.Type, target: KernelTarget) -> dict[ov.O
         for output, port in zip(own, node.outputs(), strict=True):
             ports[level, output] = port
             base = output.tensor.base
-            if isinstance(base, Result) and base.layer in homes and output == Output(Tensor.of(base)):
+            if isinstance(base, Result) and base.layer in homes and output == handed_on(base):
                 elsewhere[base] = port
     return {old: ports[levels[old], output] for old, output in wanted.items()}
 

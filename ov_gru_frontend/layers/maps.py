@@ -23,7 +23,6 @@ _MOST_SOURCES, _DEEPEST, _MOST_WORDS = 16, 8, 64
 _OF_TWO = frozenset(
     {"add", "at_most", "divide", "equal", "leak", "less", "max", "min", "multiply", "power", "subtract", "unequal"}
 )
-_GATED = "$0,{},negate,exp,1,add,divide"  # `sigmoid` stops short of 0, which a huge factor would show
 _HARD_SIGMOID = "$0,3,add,0,max,6,min,6,divide"
 _FORMULAS: dict[str, str] = {
     **{fn: f"$0,{fn.lower()}" for fn in ("Abs", "Atan", "Cos", "Erf", "Exp", "Floor", "Log", "Relu", "Sigmoid", "Sin")},
@@ -93,11 +92,11 @@ def _formula(term: Term) -> str:
         case Fn.ELU:
             return "$0,elu"
         case Fn.GELU if str(attribute(term, "approximation_mode")).lower() == "tanh":
-            return _GATED.format("$0,square,0.07135482,multiply,1.5957692,add,$0,multiply")
+            return "$0,square,0.07135482,multiply,1.5957692,add,$0,multiply,sigmoid,$0,multiply"
         case Fn.GELU:
             return "$0,0.70710677,multiply,erf,1,add,0.5,multiply,$0,multiply"
         case Fn.SWISH:
-            return _GATED.format("$0,$1,multiply" if term.args[1:] else "$0")
+            return "$0,$1,multiply,sigmoid,$0,multiply" if term.args[1:] else "$0,sigmoid,$0,multiply"
         case Fn.ROUND if attribute(term, "mode").lower() == "half_to_even":
             return "$0,round"
         case str(fn) if fn in _FORMULAS:

@@ -160,7 +160,7 @@ def test_threads_do_not_change_a_bit(instruction_set, batch, hidden, kind):
 
 
 @pytest.mark.compiles
-@pytest.mark.parametrize("source", ["lockstep_check.cpp", "pipeline_check.cpp"])
+@pytest.mark.parametrize("source", ["lockstep_check.cpp", "pipeline_check.cpp", "tuner_check.cpp"])
 def test_threads_that_are_late_or_slow(source, tmp_path):
     compiler, program = os.environ.get("CXX", "c++"), tmp_path / "program"
     subprocess.run(
