@@ -4,6 +4,8 @@
 
 #if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "kernel/instruction_set.hpp"
@@ -44,6 +46,30 @@ inline Vector load(const float* from) {
 inline void store(float* to, Vector value) {
     using Unaligned __attribute__((aligned(alignof(float)))) = Vector;
     *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+// a·b + c, rounded once where the processor can. The compiler would fuse in one instance of a loop and not in another,
+// and which one runs depends on the number of threads.
+template <typename Floats>
+inline Floats fused(Floats a, Floats b, Floats c) {
+#if defined(__FMA__)
+    if constexpr (sizeof(Floats) == sizeof(__m256)) {
+        return _mm256_fmadd_ps(a, b, c);
+    } else {
+#if defined(__AVX512F__)
+        return _mm512_fmadd_ps(a, b, c);
+#else  // an emulated build
+        for (size_t lane = 0; lane < kLanes; ++lane) {
+            c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+        }
+        return c;
+#endif
+    }
+#elif defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
+#else
+    return a * b + c;
+#endif
 }
 
 // Zeros from lane `count` on.
@@ -122,10 +148,10 @@ struct Exponential {
     Vector power, even;
     Vector reduced, slope;  // their product is odd
 
-    Vector above() const { return even + reduced * slope; }
-    Vector below() const { return even - reduced * slope; }
+    Vector above() const { return fused(reduced, slope, even); }
+    Vector below() const { return fused(-reduced, slope, even); }
     // (exp(scale·x) - 1) · below, which loses nothing near x = 0.
-    Vector excess() const { return (power - 1.0f) * above() + reduced * (slope + slope); }
+    Vector excess() const { return fused(power - 1.0f, above(), reduced * (slope + slope)); }
 };
 
 // Between the bounds n must stay from -127, which gives a power of 0, to 128, which gives infinity.
@@ -135,20 +161,21 @@ inline Exponential exponential(Vector x, float lowest, float highest) {
     constexpr float kRounder = 0x1.8p23f + 127;  // a sum with this has n's biased exponent in its lowest bits
 
     x = at_most(at_least(x, lowest), highest);
-    const Vector rounded = x * (Scale * kLog2E) + kRounder;
-    const Vector reduced = x - (rounded - kRounder) * (kLn2 / Scale), square = reduced * reduced;  // r / scale
-    return {Vector(Bits(rounded) << 23), 1.0f + square * (Scale * Scale / 10.0f), reduced,
-            Scale / 2.0f + square * (Scale * Scale * Scale / 120.0f)};
+    const Vector rounded = fused(x, splat(Scale * kLog2E), splat(kRounder));
+    const Vector reduced = fused(rounded - kRounder, splat(-kLn2 / Scale), x);  // r / scale
+    const Vector square = reduced * reduced;
+    return {Vector(Bits(rounded) << 23), fused(square, splat(Scale * Scale / 10.0f), splat(1)), reduced,
+            fused(square, splat(Scale * Scale * Scale / 120.0f), splat(Scale / 2.0f))};
 }
 
 inline Vector sigmoid(Vector x) {
     const Exponential e = exponential<-1>(x, -88.5f, 80);
-    return e.below() / (e.power * e.above() + e.below());
+    return e.below() / fused(e.power, e.above(), e.below());
 }
 
 inline Vector tanh(Vector x) {
     const Exponential e = exponential<2>(x, -40, 40);
-    return e.excess() / (e.power * e.above() + e.below());
+    return e.excess() / fused(e.power, e.above(), e.below());
 }
 
 inline Vector elu(Vector x, float above, float below) {
@@ -167,7 +194,7 @@ inline void with_function(Activation activation, const Loop& loop) {
         case Activation::kRelu:
             return loop([](Vector x) { return at_least(x, 0); });
         case Activation::kHardSigmoid:
-            return loop([](Vector x) { return at_most(at_least(0.2f * x + 0.5f, 0), 1); });
+            return loop([](Vector x) { return at_most(at_least(fused(splat(0.2f), x, splat(0.5f)), 0), 1); });
         case Activation::kLinear:
             return loop([](Vector x) { return x; });
         case Activation::kSoftsign:

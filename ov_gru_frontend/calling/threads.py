@@ -27,7 +27,7 @@ def with_a_stream_for_each_thread(config: Mapping[str, Any], compiled: ov.Compil
     """Under the throughput hint. The device sees no work in a kernel node, and would give it few, wide streams."""
     if STREAMS in config or "THROUGHPUT" not in str(config.get(HINT)):
         return config
-    most = compiled.get_property("PERFORMANCE_HINT_NUM_REQUESTS") or math.inf
+    most = int(compiled.get_property("PERFORMANCE_HINT_NUM_REQUESTS")) or math.inf
     return {**config, STREAMS: min(compiled.get_property(THREADS), most)}
 
 

@@ -200,6 +200,14 @@ class Drawing:
     def convolution(self, x):
         x = self._arranged(x, self._any([3, 4], [3, 4], [4]), 1)
         groups = self._any(1, 1, *(count for count in (2, 3, x.shape[1]) if x.shape[1] % count == 0))
+        if self._any(False, False, True):
+            kernel, strides, front, back = (
+                [self._any(*own) for _ in x.shape[2:]] for own in ((3, 4, 5), (1, 2, 3), (0, 1, 2), (0, 1))
+            )
+            dilations = [self._any(1, 2) if stride == 1 else 1 for stride in strides]
+            back = [min(end, size - 1 - start) for size, start, end in zip(kernel, front, back, strict=True)]
+            window = twins.Window(tuple(kernel), tuple(strides), tuple(dilations), (front, back))
+            return twins.spread(x, self._any(1, 2), window, groups, self._any(0, min(strides) - 1))
         return twins.convolved(x, self._any(1, 1, 2, 5), self._window(x.rank - 2), groups)
 
     def pool(self, x):

@@ -316,6 +316,35 @@ def convolved(x, units, window, groups=1):
     return twin(build, compute, x)
 
 
+def spread(x, units, window, groups=1, extra=0):
+    """A transposed convolution. Its padding is given, and crops; `extra` adds places behind."""
+    count, channels, (fronts, backs) = len(window.kernel), x.shape[1] // groups, window.pads
+    kernels = weights(channels, groups * units * math.prod(window.kernel)).reshape(
+        groups, channels, units, *window.kernel
+    )
+    axes = list(zip(window.kernel, window.strides, window.dilations, fronts, backs, strict=False))
+
+    def build(x):
+        settings = {**window.settings(), "dilations": [*window.dilations[:count]], "output_padding": [extra] * count}
+        if groups > 1:
+            return ops.group_convolution_backprop_data(x, kernels.copy(), **settings)
+        return ops.convolution_backprop_data(x, kernels[0].copy(), **settings)
+
+    def compute(x):
+        sizes = [(n - 1) * s + (k - 1) * d + 1 + extra for n, (k, s, d, *_) in zip(x.shape[2:], axes, strict=True)]
+        y, grouped = np.zeros((len(x), groups, units, *sizes)), x.reshape(len(x), groups, channels, *x.shape[2:])
+        for taps in np.ndindex(*window.kernel):
+            places = [
+                slice(tap * d, tap * d + (n - 1) * s + 1, s)
+                for tap, n, (_, s, d, *_) in zip(taps, x.shape[2:], axes, strict=True)
+            ]
+            y[..., *places] += np.einsum("ngc...,gcu->ngu...", grouped, np.float64(kernels[..., *taps]))
+        kept = [slice(front, size - back) for size, (*_, front, back) in zip(sizes, axes, strict=True)]
+        return y.reshape(len(x), groups * units, *sizes)[..., *kept]
+
+    return twin(build, compute, x)
+
+
 def pooled(name, x, window):
     """`name` is max, mean, or nanmean, which leaves the padding out."""
     count = len(window.kernel)

@@ -15,6 +15,7 @@ from cases import Case, assert_close, runtime_layers
 from ov_gru_frontend import Error, compile_model, runner
 from ov_gru_frontend.calling.direct import DirectModel
 from ov_gru_frontend.calling.through_request import BoundModel
+from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
 CASE = Case(masked=True)
 SINGLE = Case(fed_state=False)
@@ -183,3 +184,29 @@ def test_bad_inputs_are_refused_and_do_no_harm(model, bad):
 def test_a_bad_device_or_setting_is_named(arguments, message):
     with pytest.raises(Error, match=message):
         compile_model(CASE.model("standard"), *arguments)
+
+
+def test_large_results_stay_the_callers(model):
+    feeds = [CASE.inputs(9, 200, seed) for seed in range(3)]
+    for results, inputs in zip([model(inputs) for inputs in feeds], feeds, strict=True):
+        assert_close(results, CASE.expected(inputs))
+
+
+@pytest.mark.parametrize("stateful", [False, True])
+def test_a_request_gets_one_thread_for_small_calls(stateful):
+    case, core, counts = Case(200, fed_state=False), core_with_plugin(), []
+    most = core.compile_model(case.model("standard"), "CPU").get_property("INFERENCE_NUM_THREADS")
+    model = compile_model(Case(8, fed_state=False).model("standard"), target="standard", stateful=stateful)
+    large = compile_model(case.model("standard"), target="standard", stateful=stateful)
+    for own, batch in ((model, 1), (model, 3000), (model, 2), (large, 50)):
+        own.reset_state()
+        inputs = case.inputs(batch, 3)
+        expected = (case if own is large else Case(8, fed_state=False)).expected(inputs)
+        assert_close(own(inputs), expected)
+        counts.append(own._bound.request.get_compiled_model().get_property("INFERENCE_NUM_THREADS") or 1)
+    assert counts == [1, most, 1, most]
+
+
+def test_the_throughput_hint_gives_one_node_a_stream_for_each_thread():
+    model = compile_model(CASE.model("standard"), config={"PERFORMANCE_HINT": "THROUGHPUT"})
+    assert max(int(model.get_property("NUM_STREAMS")), 1) == model.get_property("INFERENCE_NUM_THREADS")

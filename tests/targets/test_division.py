@@ -20,7 +20,7 @@ def quantised(y):
 
 
 def over_a_picture(y):
-    return t.convolved(t.tiled(t.expanded(y, 1), 1, 96, 1, 1), 96, Window((3, 3), pads="same_upper"))
+    return t.convolved(t.tiled(t.expanded(y, 1), 1, 16, 1, 1), 128, Window((3, 3), pads="same_upper"))
 
 
 # Of a recurrence's result.
@@ -41,6 +41,27 @@ OUTSIDE = {
 def test_what_stays_with_the_device(name):
     model, outputs = beside_a_recurrence(lambda x: OUTSIDE[name](t.recurred(x, 7)), FEEDS)
     assert operations(model)[name.split()[0]]
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+def test_the_activation_behind_a_product_of_the_device_stays_with_it():
+    def function(x):
+        return t.recurred(t.reduced("mean", applied("tanh", over_a_picture(x)), 1), 7)
+
+    model, outputs = beside_a_recurrence(function, FEEDS)
+    assert [operations(model)[kind] for kind in ("Convolution", "Tanh", "ReduceMean")] == [1, 1, 0]
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+def test_integers_pass_between_two_nodes_as_integers():
+    def function(x):
+        y = t.recurred(x, 7)
+        later = t.recurred(t.lacking(y), 4)
+        return applied("multiply", later, t.cast(t.top(y, 2), np.float32))
+
+    model, outputs = beside_a_recurrence(function, FEEDS)
+    nodes = [node.get_attributes() for node in model.get_ordered_ops() if node.get_type_name() == "GRUKernel"]
+    assert [":i32" in node["outputs"] for node in nodes] == [True, False]
     assert_as_numpy(model, outputs, FEEDS)
 
 

@@ -118,6 +118,8 @@ LAYERS = {
     **{f"conv_1d_{pads}": lambda x, pads=pads: t.convolved(signal(x), 5, window(1, pads)) for pads in PADS},
     **{f"conv_2d_{pads}": lambda x, pads=pads: t.convolved(picture(x), 3, window(2, pads)) for pads in PADS},
     "conv_in_groups": lambda x: t.convolved(signal(t.tiled(x, 1, 1, 2)), 3, window(1, "given"), 2),
+    "transposed_1d": lambda x: t.spread(signal(x), 3, Window((5,), (2,), pads=([3], [1])), extra=1),
+    "transposed_2d": lambda x: t.spread(picture(x), 2, Window((3, 2), (1, 3), (2, 1), ([4, 0], [0, 1])), 2),
     "depthwise_1d": lambda x: t.convolved(signal(x), 2, window(1, "same_upper"), x.shape[2]),
     "depthwise_2d": lambda x: t.convolved(picture(x), 1, window(2, "given"), 2),
     **{

@@ -73,7 +73,8 @@ struct F16ByHalves : F16 {
     }
 
     static Sum add(Sum sum, Sum weights, const float* factor) {
-        return {sum.low + *factor * weights.low, sum.high + *factor * weights.high};
+        const auto own = *factor - VectorOf<float, 8>{};
+        return {fused(own, weights.low, sum.low), fused(own, weights.high, sum.high)};
     }
 };
 

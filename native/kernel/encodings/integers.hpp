@@ -67,8 +67,8 @@ private:
         const float range = load_as<float>(&largest), inverse = kMost / range;
         Bits total{}, squares{};
         for (size_t k = 0; k < depth; k += kLanes) {
-            const Vector x = scaled(k), nearest = x * inverse + kRounder;
-            const Vector part = Remainder ? (x * inverse - (nearest - kRounder)) * kFiner + kRounder : nearest;
+            const Vector x = scaled(k), nearest = fused(x, splat(inverse), splat(kRounder));
+            const Vector part = Remainder ? fused(x, splat(inverse), kRounder - nearest) * kFiner + kRounder : nearest;
             const Bits whole = Bits(part) - Bits(splat(kRounder));
             store_as(factors + k, lowest_bits(whole));
             total += whole, squares += whole * whole;

@@ -27,7 +27,7 @@ struct Defaults {
     static constexpr size_t kAwaitedWidth = kLanes == 16 ? 8 : 6;  // of a tile of one row, in two chains
     using Sum = Vector;
 
-    static Vector add(Vector sum, Vector weights, const float* factor) { return sum + *factor * weights; }
+    static Vector add(Vector sum, Vector weights, const float* factor) { return fused(splat(*factor), weights, sum); }
 };
 
 template <typename E>
@@ -112,7 +112,7 @@ template <typename E, size_t Rows, size_t Width, size_t Chains, bool Keeps>
         if constexpr (kHasScales<E>) {
             const Vector scale =
                 tiling.row_scales[first_row + i / Width].scale * load(biases + i % Width * stride + kLanes);
-            store(place(i), load(base(i)) + __builtin_convertvector(sum, Vector) * scale);
+            store(place(i), fused(__builtin_convertvector(sum, Vector), scale, load(base(i))));
         } else {
             store_as(place(i), sum);
         }

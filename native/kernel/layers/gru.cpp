@@ -38,7 +38,7 @@ struct GruCell : GruForm {
     void open_gates(const Step& step) const {
         step.for_each_block(f, [](auto block, auto f) {
             const Vector r = f(block.argument(kR));
-            ResetAfter ? store(block.sum(kC), r * load(block.sum(kC)) + block.input(kC))
+            ResetAfter ? store(block.sum(kC), fused(r, load(block.sum(kC)), block.input(kC)))
                        : store(block.aside(), r * block.state());
             store(block.sum(kZ), f(block.argument(kZ)));
         });
@@ -57,7 +57,7 @@ struct GruCell : GruForm {
         }
         step.for_each_block(g, [](auto block, auto g) {
             const Vector z = load(block.sum(kZ)), c = g(ResetAfter ? load(block.sum(kC)) : block.argument(kC));
-            store(block.next_state(), (1.0f - z) * c + z * block.state());
+            store(block.next_state(), fused(1.0f - z, c, z * block.state()));
         });
     }
 };

@@ -39,7 +39,7 @@ struct LstmCell : LstmForm {
             store(block.sum(kInput), f(block.argument(kInput)));
         });
         step.for_each_block(g, [clip = clip](auto block, auto g) {
-            const Vector c = load(block.sum(kInput)) * g(block.argument(kCandidate)) + load(block.aside());
+            const Vector c = fused(load(block.sum(kInput)), g(block.argument(kCandidate)), load(block.aside()));
             store(block.aside(), at_most(at_least(c, -clip), clip));
         });
         if (peepholes) {
