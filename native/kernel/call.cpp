@@ -1,7 +1,6 @@
 #include "kernel/call.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "kernel/pipeline.hpp"
@@ -63,6 +62,9 @@ void Call::output_shape(size_t output, std::vector<size_t>& shape) const {
 
 void Call::run(float* const* ports) {
     constexpr size_t kSureOfThreads = 40'000'000;  // a trial with fewer would hold such a call up for milliseconds
+    // A thread spins for about a millisecond after its work. Short calls that come at a stream's pace wake none.
+    constexpr size_t kWorthWaking = 10'000'000;
+    constexpr std::chrono::microseconds kRest{300};
 
     std::copy_n(ports, program_.input_count(), stores_.begin());
     ports += program_.input_count();
@@ -72,14 +74,18 @@ void Call::run(float* const* ports) {
     if (useful_ == 1 || cost_ >= kSureOfThreads) {
         return run_all();
     }
+    const auto start = Clock::now();
     Tuner& tuner = tuners_[std::ilogb(cost_)];
-    if (const size_t chosen = tuner.threads(useful_), threads = chosen == useful_ ? allowed_ : chosen;
-        threads != threads_) {
+    const bool stays_alone = cost_ < kWorthWaking && start - last_end_ > kRest;
+    const size_t chosen = stays_alone ? 1 : tuner.threads(useful_);
+    if (const size_t threads = chosen == useful_ ? allowed_ : chosen; threads != threads_) {
         share_among(threads);
     }
-    const auto start = std::chrono::steady_clock::now();
     run_all();
-    tuner.record(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), cost_);
+    last_end_ = Clock::now();
+    if (!stays_alone) {
+        tuner.record(std::chrono::duration<double>(last_end_ - start).count(), cost_);
+    }
 }
 
 void Call::run_all() {

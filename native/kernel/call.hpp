@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <vector>
@@ -25,6 +26,8 @@ public:
     void run(float* const* ports);
 
 private:
+    using Clock = std::chrono::steady_clock;
+
     struct alignas(kApart) OfLayer {  // threads write to different ones
         std::vector<View> sources;
         std::shared_ptr<void> scratch;
@@ -47,7 +50,8 @@ private:
     size_t useful_ = 0;   // of those
     size_t threads_ = 0;  // that the runs are made for
     size_t cost_ = 0;
-    std::map<int, Tuner> tuners_;  // by the cost's power of 2
+    std::map<int, Tuner> tuners_;                            // by the cost's power of 2
+    Clock::time_point last_end_ = Clock::time_point::max();  // a first call has had no rest
     Placement placement_;
     std::vector<Run> runs_;
     std::vector<size_t> offsets_;

@@ -1,7 +1,7 @@
 // Finds by trial how many threads a short call is fastest on.
 //
-// No model of costs can tell: it depends on how far apart the cores are, on what else they run, and on whether they
-// fall asleep between calls. The number of threads never changes a result, so every so often some calls try another.
+// No model of costs can tell: it depends on how far apart the cores are, and on what else they run. The number of
+// threads never changes a result, so every so often some calls try another.
 
 #pragma once
 
@@ -46,7 +46,7 @@ private:
     // A trial lasts until threads have woken and caches have filled, and only its last calls count.
     static constexpr size_t kLeastCalls = 12, kTrialsApart = 16;
     static constexpr double kLeastSeconds = 2.5e-3;
-    static constexpr double kWorthMore = 1.05;  // the gain that justifies more threads
+    static constexpr double kWorthMore = 1.12;  // the gain that justifies more threads
 
     size_t most_ = 1, settled_ = SIZE_MAX, trial_ = 0;  // 0 between trials
     bool goes_up_ = false;

@@ -14,7 +14,7 @@ from .arguments import Shape
 THREADS, STREAMS, HINT = "INFERENCE_NUM_THREADS", "NUM_STREAMS", "PERFORMANCE_HINT"
 
 # The device hands almost every node to all its threads. That pays only above so many multiply-adds for each.
-_WORTH_THREADS = 30_000
+_WORTH_THREADS = 100_000
 _WORK_ON_AN_ELEMENT = 8
 _IDLE = frozenset({"Constant", "Parameter", "Reshape", "Result", "Squeeze", "Unsqueeze"})
 
