@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
+from ..graph.kernels import kernel_ports
 from ..openvino_glue.calls import Results, arrays_in, keys_of
 from ..terms.lift import type_name
 from ..terms.term import NUMPY_TYPES, Array
@@ -23,11 +24,10 @@ class DirectModel(ov.CompiledModel):  # type: ignore[misc]
 
     def __init__(self, compiled: ov.CompiledModel, wiring: Wiring, states: States, threads: int) -> None:
         super().__init__(compiled)
-        node, pools = wiring.node, [as_floats(pool) for pool in wiring.pools]
-        declarations = node.get_attributes()["inputs"].split()[len(pools) :]
-        input_ranks = [own.count(",") + (own != "[]") for own in declarations]
+        node = wiring.node
+        pools, _, input_ranks = kernel_ports(node)
         output_ranks = [len(output.get_partial_shape()) for output in node.outputs()]
-        engine = Engine.open(node.get_attributes(), pools, input_ranks, output_ranks)
+        engine = Engine.open(node.get_attributes(), [*map(as_floats, pools)], input_ranks, output_ranks)
         # Not this object's ports: each would hold it where the collector cannot see.
         self._new_caller: Callable[[], _Caller] = lambda: _Caller(engine.fork(), compiled, wiring, states, threads)
         self._idle, self._states = [self._new_caller()], states

@@ -8,6 +8,7 @@ import openvino.opset13 as ops
 
 from ..algebra.affine import Floats
 from ..graph.bodies import all_of_kind, nodes_of_kind, sources_of
+from ..graph.kernels import kernel_ports
 from ..graph.kinds import KERNELS
 from ..graph.variables import assigned
 from ..graph.walk import reachable
@@ -29,7 +30,6 @@ class Variable(NamedTuple):
 
 class Wiring(NamedTuple):
     node: ov.Node
-    pools: list[ov.Output]
     variables: list[Variable]
     constants: list[Floats]
     sources: list[int]  # for each other port of the node, a place in the inputs, the variables and the constants
@@ -44,8 +44,7 @@ def wiring_of(model: ov.Model) -> Wiring | None:
     if any(type_name(port) not in NUMPY_TYPES or static_shape(port) is None for port in ports):
         return None
     (node,), writes = kernels, {sink.get_variable_id(): assigned(sink) for sink in model.get_sinks()}
-    count = node.get_attributes()["inputs"].split().count("weights")
-    pools, operands = node.input_values()[:count], node.input_values()[count:]
+    pools, operands, _ = kernel_ports(node)
     if not all(map(is_constant, pools)) or len(writes) != len(reads):
         return None
 
@@ -64,7 +63,6 @@ def wiring_of(model: ov.Model) -> Wiring | None:
             return None
         return Wiring(
             node,
-            pools,
             variables,
             [np.array(value(term), np.float32, order="C") for term in constants],
             sources,

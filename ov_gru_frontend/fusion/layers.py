@@ -111,4 +111,4 @@ def _variable_args(term: Term) -> Iterable[Term]:
 
 def _outside(value: ov.Output, term: Term, sizes: Iterable[int | None]) -> Tensor:
     is_wide = term.dtype in ("i32", "i64", "u32", "u64")
-    return Tensor.of(Outside(value, term.serial, list(sizes)))._replace(is_rounded=is_wide)
+    return Tensor.of(Outside(value, list(sizes)))._replace(is_rounded=is_wide)

@@ -1,13 +1,13 @@
 """Builds a kernel node for each level of a graph's layers, and splices those nodes in."""
 
 from collections.abc import Hashable
-from functools import reduce
+from functools import cache, reduce
 
 import openvino as ov
 import openvino.opset13 as ops
 
 from ..graph.build import integers, size_of
-from ..layers.sizes import Size
+from ..layers.sizes import Atom, Size
 from ..layers.tensors import Base, Layer, Output, Program, Result, Tensor
 from ..safeguards.dilation import restore_dilations
 from ..targets.kernel import KernelTarget
@@ -20,6 +20,13 @@ from .raised import RecurrenceNode
 
 _LITERAL = ("PRelu", "Tile")  # their readers do better than their rules. That of Tile holds only at today's sizes
 _RULES = {**{name: rule for name, rule in RULES.items() if name not in _LITERAL}, "Reshape": literal_reshape}
+_OPERATORS = {
+    "plus": ops.add,
+    "over": ops.divide,
+    "min": ops.minimum,
+    "max": ops.maximum,
+    "common": lambda a, b: ops.select(ops.equal(a, integers([1])), b, a),
+}
 
 
 def lower_programs(graph: ov.Model, target: KernelTarget) -> None:
@@ -30,7 +37,7 @@ def lower_programs(graph: ov.Model, target: KernelTarget) -> None:
         division = _divided(graph, lift := Lifter(rules=_RULES), real)
         built = _build(division, getattr(ov.Type, real), target)
         for old, tensor in division.measured.items():
-            built[old] = ops.concat([integers([]), *map(_computed, tensor.shape)], 0).output(0)
+            built[old] = _shape_of(tensor)
         for old, new in built.items():  # only now, as one program's inputs may follow from another's outputs
             wanted = old.get_element_type()
             own = new if new.get_element_type() == wanted else ops.convert(new, wanted).output(0)
@@ -97,22 +104,17 @@ def _ordered(layers: list[Layer]) -> list[Layer]:
     return sorted(layers, key=lambda own: (depths[own], not own.recurrence, own.settings.get("direction") == "reverse"))
 
 
-def _computed(size: Size) -> ov.Output:
-    """As a vector of one element."""
-    operators = {
-        "plus": ops.add,
-        "over": ops.divide,
-        "min": ops.minimum,
-        "max": ops.maximum,
-        "common": lambda a, b: ops.select(ops.equal(a, integers([1])), b, a),
-    }
-    factors = [integers([size.factor])] * (size.factor != 1 or not size.atoms)
-    for atom in size.atoms:
-        outside, axis = atom.place
-        own = (
-            reduce(operators[atom.operator], map(_computed, atom.operands)).output(0)
-            if atom.operands
-            else size_of(outside.value, axis)
-        )
-        factors.append(own)
-    return reduce(lambda a, b: ops.multiply(a, b).output(0), factors)
+def _shape_of(tensor: Tensor) -> ov.Output:
+    """From the shapes of other nodes' values."""
+
+    def of_size(size: Size) -> ov.Output:
+        factors = [*[integers([size.factor])] * (size.factor != 1 or not size.atoms), *map(of_atom, size.atoms)]
+        return reduce(lambda a, b: ops.multiply(a, b).output(0), factors)
+
+    @cache
+    def of_atom(atom: Atom) -> ov.Output:
+        if atom.operands:
+            return reduce(lambda a, b: _OPERATORS[atom.operator](a, b).output(0), map(of_size, atom.operands))
+        return size_of(atom.place[0].value, atom.place[1])
+
+    return ops.concat([integers([]), *map(of_size, tensor.shape)], 0).output(0)

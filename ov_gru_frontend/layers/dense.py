@@ -107,8 +107,10 @@ def continued(words: Sequence[str], operands: Sequence[Tensor], reading: Reading
         if other and is_affine and words[:2] == ["$0", "$1"] and (place := _place_of_units(other, x)):
             own = layer.weights
             assert isinstance(own, DenseWeights)
-            weights = reading.once((own, words[2], other.base, place), partial(_changed, own, words[2], other, place))
-            return x._replace(base=replace(layer, weights=weights).result())
+            change = (words[2], other.base, place)
+            if reading.once((own, "first change"), partial(tuple, change)) == change:  # each would store the matrix
+                weights = reading.once((own, change), partial(_changed, own, words[2], other, place))
+                return x._replace(base=replace(layer, weights=weights).result())
     return None
 
 

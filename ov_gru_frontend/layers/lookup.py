@@ -34,8 +34,8 @@ def read_lookup(term: Term, reading: Reading) -> Tensor:
     if gathered_axis(term) != 0:
         raise Refusal("it takes no rows")
     array, ids = weights_of(term.args[0], reading), reading.tensor(term.args[1])
-    if max(len(array), array[0].size) >= MOST_EXACT:
-        raise Refusal("its table is too large")
+    if array.size >= MOST_EXACT:
+        raise Refusal("the device reads so large a table where it is, without a copy")
     table, order = reading.once((term.args[0], Table), lambda: Table(array.reshape(len(array), -1))), ids.order()
     layer = table.layer(ids.over([*table_axes([ids], order, 2), []]))
     shape = [*ids.shape, *map(Size, array.shape[1:])]

@@ -95,7 +95,9 @@ class Reading:
             if size == ONE or (size.static == 1 and wanted.static not in (None, 1)):
                 self.require(size, ONE)
                 step = ZERO
-            elif size.fixed is not None or None not in (size.static, wanted.static):
+            elif (
+                size.fixed is not None or wanted == ONE or (size.static not in (None, 1) and wanted.static is not None)
+            ):
                 x = self.fixed(x, axis, wanted.fixed) if wanted.fixed is not None else x
                 self.require(size, wanted)
             else:  # only a call shows whether it is 1
@@ -128,7 +130,7 @@ def _common(sizes: Sequence[Size]) -> Size:
     long = [size for size in sizes if size.static != 1] or [size for size in sizes if size != ONE] or [ONE]
     if fixed := [size for size in long if size.fixed is not None]:
         return fixed[0]
-    return combined("common", *sizes) if any(size.static is None for size in long) else long[0]
+    return combined("common", *sizes) if any(size.static in (None, 1) for size in long) else long[0]
 
 
 def of_array(array: Array, *, is_exact: bool = False) -> Tensor:

@@ -3,6 +3,7 @@
 Each is a product, so that the sizes of a reshape divide. Any other arithmetic is one factor of it, an *atom*.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,14 +19,25 @@ _OPERATORS: dict[str, Callable[[list[int]], int]] = {
 }
 
 
-@dataclass(frozen=True, order=True)
+_serials = itertools.count()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Atom:
-    spelling: str
-    operator: str = field(compare=False)  # one of the above, or "axis"
-    operands: tuple["Size", ...] = field(compare=False)
-    static: int | None = field(compare=False)  # under today's input shapes, which `Model.reshape` may change
-    typical: int = field(compare=False)  # with every axis above 1, so that it orders strides
-    place: tuple[Any, int] = field(compare=False, default=(None, 0))  # the input and the axis
+    """Equal ones are one object, and each knows what would take a walk: a deep model's sizes share their operands."""
+
+    operator: str  # one of the above, or "axis"
+    operands: tuple["Size", ...]
+    static: int | None  # under today's input shapes, which `Model.reshape` may change
+    typical: int  # with every axis above 1, so that it orders strides
+    place: tuple[Any, int] = (None, 0)  # the input and the axis
+    never_negative: bool = True
+    inner_axes: tuple["Atom", ...] = ()
+    derived: dict[tuple[str, tuple["Size", ...]], "Atom"] = field(default_factory=dict)  # whose first axis it is
+    serial: int = field(default_factory=_serials.__next__)
+
+    def __lt__(self, other: "Atom") -> bool:
+        return self.serial < other.serial
 
 
 @dataclass(frozen=True, order=True)
@@ -34,12 +46,8 @@ class Size:
     atoms: tuple[Atom, ...] = ()
 
     @classmethod
-    def of_axis(cls, owner: Any, serial: int, axis: int, static: int | None) -> "Size":
-        typical = 1000 if static is None else max(static, 2)
-        return cls(1, (Atom(f"{serial:012}.{axis}", "axis", (), static, typical, (owner, axis)),))
-
-    def __str__(self) -> str:
-        return "*".join([str(self.factor), *(atom.spelling for atom in self.atoms)])
+    def of_axis(cls, owner: Any, axis: int, static: int | None) -> "Size":
+        return cls(1, (Atom("axis", (), static, 1000 if static is None else max(static, 2), (owner, axis)),))
 
     def __mul__(self, other: "Size | int") -> "Size":
         other = as_size(other)
@@ -78,10 +86,7 @@ class Size:
 
     @property
     def never_negative(self) -> bool:
-        return self.factor >= 0 and all(
-            (any if atom.operator == "max" else all)(operand.never_negative for operand in atom.operands)
-            for atom in self.atoms
-        )
+        return self.factor >= 0 and all(atom.never_negative for atom in self.atoms)
 
     @property
     def axis(self) -> Atom | None:
@@ -89,18 +94,25 @@ class Size:
         return self.atoms[0] if self.factor == len(self.atoms) == 1 and not self.atoms[0].operands else None
 
     def axes(self) -> Iterator[Atom]:
-        for atom in self.atoms:
-            yield from (axis for operand in atom.operands for axis in operand.axes()) if atom.operands else [atom]
+        return (axis for atom in self.atoms for axis in atom.inner_axes or [atom])
 
     def given(self, known: Mapping[Atom, int]) -> "Size":
         """With numbers for some axes."""
 
-        def of_atom(atom: Atom) -> Size:
-            if atom.operands:
-                return combined(atom.operator, *(operand.given(known) for operand in atom.operands))
-            return Size(known[atom]) if atom in known else Size(1, (atom,))
+        def of_size(size: Size) -> Size:
+            if known.keys().isdisjoint(size.axes()):
+                return size
+            return product([Size(size.factor), *map(of_atom, size.atoms)])
 
-        return product([Size(self.factor), *map(of_atom, self.atoms)]) if known and self.atoms else self
+        def of_atom(atom: Atom) -> Size:
+            if not atom.operands:
+                return Size(known[atom]) if atom in known else Size(1, (atom,))
+            if atom not in done:
+                done[atom] = combined(atom.operator, *map(of_size, atom.operands))
+            return done[atom]
+
+        done: dict[Atom, Size] = {}
+        return of_size(self)
 
 
 ZERO, ONE = Size(0), Size(1)
@@ -125,9 +137,15 @@ def combined(operator: str, *operands: Size | int) -> Size:
     if len(sizes) == 1 or not any(size.atoms for size in sizes):
         return sizes[0] if len(sizes) == 1 else Size(apply([size.factor for size in sizes]))
     statics = [size.static for size in sizes]
-    static = None if None in statics else apply([size or 0 for size in statics])
-    spelling, typical = f"{operator}({','.join(map(str, sizes))})", apply([size.typical for size in sizes])
-    return Size(1, (Atom(spelling, operator, tuple(sizes), static, max(typical, 1)),))
+    atom = Atom(
+        operator,
+        tuple(sizes),
+        None if None in statics else apply([size or 0 for size in statics]),
+        max(apply([size.typical for size in sizes]), 1),
+        never_negative=(any if operator == "max" else all)(size.never_negative for size in sizes),
+        inner_axes=tuple(dict.fromkeys(axis for size in sizes for axis in size.axes())),
+    )
+    return Size(1, (atom.inner_axes[0].derived.setdefault((operator, atom.operands), atom),))
 
 
 def _parts(operator: str, size: Size) -> list[Size]:

@@ -54,9 +54,9 @@ class Result(NamedTuple):
 class Outside:
     """A value that other nodes compute."""
 
-    def __init__(self, value: ov.Output, serial: int, sizes: Sequence[int | None]) -> None:
+    def __init__(self, value: ov.Output, sizes: Sequence[int | None]) -> None:
         self.value = value
-        self.shape: Shape = tuple(Size.of_axis(self, serial, axis, size) for axis, size in enumerate(sizes))
+        self.shape: Shape = tuple(Size.of_axis(self, axis, size) for axis, size in enumerate(sizes))
 
 
 @dataclass(frozen=True, eq=False)

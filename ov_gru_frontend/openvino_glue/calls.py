@@ -48,6 +48,9 @@ class Results(OVDict):  # type: ignore[misc]
     def _dict(self) -> dict[ov.ConstOutput, NDArray[Any]]:
         return dict(zip(self._keys.ports, self._arrays, strict=True))
 
+    def __copy__(self) -> "Results":
+        return Results(self._keys, self._arrays)
+
     def __getitem__(self, key: Any) -> NDArray[Any]:
         place = self._keys.places.get(key) if type(key) in (int, str) else None
         array: NDArray[Any] = super().__getitem__(key) if place is None else self._arrays[place]

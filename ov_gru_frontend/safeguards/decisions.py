@@ -16,6 +16,7 @@ import openvino as ov
 from ..errors import Refusal
 from ..graph.bodies import all_nodes, bodies_of, inputs_of_bodies, sources_of
 from ..graph.editing import insert_after, set_apart, sets_apart, tied
+from ..graph.kernels import kernel_ports
 from ..graph.kinds import KERNELS, LAYOUT, SEQUENCES
 from ..graph.uses import users_of
 from ..graph.walk import reachable
@@ -134,7 +135,9 @@ def _is_real(output: ov.Output) -> bool:
 
 
 def _real_sources(node: ov.Node) -> list[ov.Node]:
-    return [source.get_node() for source in node.input_values() if _is_real(source)]
+    """A kernel's weights that must stay exact have a port of their own, which is marked already."""
+    sources = kernel_ports(node).operands if node.get_type_name() in KERNELS else node.input_values()
+    return [source.get_node() for source in sources if _is_real(source)]
 
 
 def _upstream(

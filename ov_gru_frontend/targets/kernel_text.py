@@ -82,11 +82,13 @@ class Text:
         return reduce(partial(self._computed, "times"), factors)
 
     def _atom(self, atom: Atom) -> str:
-        if (size := Size(1, (atom,))) in self._names:
-            return self._names[size]
-        if atom.operands:
-            return reduce(partial(self._computed, atom.operator), map(self._size, atom.operands))
-        return f"{self._base(atom.place[0])}.{atom.place[1]}"
+        if (size := Size(1, (atom,))) not in self._names:
+            self._names[size] = (
+                reduce(partial(self._computed, atom.operator), map(self._size, atom.operands))
+                if atom.operands
+                else f"{self._base(atom.place[0])}.{atom.place[1]}"
+            )
+        return self._names[size]
 
     def _computed(self, operator: str, a: str, b: str) -> str:
         return self._defined("size", "n", f"{operator}:{a},{b}")

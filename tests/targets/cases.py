@@ -77,8 +77,7 @@ def lowered(target, recurrence, weight_format="f32"):
     if target == "standard":
         (results,) = find_target(target).lower(DirectionGroup([recurrence]))
         return [results.every_step, *results.finals]
-    operands = enumerate(recurrence.operands())
-    tensors = [Tensor.of(Outside(own, place, [None] * len(own.get_partial_shape()))) for place, own in operands]
+    tensors = [Tensor.of(Outside(own, [None] * len(own.get_partial_shape()))) for own in recurrence.operands()]
     results = recurrent_results(recurrence.on(tensors), reading := Reading({}, {}, "f32"))
     outputs = [Output(result._replace(conditions=reading.conditions)) for result in results]
     program = Program([results[0].layer], outputs, recurrence.x.get_element_type(), {})

@@ -1,5 +1,6 @@
 """`compile_model`, and the object that it returns."""
 
+import copy
 import gc
 import os
 import weakref
@@ -10,9 +11,9 @@ import openvino as ov
 import openvino.opset13 as ops
 import openvino.properties.hint as hints
 import pytest
-from cases import Case, assert_close, runtime_layers
+from cases import Case, assert_close, compiled, runtime_layers
 
-from ov_gru_frontend import Error, compile_model, runner
+from ov_gru_frontend import Error, compile_model, fuse, runner
 from ov_gru_frontend.calling.direct import DirectModel
 from ov_gru_frontend.calling.through_request import BoundModel
 from ov_gru_frontend.openvino_glue.library import core_with_plugin
@@ -210,3 +211,16 @@ def test_a_request_gets_one_thread_for_small_calls(stateful):
 def test_the_throughput_hint_gives_one_node_a_stream_for_each_thread():
     model = compile_model(CASE.model("standard"), config={"PERFORMANCE_HINT": "THROUGHPUT"})
     assert max(int(model.get_property("NUM_STREAMS")), 1) == model.get_property("INFERENCE_NUM_THREADS")
+
+
+def test_results_can_be_copied(model):
+    assert_close(copy.copy(model(CASE.inputs())), CASE.expected(CASE.inputs()))
+
+
+def test_an_operand_of_one_row_is_still_broadcast_after_a_reshape():
+    model, shift = SINGLE.model("standard", 1, 7), ops.parameter([1, 11], name="shift")
+    model = ov.Model([ops.add(model.get_results()[1].input_value(0), shift)], [*model.get_parameters(), shift])
+    fuse(model, target="kernel")
+    model.reshape({"x": [3, 7, 6]})
+    inputs = SINGLE.inputs() | {"shift": np.ones((1, 11), np.float32)}
+    assert_close(compiled(model)(inputs), [SINGLE.expected(inputs)[1] + 1])

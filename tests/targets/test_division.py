@@ -1,6 +1,7 @@
 """What stays outside the kernel's nodes, and that nothing is computed twice."""
 
 import numpy as np
+import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import twins as t
@@ -118,3 +119,40 @@ def test_a_formula_beyond_a_layers_limits_is_divided(is_deep):
     model, outputs = beside_a_recurrence(function, FEEDS)
     assert 1 < layers_of(model)[0].count("map") < 20
     assert_as_numpy(model, outputs, FEEDS, tolerance=2e-5)
+
+
+def test_sizes_behind_many_strides_are_spelled_once():
+    def function(x):
+        x = t.transposed(x, 0, 2, 1)
+        for _ in range(16):
+            x = t.convolved(x, 3, Window((3,), (2,), pads="same_upper"))
+        return t.recurred(t.transposed(x, 0, 2, 1), 4)
+
+    model, outputs = beside_a_recurrence(function, FEEDS)
+    assert operations(model)["Convolution"] == 0
+    assert_as_numpy(model, outputs, FEEDS)
+
+
+def stored_bytes(model, folder):
+    ov.save_model(model, folder / "model.xml")
+    return (folder / "model.bin").stat().st_size
+
+
+def test_a_matrix_is_not_stored_for_each_constant_behind_it(tmp_path):
+    def function(x):
+        y, matrix = t.recurred(x, 7), weights(7, 3000)
+        steps = (t.product(t.picked(y, 1, step), matrix) for step in range(5))
+        return t.joined(1, *(applied("add", own, np.float32(step + 1)) for step, own in enumerate(steps)))
+
+    model, outputs = beside_a_recurrence(function, FEEDS)
+    assert_as_numpy(model, outputs, FEEDS)
+    assert stored_bytes(model, tmp_path) < 2.2 * 2 * 8 * 3000  # twice, with its bias, in f16
+
+
+def test_weights_behind_a_decision_are_saved_in_f16(tmp_path):
+    def function(x):
+        ids = t.cast(applied("abs", t.picked(x, 2, 0)), np.int32)
+        return t.recurred(t.looked_up(weights(1000, 32), ids), 4)
+
+    model, _ = beside_a_recurrence(function, FEEDS)
+    assert stored_bytes(model, tmp_path) < 1.1 * 2 * 1000 * 32
