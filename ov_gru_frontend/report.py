@@ -9,6 +9,7 @@ from .cells.cell import Cell
 from .cells.gru import GRU
 from .cells.recurrence import Recurrence
 
+SCAN = "scan"  # the kind of a loop that is no known cell's, and that the kernel runs as it was written
 _REPORT_IT = "Please report it, with the traceback that `ov-gru inspect --verbose` prints."
 
 
@@ -49,7 +50,7 @@ class Finding:
     fused_into: str | None = None  # the new node's operation
     reason: str | None = None
     gru_like: bool = True  # False for what is plainly another kind of cell, such as an LSTM or a simple RNN
-    kind: str | None = None  # the family that was recognised: "GRU", "AUGRU", "LSTM" or "RNN"
+    kind: str | None = None  # "scan", or the family that was recognised: "GRU", "AUGRU", "LSTM" or "RNN"
 
     @classmethod
     def of(

@@ -26,8 +26,6 @@ Call::Call(std::shared_ptr<const Network> network)
 }
 
 void Call::plan(const std::vector<int64_t>& axes, size_t threads) {
-    constexpr size_t kWorthThreads = 250'000;
-
     if (threads == allowed_ && axes == axes_) {
         return;
     }
@@ -66,11 +64,7 @@ void Call::run(float* const* ports) {
     constexpr size_t kWorthWaking = 10'000'000;
     constexpr std::chrono::microseconds kRest{300};
 
-    std::copy_n(ports, program_.input_count(), stores_.begin());
-    ports += program_.input_count();
-    for (const Output& output : program_.outputs()) {
-        stores_[output.value] = *ports++;
-    }
+    take(ports);
     if (useful_ == 1 || cost_ >= kSureOfThreads) {
         return run_all();
     }
@@ -85,6 +79,21 @@ void Call::run(float* const* ports) {
     last_end_ = Clock::now();
     if (!stays_alone) {
         tuner.record(std::chrono::duration<double>(last_end_ - start).count(), cost_);
+    }
+}
+
+void Call::run_within(float* const* ports) {
+    take(ports);
+    for (const Run& run : runs_) {
+        run_jobs(run);
+    }
+}
+
+void Call::take(float* const* ports) {
+    std::copy_n(ports, program_.input_count(), stores_.begin());
+    ports += program_.input_count();
+    for (const Output& output : program_.outputs()) {
+        stores_[output.value] = *ports++;
     }
 }
 

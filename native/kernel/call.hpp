@@ -13,6 +13,8 @@
 
 namespace ov_gru::kernel {
 
+constexpr size_t kWorthThreads = 250'000;  // a call of less cost stays on one
+
 // Inputs that do not fit the program throw std::invalid_argument.
 class Call {
 public:
@@ -24,6 +26,8 @@ public:
     void output_shape(size_t output, std::vector<size_t>& shape) const;
     // Takes the address of each input and then of each output, for the sizes of the plan.
     void run(float* const* ports);
+    // The same as part of another call's task, whose threads it has.
+    void run_within(float* const* ports);
 
 private:
     using Clock = std::chrono::steady_clock;
@@ -34,6 +38,7 @@ private:
     };
 
     void share_among(size_t threads);
+    void take(float* const* ports);
     void run_all();
     void run_jobs(const Run& run);
     void run_pipeline(const Run& run);

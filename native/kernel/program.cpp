@@ -5,25 +5,48 @@
 namespace ov_gru::kernel {
 
 size_t checked_width(size_t width) {
-    require(width > 0 && width <= 1 << 24, "a width from 1 to 16777216");
+    require(width > 0 && width <= kMostExact, "a width from 1 to 16777216");
     return width;
 }
 
-Program::Program(const ProgramText& text) {
+Program::Program(const ProgramText& text, const Program* outer) : is_body_(outer) {
+    constexpr size_t kLongest = 1 << 22;
+
+    require(text.inputs.size() + text.layers.size() + text.outputs.size() <= kLongest, "a program of at most 4 MiB");
+    if (outer) {
+        pool_sizes_ = outer->pool_sizes_, pool_ends_ = outer->pool_ends_;
+    }
     for (const auto& word : split(text.inputs, ' ')) {
         add_input(word);
     }
-    pool_ends_ = pool_sizes_;
-    for (const auto& statement : split(text.layers, ';')) {
-        Statement(*this, statement).read();
-    }
-    require(!lines_.empty() && !split(text.outputs, ' ').empty(), "at least one layer and one output");
+    pool_ends_.resize(pool_sizes_.size());
+    read_statements(split(text.layers, ';'));
+    require((is_body_ || !lines_.empty()) && !split(text.outputs, ' ').empty(), "at least one layer and one output");
     for (const auto& word : split(text.outputs, ' ')) {
         const auto [parts, type] = cut(word, ':');
         Statement(*this, "join from=" + parts).read();
         outputs_.push_back({values_.size() - 1, meaning_of<bool>("type", type, {{"", false}, {"i32", true}})});
         value_names_.erase("y" + std::to_string(lines_.size() - 1));
     }
+}
+
+void Program::read_statements(const std::vector<std::string>& statements) {
+    for (auto statement = statements.begin(); statement != statements.end(); ++statement) {
+        const auto [kind, inputs] = cut(*statement, ' ');
+        if (kind != "body") {
+            Statement(*this, *statement).read();
+            continue;
+        }
+        require(!is_body_ && !body_, "a scan for each body, and no body within another");
+        std::string layers;
+        while (++statement != statements.end() && cut(*statement, ' ').first != "end") {
+            layers += *statement + ';';
+        }
+        require(statement != statements.end(), "an end for each body");
+        body_.reset(new Program({inputs, layers, cut(*statement, ' ').second}, this));
+        pool_sizes_ = body_->pool_sizes_, pool_ends_ = body_->pool_ends_;
+    }
+    require(!body_, "a scan for each body");
 }
 
 void Program::measure(const int64_t* axes, std::vector<int64_t>& sizes) const {
@@ -41,7 +64,7 @@ void Program::measure(const int64_t* axes, std::vector<int64_t>& sizes) const {
 
 void Program::add_input(const std::string& word) {
     if (word == "weights") {
-        require(values_.empty(), "the weights before the other inputs");
+        require(values_.empty() && !is_body_, "the weights before the other inputs");
         return pool_sizes_.push_back(0);
     }
     if (word.front() != '[' || word.back() != ']') {

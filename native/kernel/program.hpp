@@ -15,6 +15,7 @@ namespace ov_gru::kernel {
 using ValueId = size_t;  // a place in Program::values()
 
 constexpr size_t kMostAxes = 8;
+constexpr size_t kMostExact = 1 << 24;  // a float holds every integer up to this
 
 struct ProgramText {
     std::string inputs, layers, outputs;
@@ -55,11 +56,12 @@ struct Output {
 class Program {
 public:
     // Throws std::invalid_argument.
-    explicit Program(const ProgramText& text);
+    explicit Program(const ProgramText& text) : Program(text, nullptr) {}
 
     // The elements that the layers take of each pool.
     const std::vector<size_t>& pool_sizes() const { return pool_sizes_; }
-    size_t input_count() const { return input_count_; }  // they are the first values
+    size_t weight_count() const { return weight_count_; }  // of its matrices
+    size_t input_count() const { return input_count_; }    // they are the first values
     const std::vector<Value>& values() const { return values_; }
     const std::vector<Constant>& constants() const { return constants_; }
     const std::vector<Line>& lines() const { return lines_; }
@@ -71,13 +73,19 @@ public:
 private:
     friend class Statement;
 
+    // The body of a loop has the pools of the program around it.
+    Program(const ProgramText& text, const Program* outer);
+
+    void read_statements(const std::vector<std::string>& statements);
     void add_input(const std::string& word);
     ValueId add_value(const std::string& name, Value value);
     ValueId value_named(const std::string& name) const;
     SizeId size_named(const std::string& name);
 
     std::vector<size_t> pool_sizes_, pool_ends_;  // where the last tensor of each has ended
-    size_t input_count_ = 0;
+    size_t input_count_ = 0, weight_count_ = 0;
+    const bool is_body_;
+    std::unique_ptr<Program> body_;  // which the next layer is to take
     Sizes sizes_;
     std::vector<SizeId> axes_;  // as the inputs have them, whatever they are declared to be
     std::vector<Value> values_;

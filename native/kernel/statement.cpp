@@ -64,14 +64,14 @@ void Statement::read_size() {
                                                  {"min", Sizes::kMin},
                                                  {"max", Sizes::kMax},
                                                  {"common", Sizes::kCommon}});
-    const Shape pair = sizes(operands);
+    const Shape pair = sizes_in(operands);
     require(pair.size() == 2, "two sizes for " + name);
     require(program_.size_names_.emplace(first_key_, program_.sizes_.computed(op, pair[0], pair[1])).second,
             "each name once, got '" + first_key_ + "' again");
 }
 
 void Statement::read_view() {
-    const Value view{program_.value_named(take(first_key_)), sizes(take("shape")), sizes(take("strides")),
+    const Value view{program_.value_named(take(first_key_)), sizes("shape"), sizes("strides"),
                      has("offset") ? size("offset") : number(0)};
     require(program_.values_[view.base].base == view.base, "a view of a value that is no view");
     require(view.shape.size() == view.strides.size(), "a stride for each axis");
@@ -102,12 +102,20 @@ float Statement::real(const std::string& key, float otherwise) {
     return has(key) ? number_of<float>(key, take(key)) : otherwise;
 }
 
-Shape Statement::sizes(const std::string& words) {
+Shape Statement::sizes_in(const std::string& words) {
     Shape shape;
     for (const auto& word : split(words, ',')) {
         shape.push_back(program_.size_named(word));
     }
     return shape;
+}
+
+SizeId Statement::product(const Shape& shape) {
+    SizeId total = number(1);
+    for (const SizeId size : shape) {
+        total = program_.sizes_.computed(Sizes::kTimes, total, size);
+    }
+    return total;
 }
 
 Activation Statement::activation(const std::string& key) {
@@ -179,6 +187,15 @@ Slot Statement::gives(const std::string& prefix, const Shape& shape) {
     return line_.slots.size() - 1;
 }
 
+Slot Statement::measures(SizeId size) {
+    return gives(";" + std::to_string(line_.slots.size()) + ";", {size});  // no statement can spell that name
+}
+
+std::unique_ptr<Program> Statement::body() {
+    require(bool(program_.body_), "a body before " + kind_);
+    return std::move(program_.body_);
+}
+
 Tensor Statement::tensor(const std::string& key, size_t size) {
     const auto place = take(key);
     const auto [name, start] = cut(place, '@');
@@ -194,6 +211,7 @@ Tensor Statement::tensor(const std::string& key, size_t size) {
 Matrix Statement::matrix(const std::string& key, size_t gates, size_t units, size_t depth) {
     Matrix matrix{gates, units, depth};
     matrix.weights = tensor(key, matrix.size());
+    program_.weight_count_ += matrix.size();
     if (has(key + ".format")) {
         matrix.format = choice<Format>(key + ".format", {{"bf16", Format::kBf16}, {"int8", Format::kInt8}});
     }

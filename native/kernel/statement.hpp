@@ -26,6 +26,8 @@ public:
     size_t units(const std::string& key = "units");
     float real(const std::string& key, float otherwise);
     SizeId size(const std::string& key) { return program_.size_named(take(key)); }
+    Shape sizes(const std::string& key) { return sizes_in(take(key)); }
+    SizeId product(const Shape& shape);
     SizeId number(size_t value) { return program_.sizes_.number(value); }
     Activation activation(const std::string& key);
 
@@ -43,6 +45,7 @@ public:
     Shape joined_shape(size_t axis);
     // The fixed last size of all sources side by side.
     size_t width();
+    void require_source(size_t source, const Shape& shape) { require_shape(line_.slots[source], shape); }
     // Lets the sources have any stride on their last axis.
     void allow_any_stride() { any_stride_ = true; }
 
@@ -50,6 +53,12 @@ public:
     std::optional<Slot> operand(const std::string& key, const Shape& shape);
     // A result, which is named by the prefix and the layer's number.
     Slot gives(const std::string& prefix, const Shape& shape);
+    // A slot without data, whose width is this size.
+    Slot measures(SizeId size);
+
+    // The one that stands before the statement.
+    std::unique_ptr<Program> body();
+    bool is_in_body() const { return program_.is_body_; }
 
     Tensor tensor(const std::string& key, size_t size);
     Matrix matrix(const std::string& key, size_t gates, size_t units, size_t depth);
@@ -59,7 +68,7 @@ private:
     void read_size();
     void read_view();
     void read_constant();
-    Shape sizes(const std::string& words);
+    Shape sizes_in(const std::string& words);
     void require_shape(ValueId value, const Shape& shape, size_t but_axis = 0);
 
     Program& program_;

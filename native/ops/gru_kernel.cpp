@@ -184,6 +184,8 @@ bool GRUKernel::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inpu
         for (auto& output : outputs) {
             if (is_f32(output)) {
                 std::fill_n(floats(output), output.get_size(), NAN);
+            } else if (output.get_element_type() == ov::element::i32) {
+                std::fill_n(output.data<int32_t>(), output.get_size(), INT32_MIN);
             }
         }
         NODE_VALIDATION_CHECK(this, false, problem.what());

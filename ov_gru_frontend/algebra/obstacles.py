@@ -16,6 +16,8 @@ _BY_OPERATION = {
     "choose": "the cell branches at run time; if that is on a training flag, freeze the flag (--freeze NAME=false)",
     "Convert": "the cell changes its number type between steps; convert the model in one precision",
 }
+_FREEZE = "if it holds weights, freeze them (--freeze NAME=VALUE)"
+_SPELLED = {"choose": "If", "dot": "MatMul", "pick": "Gather", "reverse": "ReverseSequence"}
 _NEARBY = 4
 
 
@@ -35,6 +37,15 @@ def unexpected(term: Term, weights: Term | None = None) -> Refusal:
 
 def foreign(operation: str) -> Refusal:
     return Refusal(f"the state passes through {operation}, which is no part of a cell that can be fused")
+
+
+def lacking(term: Term, why: Refusal) -> Refusal:
+    """For a term of a step that the kernel cannot take."""
+    if isinstance(term.op, Opaque) and term.op.is_random:
+        return random_numbers()
+    if term.op.name == "dot" and any(not arg.varying and not arg.is_constant for arg in term.args):
+        return Refusal(f"its step multiplies by a matrix that is not constant; {_FREEZE}")
+    return Refusal(f"its step has {_SPELLED.get(term.op.name, term.op.name)}, which the kernel leaves out as {why}")
 
 
 def random_numbers() -> Refusal:

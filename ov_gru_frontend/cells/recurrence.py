@@ -20,6 +20,7 @@ class Recurrence(Generic[Value]):
     reverse: bool = False  # runs from the last step to the first; states stay aligned with x
     per_step: Mapping[str, Value] = field(default_factory=dict)  # laid out as x, under the family's names
     is_one_step: bool = False  # then x has no axis T, and the caller feeds the states
+    is_projected: bool = False  # x has been multiplied by W already
 
     def __str__(self) -> str:
         return f"{self.cell.kind} {self.name!r}" + " in reverse" * self.reverse
@@ -33,4 +34,6 @@ class Recurrence(Generic[Value]):
         x, starts = take(), tuple(None if start is None else take() for start in self.starts)
         mask = None if self.mask is None else take()
         per_step = {name: take() for name in self.per_step}
-        return Recurrence(self.name, self.cell, x, starts, mask, self.reverse, per_step, self.is_one_step)
+        return Recurrence(
+            self.name, self.cell, x, starts, mask, self.reverse, per_step, self.is_one_step, self.is_projected
+        )

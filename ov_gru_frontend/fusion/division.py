@@ -13,7 +13,7 @@ import openvino as ov
 from ..graph.variables import assigned
 from ..graph.walk import post_order_of_all
 from ..layers.sizes import Size
-from ..layers.tensors import Layer, Outside, Tensor
+from ..layers.tensors import Layer, Outside, Tensor, layers_giving
 from ..terms.lift import Lifter
 from ..terms.term import INDEX_TYPES
 from .layers import LayerReader
@@ -27,7 +27,7 @@ class Division:
         self._reader, self._lift, self._cut = reader, lift, cut
         self.exports: dict[ov.Output, Tensor] = {}  # what the rest of the graph needs of the layers
         self.measured: dict[ov.Output, Tensor] = {}  # the same where it needs only the shape, by the output that has it
-        self.whole = {own.layer for term, own in reader.tensors.items() if own and term.dtype in INDEX_TYPES}
+        self.whole = {own.base for term, own in reader.tensors.items() if own and term.dtype in INDEX_TYPES}
         self.behind: set[Layer] = set()  # the recurrences, and all that follows from one
         for layer in layers_giving(reader.tensors.values()):
             if layer.recurrence or any(own.layer in self.behind for own in layer.reads()):
@@ -44,8 +44,7 @@ class Division:
 
     def _needs(self, item: Item) -> list[Item]:
         if isinstance(item, Layer):
-            sizes = [*item.shape, *(size for own in item.reads() for size in own.sizes())]
-            return [*chain.from_iterable(map(_base_of, item.reads())), *_inputs_in(sizes)]
+            return [*chain.from_iterable(map(_base_of, item.reads())), *_inputs_in(item.sizes())]
         node, tensor = item.get_node(), self._reader(item)
         if tensor and not tensor.is_rounded and (tensor.layer in self.behind or self._is_a_spare_end(item, tensor)):
             self.exports[item] = tensor
@@ -79,15 +78,6 @@ class Division:
                 cut.add(self._lift(output))
         checked = frozenset().union(*(tensor.conditions for tensor in self.exports.values()))
         return cut | {output for output, tensor in self.measured.items() if not tensor.conditions <= checked}
-
-
-def layers_giving(tensors: Iterable[Tensor | None], stops: Container[Layer] = ()) -> Iterator[Layer]:
-    """Those that give the tensors, each after those that it reads."""
-
-    def giving(tensors: Iterable[Tensor | None]) -> list[Layer]:
-        return [own.layer for own in tensors if own and own.layer and own.layer not in stops]
-
-    return post_order_of_all(giving(tensors), lambda layer: giving(layer.reads()))
 
 
 def _base_of(tensor: Tensor) -> list[Item]:

@@ -11,16 +11,13 @@ from ..errors import Refusal
 from ..graph.kinds import CONVOLUTIONS
 from ..graph.walk import post_order, post_order_of_all
 from ..layers.reading import Reading
-from ..layers.recurrent import recurrent_results
-from ..layers.table import READERS
-from ..layers.tensors import Outside, Tensor
+from ..layers.table import read_term
+from ..layers.tensors import WIDE_TYPES, Outside, Tensor
 from ..terms.functions import ELEMENTWISE
-from ..terms.lift import Lifter, type_name
-from ..terms.operations import Opaque
+from ..terms.lift import Lifter
 from ..terms.term import Term
-from .raised import RecurrenceNode
+from .raised import RaisedNode
 
-_MOST_AXES = 6  # a window needs up to two more, of the kernel's eight
 _PRODUCTS = CONVOLUTIONS | {"ConvolutionBackpropData", "GroupConvolutionBackpropData", "MatMul", "dot"}
 _CONTINUATIONS = ELEMENTWISE | {"AvgPool", "BatchNormInference", "MaxPool", "PRelu", "axes"}
 
@@ -37,7 +34,7 @@ class LayerReader:
         self._users.update(ends.keys())
         # In the graph's order, so that no layer gets an input from behind itself.
         for node in graph.get_ordered_ops():
-            if isinstance(node, RecurrenceNode) and type_name(node.output(0)) == real:
+            if isinstance(node, RaisedNode) and node.real == real:
                 self._add_recurrence(node)
             else:
                 for output in node.outputs():
@@ -67,14 +64,12 @@ class LayerReader:
         return (own for own in term.ingredients() if not own.is_constant and own not in self.tensors)
 
     def _read(self, term: Term) -> None:
-        reading, read = self._reading(), None if isinstance(term.op, Opaque) else READERS.get(term.op.name)
         if self._continues_a_product(term):
             self._ends_of_products.add(term)
             return
-        is_small = all(len(own.shape) <= _MOST_AXES for own in (term, *term.args))
-        if read and is_small and term not in self._cut and reading.takes(term):
+        if term not in self._cut:
             with suppress(Refusal):
-                self._note(term, read(term, reading), reading)
+                self._note(term, read_term(term, reading := self._reading()), reading)
         if not self.tensors[term] and term.op.name in _PRODUCTS:
             self._ends_of_products.add(term)
 
@@ -83,8 +78,8 @@ class LayerReader:
         operands = [*_variable_args(term)]
         return term.op.name in _CONTINUATIONS and bool(operands) and self._ends_of_products.issuperset(operands)
 
-    def _add_recurrence(self, node: RecurrenceNode) -> None:
-        recurrence, reading = node.recurrence, self._reading()
+    def _add_recurrence(self, node: RaisedNode) -> None:
+        reading = self._reading()
 
         def operand(value: ov.Output, rank: int) -> Tensor:
             self._add(value)
@@ -93,15 +88,8 @@ class LayerReader:
             except Refusal:  # its rank is open
                 return _outside(value, self._lift(value), [None] * rank)
 
-        rank = 2 if recurrence.is_one_step else 3
-        others = [value for value in (*recurrence.starts, recurrence.mask) if value is not None]
-        scores = map(recurrence.cell.as_operand, recurrence.per_step.values())
-        tensors = [
-            operand(recurrence.x, rank),
-            *(operand(own, 2) for own in others),
-            *(operand(own, rank) for own in scores),
-        ]
-        for output, tensor in zip(node.outputs(), recurrent_results(recurrence.on(tensors), reading), strict=True):
+        tensors = [operand(*pair) for pair in node.layer_operands()]
+        for output, tensor in zip(node.outputs(), node.layer_results(tensors, reading), strict=True):
             self._note(self._lift(output), tensor, reading)
 
 
@@ -110,5 +98,4 @@ def _variable_args(term: Term) -> Iterable[Term]:
 
 
 def _outside(value: ov.Output, term: Term, sizes: Iterable[int | None]) -> Tensor:
-    is_wide = term.dtype in ("i32", "i64", "u32", "u64")
-    return Tensor.of(Outside(value, list(sizes)))._replace(is_rounded=is_wide)
+    return Tensor.of(Outside(value, list(sizes)))._replace(is_rounded=term.dtype in WIDE_TYPES)

@@ -8,15 +8,15 @@ import openvino.opset13 as ops
 
 from ..graph.build import integers, size_of
 from ..layers.sizes import Atom, Size
-from ..layers.tensors import Base, Layer, Output, Program, Result, Tensor
+from ..layers.tensors import Base, Layer, Output, Program, Result, Tensor, layers_giving
 from ..safeguards.dilation import restore_dilations
 from ..targets.kernel import KernelTarget
 from ..terms.emit import Emitter
-from ..terms.lift import Lifter, type_name
+from ..terms.lift import Lifter
 from ..terms.rules import RULES, literal_reshape
-from .division import Division, layers_giving
+from .division import Division
 from .layers import LayerReader
-from .raised import RecurrenceNode
+from .raised import RaisedNode
 
 _LITERAL = ("PRelu", "Tile")  # their readers do better than their rules. That of Tile holds only at today's sizes
 _RULES = {**{name: rule for name, rule in RULES.items() if name not in _LITERAL}, "Reshape": literal_reshape}
@@ -30,10 +30,10 @@ _OPERATORS = {
 
 
 def lower_programs(graph: ov.Model, target: KernelTarget) -> None:
-    nodes = [node for node in graph.get_ordered_ops() if isinstance(node, RecurrenceNode)]
+    nodes = [node for node in graph.get_ordered_ops() if isinstance(node, RaisedNode)]
     if nodes:
         restore_dilations(graph)
-    for real in dict.fromkeys(type_name(node.output(0)) for node in nodes):
+    for real in dict.fromkeys(node.real for node in nodes):
         division = _divided(graph, lift := Lifter(rules=_RULES), real)
         built = _build(division, getattr(ov.Type, real), target)
         for old, tensor in division.measured.items():
@@ -74,7 +74,7 @@ def _build(division: Division, real: ov.Type, target: KernelTarget) -> dict[ov.O
 
     def handed_on(base: Base) -> Output:
         """Integers go as such, since a device may narrow the floats between two nodes."""
-        return Output(tensor := Tensor.of(base), tensor.layer in division.whole)
+        return Output(Tensor.of(base), base in division.whole)
 
     layers: dict[int, list[Layer]] = {}
     for level in reversed(outputs):
@@ -85,7 +85,7 @@ def _build(division: Division, real: ov.Type, target: KernelTarget) -> dict[ov.O
                 outputs[homes[layer]][handed_on(tensor.base)] = None
 
     ports: dict[tuple[int, Output], ov.Output] = {}
-    elsewhere: dict[Result, ov.Output] = {}
+    elsewhere: dict[Base, ov.Output] = {}
     for level, own in outputs.items():
         node = target.lower(Program(_ordered(layers[level]), list(own), real, dict(elsewhere)))
         for output, port in zip(own, node.outputs(), strict=True):

@@ -2,7 +2,7 @@
 
 import openvino as ov
 
-from ..analysis.loop.screening import is_gated, is_recurrent, operations_on_state
+from ..analysis.loop.screening import is_recurrent, operations_on_state
 from ..graph.kinds import LOOPS
 from ..report import Finding
 from ..terms.bindings import branches, loop_body
@@ -37,10 +37,10 @@ def _raise_loops(graph: ov.Model, splicer: Splicer) -> list[Finding]:
             tidy(node, splicer)
             continue
         operations = operations_on_state(node)
-        own = raise_loop(node, splicer, gated=is_gated(operations)) if is_recurrent(operations) else []
+        own = raise_loop(node, splicer, operations)
         findings += own
         if not any(finding.fused_into for finding in own):
             # The steps of a recurrence that was refused stay as they are, too.
             body, bindings = loop_body(node, splicer.lift)
-            findings += raise_all(body, splicer.context, bindings, with_steps=not own)
+            findings += raise_all(body, splicer.context, bindings, with_steps=not is_recurrent(operations))
     return findings

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import openvino as ov
 
+from ..analysis.loop.scans import Scanned, Scanning
 from ..analysis.runs import Final, History, Run, history_of, recurrence_of
 from ..cells.recurrence import Recurrence
 from ..cells.table import RULES_WITH_CELLS
@@ -15,7 +16,7 @@ from ..terms.emit import Emitter
 from ..terms.lift import Bindings, Lifter
 from ..terms.term import Term
 from .faults import FaultLog
-from .raised import RecurrenceNode
+from .raised import RaisedNode, RecurrenceNode, ScanNode
 
 
 class Declined(Refusal):
@@ -33,9 +34,9 @@ class Context:
     target: Target
     log: FaultLog
     stateful: bool  # then even the nodes that the target would keep are raised
-    nodes: list[RecurrenceNode] = field(default_factory=list)  # all that were made, also those that went unused
+    nodes: list[RaisedNode] = field(default_factory=list)  # all that were made, also those that went unused
     # For streaming, the nodes whose states would not resume them, with what else goes from step to step.
-    beside_states: dict[RecurrenceNode, str] = field(default_factory=dict)
+    beside_states: dict[RaisedNode, str] = field(default_factory=dict)
     views: dict[ov.Node, Term] = field(default_factory=dict)  # if `stateful`, what is reversed and what slices keep
 
     def close(self) -> None:
@@ -49,8 +50,8 @@ class Context:
             self.views[node] = lift(node.output(0) if kind in SLICES else node.input_value(0))
 
     def new_node(self, recurrence: Recurrence[ov.Output]) -> RecurrenceNode:
-        self.nodes.append(RecurrenceNode(recurrence))
-        return self.nodes[-1]
+        self.nodes.append(node := RecurrenceNode.of(recurrence))
+        return node
 
     def operation_for(self, recurrence: Recurrence[Term]) -> str | None:
         return self.target.operation(type(recurrence.cell), one_step=recurrence.is_one_step)
@@ -61,6 +62,7 @@ class Splicer(Emitter):
         super().__init__(Lifter(constants, RULES_WITH_CELLS))
         self.context, self._constants = context, constants
         self.raised: dict[Term, RecurrenceNode] = {}  # by their Run
+        self.scans: dict[Term, ScanNode] = {}  # by their Scanning
         self.fresh: set[ov.Output] = set()  # outputs that a splice has put in
 
     def afresh(self) -> "Splicer":
@@ -94,6 +96,12 @@ class Splicer(Emitter):
                 return self.raised[term.args[0]].finals[state]
             case History(state):
                 return self.raised[term.args[0]].every_step(state)
+            case Scanning(scan):
+                self.scans[term] = ScanNode(scan, inputs)
+                self.context.nodes.append(self.scans[term])
+                return self.scans[term].output(0)
+            case Scanned(port):
+                return self.scans[term.args[0]].output(port)
         return super().build(term, inputs)
 
     def splice(self, replacements: Mapping[ov.Output, Term]) -> None:

@@ -1,6 +1,7 @@
 """Elementwise work, as the formulas of `map` layers. A formula takes in that of an operand which nothing else reads.
 
-Booleans are 0 and 1. Integers are only compared, chosen and cast, which rounding to a float does not disturb.
+Booleans are 0 and 1. Integers are compared, chosen and cast, which rounding to a float does not disturb. Only a loop
+also counts with them, and checks that they are exact.
 """
 
 import math
@@ -61,6 +62,7 @@ _POWERS = {
 _NEUTRAL = {"$0,$1,add": "0", "$0,$1,multiply": "1"}
 _SIGNS = {Fn.ABS, Fn.NEGATIVE}  # they wrap round in a narrow or unsigned type
 _ON_INTEGERS = COMPARISONS | _SIGNS | {Fn.MAXIMUM, Fn.MINIMUM, Fn.SELECT, Fn.SIGN}
+_ARITHMETIC = {Fn.ADD, Fn.MULTIPLY, Fn.SUBTRACT}
 _DECISIONS = COMPARISONS | {Fn.CEILING, Fn.FLOOR, Fn.ROUND}
 
 
@@ -68,16 +70,17 @@ def read_elementwise(term: Term, reading: Reading) -> Tensor:
     fn, operands = str(term.native), [reading.tensor(arg) for arg in term.args]
     if fn == Fn.CONVERT:
         return _converted(term, operands[0], reading)
-    rounded = [x.is_rounded for x in operands]
-    if term.args[-1].dtype not in (reading.real, "boolean") and (
-        fn not in _ON_INTEGERS
-        or (fn in COMPARISONS and all(rounded))
-        or (fn in _SIGNS and term.dtype not in INDEX_TYPES)
-    ):
+    if fn in _ARITHMETIC and term.dtype in INDEX_TYPES:
+        result = mapped(_formula(term), [*map(reading.exact, operands)], reading)
+        return reading.exact(result._replace(is_rounded=True))
+    is_whole = term.args[-1].dtype not in (reading.real, "boolean")
+    if is_whole and (fn not in _ON_INTEGERS or (fn in _SIGNS and term.dtype not in INDEX_TYPES)):
         raise Refusal("floats cannot stand for these integers")
+    if fn in COMPARISONS and operands[1].is_rounded:
+        operands[0] = reading.exact(operands[0])
     decides = fn in _DECISIONS and term.args[0].dtype == reading.real
     result = mapped(_formula(term), operands, reading, decides=decides)
-    return result._replace(is_rounded=any(rounded) and term.dtype != "boolean")
+    return result._replace(is_rounded=any(x.is_rounded for x in operands) and term.dtype != "boolean")
 
 
 def _formula(term: Term) -> str:
@@ -113,6 +116,17 @@ def _converted(term: Term, x: Tensor, reading: Reading) -> Tensor:
     if becomes not in INDEX_TYPES:
         raise Refusal("the cast wraps round")
     return mapped("$0,truncate", [x], reading, decides=True)._replace(is_rounded=True) if was == reading.real else x
+
+
+def read_choice(term: Term, reading: Reading) -> Tensor:
+    """Both branches of an If are computed."""
+    flag, then, otherwise = map(reading.tensor, term.args)
+    if then.rank != otherwise.rank or term.args[1].static_shape != term.args[2].static_shape:
+        raise Refusal("its branches give different shapes")
+    for size, other in zip(then.shape, otherwise.shape, strict=True):
+        reading.require(size, other)
+    result = mapped(_FORMULAS[Fn.SELECT], [flag, then, otherwise], reading)
+    return result._replace(is_rounded=then.is_rounded or otherwise.is_rounded)
 
 
 def read_prelu(term: Term, reading: Reading) -> Tensor:

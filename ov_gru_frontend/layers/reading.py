@@ -27,11 +27,23 @@ class Reading:
         return term.dtype == self.real or term.dtype in NUMPY_TYPES.keys() - FLOAT_TYPES
 
     def tensor(self, term: Term) -> Tensor:
-        tensor = self.once(term, lambda: self._constant(term)) if term.is_constant else self._tensors[term]
+        tensor = self.once(term, lambda: self._constant(term)) if term.is_constant else self.variable(term)
         if tensor is None:
             raise Refusal("an operand is not at hand")
         self.conditions |= tensor.conditions
         return tensor
+
+    def variable(self, term: Term) -> Tensor | None:
+        return self._tensors[term]
+
+    def axis(self, term: Term, axis: int) -> Size:
+        return self.tensor(term).shape[axis]
+
+    def exact(self, x: Tensor) -> Tensor:
+        """The same integers, of which none is rounded."""
+        if x.is_rounded:
+            raise Refusal("floats cannot stand for these integers")
+        return x
 
     def once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
         """So that all steps of an unrolled layer have one object for their weights."""
@@ -65,7 +77,7 @@ class Reading:
     def size(self, integer: Integer) -> Size:
         total = Size(integer.offset)
         for (term, axis, _), factor in integer.summands:
-            total += (self._computed(term) if axis is None else self.tensor(term).shape[axis]) * factor
+            total += (self._computed(term) if axis is None else self.axis(term, axis)) * factor
         return total
 
     def sizes(self, term: Term) -> list[Size]:

@@ -28,9 +28,11 @@ def recurrent_results(recurrence: Recurrence[Tensor], reading: Reading) -> list[
         **cell.settings(),
         "direction": "reverse" if recurrence.reverse else "forward",
     }
-    x = reading.fixed(recurrence.x, -1, cell.input_size)
+    x = reading.fixed(
+        recurrence.x, -1, len(cell.gates) * cell.hidden_size if recurrence.is_projected else cell.input_size
+    )
     weights: Weights = cell
-    if projections := _looked_up(x, cell, reading):
+    if projections := x if recurrence.is_projected else _looked_up(x, cell, reading):
         x, weights, settings["W"] = projections, reading.once((cell, _Projected), lambda: _Projected(cell)), "none"
     x = innermost(x, [x.rank - 1])
     shape = (*x.shape[:-1], units)

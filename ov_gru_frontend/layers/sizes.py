@@ -96,8 +96,8 @@ class Size:
     def axes(self) -> Iterator[Atom]:
         return (axis for atom in self.atoms for axis in atom.inner_axes or [atom])
 
-    def given(self, known: Mapping[Atom, int]) -> "Size":
-        """With numbers for some axes."""
+    def given(self, known: Mapping[Atom, "Size | int"]) -> "Size":
+        """With other sizes for some axes."""
 
         def of_size(size: Size) -> Size:
             if known.keys().isdisjoint(size.axes()):
@@ -106,7 +106,7 @@ class Size:
 
         def of_atom(atom: Atom) -> Size:
             if not atom.operands:
-                return Size(known[atom]) if atom in known else Size(1, (atom,))
+                return as_size(known[atom]) if atom in known else Size(1, (atom,))
             if atom not in done:
                 done[atom] = combined(atom.operator, *map(of_size, atom.operands))
             return done[atom]

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
+from ..errors import Refusal
 from ..terms.functions import ELEMENTWISE
+from ..terms.operations import Opaque
 from ..terms.term import Term
 from . import contractions, convolutions, joins, lookup, maps, reductions, views, windows
 from .reading import Reading
 from .tensors import Tensor
 
-READERS: dict[str, Callable[[Term, Reading], Tensor]] = {
+_MOST_AXES = 6  # a window needs up to two more, of the kernel's eight
+_READERS: dict[str, Callable[[Term, Reading], Tensor]] = {
     "axes": views.read_axes,
     "broadcast": views.read_broadcast,
     "integers": views.read_integers,
@@ -43,3 +46,11 @@ READERS: dict[str, Callable[[Term, Reading], Tensor]] = {
     "GroupConvolutionBackpropData": convolutions.read_transposed_convolution,
     "MaxPool": windows.read_pool,
 }
+
+
+def read_term(term: Term, reading: Reading) -> Tensor:
+    if isinstance(term.op, Opaque) or term.op.name not in _READERS:
+        raise Refusal("no layer computes it")
+    if not reading.takes(term) or any(len(own.shape) > _MOST_AXES for own in (term, *term.args)):
+        raise Refusal(f"no layer takes {term.type}")
+    return _READERS[term.op.name](term, reading)

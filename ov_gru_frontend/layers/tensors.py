@@ -3,17 +3,19 @@
 A transpose, a slice or a broadcast only changes the view, and so does a reshape where the strides allow it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import openvino as ov
 
 from ..algebra.affine import Floats
+from ..graph.walk import post_order_of_all
 from .sizes import ONE, ZERO, Atom, Size, product
 
 Shape = tuple[Size, ...]
 Conditions = frozenset[tuple[Size, Size]]  # the node refuses sizes for which a pair is not equal
+WIDE_TYPES = frozenset({"i32", "i64", "u32", "u64"})  # whose integers a float may round
 Run = list[int]  # axes that count as one, as each goes on where the next ends
 
 
@@ -37,9 +39,15 @@ class Layer:
     recurrence: str | None = None  # its name, if it is one
     is_trained: bool = False  # so its result is approximate at any precision
     decides: bool = False  # it compares or rounds floats
+    body: "Body | None" = None  # of a scan
 
     def reads(self) -> list["Tensor"]:
         return [*self.sources, *self.operands.values()]
+
+    def sizes(self) -> Iterator[Size]:
+        settings = (own for each in self.settings.values() for own in (each if isinstance(each, tuple) else [each]))
+        yield from (*self.shape, *(own for own in settings if isinstance(own, Size)))
+        yield from (size for own in self.reads() for size in own.sizes())
 
     def result(self) -> "Result":
         return Result(self, "y", self.shape)
@@ -59,6 +67,12 @@ class Outside:
         self.shape: Shape = tuple(Size.of_axis(self, axis, size) for axis, size in enumerate(sizes))
 
 
+class Given:
+    """An input of a scan's body."""
+
+    shape: Shape = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Constant:
     array: Floats  # flat
@@ -72,7 +86,7 @@ class Constant:
         return {"C": self.array}
 
 
-Base = Result | Outside | Constant
+Base = Result | Outside | Given | Constant
 
 
 class Tensor(NamedTuple):
@@ -190,6 +204,21 @@ def table_axes(tensors: Sequence[Tensor], axes: Sequence[int], count: int) -> li
     return [*[[]] * (count - len(runs)), *runs]
 
 
+def layers_giving(tensors: Iterable[Tensor | None], stops: Container[Layer] = ()) -> Iterator[Layer]:
+    """Those that give the tensors, each after those that it reads."""
+
+    def giving(tensors: Iterable[Tensor | None]) -> list[Layer]:
+        return [own.layer for own in tensors if own and own.layer and own.layer not in stops]
+
+    return post_order_of_all(giving(tensors), lambda layer: giving(layer.reads()))
+
+
+class Body(NamedTuple):
+    inputs: Sequence[Given]
+    layers: Sequence[Layer]  # each after those that it reads
+    outputs: Sequence[Tensor]
+
+
 class Output(NamedTuple):
     tensor: Tensor
     is_whole: bool = False  # its port has integers
@@ -199,4 +228,4 @@ class Program(NamedTuple):
     layers: Sequence[Layer]  # each after those that it reads
     outputs: Sequence[Output]
     real_type: ov.Type
-    elsewhere: Mapping[Result, ov.Output]  # the results of other programs
+    elsewhere: Mapping[Base, ov.Output]  # the results of other programs

@@ -38,7 +38,7 @@ def prepare_to_stream(model: ov.Model) -> None:
 
 
 def attach_state(model: ov.Model, findings: list[Finding], context: Context) -> Streaming:
-    """Gets each recurrence as a RecurrenceNode. Raises Error unless every one over time ends up with state."""
+    """Gets each recurrence as a RaisedNode. Raises Error unless every one over time ends up with state."""
     doubtful_slices = [*_check_views(context.views)]
     course = _follow_time(model)
     unraised = nodes_of_kind(model, *LOOPS, *KERNELS)

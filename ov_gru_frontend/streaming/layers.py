@@ -4,7 +4,7 @@ import re
 
 import openvino as ov
 
-from ..fusion.raised import RecurrenceNode
+from ..fusion.raised import RaisedNode
 from ..graph.bodies import sources_of
 from ..graph.kinds import LOOPS
 from ..graph.names import loop_name
@@ -25,8 +25,8 @@ def layer_name(node: ov.Node) -> str:
 
 
 def _own_name(node: ov.Node) -> str | None:
-    if isinstance(node, RecurrenceNode):
-        return node.recurrence.name
+    if isinstance(node, RaisedNode):
+        return node.name_in_model
     if origin := origin_of(node):
         return origin
     name = loop_name(node) if node.get_type_name() in LOOPS else node.get_friendly_name()

@@ -6,7 +6,7 @@ import openvino as ov
 
 from ..analysis.sequence_nodes import read_mask
 from ..errors import Refusal
-from ..fusion.raised import RecurrenceNode
+from ..fusion.raised import RaisedNode, RecurrenceNode, ScanNode
 from ..fusion.splicer import Context
 from ..graph.bodies import nodes_of_kind
 from ..graph.build import dimension, scalar_like
@@ -14,6 +14,7 @@ from ..graph.kinds import RESHAPES, SEQUENCES
 from ..graph.names import plain_name
 from ..graph.uses import users_of
 from ..sequences.lengths import has_real_lengths
+from ..terms.evaluate import uniform
 from ..terms.lift import Lifter
 from ..terms.operations import Broadcast
 from .layers import layer_name
@@ -39,18 +40,24 @@ def check_sequence_nodes(model: ov.Model) -> None:
 
 
 def has_own_state(node: ov.Node) -> bool:
-    if isinstance(node, RecurrenceNode):
-        return all(start is not None and is_state(start) for start in node.recurrence.starts)
+    if isinstance(node, RaisedNode):
+        return all(start is not None and is_state(start) for start in node.starts)
     return any(map(is_state, node.input_values()))
 
 
 def give_state(model: ov.Model, node: ov.Node, context: Context) -> None:
-    if not isinstance(node, RecurrenceNode):
-        _give_to_sequence_node(model, node)
-        return
-    recurrence = node.recurrence
     if node in context.beside_states:
-        raise NotStreamable(recurrence.name, context.beside_states[node])
+        raise NotStreamable(layer_name(node), context.beside_states[node])
+    if isinstance(node, RecurrenceNode):
+        _give_to_cell(model, node, context)
+    elif isinstance(node, ScanNode):
+        _give_to_scan(model, node)
+    else:
+        _give_to_sequence_node(model, node)
+
+
+def _give_to_cell(model: ov.Model, node: RecurrenceNode, context: Context) -> None:
+    recurrence = node.recurrence
     try:
         context.target.check(recurrence, all_finals=True)
     except Refusal as refusal:
@@ -63,6 +70,18 @@ def give_state(model: ov.Model, node: ov.Node, context: Context) -> None:
     node.start_from(tuple(state.value for state in states))
     for state, final in zip(states, node.finals, strict=True):
         state.assign(final)
+
+
+def _give_to_scan(model: ov.Model, node: ScanNode) -> None:
+    lift, starts = Lifter(), list(node.starts)
+    for place, (start, final) in enumerate(zip(node.starts, node.finals, strict=True)):
+        if not is_state(start):
+            shape, fill = final.get_partial_shape(), uniform(lift(start))
+            initial = start if fill is None else filled(scalar_like(fill, start), shape, like=start)
+            state = StreamState(model, node.name_in_model, initial, shape)
+            state.assign(final)
+            starts[place] = state.value
+    node.start_from(starts)
 
 
 def _give_to_sequence_node(model: ov.Model, node: ov.Node) -> None:

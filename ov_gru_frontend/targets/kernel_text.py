@@ -1,47 +1,56 @@
 """Spells a program as the attributes of a GRUKernel. docs/operations.md has the grammar."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
 
-import openvino as ov
-
 from ..layers.sizes import ZERO, Atom, Size
-from ..layers.tensors import Base, Constant, Outside, Program, Result, Tensor, Weights, known_by
+from ..layers.tensors import Base, Constant, Layer, Result, Tensor, Weights, known_by
 from .kernel_weights import Places
 
 
 class Text:
-    def __init__(self, program: Program, places: Mapping[Weights, Places]) -> None:
-        self._program, self._places = program, places
-        self._numbers = {layer: number for number, layer in enumerate(program.layers)}
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        outputs: Sequence[Tensor],
+        places: Mapping[Weights, Places],
+        inputs: Iterable[Base] = (),
+    ) -> None:
+        """Any other inputs follow those that are given."""
+        self._places = places
+        self._numbers = {layer: number for number, layer in enumerate(layers)}
         self._names: dict[Base | Tensor | Size | str, str] = {}
         self._counts = dict.fromkeys("knv", 0)
         self.statements: list[str] = []
-        self.inputs: list[tuple[ov.Output, str]] = []  # each with its declaration
+        self.inputs: dict[Base, str] = {}  # each with its declaration
 
-        conditions = sorted({pair for output in program.outputs for pair in output.tensor.conditions})
+        conditions = sorted({pair for output in outputs for pair in output.conditions})
         self._known = known_by(conditions)
-        for tensor in (
-            *(own for layer in program.layers for own in layer.reads()),
-            *(own.tensor for own in program.outputs),
-        ):
-            if isinstance(tensor.base, Outside) or (tensor.layer and tensor.layer not in self._numbers):
-                self._base(tensor.base)
+        for base in (*inputs, *(own.base for layer in layers for own in layer.reads()), *(own.base for own in outputs)):
+            if not isinstance(base, Constant):
+                self._base(base)
         for atom in self._known:
             self._base(atom.place[0])
         pairs = ((self._size(size), self._size(wanted)) for size, wanted in conditions)
         for size, wanted in dict.fromkeys(pair for pair in pairs if pair[0] != pair[1]):
             self.statements.append(f"require {size}={wanted}")
 
-        for layer in program.layers:
+        for layer in layers:
             settings = {"from": "+".join(map(self._tensor, layer.sources))} if layer.sources else {}
-            settings |= {
-                key: self._size(own) if isinstance(own, Size) else str(own) for key, own in layer.settings.items()
-            }
+            settings |= {key: self._setting(own) for key, own in layer.settings.items()}
             settings |= {key: self._tensor(own) for key, own in layer.operands.items()}
             settings |= places[layer.weights] if layer.weights else {}
+            if layer.body:
+                body = Text(layer.body.layers, layer.body.outputs, places, layer.body.inputs)
+                self.statements += [" ".join(["body", *body.inputs.values()]), *body.statements]
+                self.statements.append(" ".join(["end", *body.outputs]))
             self.statements.append(" ".join([layer.kind, *(f"{key}={word}" for key, word in settings.items())]))
-        self.outputs = [self._tensor(tensor) + ":i32" * is_whole for tensor, is_whole in program.outputs]
+        self.outputs: list[str] = [*map(self._tensor, outputs)]
+
+    def _setting(self, setting: object) -> str:
+        if isinstance(setting, tuple):
+            return ",".join(map(self._setting, setting))
+        return self._size(setting) if isinstance(setting, Size) else str(setting)
 
     def _defined(self, kind: str, letter: str, definition: str) -> str:
         if (key := f"{kind} {definition}") not in self._names:
@@ -58,10 +67,7 @@ class Text:
         if base not in self._names:
             self._names[base] = name = f"x{len(self.inputs)}"
             shape = [size.given(self._known) for size in base.shape]
-            declaration = ",".join("?" if size.fixed is None else str(size.fixed) for size in shape)
-            self.inputs.append(
-                (base.value if isinstance(base, Outside) else self._program.elsewhere[base], f"[{declaration}]")
-            )
+            self.inputs[base] = "[" + ",".join("?" if size.fixed is None else str(size.fixed) for size in shape) + "]"
             for axis, size in enumerate(shape):
                 self._names.setdefault(size, f"{name}.{axis}")
         return self._names[base]

@@ -14,7 +14,7 @@ from ..graph.build import unsqueeze, zeros_for
 from ..openvino_glue.nodes import create_node
 from ..sequences import build
 from ..sequences.build import ACTIVATIONS, HOLD, Results, SequenceOperation
-from .target import Target
+from .target import KERNEL_RUNS_IT, Target
 from .weights import converted, made_once
 
 
@@ -33,7 +33,7 @@ class StandardTarget(Target):
 
     def check(self, recurrence: Recurrence[Any], *, all_finals: bool, all_steps: bool = False) -> None:
         if objection := _objection(recurrence, all_finals, all_steps):
-            raise Refusal(f'it is {recurrence.cell.noun}{objection}; target="kernel" (--target kernel) runs it')
+            raise Refusal(f"it is {recurrence.cell.noun}{objection}; {KERNEL_RUNS_IT}")
 
     def gains_on(self, kind: str, activations: Set[str]) -> bool:
         return activations <= (ACTIVATIONS - {"relu"} if kind == "LSTM" else ACTIVATIONS)

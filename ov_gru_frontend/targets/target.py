@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from ..cells.cell import Cell
 from ..cells.recurrence import Recurrence
 from ..weight_formats import UNROUNDED, WeightFormat
+
+KERNEL_RUNS_IT = 'target="kernel" (--target kernel) runs it'
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Target(ABC):
     """Builds new nodes beside the model. It owns their layout, and changes nothing that exists."""
 
     weight_format: WeightFormat = UNROUNDED
+    scan_operation: ClassVar[str | None] = None  # what it makes of a loop that is no known cell's
 
     def storing(self, weight_format: WeightFormat) -> Self:
         return replace(self, weight_format=weight_format)

@@ -50,7 +50,8 @@ public:
         : matrix_(statement.matrix("W", 1, statement.units(), statement.width())),
           biases_(statement.tensor("B", matrix_.units)),
           activation_(statement.activation("f")),
-          y_(statement.gives("y", statement.shape_with(matrix_.units))) {}
+          y_(statement.gives("y", statement.shape_with(matrix_.units))),
+          factors_(statement.is_in_body() ? Use::kUnboundedState : Use::kInputs) {}
 
     Cost cost(const View* views) const override {
         return {projection_cost(matrix_, positions_of(*views)) + matrix_.units};
@@ -78,13 +79,14 @@ public:
 
 private:
     void pack(const Pools& pools) override {
-        weights_ = PackedMatrix(matrix_, {biases_.in(pools)}, pools, *instruction_set_);
+        weights_ = PackedMatrix(matrix_, {biases_.in(pools), 0, SIZE_MAX, factors_}, pools, *instruction_set_);
     }
 
     const Matrix matrix_;
     const Tensor biases_;
     const Activation activation_;
     const Slot y_;
+    const Use::Factors factors_;
     PackedMatrix weights_;
 };
 

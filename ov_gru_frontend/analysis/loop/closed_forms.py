@@ -41,6 +41,11 @@ def counts_steps(term: Term, step: Term) -> bool:
         term = term.args[0]
     elif term.dtype not in FLOAT_TYPES:
         return False
+    return is_known_at_first(term, step)
+
+
+def is_known_at_first(term: Term, step: Term) -> bool:
+    """Whether it follows from the step's number and constants."""
     first = _in_iteration(term, step, ZERO) if term.reads == {step} else None
     return bool(first and first.is_constant and uniform(term) is None)
 

@@ -42,6 +42,7 @@ def groups_in_order(body: Body, outputs: Sequence[LoopOutput]) -> list[Group]:
         return [group_of[other] for carried in group for other in reads[carried] if other not in group]
 
     roots = [carried for output in outputs for carried in read_by(output.value)]
+    roots += read_by(body.condition) if body.is_while else []
     for output in outputs:
         roots += [carried for carried in body.carried if carried.following is output.value]
         roots += body.packed[output.value][0] if output.value in body.packed else []

@@ -1,5 +1,7 @@
 """Reads one loop, from its body to the terms that can stand for its outputs."""
 
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import openvino as ov
@@ -11,8 +13,11 @@ from ...terms.term import Term
 from .body import Body
 from .groups import groups_in_order, is_like_a_gru
 from .masked_tail import without_idle_bound
+from .scans import ScanSolver
 from .solve import Solver
-from .trip_count import count_trips
+from .trip_count import Trips, count_trips, exits_of, most_trips
+
+_LARGEST_BOUND = 2**14  # on the steps of a loop with an exit. A call makes room for the outputs of all
 
 
 class SolvedLoop(NamedTuple):
@@ -26,13 +31,35 @@ class LoopReading:
         self._body = Body(loop, outer)
         self._outputs = self._body.used_outputs()
         self._groups = groups_in_order(self._body, self._outputs)
+        self._carried = [value for group in self._groups for value in group]
 
     def solve(self, name: str) -> SolvedLoop:
-        body, carried = self._body, [value for group in self._groups for value in group]
-        trips = count_trips(body)
-        solver = Solver(name, body, trips, without_idle_bound(trips, body, carried, self._outputs))
+        """As runs of known cells."""
+        solver = Solver(name, self._body, *self._trips(count_trips(self._body)))
         for group in self._groups:
             solver.solve(group)
+        return self._solved(solver)
+
+    def solve_by_scans(self, name: str, *, as_one: bool) -> SolvedLoop:
+        """A scan for each group of states leaves more to be done for all steps at once."""
+        trips, exits = most_trips(self._body), exits_of(self._body)
+        if exits and all((bound.static or 0) > _LARGEST_BOUND for bound in trips.bounds):
+            raise Refusal(f"the loop's exit depends on computed values, under no bound of at most {_LARGEST_BOUND}")
+        both = (trips, trips) if exits else self._trips(trips)
+        new_solver = partial(ScanSolver, name, self._body, both, self._carried, self._outputs)
+        if not exits and not as_one:
+            with suppress(Refusal):
+                solver = new_solver()
+                for group in self._groups:
+                    solver.solve(group)
+                return self._solved(solver)
+        (solver := new_solver()).solve_as_one(exits)
+        return self._solved(solver)
+
+    def _trips(self, trips: Trips) -> tuple[Trips, Trips]:
+        return trips, without_idle_bound(trips, self._body, self._carried, self._outputs)
+
+    def _solved(self, solver: Solver) -> SolvedLoop:
         if not solver.runs:
             raise Refusal("no output of the loop depends on a recurrent state")
         outputs = {output.output: solver.after_loop(output) for output in self._outputs}
@@ -45,7 +72,7 @@ class LoopReading:
     def __str__(self) -> str:
         """One iteration."""
         results = {"step": self._body.step}
-        for index, carried in enumerate(value for group in self._groups for value in group):
+        for index, carried in enumerate(self._carried):
             results |= {f"carried {index}": carried.variable, f"carried {index}, next": carried.following}
         if self._body.is_while:
             results["goes on"] = self._body.condition

@@ -25,7 +25,7 @@ from .trip_count import Trips
 from .vectorise import Vectoriser
 
 
-class _Solved(NamedTuple):
+class Solved(NamedTuple):
     initial: Term
     values: Term  # after each step, with time in front
     final: Term
@@ -38,8 +38,8 @@ class Solver:
         self._repeats_outputs = False
         self._name, self._body, self._real_trips, self._trips = name, body, real_trips, trips
         self._vectorise = Vectoriser(body, trips)
-        self._solved: dict[Term, _Solved] = {}  # by the value in the next iteration
-        self._cells: dict[tuple[Mask, Term], _Solved] = {}  # the masked ones, by their value where the mask is true
+        self._solved: dict[Term, Solved] = {}  # by the value in the next iteration
+        self._cells: dict[tuple[Mask, Term], Solved] = {}  # the masked ones, by their value where the mask is true
         self._finals: dict[Term, tuple[Term, Term]] = {}  # start and end of those that no step may read
 
     def solve(self, group: Group) -> None:
@@ -59,6 +59,9 @@ class Solver:
             return "it uses the number of its step, which an export at one frame has made 0"
         return None
 
+    def _next_name(self) -> str:
+        return f"{self._name}/{len(self.runs)}" if self.runs else self._name
+
     def _solve_if_no_state(self, carried: Carried) -> bool:
         current, following = carried.variable, carried.following
         if final := self._collected(carried):
@@ -67,14 +70,14 @@ class Solver:
             pass
         elif current not in following.reads:
             values = self._vectorise(following)
-            self._learn(carried, _Solved(carried.initial, values, self._last(following, carried.initial)))
+            self._learn(carried, Solved(carried.initial, values, self._last(following, carried.initial)))
         elif (cases := holding_cases(carried)) and current not in cases.live.reads:
             self._learn(carried, self._held(carried, cases))
         else:
             return False
         return True
 
-    def _learn(self, carried: Carried, solved: _Solved) -> None:
+    def _learn(self, carried: Carried, solved: Solved) -> None:
         self._solved[carried.following] = solved
         self._vectorise.learn(carried.following, solved.values)
         history = buffers.with_start(solved.initial, solved.values)
@@ -101,29 +104,31 @@ class Solver:
     def _solve_cell(self, matched: MatchedGroup) -> None:
         (step, states, mask, lives), vectorise = matched, self._vectorise
         inputs = [vectorise(vectorise.under(mask and mask.on_input(source), source.term)) for source in step.inputs]
-        name = f"{self._name}/{len(self.runs)}" if self.runs else self._name
         rows = [size for size in step.batches if not size.varying]
         initial = [state.initial for state in states]
-        result, results = run(name, step, inputs, initial, mask and vectorise(mask.rows), rows)
+        result, results = run(self._next_name(), step, inputs, initial, mask and vectorise(mask.rows), rows)
         self.runs.append(result)
         for state, live, values in zip(states, lives, results, strict=True):
             every_step, live_steps, final = (state_from_rows(rows, step, len(state.variable.shape)) for rows in values)
-            self._learn(state, solved := _Solved(state.initial, every_step, final))
+            self._learn(state, solved := Solved(state.initial, every_step, final))
             if mask:
                 for term in (live, state.following):
                     vectorise.learn_where(mask, term, live_steps)
                 self._cells[mask, live] = solved
 
-    def _held(self, carried: Carried, cases: Cases) -> _Solved:
+    def _held(self, carried: Carried, cases: Cases) -> Solved:
         """A value that masked steps repeat, as Keras does its outputs."""
-        cell = self._cells.get((cases.mask, cases.live))
-        if cell and _same_start(cell.initial, carried.initial):
-            return cell
-        self._repeats_outputs = True
+        if solved := self._held_by_its_cell(carried, cases):
+            return solved
+        cell, self._repeats_outputs = self._cells.get((cases.mask, cases.live)), True
         live = self._vectorise(self._vectorise.under(cases.mask, cases.live))
         flags = self._vectorise(cases.mask.rows)
         values = repeated(live, flags, cases.mask.axis, carried.initial, held=cell and cell.values)
-        return _Solved(carried.initial, values, self._last_of(values, carried.initial))
+        return Solved(carried.initial, values, self._last_of(values, carried.initial))
+
+    def _held_by_its_cell(self, carried: Carried, cases: Cases) -> Solved | None:
+        cell = self._cells.get((cases.mask, cases.live))
+        return cell if cell and _same_start(cell.initial, carried.initial) else None
 
     def _last(self, term: Term, initial: Term | None) -> Term:
         if term in self._body.packed:

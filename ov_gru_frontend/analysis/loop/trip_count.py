@@ -1,6 +1,7 @@
 """Works out how many times a loop runs, from its counters and conditions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...algebra.masks import any_of, length_limit
 from ...algebra.obstacles import unknown_rank
@@ -46,6 +47,20 @@ def fits(size: Integer, limit: Integer) -> bool:
 
 
 def count_trips(body: Body) -> Trips:
+    for term in exits_of(body):
+        raise Refusal(
+            _DATA_DEPENDENT if term.reads - {body.step} else "the loop's condition is not a bound on a counter"
+        )
+    return most_trips(body)
+
+
+def exits_of(body: Body) -> list[Term]:
+    """What must hold for another iteration, besides the bounds."""
+    return _conjuncts(body.condition, body).others if body.is_while else []
+
+
+def most_trips(body: Body) -> Trips:
+    """If no exit is taken."""
     bounds = list(dict.fromkeys(_bounds(body) if body.is_while else body.sliced_sizes[:1]))
     if not bounds:
         raise Refusal("the loop has no bound")
@@ -53,17 +68,17 @@ def count_trips(body: Body) -> Trips:
 
 
 def _bounds(body: Body) -> list[Integer]:
-    bounds = []
-    for margin in _margins(body.condition, body):
+    bounds, (margins, exits) = [], _conjuncts(body.condition, body)
+    for margin in margins:
         slope, rest = margin.split(body.step)
-        if slope != -1 or rest.varying:
-            raise Refusal(
-                _DATA_DEPENDENT if rest.varying else "the loop's counter does not move by one towards its bound"
-            )
+        if slope != -1:
+            raise Refusal("the loop's counter does not move by one towards its bound")
         bounds += _flattened(rest + 1)  # iteration t + 1 runs if t + 1 < bound
     limits = _limits(scalar(body.inputs[0]))
-    at_entry = _entry_bounds(body)
-    if at_entry is None or any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry):
+    entry = _conjuncts(body.inputs[1], body)
+    at_entry = [bound for margin in entry.margins for bound in _flattened(margin)]
+    differs = entry.others or any(bound not in bounds + limits and not _is_positive(bound) for bound in at_entry)
+    if differs and not exits:  # a loop with an exit asks its condition before each step
         if not bounds + limits:
             return []
         at_entry, limits = [], [*limits, _none_unless(body.inputs[1])]
@@ -71,14 +86,6 @@ def _bounds(body: Body) -> list[Integer]:
         bound if bound in at_entry or _is_positive(bound) else extreme(Fn.MAXIMUM, ONE, bound) for bound in bounds
     ]
     return bounds + limits
-
-
-def _entry_bounds(body: Body) -> list[Integer] | None:
-    """Those that are all positive just if the loop is entered."""
-    try:
-        return [bound for margin in _margins(body.inputs[1], body) for bound in _flattened(margin)]
-    except Refusal:
-        return None
 
 
 def _none_unless(entered: Term) -> Integer:
@@ -99,23 +106,29 @@ def _limits(trip_count: Integer | None) -> list[Integer]:
     return [candidate for candidate in candidates if candidate != ZERO]
 
 
-def _margins(condition: Term, body: Body) -> list[Integer]:
-    """Integers that are all positive just if the condition holds."""
-    margins, pending = [], [condition]
+class _Conjuncts(NamedTuple):
+    """A condition holds just if all margins are positive, and all others hold."""
+
+    margins: list[Integer]
+    others: list[Term]
+
+
+def _conjuncts(condition: Term, body: Body) -> _Conjuncts:
+    margins, others, pending = [], [], [condition]
     while pending:
         term = pending.pop()
         rows = any_of(term)
         if term.fn is Fn.AND or isinstance(term.op, Axes):
             pending += term.args
-        elif margin := margin_of(term) or _distance(term, body) or _margin_in_floats(term, body):
+            continue
+        margin = margin_of(term) or _distance(term, body) or _margin_in_floats(term, body)
+        if not margin and rows and (limit := length_limit(rows)):
+            margin = _longest(limit[1]) - limit[0]
+        if margin and not margin.split(body.step)[1].varying:
             margins.append(margin)
-        elif rows and (limit := length_limit(rows)):
-            margins.append(_longest(limit[1]) - limit[0])
         elif uniform(term) != 1:
-            raise Refusal(
-                _DATA_DEPENDENT if term.reads - {body.step} else "the loop's condition is not a bound on a counter"
-            )
-    return margins
+            others.append(term)
+    return _Conjuncts(margins, others)
 
 
 def _distance(condition: Term, body: Body) -> Integer | None:

@@ -122,7 +122,7 @@ class Vectoriser:
             case Reverse(axis, None):
                 return views.reverse(args[0], axis + 1)
             case Reshape(shape):
-                return views.reshape(args[0], [args[0].shape[0], *(size and self._size(size) for size in shape)])
+                return views.reshape(args[0], [args[0].shape[0], *(size and self.outside(size) for size in shape)])
             case Broadcast():
                 return self._broadcast(aligned_in_time(args[0], len(term.shape)), term)
             case Concat(axis):
@@ -158,12 +158,12 @@ class Vectoriser:
                 values = count_up(self.count, dtype) if symbol.term is self._step else self._known[symbol.term]
                 parts.append(elementwise(Fn.MULTIPLY, convert(values, dtype), constant(factor, dtype)))
                 rest -= Integer.of(symbol) * factor
-        total = integers(self._size(rest), dtype)
+        total = integers(self.outside(rest), dtype)
         for part in parts:
             total = elementwise(Fn.ADD, part, total)
         return views.with_rank(total, 1)
 
-    def _size(self, size: Integer) -> Integer:
+    def outside(self, size: Integer) -> Integer:
         """A size in the loop, in terms that exist outside it."""
         for symbol, factor in size.summands:
             if symbol.term.varying:
@@ -213,7 +213,7 @@ class Vectoriser:
         """An open size may be 1, so it is widened too."""
         before = views.with_rank(term.args[0], len(term.shape)).shape
         sizes = zip(values.shape[1:], before, term.shape, strict=True)
-        shape = [self._size(new) if old.static is None and old != new else own for own, old, new in sizes]
+        shape = [self.outside(new) if old.static is None and old != new else own for own, old, new in sizes]
         widened = time_second(views.broadcast(time_second(values), [*shape[:1], values.shape[0], *shape[1:]]))
         return self._restored(widened, term)
 
@@ -221,7 +221,7 @@ class Vectoriser:
         """Broadcast to at least the shape that `like` has in each step."""
         shape = list(values.shape)
         for axis, wanted in enumerate(like.shape, 1):
-            if shape[axis].static == 1 != wanted.static and (size := self._size(wanted)).static != 1:
+            if shape[axis].static == 1 != wanted.static and (size := self.outside(wanted)).static != 1:
                 shape[axis] = size
         return views.broadcast(values, shape)
 

@@ -5,6 +5,7 @@ from itertools import islice, product
 
 import openvino as ov
 
+from ...fusion.raised import ScanNode
 from ...graph.bodies import data_sources_of
 from ...graph.walk import reachable
 from ...terms.lift import static_shape
@@ -38,8 +39,10 @@ def _fed_with_frames(model: ov.Model) -> list[ov.Node]:
     """The inputs that give more than shapes and initial states, with the likeliest sequence first."""
 
     def data_of(node: ov.Node) -> list[ov.Node]:
-        sources = data_sources_of(node)
-        return [sources[place] for place in operands.sequences] if (operands := Operands.of(node)) else sources
+        sources, operands = data_sources_of(node), Operands.of(node)
+        if not operands or (isinstance(node, ScanNode) and not node.scan.sequences):  # a decoder starts from frames
+            return sources
+        return [sources[place] for place in (*operands.sequences, *operands.invariants)]
 
     def likelihood(parameter: ov.Node) -> tuple[bool, int]:
         return None in sizes_of(parameter)[1:], len(sizes_of(parameter))

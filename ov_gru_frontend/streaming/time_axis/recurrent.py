@@ -1,14 +1,15 @@
 """The rule for a recurrence: it runs over time, or within each frame."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import openvino as ov
 
-from ...fusion.raised import RecurrenceNode
+from ...fusion.raised import RecurrenceNode, ScanNode
 from ...graph.kinds import SEQUENCES
 from .frames import NOT_ONE_SEQUENCE, UNROLLED
-from .site import Site
+from .site import ATTENDS, Site
 from .timing import (
     DEPENDS_ON_LENGTH,
     LOST,
@@ -34,6 +35,7 @@ class Operands(NamedTuple):
     runs_backward: bool
     step_axis: int  # of the first output
     finals: int  # the outputs behind that. Any others have steps too
+    invariants: Sequence[int] = ()  # which each step reads whole
 
     @classmethod
     def of(cls, node: ov.Node) -> "Operands | None":
@@ -42,6 +44,9 @@ class Operands(NamedTuple):
             starts = [start for start in places.starts if start is not None]
             others = [place for place in places.operands() if place not in starts]
             return cls(others, starts, places.is_one_step, places.reverse, 1, len(places.starts))
+        if isinstance(node, ScanNode):
+            sequences, steps, states, invariants = node.scan.operands(range(node.get_input_size()))
+            return cls([*sequences, steps], [*states], False, False, 1, len(states), invariants)
         if node.get_type_name() in SEQUENCES:
             starts = [*range(1, node.get_output_size())]
             return cls([0], starts, False, node.get_attributes()["direction"] != "forward", 2, len(starts))
@@ -85,6 +90,10 @@ def _first_outputs(site: Site, operands: Operands) -> list[Timing]:
         return [lost[0]] * (1 + finals)
     if not all(isinstance(site.timings[place], Timeless) for place in operands.starts):
         raise Obstacle("its initial state is computed from the frames, and would come from the first chunk alone")
+    if not all(isinstance(site.timings[place], Timeless) for place in operands.invariants):
+        raise Obstacle(ATTENDS)
+    if any(site.timings[place] is Timeless.MEASURED for place in operands.invariants):
+        raise Obstacle(DEPENDS_ON_LENGTH)
     if site.frames == 1 and takes_one_step(site, operands):
         return [stream, *[SOLE_FRAME] * finals]
     sequences = [site.timings[place] for place in operands.sequences]
@@ -104,7 +113,7 @@ def _first_outputs(site: Site, operands: Operands) -> list[Timing]:
 
 
 def with_own_state(site: Site) -> list[Timing]:
-    """For a `scan` that was not fused. It goes on where it stopped, so its step need not be understood."""
+    """For one of our own loops that was not fused. It goes on where it stopped, so its step need not be understood."""
     (x, *others), finals = site.timings[2:], [LOST] * (site.node.get_output_size() - 1)
     if x == REORDERED:
         raise Barrier(OUT_OF_ORDER)
@@ -120,14 +129,19 @@ def with_own_state(site: Site) -> list[Timing]:
 
 def within_frames(site: Site, operands: Operands) -> Timing:
     """Time is among its rows."""
+    if isinstance(site.node, ScanNode):
+        raise Obstacle("it is a loop that takes the frames side by side, and its step may mix them")
     return _by_rows(site, operands, {})
 
 
 def _by_rows(site: Site, operands: Operands, axes: dict[int, int]) -> Timing:
-    count = len(operands.sequences) + len(operands.starts)
+    count = len(operands.sequences) + len(operands.starts) + len(operands.invariants)
     maps = [
         [0, *(axes.get(axis) if place in operands.sequences else None for axis in range(1, site.rank(place)))]
         for place in range(count)
     ]
-    starts = (Timeless.STEADY if timing is Timeless.KEPT and axes else timing for timing in site.timings[:count])
+    starts = (
+        Timeless.STEADY if timing is Timeless.KEPT and axes and place not in operands.invariants else timing
+        for place, timing in enumerate(site.timings[:count])
+    )
     return replace(site, timings=tuple(starts)).carried(*maps, mixing="it takes the frames for its features")

@@ -14,7 +14,7 @@ from .probe import Probe, Shape
 from .timing import DEPENDS_ON_LENGTH, LOST, SOLE_FRAME, Obstacle, Stream, Timeless, Timing
 
 AxisMap = Sequence[int | None]  # for each axis of an operand, the result's axis; None where its positions are mixed
-_ATTENDS = "it relates each frame to the others, as attention does"
+ATTENDS = "it relates each frame to the others, as attention does"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Site:
             raise Obstacle("its weights or its positions change from frame to frame")
         return stream
 
-    def carried(self, *maps: AxisMap, mixing: str = _ATTENDS, after: Timing = LOST) -> Timing:
+    def carried(self, *maps: AxisMap, mixing: str = ATTENDS, after: Timing = LOST) -> Timing:
         """The result of a node that works on each position by itself. Operands without a map are sizes or axes."""
         if not all(isinstance(timing, Timeless) for timing in self.timings[len(maps) :]):
             raise Obstacle("its weights or its positions change from frame to frame")
@@ -68,7 +68,7 @@ class Site:
                 streams.append(replace(timing, axis=axis, is_guessed=timing.is_guessed or is_a_factor))
         first = min(streams, key=lambda stream: stream.is_guessed)
         if any(stream.axis != first.axis and not stream.is_guessed for stream in streams):
-            raise Obstacle(_ATTENDS)
+            raise Obstacle(ATTENDS)
         if len({(stream.outer, stream.lead, stream.tail) for stream in streams}) > 1:
             raise Obstacle("it combines frames from different times", Stream(first.axis))
         for operand, places in enumerate(maps):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import openvino as ov
 
-from ...fusion.raised import RecurrenceNode
+from ...fusion.raised import RecurrenceNode, ScanNode
 from ...graph.bodies import data_sources_of
 from ...graph.build import dimension
 from ...graph.scan import is_scan
@@ -158,9 +158,13 @@ class _Walk:
             course.single_steps.append(node)
         recurrent.require_order(site, operands, over_time=over_time)
         if over_time:
-            return [recurrent.over_time(site, operands) for site in sites]
+            found: list[Timing | list[Timing]] = [recurrent.over_time(site, operands) for site in sites]
+            whole = (node.input_value(place) for place in (*operands.starts, *operands.invariants))
+            if isinstance(node, ScanNode) and any(timeless.growing_axes(value, self._probes) for value in whole):
+                raise Obstacle(DEPENDS_ON_LENGTH)
+            return found
         if all(isinstance(timing, Timeless) for timing in site.timings):
-            if site.timings[0] is Timeless.STEADY and not operands.is_one_step:
+            if any(site.timings[place] is Timeless.STEADY for place in operands.sequences) and not operands.is_one_step:
                 raise Obstacle(timeless.UNTIMED, Timeless.STEADY)
             return [max(timing for timing in site.timings if isinstance(timing, Timeless))]
         return [_on_time(site, operands) for site in sites]
