@@ -27,7 +27,7 @@ struct View {
     size_t width;
     ptrdiff_t row_stride;
     ptrdiff_t step_stride;
-    ptrdiff_t stride;  // only `map` and `join` read it. For all others it is 1
+    ptrdiff_t stride;  // 1, unless its layer allows another
 };
 
 struct Position {

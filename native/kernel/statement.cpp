@@ -47,9 +47,11 @@ void Statement::read_line() {
     }
     line_.source_count = line_.slots.size(), line_.first_result = program_.values_.size();
     line_.layer = read_layer(*this);
-    for (size_t slot = any_stride_ ? line_.source_count : 0; slot < line_.slots.size(); ++slot) {
+    strides_.resize(line_.slots.size());
+    for (size_t slot = 0; slot < line_.slots.size(); ++slot) {
         const Value& value = program_.values_[line_.slots[slot]];
-        require(value.strides.empty() || value.strides.back() == number(1) || value.shape.back() == number(1),
+        const SizeId stride = value.strides.empty() || value.shape.back() == number(1) ? number(1) : value.strides.back();
+        require(stride == number(1) || strides_[slot] >= (stride == number(0) ? Stride::kOneOrZero : Stride::kAny),
                 "a last stride of 1 in what " + kind_ + " reads");
     }
     program_.lines_.push_back(std::move(line_));
@@ -170,14 +172,15 @@ void Statement::require_shape(ValueId value, const Shape& shape, size_t but_axis
     }
 }
 
-std::optional<Slot> Statement::operand(const std::string& key, const Shape& shape) {
+std::optional<Slot> Statement::operand(const std::string& key, const Shape& shape, Stride stride) {
     if (!has(key)) {
         return std::nullopt;
     }
     const ValueId value = program_.value_named(take(key));
     require(value < line_.first_result, "'" + key + "' from before its layer");
     require_shape(value, shape);
-    line_.slots.push_back(value);
+    strides_.resize(line_.slots.size());
+    line_.slots.push_back(value), strides_.push_back(stride);
     return line_.slots.size() - 1;
 }
 

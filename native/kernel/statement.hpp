@@ -12,6 +12,9 @@ namespace ov_gru::kernel {
 // Null for any other word.
 std::optional<Activation> activation_named(const std::string& word);
 
+// That the last axis of a value may have.
+enum class Stride { kOne, kOneOrZero, kAny };
+
 class Statement {
 public:
     Statement(Program& program, const std::string& text);
@@ -47,10 +50,10 @@ public:
     size_t width();
     void require_source(size_t source, const Shape& shape) { require_shape(line_.slots[source], shape); }
     // Lets the sources have any stride on their last axis.
-    void allow_any_stride() { any_stride_ = true; }
+    void allow_any_stride() { strides_.assign(source_count(), Stride::kAny); }
 
     // An operand besides the sources, if it is given.
-    std::optional<Slot> operand(const std::string& key, const Shape& shape);
+    std::optional<Slot> operand(const std::string& key, const Shape& shape, Stride stride = Stride::kOne);
     // A result, which is named by the prefix and the layer's number.
     Slot gives(const std::string& prefix, const Shape& shape);
     // A slot without data, whose width is this size.
@@ -75,7 +78,7 @@ private:
     std::string kind_, first_key_;
     std::map<std::string, std::string> left_;
     Line line_{};
-    bool any_stride_ = false;
+    std::vector<Stride> strides_;  // by slot, or kOne
 };
 
 }  // namespace ov_gru::kernel

@@ -8,8 +8,8 @@ from ..terms.operations import Dot
 from ..terms.term import Term
 from .dense import grouped_product, weights_of
 from .reading import Reading, attribute
-from .reductions import reduced
-from .sizes import ONE, Size
+from .reductions import weighted
+from .sizes import Size
 from .tensors import Tensor
 from .views import reshaped
 
@@ -84,9 +84,5 @@ def _weighted_sum(a: Tensor, left: str, b: Tensor, right: str, result: str, read
     for label in labels[len(result) :]:
         reading.require(a.shape[left.index(label)], b.shape[right.index(label)])
     pairs = ((a, left), (b, right))
-    a, b = reading.aligned(
-        [x.transposed(own.index(label) if label in own else None for label in labels) for x, own in pairs]
-    )
-    if a.strides.count(ONE) < b.strides.count(ONE):
-        a, b = b, a
-    return reduced("sum", a, range(len(result), len(labels)), reading, times=b).transposed(range(len(result)))
+    factors = [x.transposed(own.index(label) if label in own else None for label in labels) for x, own in pairs]
+    return weighted("sum", factors, range(len(result), len(labels)), reading).transposed(range(len(result)))

@@ -1,14 +1,16 @@
 """Sums, means, extremes and their places over any axes, and the normalisations that are made of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from ..algebra.standardisation import Standardisation
 from ..errors import Refusal
+from ..terms.functions import Fn
 from ..terms.term import Term
 from .joins import innermost
 from .maps import mapped, spelled
 from .reading import Reading, attribute, axes_in, numbers
-from .sizes import ONE, Size
+from .sizes import ONE, ZERO, Size
 from .tensors import Layer, Tensor, runs_of, table_axes
 
 # What is done to the elements before and after.
@@ -38,7 +40,7 @@ def reduced(function: str, x: Tensor, axes: Iterable[int], reading: Reading, tim
     kept = x.order(axis for axis in range(x.rank) if axis not in run)
     if run and all(own.has_unit_stride(run) for own in tensors):
         runs, order, over = [*table_axes(tensors, kept, 2), run], kept, "width"
-    elif run and kept and all(own.has_unit_stride(kept) for own in tensors):
+    elif run and kept and x.has_unit_stride(kept) and all(own.strides[kept[-1]] in (ZERO, ONE) for own in tensors):
         *leading, width = runs_of(tensors, kept)
         runs, order, over = [*(leading or [[]]), run, width], kept, "steps"
     elif times:
@@ -51,6 +53,12 @@ def reduced(function: str, x: Tensor, axes: Iterable[int], reading: Reading, tim
     layer = Layer("reduce", (tables[0],), shape, {"f": function, "over": over}, {"times": tables[1]} if times else {})
     result = Tensor.of(layer.result(), [ONE if axis in run else size for axis, size in enumerate(x.shape)], order)
     return reduced(function, result, rest, reading) if rest else result
+
+
+def weighted(function: str, factors: Sequence[Tensor], axes: Iterable[int], reading: Reading) -> Tensor:
+    """The sum or the mean of a product. The factor that repeats least decides on the layout."""
+    x, times = sorted(reading.aligned(factors), key=lambda own: (own.strides.count(ZERO), ONE not in own.strides))
+    return reduced(function, x, axes, reading, times)
 
 
 def _over_width(kind: str, settings: dict[str, object], x: Tensor, axes: list[int], *, keeps_width: bool) -> Tensor:
@@ -75,7 +83,11 @@ def read_reduction(term: Term, reading: Reading) -> Tensor:
     if term.dtype == "boolean" and "Logical" not in str(term.native):
         raise Refusal("it counts flags")
     axes = axes_in(numbers(term.args[1]), x)
-    y = mapped(after, [reduced(function, mapped(before, [x], reading), axes, reading)], reading)
+    is_linear = term.native == "ReduceSum" or (term.native == "ReduceMean" and len(axes) == 1)
+    if is_linear and term.args[0].fn is Fn.MULTIPLY and x.layer and x.layer.kind == "map" and not x.is_shared:
+        y = weighted(function, [*map(reading.tensor, term.args[0].args)], axes, reading)
+    else:
+        y = mapped(after, [reduced(function, mapped(before, [x], reading), axes, reading)], reading)
     return y if attribute(term, "keep_dims") else y.transposed(axis for axis in range(x.rank) if axis not in axes)
 
 
@@ -92,6 +104,14 @@ def read_top(term: Term, reading: Reading) -> Tensor:
 def read_softmax(term: Term, reading: Reading) -> Tensor:
     x, settings = _floats(term.args[0], reading), {"f": "softmax" if term.native == "Softmax" else "log_softmax"}
     return _over_width("normalise", {**settings}, x, axes_in([attribute(term, "axis")], x), keeps_width=True)
+
+
+def standardised(found: Standardisation, rank: int, reading: Reading) -> Tensor:
+    settings = {"f": "standard", "epsilon": spelled(found.epsilon)}
+    y = _over_width("normalise", {**settings}, _floats(found.x, reading), found.axes, keeps_width=True)
+    for word, term in (("multiply", found.scale), ("add", found.shift)):
+        y = mapped(f"$0,$1,{word}", [y, reading.tensor(term)], reading) if term else y
+    return y.transposed([*[None] * (rank - y.rank), *range(y.rank)])
 
 
 def read_standardisation(term: Term, reading: Reading) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..algebra.standardisation import standardisation_in
 from ..errors import Refusal
 from ..terms.functions import ELEMENTWISE
 from ..terms.operations import Opaque
@@ -53,4 +54,6 @@ def read_term(term: Term, reading: Reading) -> Tensor:
         raise Refusal("no layer computes it")
     if not reading.takes(term) or any(len(own.shape) > _MOST_AXES for own in (term, *term.args)):
         raise Refusal(f"no layer takes {term.type}")
+    if found := standardisation_in(term):
+        return reductions.standardised(found, len(term.shape), reading)
     return _READERS[term.op.name](term, reading)

@@ -22,14 +22,18 @@ struct ReduceJob {
 namespace ov_gru::kernel {
 namespace {
 
-template <bool HasFactor, typename Combine>
+enum Factor { kNone, kOfElement, kOfPosition };
+
+template <Factor Times, typename Combine>
 void reduce(const ReduceJob job, Range range, float neutral, const Combine& combine) {
     constexpr size_t kShort = 16;
 
     const View &x = job.x, &y = job.y;
     const auto part = [&](Position position, size_t unit, size_t count) {
         const Vector own = load_first(at(x, position) + unit, count);
-        return HasFactor ? own * load_first(at(job.times, position) + unit, count) : own;
+        return Times == kNone         ? own
+               : Times == kOfPosition ? own * *at(job.times, position)
+                                      : own * load_first(at(job.times, position) + unit, count);
     };
     const float divisor = job.kind != ReduceJob::kMean ? 1 : job.over_steps ? x.steps : x.width;
     const auto finished = [&](Vector total) { return job.kind == ReduceJob::kMean ? total / divisor : total; };
@@ -69,11 +73,14 @@ void reduce(const ReduceJob job, Range range, float neutral, const Combine& comb
 template <>
 void run_vectors<ReduceJob, kLanes>(const ReduceJob& job, Range range) {
     if (job.kind <= ReduceJob::kMean) {
-        job.times.data ? reduce<true>(job, range, 0, plus) : reduce<false>(job, range, 0, plus);
+        const auto sum = !job.times.data ? reduce<kNone, decltype(plus)>
+                         : job.times.stride == 0 ? reduce<kOfPosition, decltype(plus)>
+                                                 : reduce<kOfElement, decltype(plus)>;
+        sum(job, range, 0, plus);
     } else if (job.kind == ReduceJob::kMax || job.kind == ReduceJob::kArgmax) {
-        reduce<false>(job, range, -kInfinity, [](Vector a, Vector b) { return larger(a, b); });
+        reduce<kNone>(job, range, -kInfinity, [](Vector a, Vector b) { return larger(a, b); });
     } else {
-        reduce<false>(job, range, kInfinity, [](Vector a, Vector b) { return smaller(a, b); });
+        reduce<kNone>(job, range, kInfinity, [](Vector a, Vector b) { return smaller(a, b); });
     }
 }
 
@@ -99,7 +106,7 @@ public:
         Shape shape = statement.shape();
         require(statement.source_count() == 1 && shape.size() >= (over_steps_ ? 3 : 1), "one source with that axis");
         require(kind_ < ReduceJob::kArgmax || !over_steps_, "places only over the width");
-        times_ = kind_ <= ReduceJob::kMean ? statement.operand("times", shape) : std::nullopt;
+        times_ = kind_ <= ReduceJob::kMean ? statement.operand("times", shape, Stride::kOneOrZero) : std::nullopt;
         shape.end()[over_steps_ ? -2 : -1] = statement.number(1);
         y_ = statement.gives("y", shape);
     }
