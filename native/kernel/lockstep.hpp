@@ -7,12 +7,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstddef>
-#include <thread>
 #include <vector>
 
 #include "kernel/processor.hpp"
+#include "kernel/stalls.hpp"
 
 namespace ov_gru::kernel {
 
@@ -25,7 +24,7 @@ public:
 
     // To be called once for each part, from any threads and in any order.
     void join(size_t own_part) {
-        Waiter waiter;
+        Waiter waiter{0, no_stalls_};
         for (size_t phase = 0; phase < phases_; ++phase) {
             if (progress_[own_part].dismissed.load(std::memory_order_relaxed) && staying_.fetch_sub(1) > 1) {
                 return;
@@ -40,10 +39,7 @@ public:
     }
 
 private:
-    using Clock = std::chrono::steady_clock;
-
     static constexpr size_t kSpinsBeforeClaiming = 64;
-    static constexpr std::chrono::microseconds kHarmlessStall{500};  // such as a thread that is slow to wake
 
     struct Progress {
         alignas(kApart) std::atomic<size_t> claimed{0};  // phases
@@ -53,7 +49,7 @@ private:
 
     struct Waiter {
         size_t patience = 0;  // a look at another thread's claims slows that thread, so first give it time to finish
-        Clock::duration stalled{};
+        Stalls stalls;
     };
 
     bool try_to_run(size_t part, size_t phase) {
@@ -74,27 +70,19 @@ private:
             if (spins == waiter.patience && try_to_run(part, phase)) {
                 return true;
             }
-            spins < kSpinsBeforeYielding ? relax() : yield_to(part, waiter);
+            if (spins < kSpinsBeforeYielding) {
+                relax();
+            } else if (waiter.stalls.yield_in_vain()) {
+                progress_[part].dismissed.store(true, std::memory_order_relaxed);
+            }
         }
         return false;
-    }
-
-    // The part's thread may have lost its core. Doing its work takes at most as long as one's own, so once waiting
-    // has taken longer than working, it is asked to leave.
-    void yield_to(size_t part, Waiter& waiter) {
-        const auto before = Clock::now();
-        std::this_thread::yield();
-        const auto after = Clock::now();
-        waiter.stalled += after - before;
-        if (waiter.stalled > kHarmlessStall && 2 * waiter.stalled > after - created_) {
-            progress_[part].dismissed.store(true, std::memory_order_relaxed);
-        }
     }
 
     const Run& run_;
     std::vector<Progress> progress_;
     const size_t phases_;
-    const Clock::time_point created_ = Clock::now();
+    const Stalls no_stalls_;
     std::atomic<ptrdiff_t> staying_;  // the last thread may not leave
 };
 

@@ -126,6 +126,14 @@ size_t total_cost(const Placement& placement) {
     return total;
 }
 
+size_t largest_cost(const Placement& placement) {
+    size_t largest = 0;
+    for (size_t job = 0; job < placement.jobs.size(); ++job) {
+        largest = std::max(largest, Scheduler(placement, 1).total_cost(job));
+    }
+    return largest;
+}
+
 void schedule(const Placement& placement, size_t threads, std::vector<Run>& runs) {
     runs.clear();
     for (size_t first = 0; first < placement.jobs.size(); first = runs.back().jobs.end) {

@@ -25,6 +25,8 @@ struct Run {
 
 // Of all jobs, in the unit of layer.hpp.
 size_t total_cost(const Placement& placement);
+// Of one job, at one place along its outer axes.
+size_t largest_cost(const Placement& placement);
 
 void schedule(const Placement& placement, size_t threads, std::vector<Run>& runs);
 

@@ -73,9 +73,12 @@ struct Operand {
 };
 
 // Copies to `room` only what it cannot read in place.
-Operand fetch(const View view, const Tile tile, float* room) {
+Operand fetch(const View& view, const Tile& tile, float* room) {
     if (const float* own = tile.within(view)) {
         return {own, kLanes};
+    }
+    if (view.stride == 0 && tile.positions == 1) {
+        return store(room, splat(*at(view, tile.first))), Operand{room, 0};
     }
     tile.for_each_position(view, room, [=](const float* from, float* to) {
         for (size_t unit = 0; unit < tile.width; unit += kLanes) {
@@ -242,8 +245,10 @@ public:
         MapJob job;
         job.words = words_.data(), job.word_count = words_.size(), job.views[0] = task.at_steps(y_);
         std::copy_n(task.x.views, task.x.count, job.views + 1);
-        widen(job.views, 1 + task.x.count), widen(job.views, 1 + task.x.count);  // the steps, and then the rows
         const View& y = job.views[0];
+        for (size_t axis = 0; axis < 2 && positions_of(y) > 1; ++axis) {  // the steps, and then the rows
+            widen(job.views, 1 + task.x.count);
+        }
         run_shared(task, job, y.data ? positions_of(y) * divide_up(y.width, MapJob::kTile) : 0);
     }
 

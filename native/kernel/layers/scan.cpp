@@ -54,24 +54,39 @@ public:
     // Its first slot has one position.
     Cost cost(const View* views) const override {
         const size_t steps = views[steps_].width;
-        if (steps == 0) {
-            return {0};
-        }
-        thread_local std::vector<int64_t> axes, sizes;
-        thread_local Placement placement;
-        network_->program().measure(axes_in(views, axes).data(), sizes);
-        placement.place(network_->program(), sizes);
-        return {steps * total_cost(placement)};
+        return {steps > 0 ? steps * total_cost(placed_body(views)) : 0};
     }
 
     Reach reach() const override { return Reach::kAllSteps; }
     size_t bytes_per_step() const override { return weights_ * sizeof(float); }
+
+    // As many as its largest layer can use.
     size_t threads_used(const View* views, size_t threads) const override {
-        const size_t steps = views[steps_].width;
-        return threads == 1 || steps == 0 || cost(views).total / steps < kWorthThreads ? 1 : threads;
+        if (threads == 1 || threads_for(cost(views).total, threads) == 1) {
+            return 1;
+        }
+        return std::clamp<size_t>(largest_cost(placed_body(views)) / kWorthASpinningThread, 1, threads);
     }
 
     void run(const Task& task) const override {
+        const size_t threads = threads_used(task.views, task.threads);
+        if (threads == 1) {
+            return run_steps(task, 1);
+        }
+        Crew crew(threads);
+        in_parallel(threads, [&](size_t) { crew.join([&] { run_steps(task, threads); }); });
+    }
+
+private:
+    struct Scratch {
+        std::optional<Call> call;
+        std::vector<int64_t> axes;
+        std::vector<size_t> shape;
+        std::vector<float*> ports, rooms;
+        Buffer memory;
+    };
+
+    void run_steps(const Task& task, size_t threads) const {
         auto& scratch = task.scratch<Scratch>();
         const View* views = task.views;
         const size_t steps = views[steps_].width, sources = task.x.count;
@@ -80,7 +95,7 @@ public:
         auto& ports = scratch.ports;
         ports.resize(sources + results_.size());
         std::transform(views, views + sources, ports.begin(), [](const View& view) { return view.data; });
-        float* const* rooms = steps > 0 ? plan(task, scratch) : nullptr;
+        float* const* rooms = steps > 0 ? plan(task, threads, scratch) : nullptr;
 
         size_t step = 0;
         for (; step < steps && (!exits_ || *ports[states_ - 1] != 0); ++step) {
@@ -110,15 +125,6 @@ public:
         }
     }
 
-private:
-    struct Scratch {
-        std::optional<Call> call;
-        std::vector<int64_t> axes;
-        std::vector<size_t> shape;
-        std::vector<float*> ports, rooms;
-        Buffer memory;
-    };
-
     void pack(const Pools& pools) override {
         network_ = std::make_shared<const Network>(std::move(*body_), pools);
         body_.reset();
@@ -130,10 +136,19 @@ private:
         return axes;
     }
 
+    // It lasts until the thread asks again.
+    const Placement& placed_body(const View* views) const {
+        thread_local std::vector<int64_t> axes, sizes;
+        thread_local Placement placement;
+        network_->program().measure(axes_in(views, axes).data(), sizes);
+        placement.place(network_->program(), sizes);
+        return placement;
+    }
+
     // Gives two rooms for each output of the body, which steps write to by turns unless its history is kept.
-    float* const* plan(const Task& task, Scratch& scratch) const {
+    float* const* plan(const Task& task, size_t threads, Scratch& scratch) const {
         Call& call = scratch.call ? *scratch.call : scratch.call.emplace(network_);
-        call.plan(axes_in(task.views, scratch.axes), task.threads);
+        call.plan(axes_in(task.views, scratch.axes), threads);
         size_t total = 0;
         for (size_t output = 0; output < results_.size(); ++output) {
             call.output_shape(output, scratch.shape);
