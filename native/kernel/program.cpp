@@ -65,6 +65,7 @@ void Program::measure(const int64_t* axes, std::vector<int64_t>& sizes) const {
 void Program::add_input(const std::string& word) {
     if (word == "weights") {
         require(values_.empty() && !is_body_, "the weights before the other inputs");
+        require(pool_sizes_.size() < 16, "at most 16 ports of weights");
         return pool_sizes_.push_back(0);
     }
     if (word.front() != '[' || word.back() != ']') {

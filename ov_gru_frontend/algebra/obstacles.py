@@ -45,7 +45,7 @@ def lacking(term: Term, why: Refusal) -> Refusal:
         return random_numbers()
     if term.op.name == "dot" and any(not arg.varying and not arg.is_constant for arg in term.args):
         return Refusal(f"its step multiplies by a matrix that is not constant; {_FREEZE}")
-    return Refusal(f"its step has {_SPELLED.get(term.op.name, term.op.name)}, which the kernel leaves out as {why}")
+    return Refusal(f"the kernel cannot take the {_SPELLED.get(term.op.name, term.op.name)} in its step: {why}")
 
 
 def random_numbers() -> Refusal:

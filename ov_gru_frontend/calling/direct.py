@@ -91,13 +91,13 @@ class _Caller:
             self._keep_plan()
         for state, following in self._carried:
             state[...] = following
-        return Results(
-            self._keys,
-            [
-                large[port] if large and port in large else array.astype(dtype, copy=not share_outputs)
-                for port, array, dtype in self._results
-            ],
-        )
+        results = [
+            large[port] if large and port in large else array.astype(dtype, copy=not share_outputs)
+            for port, array, dtype in self._results
+        ]
+        for cut in self._wiring.cuts:
+            results[cut.result] = cut.of(results[cut.result], self._outputs)
+        return Results(self._keys, results)
 
     def _plan(self) -> None:
         wiring = self._wiring

@@ -1,5 +1,6 @@
 """Tells whether a model is one kernel node and nothing else, and how that node's ports are connected."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,12 @@ from ..graph.kinds import KERNELS
 from ..graph.variables import assigned
 from ..graph.walk import reachable
 from ..safeguards.built_in_sizes import is_pin
-from ..terms.evaluate import uniform, value
+from ..terms.evaluate import rearranged, uniform, value
 from ..terms.functions import Fn
 from ..terms.lift import Lifter, static_shape, type_name
+from ..terms.operations import Axes, Slice
 from ..terms.pool import term_pool
-from ..terms.term import NUMPY_TYPES, Term
+from ..terms.term import NUMPY_TYPES, ZERO, Array, Term
 
 
 class Variable(NamedTuple):
@@ -28,12 +30,26 @@ class Variable(NamedTuple):
     initial: ov.Output
 
 
+class Cut(NamedTuple):
+    """Of a result that has only the steps which a loop has taken."""
+
+    result: int  # of the model
+    axis: int
+    steps: int  # the node's output that has their number
+    rearrangement: Axes  # which follows the cut
+
+    def of(self, array: Array, outputs: Sequence[Floats]) -> Array:
+        part = array[(*[slice(None)] * self.axis, slice(int(outputs[self.steps])))]
+        return np.ascontiguousarray(rearranged(part, self.rearrangement.layout))
+
+
 class Wiring(NamedTuple):
     node: ov.Node
     variables: list[Variable]
     constants: list[Floats]
     sources: list[int]  # for each other port of the node, a place in the inputs, the variables and the constants
     results: list[int]  # for each output of the model, the node's
+    cuts: list[Cut]
 
 
 def wiring_of(model: ov.Model) -> Wiring | None:
@@ -57,7 +73,9 @@ def wiring_of(model: ov.Model) -> Wiring | None:
         given = [lift(output) for output in node.outputs()]
         try:
             sources = [known.index(lift(operand)) for operand in operands]
-            results = [given.index(_uncast(lift(result.input_value(0)))) for result in model.get_results()]
+            ends = [_uncast(lift(result.input_value(0))) for result in model.get_results()]
+            cuts = {place: found for place, end in enumerate(ends) if (found := _cut(place, end, given))}
+            results = [given.index(cuts[place][1] if place in cuts else end) for place, end in enumerate(ends)]
             variables = [_variable(read, given.index(lift(writes[read.get_variable_id()]))) for read in reads]
         except (ValueError, KeyError):  # other nodes lie in between
             return None
@@ -67,6 +85,7 @@ def wiring_of(model: ov.Model) -> Wiring | None:
             [np.array(value(term), np.float32, order="C") for term in constants],
             sources,
             results,
+            [cut for cut, _ in cuts.values()],
         )
 
 
@@ -76,6 +95,16 @@ def _uncast(term: Term) -> Term:
         term.fn is Fn.NOT_EQUAL and uniform(term.args[1]) == 0 and not term.args[1].shape
     )
     return term.args[0] if is_cast and term.args[0].dtype == "i32" else term
+
+
+def _cut(result: int, term: Term, given: list[Term]) -> tuple[Cut, Term] | None:
+    """With what it is cut from."""
+    part, axes = (term.args[0], term.op) if isinstance(term.op, Axes) else (term, Axes(tuple(range(len(term.shape)))))
+    if not isinstance(part.op, Slice) or (part.op.start, part.op.step) != (ZERO, 1) or not part.op.stop:
+        return None
+    if (steps := part.op.stop.scalar) is None:
+        return None
+    return Cut(result, part.op.axis, given.index(steps), axes), _uncast(part.args[0])
 
 
 def _variable(read: ov.Node, output: int) -> Variable:

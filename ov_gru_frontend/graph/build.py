@@ -17,6 +17,10 @@ def scalar_like(value: float, like: ov.Output) -> ov.Output:
     return ops.constant(np.array(value), like.get_element_type()).output(0)
 
 
+def as_type(x: ov.Output, dtype: str) -> ov.Output:
+    return x if x.get_element_type().get_type_name() == dtype else ops.convert(x, dtype).output(0)
+
+
 def squeeze(value: ov.Output, *axes: int) -> ov.Output:
     return ops.squeeze(value, integers(axes)).output(0) if axes else value
 

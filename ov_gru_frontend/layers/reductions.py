@@ -17,8 +17,8 @@ from .tensors import Layer, Tensor, runs_of, table_axes
 REDUCTIONS = {
     "ReduceL1": ("$0,abs", "sum", "$0"),
     "ReduceL2": ("$0,square", "sum", "$0,sqrt"),
-    "ReduceLogicalAnd": ("$0,0,equal", "sum", "$0,0,equal"),
-    "ReduceLogicalOr": ("$0", "sum", "$0,0,unequal"),
+    "ReduceLogicalAnd": ("$0,0,equal", "max", "$0,0,at_most"),
+    "ReduceLogicalOr": ("$0", "max", "0,$0,less"),
     "ReduceMax": ("$0", "max", "$0"),
     "ReduceMean": ("$0", "mean", "$0"),
     "ReduceMin": ("$0", "min", "$0"),

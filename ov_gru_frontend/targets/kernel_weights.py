@@ -27,6 +27,8 @@ def pooled(
     owners: Mapping[Weights, bool], element_type: ov.Type, weight_format: WeightFormat
 ) -> tuple[list[ov.Output], dict[Weights, Places]]:
     """An owner that is marked must be stored as it is. With no format, all pools have `element_type`."""
+    if not owners:
+        return [], {}
 
     def make() -> tuple[dict[_Storage, ov.Tensor], list[Places]]:
         pools: dict[_Storage, list[NDArray[Any]]] = defaultdict(list)

@@ -55,7 +55,7 @@ class Emitter:
         match term.op:
             case Integers(values, is_scalar):
                 vector = self._vector(values)
-                return _as_type(build.squeeze(vector, 0) if is_scalar else vector, term.dtype)
+                return build.as_type(build.squeeze(vector, 0) if is_scalar else vector, term.dtype)
             case Range(length):
                 stop = build.squeeze(self._vector([length]), 0)
                 node = ops.range(build.integers(0), stop, build.integers(1), term.dtype)
@@ -121,7 +121,7 @@ class Emitter:
         if symbol not in self._symbols:
             source = self._sources[symbol.term]
             if symbol.axis is None:
-                self._symbols[symbol] = build.unsqueeze(_as_type(source, "i64"), 0)
+                self._symbols[symbol] = build.unsqueeze(build.as_type(source, "i64"), 0)
             else:
                 size = ops.gather(ops.shape_of(source), build.integers([symbol.axis]), build.integers(0))
                 self._symbols[symbol] = size.output(0)
@@ -136,10 +136,6 @@ def _is_exposed(output: ov.Output) -> bool:
     """Whether the model's interface takes names from it."""
     nodes = [output.get_node(), *users_of(output)]
     return any(node.get_type_name() in ("Parameter", "Result") for node in nodes)
-
-
-def _as_type(x: ov.Output, dtype: str) -> ov.Output:
-    return x if x.get_element_type().get_type_name() == dtype else ops.convert(x, dtype).output(0)
 
 
 def _rearranged(x: ov.Output, rank: int, layout: Sequence[int | None]) -> ov.Output:

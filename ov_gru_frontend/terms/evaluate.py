@@ -30,9 +30,7 @@ def apply(term: Term, inputs: Sequence[Array]) -> Array:
     x = inputs[0]
     match term.op:
         case Axes(layout):
-            kept = [axis for axis in layout if axis is not None]
-            dropped = [axis for axis in range(x.ndim) if axis not in kept]
-            return x.transpose(kept + dropped).reshape([1 if axis is None else x.shape[axis] for axis in layout])
+            return rearranged(x, layout)
         case Slice(axis, start, stop, step):
             first, end = (None if bound is None else bound.static for bound in (start, stop))
             return np.asarray(x[(slice(None),) * axis + (slice(first, end, step),)])
@@ -55,6 +53,12 @@ def apply(term: Term, inputs: Sequence[Array]) -> Array:
         case Native() as op:
             return _run(op, inputs)
     raise _no_value(term.op)
+
+
+def rearranged(x: Array, layout: Sequence[int | None]) -> Array:
+    kept = [axis for axis in layout if axis is not None]
+    dropped = [axis for axis in range(x.ndim) if axis not in kept]
+    return x.transpose(kept + dropped).reshape([1 if axis is None else x.shape[axis] for axis in layout])
 
 
 def _run(op: Native, inputs: Sequence[Array]) -> Array:

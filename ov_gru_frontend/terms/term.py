@@ -95,7 +95,9 @@ class Integer:
 
     @property
     def never_negative(self) -> bool:
-        return self.offset >= 0 and all(symbol.axis is not None and factor > 0 for symbol, factor in self.factors)
+        return self.offset >= 0 and all(
+            (axis is not None or term.op.never_negative) and factor > 0 for (term, axis, _), factor in self.factors
+        )
 
     def equals(self, other: "Integer") -> bool:
         """Whether the two are provably equal under today's input shapes."""
@@ -119,6 +121,7 @@ class Operation:
 
     arities: ClassVar[tuple[int, ...] | None] = None  # the numbers of operands that it may have; None is any
     folds: ClassVar[bool] = True  # whether it is constant if its operands are
+    never_negative: ClassVar[bool] = False
 
     @property
     def name(self) -> str:

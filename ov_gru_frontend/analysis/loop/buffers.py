@@ -1,5 +1,6 @@
 """Carried values that only collect what the steps give: a TensorArray, a growing Concat, a running sum."""
 
+from functools import partial
 from typing import NamedTuple
 
 from ...errors import Refusal
@@ -73,13 +74,24 @@ def _same_lengths(carried: Carried, body: Body) -> list[Integer]:
 
 def filled(write: Write, initial: Term, body: Body, vectorise: Vectoriser) -> Term:
     """The buffer after the loop."""
-    count, length = vectorise.count, initial.shape[0]
-    values = vectorise(write.value)
-    if (write.position + body.t + 1).equals(count) and length.equals(count):
+    values, length = vectorise(write.value), initial.shape[0]
+    written = partial(_filled, values=values, count=vectorise.count, t=body.t)
+    if initial.native == "ScatterUpdate" and scalar(initial.args[3]) == ZERO and initial.args[1].rank == 1:
+        blank, index, row = initial.args[:3]  # as `tf.scan` writes the element that it starts from
+        if scalar(index) == ZERO and write.position == body.t + 1:
+            return views.concat([row, written(body.t, blank, length - 1)], 0)
+        if (scalar(index) or length).equals(length - 1) and (write.position + body.t + 2).equals(length):
+            return views.concat([written(write.position, blank, length - 1), row], 0)
+    return written(write.position, initial, length)
+
+
+def _filled(position: Integer, initial: Term, length: Integer, *, values: Term, count: Integer, t: Integer) -> Term:
+    is_whole = length.equals(count) or extreme(Fn.MAXIMUM, ZERO, length) == count
+    if (position + t + 1).equals(length) and is_whole:
         return views.reverse(values, 0)
-    if write.position != body.t:
+    if position != t:
         raise Refusal("the loop does not write its outputs step by step")
-    if length.equals(count) or length.static == 0:
+    if is_whole or length.static == 0:
         return values
     if uniform(initial) != 0:
         raise Refusal("the loop overwrites only a part of a tensor")

@@ -88,13 +88,14 @@ class DividedStep:
         """The new states of the known cells, as runs of one step."""
         terms = post_order_of_all(results, lambda term: filter(self._waits, term.args))
         candidates = [term for term in terms if term.fn and self._waits(term)]
-        find, cells = StepFinder(), {}
+        find, cells, run = StepFinder(), {}, dict[tuple[Term, ...], Term]()
         for term in sorted(candidates, key=lambda term: term.fn is not Fn.MULTIPLY):  # an LSTM's h tells its c
             find(term)
         for term in candidates:
             if (found := find(term)) and found[0].new[found[1]] is term and self._is_one_layer(found[0]):
                 occurrence, state = found
-                cells[term] = state_from_rows(final_of(self._run(occurrence), state), occurrence.step, len(term.shape))
+                result = run.get(occurrence.new) or run.setdefault(occurrence.new, self._run(occurrence))
+                cells[term] = state_from_rows(final_of(result, state), occurrence.step, len(term.shape))
         return cells
 
     def _is_one_layer(self, found: Occurrence) -> bool:

@@ -1,6 +1,7 @@
 """Solves what is no known cell as a scan, which runs the step as it was written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
@@ -9,7 +10,7 @@ import numpy as np
 from ...algebra.masks import Cases
 from ...algebra.obstacles import unknown_rank
 from ...errors import Refusal
-from ...graph.walk import post_order_of_all, reachable
+from ...graph.walk import post_order_of_all
 from ...layers.reading import MOST_EXACT
 from ...layers.scan import Scan, ScanOperands, ScanResults
 from ...layers.sizes import Size
@@ -18,7 +19,7 @@ from ...terms.arithmetic import elementwise
 from ...terms.evaluate import scalar, uniform, value
 from ...terms.functions import Fn
 from ...terms.operations import Concat
-from ...terms.pool import make, variable
+from ...terms.pool import constant, make, variable
 from ...terms.term import FLOAT_TYPES, ZERO, Integer, Operation, Term
 from . import buffers
 from .body import Body, LoopOutput
@@ -27,7 +28,7 @@ from .groups import Group
 from .hoisting import DividedStep
 from .solve import Solved, Solver
 from .step_layers import StepReader, measure
-from .trip_count import Trips
+from .trip_count import Trips, entry_of
 from .vectorise import Vectoriser
 
 
@@ -45,6 +46,12 @@ class Scanned(Operation):
 
     port: int
     arities = (1,)
+
+
+class Taken(Scanned):
+    """The number of steps."""
+
+    never_negative = True
 
 
 class ScanSolver(Solver):
@@ -74,8 +81,7 @@ class ScanSolver(Solver):
         read = frozenset().union(*(term.reads for term in terms))
         group = tuple(each for each in self._carried if each.variable in read and not self._only_collects(each))
         if goes_on:
-            flag = reduce(lambda a, b: elementwise(Fn.AND, a, b), (views.axes(term, []) for term in goes_on))
-            group += (Carried(variable("boolean", ()), views.axes(self._body.inputs[1], []), flag),)
+            group += (Carried(variable("boolean", ()), _all(entry_of(self._body)), _all(goes_on)),)
         histories, results = self._scan(group, self._values_beside(group), exits=bool(goes_on))
         if goes_on:
             self._hidden, self._padded = "its number of steps depends on the values that it computes", histories
@@ -96,6 +102,8 @@ class ScanSolver(Solver):
         raise Refusal("a scan holds it with less work")
 
     def _collected(self, carried: Carried) -> Term | None:
+        if carried.variable.dtype not in FLOAT_TYPES and not self._only_collects(carried):
+            return None  # only a scan counts with integers
         write, start = buffers.write_of(carried, self._body), carried.initial
         padded = write and write.position == self._body.t and uniform(start) == 0 and self._padded.get(write.value)
         return padded if padded and padded.shape[0].equals(start.shape[0]) else super()._collected(carried)
@@ -114,6 +122,11 @@ class ScanSolver(Solver):
     def _values_beside(self, group: Group) -> list[Term]:
         return [*self._outputs, *(term for each in self._carried if each not in group for term in self._given_by(each))]
 
+    def _needs_a_step(self, term: Term, states: Iterable[Term]) -> bool:
+        with suppress(Refusal):
+            return not term.reads.isdisjoint(states) or not self._vectorise(term)
+        return True
+
     def _learn_all(self, group: Group, histories: dict[Term, Term], results: ScanResults[Term]) -> None:
         for carried, final in zip(group, results.finals, strict=True):
             self._learn(carried, Solved(carried.initial, histories[carried.following], final))
@@ -124,9 +137,9 @@ class ScanSolver(Solver):
         """Also gives the values of the new states and of the wanted terms, with time in front."""
         starts = {each.variable: _start_of(each) for each in group}
         results = [each.following for each in group]
-        results += (term for term in dict.fromkeys(wanted) if term not in results and not term.reads.isdisjoint(starts))
-        terms = reachable(results, lambda term: term.args if term.varying else ())
-        reals = [term.dtype for term in sorted(terms, key=lambda term: term.serial) if term.dtype in FLOAT_TYPES]
+        results += (term for term in dict.fromkeys(wanted) if term not in results and self._needs_a_step(term, starts))
+        terms = post_order_of_all((each.following for each in self._carried), lambda term: term.args * term.varying)
+        reals = [term.dtype for term in terms if term.varying and term.dtype in FLOAT_TYPES]
         if not group or not reals:
             raise Refusal("no output of the loop depends on a recurrent state")
         step = DividedStep(starts.keys(), results, self._vectorise, exits=exits)
@@ -144,6 +157,11 @@ class ScanSolver(Solver):
         given = scan.results(ports)
         histories = (views.axes(values, range(1, len(values.shape))) for values in given.histories)
         return dict(zip(results, histories, strict=True)), given
+
+
+def _all(flags: Sequence[Term]) -> Term:
+    scalars = [views.axes(flag, []) for flag in flags] or [constant(True)]
+    return reduce(lambda a, b: elementwise(Fn.AND, a, b), scalars)
 
 
 def _start_of(carried: Carried) -> Term:
@@ -168,5 +186,8 @@ def _results_of(scan: Scan, operands: ScanOperands[Term]) -> list[Term]:
     first = make(Scanning(scan), operands.flat(), dtype, [*map(integer, shape)])
     return [
         first,
-        *(make(Scanned(port), [first], own, [*map(integer, sizes)]) for port, (own, sizes) in enumerate(others, 1)),
+        *(
+            make((Taken if port == len(others) else Scanned)(port), [first], own, [*map(integer, sizes)])
+            for port, (own, sizes) in enumerate(others, 1)
+        ),
     ]

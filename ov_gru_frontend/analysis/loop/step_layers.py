@@ -198,6 +198,6 @@ def _across(layer: Layer) -> Iterator[Size]:
     """The sizes that its results depend on, though all places along them were equal."""
     if layer.kind == "range":
         yield from layer.shape
-    elif layer.kind in ("normalise", "reduce") or "along" in layer.settings:
+    elif layer.kind in ("join", "normalise", "reduce") and layer.settings.get("f", "") not in ("max", "min"):
         axis = _AXES[str(layer.settings.get("over") or layer.settings.get("along", "width"))]
-        yield from (source.shape[axis] for source in layer.sources)
+        yield from (source.shape[axis] for source in layer.sources if layer.settings)  # a plain copy has none

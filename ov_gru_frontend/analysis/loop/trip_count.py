@@ -1,5 +1,6 @@
 """Works out how many times a loop runs, from its counters and conditions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,11 +8,12 @@ from ...algebra.masks import any_of, length_limit
 from ...algebra.obstacles import unknown_rank
 from ...errors import Refusal
 from ...graph.build import BEYOND_ANY_SIZE
+from ...graph.walk import post_order
 from ...terms import views
-from ...terms.arithmetic import elementwise, extreme, margin_of, never_exceeds
+from ...terms.arithmetic import elementwise, extreme, margin_of, negate, never_exceeds
 from ...terms.evaluate import scalar, uniform
 from ...terms.functions import Fn
-from ...terms.operations import Axes, Native
+from ...terms.operations import Axes, Choose, Native
 from ...terms.pool import constant, make
 from ...terms.term import ONE, ZERO, Integer, Term
 from .body import Body
@@ -57,6 +59,11 @@ def count_trips(body: Body) -> Trips:
 def exits_of(body: Body) -> list[Term]:
     """What must hold for another iteration, besides the bounds."""
     return _conjuncts(body.condition, body).others if body.is_while else []
+
+
+def entry_of(body: Body) -> list[Term]:
+    """What must hold for the first iteration."""
+    return _demands(body.inputs[1])
 
 
 def most_trips(body: Body) -> Trips:
@@ -114,21 +121,29 @@ class _Conjuncts(NamedTuple):
 
 
 def _conjuncts(condition: Term, body: Body) -> _Conjuncts:
-    margins, others, pending = [], [], [condition]
-    while pending:
-        term = pending.pop()
+    margins, others = [], []
+    for term in _demands(condition):
         rows = any_of(term)
-        if term.fn is Fn.AND or isinstance(term.op, Axes):
-            pending += term.args
-            continue
         margin = margin_of(term) or _distance(term, body) or _margin_in_floats(term, body)
         if not margin and rows and (limit := length_limit(rows)):
             margin = _longest(limit[1]) - limit[0]
         if margin and not margin.split(body.step)[1].varying:
             margins.append(margin)
-        elif uniform(term) != 1:
+        else:
             others.append(term)
     return _Conjuncts(margins, others)
+
+
+def _demands(condition: Term) -> list[Term]:
+    terms = post_order(condition, lambda term: _parts_of(term)[::-1])
+    return [term for term in terms if not _parts_of(term) and uniform(term) != 1]
+
+
+def _parts_of(conjunction: Term) -> Sequence[Term]:
+    if conjunction.fn is Fn.SELECT or isinstance(conjunction.op, Choose):  # as autograph spells `and`
+        flag, then, otherwise = conjunction.args
+        return (flag, then) if uniform(otherwise) == 0 else (negate(flag), otherwise) if uniform(then) == 0 else ()
+    return conjunction.args if conjunction.fn is Fn.AND or isinstance(conjunction.op, Axes) else ()
 
 
 def _distance(condition: Term, body: Body) -> Integer | None:
