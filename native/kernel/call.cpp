@@ -19,7 +19,12 @@ Call::Call(std::shared_ptr<const Network> network)
     : network_(std::move(network)),
       program_(network_->program()),
       stores_(program_.values().size()),
+      is_port_(stores_.size()),
       layers_(program_.lines().size()) {
+    std::fill_n(is_port_.begin(), program_.input_count(), true);
+    for (const Output& output : program_.outputs()) {
+        is_port_[output.value] = true;
+    }
     for (size_t index = 0; index < program_.constants().size(); ++index) {
         stores_[program_.constants()[index].value] = network_->constant(index);
     }
@@ -46,6 +51,14 @@ void Call::share_among(size_t threads) {
     for (Store store = 0; store < stores_.size(); ++store) {
         stores_[store] = placement_.store_sizes[store] > 0 ? memory + offsets_[store] : stores_[store];
     }
+    slots_on_ports_.clear();
+    for (size_t slot = 0; slot < placement_.origins.size(); ++slot) {
+        if (const Origin& origin = placement_.origins[slot]; origin.has_data && is_port_[origin.store]) {
+            slots_on_ports_.push_back(slot);
+        } else if (origin.has_data) {
+            placement_.views[slot].data = stores_[origin.store] + origin.offset;
+        }
+    }
     size_t most = 1;
     for (const Run& run : runs_) {
         most = std::max(most, run.threads);
@@ -66,9 +79,8 @@ void Call::run(float* const* ports) {
     constexpr size_t kWorthWaking = 10'000'000;
     constexpr std::chrono::microseconds kRest{300};
 
-    take(ports);
     if (useful_ == 1 || cost_ >= kSureOfThreads) {
-        return run_all();
+        return run_all(ports);
     }
     const auto start = Clock::now();
     Tuner& tuner = tuners_[std::ilogb(cost_)];
@@ -77,7 +89,7 @@ void Call::run(float* const* ports) {
     if (const size_t threads = chosen == useful_ ? allowed_ : chosen; threads != threads_) {
         share_among(threads);
     }
-    run_all();
+    run_all(ports);
     last_end_ = Clock::now();
     if (!stays_alone) {
         tuner.record(std::chrono::duration<double>(last_end_ - start).count(), cost_);
@@ -97,14 +109,15 @@ void Call::take(float* const* ports) {
     for (const Output& output : program_.outputs()) {
         stores_[output.value] = *ports++;
     }
+    for (const size_t slot : slots_on_ports_) {
+        placement_.views[slot].data = stores_[placement_.origins[slot].store] + placement_.origins[slot].offset;
+    }
 }
 
-void Call::run_all() {
+void Call::run_all(float* const* ports) {
     team_.run([&] {
         const FlushingDenormals flushing;
-        for (const Run& run : runs_) {
-            run_jobs(run);
-        }
+        run_within(ports);
     });
 }
 
@@ -122,9 +135,6 @@ void Call::run_jobs(const Run& run) {
 void Call::run_pipeline(const Run& run) {
     constexpr size_t kMostAhead = 256;  // steps; it bounds the memory for what is done ahead
 
-    for (size_t job = run.jobs.begin; job < run.jobs.end; ++job) {
-        point(placement_.jobs[job], 0);
-    }
     const size_t steps = placement_.views[placement_.jobs[run.jobs.begin].slots.begin].steps;
     const Layer* divided = run.runs_ahead ? placement_.jobs[run.second].layer : nullptr;
     const size_t width = divided ? divided->ahead_width() : 0, room = std::min(steps, kMostAhead);
@@ -154,7 +164,9 @@ void Call::run_whole(size_t index, size_t threads) {
     const View* views = &placement_.views[job.slots.begin];
     const Sources x{views, program_.lines()[job.line].source_count};
     for (size_t repeat = 0; repeat < job.repeats; ++repeat) {
-        point(job, repeat);
+        if (job.repeats > 1) {
+            point(job, repeat);
+        }
         job.layer->run({{0, views->steps}, threads, x, {}, views, layers_[job.line].scratch});
     }
 }

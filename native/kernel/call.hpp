@@ -37,7 +37,7 @@ private:
 
     void share_among(size_t threads);
     void take(float* const* ports);
-    void run_all();
+    void run_all(float* const* ports);
     void run_jobs(const Run& run);
     void run_pipeline(const Run& run);
     void run_whole(size_t job, size_t threads);
@@ -62,6 +62,8 @@ private:
 
     Buffer temporaries_, ahead_;
     std::vector<float*> stores_;
+    std::vector<bool> is_port_;           // by store
+    std::vector<size_t> slots_on_ports_;  // no other's data moves between calls
     std::vector<OfLayer> layers_;
     OfLayer leader_;  // for what one thread of a pipeline does ahead for the other
 };

@@ -13,14 +13,14 @@ inline Columns columns_from(const Columns& columns, size_t first) {
 
 // x·Wᵀ + b for at most kMaxRows positions of x, into rows of `column_count` vectors.
 inline void project(Sources x, const Position* positions, size_t count, Columns weights, size_t column_count,
-                    float* sums) {
+                    float* sums, bool is_awaited = false) {
     const float* rows[kMaxRows];
     for (size_t source = 0, depth_before = 0; source < x.count; depth_before += x.views[source++].width) {
         for (size_t row = 0; row < count; ++row) {
             rows[row] = at(x.views[source], positions[row]);
         }
         weights.multiply({rows, count, x.views[source].width, depth_before, source > 0, weights, column_count, sums,
-                          column_count * kLanes, false, false});
+                          column_count * kLanes, is_awaited, false});
     }
 }
 

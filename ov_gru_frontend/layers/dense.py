@@ -1,4 +1,4 @@
-"""f(x·Wᵀ + b). A product with a constant starts the layer, and a scale, a bias or an activation continues it."""
+"""f(x·Wᵀ + b). A product with a constant starts the layer, and a scale, a summand or an activation continues it."""
 
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
@@ -14,7 +14,7 @@ from ..terms.evaluate import value
 from ..terms.term import Term
 from .joins import innermost, joined, side_by_side
 from .reading import MOST_EXACT, Reading
-from .sizes import ONE, ZERO, Size
+from .sizes import ONE, ZERO, Size, product
 from .tensors import Constant, Layer, Tensor, runs_of, table_axes
 
 _ACTIVATIONS = ("elu", "relu", "sigmoid", "softsign", "tanh")
@@ -103,7 +103,10 @@ def continued(words: Sequence[str], operands: Sequence[Tensor], reading: Reading
             continue
         if other is None and len(words) == 2 and words[1] in _ACTIVATIONS:
             return x._replace(base=replace(layer, settings={**layer.settings, "f": words[1]}).result())
-        is_affine = words[2:] in (["add"], ["multiply"]) or (words[2:] == ["subtract"] and x is operands[0])
+        if other and words == ["$0", "$1", "add"] and (plus := _laid_out_like(other, x, layer)):
+            return x._replace(base=replace(layer, operands={"plus": plus}).result())
+        is_shift = words[2:] == ["add"] or (words[2:] == ["subtract"] and x is operands[0])
+        is_affine = is_shift or (words[2:] == ["multiply"] and not layer.operands)
         if other and is_affine and words[:2] == ["$0", "$1"] and (place := _place_of_units(other, x)):
             own = layer.weights
             assert isinstance(own, DenseWeights)
@@ -112,6 +115,17 @@ def continued(words: Sequence[str], operands: Sequence[Tensor], reading: Reading
                 weights = reading.once((own, change), partial(_changed, own, words[2], other, place))
                 return x._replace(base=replace(layer, weights=weights).result())
     return None
+
+
+def _laid_out_like(other: Tensor, x: Tensor, layer: Layer) -> Tensor | None:
+    """In the layer's own shape, if it can be its operand. x must be all of the layer's result."""
+    order = x.order()
+    own = x.transposed(order)
+    if layer.operands or isinstance(other.base, Constant) or other.layer is layer or x.offset != ZERO:
+        return None
+    is_all = own.is_in_order() and product(own.shape) == product(layer.shape)
+    plus = other.transposed(order).reshaped(layer.shape) if is_all else None
+    return plus if plus and plus.has_unit_stride([plus.rank - 1]) else None
 
 
 def _place_of_units(constant: Tensor, x: Tensor) -> tuple[int, int] | None:

@@ -20,7 +20,15 @@ void run_vectors<DenseJob, kLanes>(const DenseJob& dense, Range range) {
             positions[row] = next, next = after(next, y);
         }
         float *results = y.data + first * y.width + skipped, *sums = dense.sums ? dense.sums : results;
-        project(dense.x, positions, count, columns_from(dense.weights, dense.columns.begin), columns, sums);
+        project(dense.x, positions, count, columns_from(dense.weights, dense.columns.begin), columns, sums,
+                dense.is_awaited);
+        for (size_t row = 0; dense.plus.data && row < count; ++row) {
+            const float* plus = at(dense.plus, positions[row]) + skipped;
+            for (size_t unit = 0; unit < width; unit += kLanes) {
+                float* sum = sums + row * columns * kLanes + unit;
+                store(sum, load(sum) + load_first(plus + unit, width - unit));
+            }
+        }
         if (sums == results && dense.activation == Activation::kLinear) {
             continue;
         }
@@ -50,6 +58,7 @@ public:
         : matrix_(statement.matrix("W", 1, statement.units(), statement.width())),
           biases_(statement.tensor("B", matrix_.units)),
           activation_(statement.activation("f")),
+          plus_(statement.operand("plus", statement.shape_with(matrix_.units))),
           y_(statement.gives("y", statement.shape_with(matrix_.units))),
           factors_(statement.is_in_body() ? Use::kUnboundedState : Use::kInputs) {}
 
@@ -71,8 +80,14 @@ public:
             const auto own = [=](size_t total, bool is_shared) {
                 return is_shared ? share(total, index, shares) : Range{0, total};
             };
-            const DenseJob job{task.x,      weights_.columns(), y, own(columns, by_columns),
-                               activation_, sums + index * room};
+            const DenseJob job{task.x,
+                               weights_.columns(),
+                               y,
+                               own(columns, by_columns),
+                               activation_,
+                               sums + index * room,
+                               task.at_steps(plus_),
+                               positions_of(*task.views) == 1};
             instruction_set_->run(job, own(positions, !by_columns));
         });
     }
@@ -85,6 +100,7 @@ private:
     const Matrix matrix_;
     const Tensor biases_;
     const Activation activation_;
+    const std::optional<Slot> plus_;
     const Slot y_;
     const Use::Factors factors_;
     PackedMatrix weights_;
