@@ -84,15 +84,15 @@ inline Vector floor(Vector x) {
 }
 
 // Combines what `part` gives for each index. It does so in pairs, so that a long sum stays accurate.
-template <typename Part, typename Combine>
-Vector fold_long(Range indices, Vector neutral, const Part& part, const Combine& combine);
+template <typename Value, typename Part, typename Combine>
+Value fold_long(Range indices, Value neutral, const Part& part, const Combine& combine);
 
-template <typename Part, typename Combine>
-inline Vector fold(Range indices, Vector neutral, const Part& part, const Combine& combine) {
+template <typename Value, typename Part, typename Combine>
+inline Value fold(Range indices, Value neutral, const Part& part, const Combine& combine) {
     if (indices.end - indices.begin > 64) {
         return fold_long(indices, neutral, part, combine);
     }
-    Vector even = neutral, odd = neutral;
+    Value even = neutral, odd = neutral;
     size_t index = indices.begin;
     for (; index + 1 < indices.end; index += 2) {
         even = combine(even, part(index)), odd = combine(odd, part(index + 1));
@@ -100,20 +100,25 @@ inline Vector fold(Range indices, Vector neutral, const Part& part, const Combin
     return combine(index < indices.end ? combine(even, part(index)) : even, odd);
 }
 
-template <typename Part, typename Combine>
-[[gnu::noinline]] Vector fold_long(Range indices, Vector neutral, const Part& part, const Combine& combine) {
+template <typename Value, typename Part, typename Combine>
+[[gnu::noinline]] Value fold_long(Range indices, Value neutral, const Part& part, const Combine& combine) {
     const size_t middle = (indices.begin + indices.end) / 2;
     return combine(fold({indices.begin, middle}, neutral, part, combine),
                    fold({middle, indices.end}, neutral, part, combine));
 }
 
-// The same across a row, into every lane. part(unit, count) gives the vector from that unit on.
-template <typename Part, typename Combine>
-inline Vector fold_row(size_t width, float neutral, const Part& part, const Combine& combine) {
-    Bits lanes;
+inline Wholes lane_numbers() {
+    Wholes lanes;
     for (size_t lane = 0; lane < kLanes; ++lane) {
         lanes[lane] = lane;
     }
+    return lanes;
+}
+
+// The same across a row, into every lane. part(unit, count) gives the vector from that unit on.
+template <typename Part, typename Combine>
+inline Vector fold_row(size_t width, float neutral, const Part& part, const Combine& combine) {
+    const Bits lanes = Bits(lane_numbers());
     Vector total =
         fold({0, width / kLanes}, splat(neutral), [&](size_t index) { return part(index * kLanes, kLanes); }, combine);
     if (const uint32_t rest = width % kLanes) {

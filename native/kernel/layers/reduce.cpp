@@ -24,46 +24,81 @@ namespace {
 
 enum Factor { kNone, kOfElement, kOfPosition };
 
+template <Factor Times>
+Vector weighted(const float* x, const float* times, size_t unit, size_t count) {
+    const Vector own = load_first(x + unit, count);
+    return Times == kNone ? own : Times == kOfPosition ? own * *times : own * load_first(times + unit, count);
+}
+
+// The first place that has the extreme, or NaN.
+float place_of(Vector extreme, const float* x, size_t width) {
+    const auto places = [=](size_t unit, size_t count) {
+        const Vector own = load_first(x + unit, count), place = __builtin_convertvector(lane_numbers(), Vector);
+        return (own == extreme) | (own != own) ? place + float(unit) : splat(kInfinity);
+    };
+    return fold_row(width, kInfinity, places, [](Vector a, Vector b) { return a < b ? a : b; })[0];
+}
+
+template <Factor Times, typename Combine>
+void over_width(const ReduceJob job, Range range, float neutral, const Combine& combine) {
+    const size_t width = job.x.width;
+    Position position = position_in(job.y, range.begin);
+    for (size_t index = range.begin; index < range.end; ++index, position = after(position, job.y)) {
+        const float *x = at(job.x, position), *times = Times == kNone ? nullptr : at(job.times, position);
+        const Vector total = fold_row(
+            width, neutral, [=](size_t unit, size_t count) { return weighted<Times>(x, times, unit, count); }, combine);
+        *at(job.y, position) = job.kind >= ReduceJob::kArgmax ? place_of(total, x, width)
+                               : job.kind == ReduceJob::kMean ? total[0] / width
+                                                              : total[0];
+    }
+}
+
+template <size_t Count>
+struct Vectors {
+    Vector of[Count];
+};
+
+template <size_t Count, typename Make>
+Vectors<Count> vectors_of(const Make& make) {
+    Vectors<Count> made;
+#pragma GCC unroll 4
+    for (size_t index = 0; index < Count; ++index) {
+        made.of[index] = make(index);
+    }
+    return made;
+}
+
+// Of `Count` vectors of a row, which have `lanes` each.
+template <size_t Count, Factor Times, typename Combine>
+[[gnu::always_inline]] inline void over_steps(const ReduceJob& job, size_t row, size_t unit, size_t lanes,
+                                              float neutral, const Combine& combine) {
+    const auto at_step = [&, row, unit, lanes](size_t step) {
+        const float *x = at(job.x, {row, step}), *times = Times == kNone ? nullptr : at(job.times, {row, step});
+        return vectors_of<Count>([=](size_t index) { return weighted<Times>(x, times, unit + index * kLanes, lanes); });
+    };
+    const auto combine_all = [&](const Vectors<Count>& a, const Vectors<Count>& b) {
+        return vectors_of<Count>([&](size_t index) { return combine(a.of[index], b.of[index]); });
+    };
+    const auto start = vectors_of<Count>([=](size_t) { return splat(neutral); });
+    const auto totals = fold({0, job.x.steps}, start, at_step, combine_all);
+#pragma GCC unroll 4
+    for (size_t index = 0; index < Count; ++index) {
+        const Vector total = job.kind == ReduceJob::kMean ? totals.of[index] / float(job.x.steps) : totals.of[index];
+        store_first(at(job.y, {row, 0}) + unit + index * kLanes, total, lanes);
+    }
+}
+
 template <Factor Times, typename Combine>
 void reduce(const ReduceJob job, Range range, float neutral, const Combine& combine) {
-    constexpr size_t kShort = 16;
-
-    const View &x = job.x, &y = job.y;
-    const auto part = [&](Position position, size_t unit, size_t count) {
-        const Vector own = load_first(at(x, position) + unit, count);
-        return Times == kNone         ? own
-               : Times == kOfPosition ? own * *at(job.times, position)
-                                      : own * load_first(at(job.times, position) + unit, count);
-    };
-    const float divisor = job.kind != ReduceJob::kMean ? 1 : job.over_steps ? x.steps : x.width;
-    const auto finished = [&](Vector total) { return job.kind == ReduceJob::kMean ? total / divisor : total; };
-    Position position = position_in(y, range.begin);
-    for (size_t index = range.begin; index < range.end; ++index, position = after(position, y)) {
-        float* result = at(y, position);
-        // A short window goes step by step along the width, which keeps the loop over few steps out of the way.
-        const size_t swept = job.over_steps && x.steps > 0 && x.steps <= kShort ? x.width / kLanes * kLanes : 0;
-        for (size_t step = 0; swept > 0 && step < x.steps; ++step) {
-            for (size_t unit = 0; unit < swept; unit += kLanes) {
-                const Vector own = part({position.row, step}, unit, kLanes);
-                const Vector total = step == 0 ? own : combine(load(result + unit), own);
-                store(result + unit, step + 1 == x.steps ? finished(total) : total);
-            }
+    if (!job.over_steps) {
+        return over_width<Times>(job, range, neutral, combine);
+    }
+    for (size_t row = range.begin, unit = 0; row < range.end; ++row, unit = 0) {
+        for (; unit + 4 * kLanes <= job.x.width; unit += 4 * kLanes) {
+            over_steps<4, Times>(job, row, unit, kLanes, neutral, combine);
         }
-        for (size_t unit = swept; job.over_steps && unit < x.width; unit += kLanes) {
-            const auto at_step = [&](size_t step) { return part({position.row, step}, unit, x.width - unit); };
-            store_first(result + unit, finished(fold({0, x.steps}, splat(neutral), at_step, combine)), x.width - unit);
-        }
-        if (!job.over_steps) {
-            const auto at_unit = [&](size_t unit, size_t count) { return part(position, unit, count); };
-            *result = finished(fold_row(x.width, neutral, at_unit, combine))[0];
-        }
-        if (job.kind >= ReduceJob::kArgmax) {  // the first that is the extreme, or NaN
-            const float* row = at(x, position);
-            size_t unit = 0;
-            while (unit + 1 < x.width && row[unit] != *result && row[unit] == row[unit]) {
-                ++unit;
-            }
-            *result = unit;
+        for (; unit < job.x.width; unit += kLanes) {
+            over_steps<1, Times>(job, row, unit, job.x.width - unit, neutral, combine);
         }
     }
 }
@@ -72,15 +107,14 @@ void reduce(const ReduceJob job, Range range, float neutral, const Combine& comb
 
 template <>
 void run_vectors<ReduceJob, kLanes>(const ReduceJob& job, Range range) {
-    if (job.kind <= ReduceJob::kMean) {
-        const auto sum = !job.times.data ? reduce<kNone, decltype(plus)>
-                         : job.times.stride == 0 ? reduce<kOfPosition, decltype(plus)>
-                                                 : reduce<kOfElement, decltype(plus)>;
-        sum(job, range, 0, plus);
-    } else if (job.kind == ReduceJob::kMax || job.kind == ReduceJob::kArgmax) {
+    if (job.kind == ReduceJob::kMax || job.kind == ReduceJob::kArgmax) {
         reduce<kNone>(job, range, -kInfinity, [](Vector a, Vector b) { return larger(a, b); });
-    } else {
+    } else if (job.kind == ReduceJob::kMin || job.kind == ReduceJob::kArgmin) {
         reduce<kNone>(job, range, kInfinity, [](Vector a, Vector b) { return smaller(a, b); });
+    } else if (!job.times.data) {
+        reduce<kNone>(job, range, 0, plus);
+    } else {
+        job.times.stride == 0 ? reduce<kOfPosition>(job, range, 0, plus) : reduce<kOfElement>(job, range, 0, plus);
     }
 }
 
