@@ -167,7 +167,7 @@ void Call::run_whole(size_t index, size_t threads) {
         if (job.repeats > 1) {
             point(job, repeat);
         }
-        job.layer->run({{0, views->steps}, threads, x, {}, views, layers_[job.line].scratch});
+        job.layer->run({{0, views->steps}, threads, x, kNoView, views, layers_[job.line].scratch});
     }
 }
 

@@ -45,7 +45,7 @@ static inline size_t positions_of(const View& view) {
 
 // Positions are counted row by row.
 static inline Position position_in(const View& view, size_t index) {
-    return {index / view.steps, index % view.steps};
+    return index < view.steps ? Position{0, index} : Position{index / view.steps, index % view.steps};
 }
 
 static inline Position after(Position position, const View& view) {

@@ -33,11 +33,11 @@ struct Task {
     Range steps;
     size_t threads;
     Sources x;          // at these steps
-    View ahead;         // what `run_ahead` has made of them, if it ran
+    const View& ahead;  // what `run_ahead` has made of them, if it ran
     const View* views;  // by slot. A result that nothing needs has no data
     std::shared_ptr<void>& memory;
 
-    View at_steps(std::optional<Slot> slot) const { return slot ? steps_of(views[*slot], steps) : View{}; }
+    View at_steps(std::optional<Slot> slot) const { return steps_of(slot ? views[*slot] : kNoView, steps); }
 
     // The layer's own, as its last task in this workspace has left it.
     template <typename Scratch>
@@ -83,7 +83,7 @@ protected:
     // Has the task's threads share a range of the vector code's work.
     template <typename Job>
     void run_shared(const Task& task, const Job& job, size_t count) const {
-        const size_t shares = std::min(threads_used(task.views, task.threads), count);
+        const size_t shares = std::min(task.threads > 1 ? threads_used(task.views, task.threads) : 1, count);
         in_parallel(shares, [&](size_t index) { instruction_set_->run(job, share(count, index, shares)); });
     }
 

@@ -120,16 +120,24 @@ void Recurrence::run(const Task& task) const {
     const States states{
         stride, {h_before(begin), h_before(begin + 1)}, memory + 2 * size, begin == 0 && !states_[0].start};
 
-    const View flags = mask_ ? task.views[*mask_] : View{};
-    const View mask = steps_of({flags.data, batch, steps, 1, flags.row_stride, 1, 1}, task.steps);
-    Sequence sequence{batch, end - begin, task.x, mask, task.at_steps(per_step_), {}, task.ahead};
-    for (size_t state = 0; state < shape_.states; ++state) {
-        sequence.every_step[state] = task.at_steps(states_[state].every_step);
-        if (begin == 0) {
+    const View& flags = mask_ ? task.views[*mask_] : kNoView;
+    const auto every_step = [&](size_t state) {
+        return steps_of(state < shape_.states ? task.views[states_[state].every_step] : kNoView, task.steps);
+    };
+    const Sequence sequence{batch,
+                            end - begin,
+                            task.x,
+                            steps_of({flags.data, batch, steps, 1, flags.row_stride, 1, 1}, task.steps),
+                            task.at_steps(per_step_),
+                            {every_step(0), every_step(1)},
+                            task.ahead};
+    for (size_t state = 0; state < shape_.states && begin == 0; ++state) {
+        const auto start = states_[state].start;
+        if (!start || cell_.hidden < cell_.blocks * instruction_set_->lanes) {
             std::fill_n(state_before(0, state).data, size, 0.0f);
-            if (const auto start = states_[state].start) {
-                copy(task.views[*start], state_before(0, state));
-            }
+        }
+        if (start) {
+            copy(task.views[*start], state_before(0, state));
         }
     }
     if (sequence.batch > 0 && sequence.steps > 0) {

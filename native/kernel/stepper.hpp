@@ -150,11 +150,11 @@ private:
 
     // A projection that was made elsewhere has one gate after the other.
     void interleave(const float* gates, float* projection) const {
-        for (size_t gate = 0; gate < kGates; ++gate) {
-            for (size_t unit = 0; unit < units_; unit += kLanes) {
-                const float* from = gates + gate * cell_.hidden + unit;
-                const Vector bias = load(input_columns(kGates * unit / kLanes + gate).data);
-                store(projection + kGates * unit + gate * kLanes, load_first(from, units_ - unit) + bias);
+        const Columns biases = input_columns(0);
+        const float* bias = biases.data;
+        for (size_t unit = 0; unit < units_; unit += kLanes) {
+            for (size_t gate = 0; gate < kGates; ++gate, bias += biases.stride, projection += kLanes) {
+                store(projection, load_first(gates + gate * cell_.hidden + unit, units_ - unit) + load(bias));
             }
         }
     }

@@ -22,7 +22,7 @@ inline size_t threads_for(size_t cost, size_t threads) {
 }
 
 inline Range share(size_t total, size_t index, size_t count) {
-    return {total * index / count, total * (index + 1) / count};
+    return count == 1 ? Range{0, total} : Range{total * index / count, total * (index + 1) / count};
 }
 
 // A single task stays on the calling thread, which must be flushing denormals already.

@@ -28,12 +28,7 @@ void copy_step(const float* from, ptrdiff_t stride, size_t count, float* to) {
     }
 }
 
-}  // namespace
-
-void copy(View from, View to) {
-    if (!to.data || from.width == 0) {
-        return;
-    }
+void copy_positions(View from, View to) {
     if (from.row_stride == 1 && from.rows > 1) {
         for (View* view : {&from, &to}) {
             std::swap(view->rows, view->steps), std::swap(view->row_stride, view->step_stride);
@@ -55,6 +50,14 @@ void copy(View from, View to) {
                 copy_step(source + ptrdiff_t(done) * from.stride, from.stride, from.width - done, place + done);
             }
         }
+    }
+}
+
+}  // namespace
+
+void copy(const View& from, const View& to) {
+    if (to.data && from.width > 0) {
+        positions_of(from) == 1 ? copy_step(from.data, from.stride, from.width, to.data) : copy_positions(from, to);
     }
 }
 

@@ -6,14 +6,15 @@
 
 namespace ov_gru::kernel {
 
-// A view without data stays so.
-inline View steps_of(View view, Range steps) {
-    view.data = view.data ? at(view, {0, steps.begin}) : nullptr;
-    view.steps = steps.end - steps.begin;
-    return view;
+// A view without data stays so. It is made field by field: to copy one that was just changed stalls the processor.
+inline View steps_of(const View& view, Range steps) {
+    float* data = view.data ? at(view, {0, steps.begin}) : nullptr;
+    return {data, view.rows, steps.end - steps.begin, view.width, view.row_stride, view.step_stride, view.stride};
 }
 
+inline constexpr View kNoView{};
+
 // Unless `to` has no data. Its features follow each other.
-void copy(View from, View to);
+void copy(const View& from, const View& to);
 
 }  // namespace ov_gru::kernel

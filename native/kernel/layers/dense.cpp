@@ -10,7 +10,7 @@ namespace ov_gru::kernel {
 
 template <>
 void run_vectors<DenseJob, kLanes>(const DenseJob& dense, Range range) {
-    const View y = dense.y;
+    const View& y = dense.y;
     const size_t columns = dense.columns.end - dense.columns.begin, skipped = dense.columns.begin * kLanes;
     const size_t width = y.width - skipped < columns * kLanes ? y.width - skipped : columns * kLanes;
     Position positions[kMaxRows], next = position_in(y, range.begin);

@@ -144,15 +144,15 @@ template <>
 void run_vectors<MapJob, kLanes>(const MapJob& map, Range range) {
     constexpr size_t kTile = MapJob::kTile;
 
-    const View y = map.views[0];
+    const View& y = map.views[0];
     const size_t pieces = (y.width + kTile - 1) / kTile,
-                 together = pieces > 1 ? 1 : kTile / kLanes / Tile{{}, 1, 0, y.width}.vectors();
+                 together = pieces > 1 || range.end == 1 ? 1 : kTile / kLanes / Tile{{}, 1, 0, y.width}.vectors();
     alignas(Vector) float rooms[MapJob::kDeepest][kTile], numbers[MapJob::kDeepest][kLanes];
     Operand stack[MapJob::kDeepest];
     for (size_t piece = range.begin; piece < range.end; piece += together) {
-        const size_t unit = piece % pieces * kTile;
-        const Tile tile{position_in(y, piece / pieces), range.end - piece < together ? range.end - piece : together,
-                        unit, y.width - unit < kTile ? y.width - unit : kTile};
+        const size_t position = pieces > 1 ? piece / pieces : piece, unit = (piece - position * pieces) * kTile;
+        const Tile tile{position_in(y, position), range.end - piece < together ? range.end - piece : together, unit,
+                        y.width - unit < kTile ? y.width - unit : kTile};
         const size_t count = tile.positions * tile.vectors();
         float* in_place = tile.within(y);
         size_t depth = 0;

@@ -82,8 +82,8 @@ public:
     Cost cost(const View* views) const override { return {400 + 8 * views->width}; }
 
     void run(const Task& task) const override {
-        const View y = task.at_steps(y_);
-        run_shared(task, NormaliseJob{kind_, epsilon_, task.x.views[0], y}, y.data ? positions_of(y) : 0);
+        const NormaliseJob job{kind_, epsilon_, task.x.views[0], task.at_steps(y_)};
+        run_shared(task, job, job.y.data ? positions_of(job.y) : 0);
     }
 
 private:

@@ -40,7 +40,7 @@ float place_of(Vector extreme, const float* x, size_t width) {
 }
 
 template <Factor Times, typename Combine>
-void over_width(const ReduceJob job, Range range, float neutral, const Combine& combine) {
+void over_width(const ReduceJob& job, Range range, float neutral, const Combine& combine) {
     const size_t width = job.x.width;
     Position position = position_in(job.y, range.begin);
     for (size_t index = range.begin; index < range.end; ++index, position = after(position, job.y)) {
@@ -89,7 +89,7 @@ template <size_t Count, Factor Times, typename Combine>
 }
 
 template <Factor Times, typename Combine>
-void reduce(const ReduceJob job, Range range, float neutral, const Combine& combine) {
+void reduce(const ReduceJob& job, Range range, float neutral, const Combine& combine) {
     if (!job.over_steps) {
         return over_width<Times>(job, range, neutral, combine);
     }
@@ -149,11 +149,12 @@ public:
     Reach reach() const override { return over_steps_ ? Reach::kAllSteps : Reach::kOwnStep; }
 
     void run(const Task& task) const override {
-        const View x = task.x.views[0], y = over_steps_ ? task.views[y_] : task.at_steps(y_);
-        if (y.data && kind_ >= ReduceJob::kArgmax) {
-            checked_width(x.width);
+        const ReduceJob job{kind_, over_steps_, task.x.views[0], task.at_steps(times_),
+                            steps_of(task.views[y_], over_steps_ ? Range{0, 1} : task.steps)};
+        if (job.y.data && kind_ >= ReduceJob::kArgmax) {
+            checked_width(job.x.width);
         }
-        run_shared(task, ReduceJob{kind_, over_steps_, x, task.at_steps(times_), y}, y.data ? positions_of(y) : 0);
+        run_shared(task, job, job.y.data ? positions_of(job.y) : 0);
     }
 
 private:
