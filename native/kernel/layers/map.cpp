@@ -77,9 +77,6 @@ Operand fetch(const View& view, const Tile& tile, float* room) {
     if (const float* own = tile.within(view)) {
         return {own, kLanes};
     }
-    if (view.stride == 0 && tile.positions == 1) {
-        return store(room, splat(*at(view, tile.first))), Operand{room, 0};
-    }
     tile.for_each_position(view, room, [=](const float* from, float* to) {
         for (size_t unit = 0; unit < tile.width; unit += kLanes) {
             store(to + unit, view.stride == 1 ? load_first(from + unit, tile.width - unit) : splat(*from));
@@ -158,10 +155,12 @@ void run_vectors<MapJob, kLanes>(const MapJob& map, Range range) {
         size_t depth = 0;
         for (const Word *word = map.words, *last = word + map.word_count - 1; word <= last; ++word, ++depth) {
             depth -= word->operands;
-            if (word->kind == Word::kSource) {
-                stack[depth] = fetch(map.views[1 + word->source], tile, rooms[depth]);
-            } else if (word->kind == Word::kNumber) {
-                store(numbers[depth], splat(word->number)), stack[depth] = {numbers[depth], 0};
+            const View& source = map.views[1 + word->source];
+            if (word->kind == Word::kSource && (source.stride != 0 || tile.positions > 1)) {
+                stack[depth] = fetch(source, tile, rooms[depth]);
+            } else if (word->operands == 0) {
+                const float number = word->kind == Word::kNumber ? word->number : *at(source, tile.first);
+                store(numbers[depth], splat(number)), stack[depth] = {numbers[depth], 0};
             } else {
                 float* result = word == last && in_place ? in_place : rooms[depth];
                 apply(*word, stack + depth, count, result), stack[depth] = {result, kLanes};
