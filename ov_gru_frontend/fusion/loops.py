@@ -33,6 +33,7 @@ def raise_loop(loop: ov.Node, splicer: Splicer, operations: set[str]) -> list[Fi
     except Refusal as refusal:
         reason = "; ".join([str(refusal), *(str(limit) for limit in limits if limit.may_refuse and not solved)])
         if solved:
+            _log.debug("%r is not fused: %s\n%s", name, reason, reading)
             recurrences = [recurrence_of(run) for run in solved.runs]
             culprit = refusal.recurrence if isinstance(refusal, Declined) else recurrences[-1]
             finding = Finding.of(culprit, "loop", reason=reason)

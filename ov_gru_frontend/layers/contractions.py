@@ -79,7 +79,7 @@ def _weighted_sum(a: Tensor, left: str, b: Tensor, right: str, result: str, read
         all(size.static == 1 for size, label in zip(x.shape, own, strict=True) if label not in other)
         for x, own, other in ((a, left, right), (b, right, left))
     ):
-        raise Refusal("both operands are matrices")
+        raise Refusal("it multiplies two matrices, and neither is constant")
     labels = [*result, *(label for label in left if label not in result)]
     for label in labels[len(result) :]:
         reading.require(a.shape[left.index(label)], b.shape[right.index(label)])

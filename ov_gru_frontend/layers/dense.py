@@ -35,7 +35,7 @@ class DenseWeights:
 
 def weights_of(term: Term, reading: Reading) -> Floats:
     if not term.is_constant or term.dtype != reading.real:
-        raise Refusal("its weights are no constant floats")
+        raise Refusal("its weights or its table are not constant floats")
     array = np.asarray(value(term), np.float32)
     origins = post_order(term, lambda own: own.args)
     is_quantised = any(own.dtype in ("i8", "u8") or own.native == "FakeQuantize" for own in origins)

@@ -35,7 +35,7 @@ def read_lookup(term: Term, reading: Reading) -> Tensor:
     if (axis := gathered_axis(term)) is not None and (length := counted_length(term.args[1])):
         return _first_places(reading.tensor(term.args[0]), axis, reading.size(length), reading)
     if axis != 0:
-        raise Refusal("it takes no rows")
+        raise Refusal("it is no embedding")
     array, ids = weights_of(term.args[0], reading), reading.tensor(term.args[1])
     if array.size >= MOST_EXACT:
         raise Refusal("the device reads so large a table where it is, without a copy")

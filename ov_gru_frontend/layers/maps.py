@@ -36,6 +36,7 @@ _FORMULAS: dict[str, str] = {
     Fn.HARD_SIGMOID: "$0,$1,multiply,$2,add,0,max,1,min",
     Fn.HSIGMOID: _HARD_SIGMOID,
     Fn.HSWISH: f"{_HARD_SIGMOID},$0,multiply",
+    Fn.IS_FINITE: "$0,$0,subtract,0,equal",
     Fn.IS_NAN: "$0,$0,unequal",
     Fn.LESS_EQUAL: "$0,$1,at_most",
     Fn.MAXIMUM: "$0,$1,max",

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 import openvino as ov
-import openvino.opset13 as ops
 
 from ..formats.source import OwnVariable
+from ..graph.build import as_type
 from ..graph.editing import keeping_output_names, tied, varying_number
 from ..safeguards.number_types import check_fits_32_bits
-from .variables import StateVariable
-
-# The CPU device has no state of these types, and computes in the others anyway.
-_HELD_AS = {"f64": ov.Type.f32} | dict.fromkeys(("i16", "u16", "u32", "i64", "u64"), ov.Type.i32)
+from ..terms.lift import type_name
+from .variables import StateVariable, as_held
 
 
 def keep_state(model: ov.Model, variables: Sequence[OwnVariable]) -> None:
@@ -33,8 +31,7 @@ def _starts(variables: Sequence[OwnVariable]) -> list[ov.Output]:
     varying = varying_number()
 
     def start_of(variable: OwnVariable) -> ov.Output:
-        kind = variable.stored.get_element_type()
-        stored = _cast(variable.stored, _HELD_AS.get(kind.get_type_name(), kind))
+        stored = as_held(variable.stored)
         check_fits_32_bits(variable.stored, f"the variable {variable.name!r}")
         is_open = variable.first.get_partial_shape().is_dynamic  # weights are not, and an empty start cannot be tied
         return stored if is_open else tied(stored, [varying])
@@ -48,9 +45,5 @@ def _attach(model: ov.Model, name: str, variable: OwnVariable, start: ov.Output)
     state.value.get_node().set_friendly_name(variable.name)
 
     # The CPU device gives wrong numbers unless the Assign comes after the ReadValue, and has a buffer of its own.
-    state.assign(tied(_cast(variable.last, start.get_element_type()), [state.value]))
-    return _cast(state.value, variable.first.get_element_type())
-
-
-def _cast(value: ov.Output, kind: ov.Type) -> ov.Output:
-    return value if value.get_element_type() == kind else ops.convert(value, kind).output(0)
+    state.assign(tied(as_held(variable.last), [state.value]))
+    return as_type(state.value, type_name(variable.first.output(0)))

@@ -9,14 +9,13 @@ from ..errors import Refusal
 from ..fusion.raised import RaisedNode, RecurrenceNode, ScanNode
 from ..fusion.splicer import Context
 from ..graph.bodies import nodes_of_kind
-from ..graph.build import as_type, dimension, scalar_like
+from ..graph.build import dimension, scalar_like
 from ..graph.kinds import RESHAPES, SEQUENCES
 from ..graph.names import plain_name
 from ..graph.uses import users_of
-from ..layers.tensors import WIDE_TYPES
 from ..sequences.lengths import has_real_lengths
 from ..terms.evaluate import uniform
-from ..terms.lift import Lifter, type_name
+from ..terms.lift import Lifter
 from ..terms.operations import Broadcast
 from .layers import layer_name
 from .outcome import NotStreamable
@@ -79,10 +78,9 @@ def _give_to_scan(model: ov.Model, node: ScanNode) -> None:
         if not is_state(start):
             shape, fill = final.get_partial_shape(), uniform(lift(start))
             initial = start if fill is None else filled(scalar_like(fill, start), shape, like=start)
-            kept = "i32" if type_name(start) in WIDE_TYPES else type_name(start)  # the CPU device has no wider state
-            state = StreamState(model, node.name_in_model, as_type(initial, kept), shape)
-            state.assign(as_type(final, kept))
-            starts[place] = as_type(state.value, type_name(start))
+            state = StreamState(model, node.name_in_model, initial, shape)
+            state.assign(final)
+            starts[place] = state.value
     node.start_from(starts)
 
 

@@ -6,11 +6,14 @@ import openvino as ov
 import openvino.opset6 as ops
 from openvino.op.util import Variable, VariableInfo
 
-from ..graph.build import integers, size_of
+from ..graph.build import as_type, integers, size_of
 from ..graph.kinds import LAYOUT
 from ..graph.variables import STREAM_PREFIX
+from ..terms.lift import type_name
 
 _RESHAPING = LAYOUT | {"Broadcast", "Convert", "Gather", "Identity"}
+# The CPU device has no state of these types, and computes in the others anyway.
+_HELD_AS = {"f64": "f32"} | dict.fromkeys(("i16", "u16", "u32", "i64", "u64"), "i32")
 
 
 class StateVariable:
@@ -31,13 +34,18 @@ class StreamState(StateVariable):
     """One that `stateful=True` adds. It keeps its shape from reset to reset."""
 
     def __init__(self, model: ov.Model, layer: str, initial: ov.Output, shape: ov.PartialShape) -> None:
-        super().__init__(model, f"{STREAM_PREFIX}{len(model.get_variables())}", initial, shape)
+        super().__init__(model, f"{STREAM_PREFIX}{len(model.get_variables())}", as_held(initial), shape)
         self.value.get_node().set_friendly_name(layer)
+        self._held, self.value = self.value, as_type(self.value, type_name(initial))
 
     def assign(self, final: ov.Output) -> None:
         """The CPU device loses a static value that is assigned to an open state, as after `Model.reshape`."""
-        is_open = self.value.get_partial_shape().is_dynamic
-        super().assign(ops.broadcast(final, ops.shape_of(self.value)).output(0) if is_open else final)
+        final, is_open = as_held(final), self._held.get_partial_shape().is_dynamic
+        super().assign(ops.broadcast(final, ops.shape_of(self._held)).output(0) if is_open else final)
+
+
+def as_held(value: ov.Output) -> ov.Output:
+    return as_type(value, _HELD_AS.get(type_name(value), type_name(value)))
 
 
 def filled(fill: ov.Output, sizes: Sequence[ov.Dimension], *, like: ov.Output) -> ov.Output:

@@ -175,7 +175,8 @@ def _shape(op: str, args: Sequence[Term], output: ov.Output) -> Dimensions | Non
         return [*args[0].shape[:rows], *looked_up[rows:], *static[len(looked_up) :]]
     if op == "TopK":
         along = output.get_node().get_attributes()["axis"] % len(static)
-        return [static[axis] if axis == along else size for axis, size in enumerate(args[0].shape)]
+        kept = Integer(1) if static[along] == 1 and args[1].is_constant else static[along]
+        return [kept if axis == along else size for axis, size in enumerate(args[0].shape)]
     if op in SEQUENCES:
         batch, steps, _ = args[0].shape
         return [batch, static[1], steps, static[3]] if output.get_index() == 0 else [batch, *static[1:]]

@@ -84,6 +84,8 @@ def sliced(x: Term, axis: int, start: Integer | None, stop: Integer | None, step
             return x
         if step == 1 and stop == start + 1 and _walks_along(start, size):
             return expand(pick(x, axis, start), axis)
+    if step == 1 and start == Integer(-1) and stop is None and x.op == Concat(axis) and x.args[-1].shape[axis] == ONE:
+        return x.args[-1]
     if step == 1 and start and (part := _part_between(x, axis, start, stop or size)):
         return part
     bounds = [bound for bound in (start, stop) if bound is not None]
@@ -172,13 +174,13 @@ def _part_between(joined: Term, axis: int, start: Integer, stop: Integer) -> Ter
 
 
 def _part_at(parts: Sequence[Term], axis: int, index: int) -> tuple[Term, int] | None:
-    for part in parts if index >= 0 else ():
+    for part in parts if index >= 0 else parts[::-1]:
         size = part.shape[axis].constant
         if size is None:
             break
-        if index < size:
-            return part, index
-        index -= size
+        if -size <= index < size:
+            return (part, index % size)
+        index += -size if index >= 0 else size
     return None
 
 

@@ -13,8 +13,9 @@ from ...graph.uses import uses_of
 from ...terms import views
 from ...terms.evaluate import integers, scalar
 from ...terms.lift import Lifter, given, static_shape, type_name
+from ...terms.operations import Concat, Variable
 from ...terms.pool import variable
-from ...terms.term import INDEX_TYPES, Integer, Symbol, Term
+from ...terms.term import INDEX_TYPES, ONE, Integer, Symbol, Term
 from .closed_forms import Carried, closed_form
 from .finished_rows import ends_of, finished_at
 from .packed_states import Packing, packing_of
@@ -54,7 +55,8 @@ class Body:
                 self._bound[parameter] = self._slice_of(value, port) if hasattr(port, "axis") else value
         if self.is_while and (iteration := loop.get_special_body_ports()[0]) >= 0:
             self._bind_iteration(self._parameters[iteration])
-        self.carried = self._resolve_carried()
+        carried = self._resolve_carried()
+        self.carried = [*carried, *(last for whole in carried for last in _last_place(whole))]
 
     @property
     def is_while(self) -> bool:
@@ -113,6 +115,8 @@ class Body:
             carried = self._read_carried(variables)
             if wrong := [parameter for parameter, value in carried.items() if _outgrows(value, parameter)]:
                 variables |= {parameter: variable(type_name(parameter), static_shape(parameter)) for parameter in wrong}
+            elif grown := {key: term for key, value in carried.items() if (term := _growing(value, self.t))}:
+                variables |= grown
             elif not self._bind_closed_forms(carried, variables):
                 return self._taken_apart(carried, variables)
 
@@ -183,6 +187,37 @@ def _assumed_shape(parameter: ov.Output, initial: Term) -> list[int | None] | No
     if shape and shape[-1] is None and len(shape) == initial.rank == 2:
         shape[-1] = initial.static_shape[-1]
     return shape
+
+
+def _growing(carried: Carried, t: Integer) -> Term | None:
+    """The variable with the size that it has in step t, where each step lengthens it by the same.
+
+    Its last place is a value of its own, as that is all which a decoder reads of it.
+    """
+    current, following, initial = carried.variable, carried.following, carried.initial
+    if not isinstance(current.op, Variable) or not current.rank == following.rank == initial.rank:
+        return None
+    for axis, (old, new) in enumerate(zip(current.shape, following.shape, strict=True)):
+        if old == Integer.of(Symbol(current, axis)) and (gain := (new - old).constant):
+            before, after = current.static_shape[:axis], current.static_shape[axis + 1 :]
+            size = initial.shape[axis] + t * gain
+            if (
+                gain > 1
+                or following.args[:1] != (current,)
+                or following.op != Concat(axis)
+                or not initial.shape[axis].static
+            ):
+                return variable(current.dtype, [*before, size, *after])
+            return views.concat([variable(current.dtype, [*before, own, *after]) for own in (size - 1, ONE)], axis)
+    return None
+
+
+def _last_place(carried: Carried) -> list[Carried]:
+    """Of a variable that `_growing` has divided."""
+    if not isinstance(carried.variable.op, Concat) or not isinstance(carried.following.op, Concat):
+        return []
+    start = views.sliced(carried.initial, carried.variable.op.axis, Integer(-1), None)
+    return [Carried(carried.variable.args[1], start, carried.following.args[-1])]
 
 
 def _outgrows(carried: Carried, parameter: ov.Output) -> bool:

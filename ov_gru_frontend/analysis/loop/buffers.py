@@ -52,10 +52,7 @@ def _scattered(carried: Carried, body: Body) -> Write | None:
     if position is None or not value.ranked or buffer in value.reads:
         return None
     # OpenVINO learns the shape of an element from the first write, and lengthens a TensorArray of dynamic size.
-    if data.op == Concat(0) and len(data.args) == 2 and uniform(data.args[1]) == 0:
-        if data.shape[0] != extreme(Fn.MAXIMUM, data.args[0].shape[0], position + 1):
-            return None
-        data = data.args[0]
+    data = _before_lengthening(data, position)
     if isinstance(data.op, Broadcast) and any(map(data.shape[0].equals, _same_lengths(carried, body))):
         data = data.args[0]
     if data is not buffer:
@@ -63,6 +60,12 @@ def _scattered(carried: Carried, body: Body) -> Write | None:
     if position == buffer.shape[0] and carried.initial.shape[0].static == 0:  # `write(size(), value)` appends
         position = body.t
     return Write(position, views.axes(value, range(1, len(value.shape))) if index.shape else value)
+
+
+def _before_lengthening(data: Term, position: Integer) -> Term:
+    is_padded = data.op == Concat(0) and len(data.args) == 2 and uniform(data.args[1]) == 0
+    is_enough = is_padded and data.shape[0] == extreme(Fn.MAXIMUM, data.args[0].shape[0], position + 1)
+    return data.args[0] if is_enough else data
 
 
 def _same_lengths(carried: Carried, body: Body) -> list[Integer]:
@@ -79,7 +82,8 @@ def filled(write: Write, initial: Term, body: Body, vectorise: Vectoriser) -> Te
     if initial.native == "ScatterUpdate" and scalar(initial.args[3]) == ZERO and initial.args[1].rank == 1:
         blank, index, row = initial.args[:3]  # as `tf.scan` writes the element that it starts from
         if scalar(index) == ZERO and write.position == body.t + 1:
-            return views.concat([row, written(body.t, blank, length - 1)], 0)
+            shorter = blank if length.static else _before_lengthening(blank, ZERO)
+            return views.concat([row, written(body.t, shorter, shorter.shape[0] - 1)], 0)
         if (scalar(index) or length).equals(length - 1) and (write.position + body.t + 2).equals(length):
             return views.concat([written(write.position, blank, length - 1), row], 0)
     return written(write.position, initial, length)

@@ -14,7 +14,7 @@ from .body import Body
 from .groups import groups_in_order, is_like_a_gru
 from .masked_tail import without_idle_bound
 from .scans import ScanSolver
-from .solve import Solver
+from .solve import NoRecurrence, Solver
 from .trip_count import Trips, count_trips, exits_of, most_trips
 
 _LARGEST_BOUND = 2**14  # on the steps of a loop with an exit. A call makes room for the outputs of all
@@ -61,7 +61,7 @@ class LoopReading:
 
     def _solved(self, solver: Solver) -> SolvedLoop:
         if not solver.runs:
-            raise Refusal("no output of the loop depends on a recurrent state")
+            raise NoRecurrence
         outputs = {output.output: solver.after_loop(output) for output in self._outputs}
         return SolvedLoop(solver.runs, outputs, solver.beside_states())
 

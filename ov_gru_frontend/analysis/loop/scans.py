@@ -26,7 +26,7 @@ from .body import Body, LoopOutput
 from .closed_forms import Carried, is_known_at_first
 from .groups import Group
 from .hoisting import DividedStep
-from .solve import Solved, Solver
+from .solve import NoRecurrence, Solved, Solver
 from .step_layers import StepReader, measure
 from .trip_count import Trips, entry_of
 from .vectorise import Vectoriser
@@ -141,7 +141,7 @@ class ScanSolver(Solver):
         terms = post_order_of_all((each.following for each in self._carried), lambda term: term.args * term.varying)
         reals = [term.dtype for term in terms if term.varying and term.dtype in FLOAT_TYPES]
         if not group or not reals:
-            raise Refusal("no output of the loop depends on a recurrent state")
+            raise NoRecurrence
         step = DividedStep(starts.keys(), results, self._vectorise, exits=exits)
         reader = StepReader(step, self._vectorise, reals[-1], starts)
         body, types = reader.read(results), tuple(term.dtype for term in results)
@@ -160,6 +160,8 @@ class ScanSolver(Solver):
 
 
 def _all(flags: Sequence[Term]) -> Term:
+    if not all(flag.ranked for flag in flags):
+        raise unknown_rank()
     scalars = [views.axes(flag, []) for flag in flags] or [constant(True)]
     return reduce(lambda a, b: elementwise(Fn.AND, a, b), scalars)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...algebra.masks import Cases, Mask
 from ...algebra.obstacles import unknown_rank
+from ...errors import Refusal
 from ...terms import views
 from ...terms.arithmetic import elementwise, positive
 from ...terms.evaluate import integers, uniform
@@ -23,6 +24,11 @@ from .groups import Group, MatchedGroup, holding_cases, match_group
 from .repeated_outputs import repeated
 from .trip_count import Trips
 from .vectorise import Vectoriser
+
+
+class NoRecurrence(Refusal):
+    def __str__(self) -> str:
+        return "no output of the loop depends on the state of a known cell"
 
 
 class Solved(NamedTuple):

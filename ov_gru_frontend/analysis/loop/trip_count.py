@@ -13,7 +13,7 @@ from ...terms import views
 from ...terms.arithmetic import elementwise, extreme, margin_of, negate, never_exceeds
 from ...terms.evaluate import scalar, uniform
 from ...terms.functions import Fn
-from ...terms.operations import Axes, Choose, Native
+from ...terms.operations import Axes, Choose, Native, Reshape
 from ...terms.pool import constant, make
 from ...terms.term import ONE, ZERO, Integer, Term
 from .body import Body
@@ -143,7 +143,9 @@ def _parts_of(conjunction: Term) -> Sequence[Term]:
     if conjunction.fn is Fn.SELECT or isinstance(conjunction.op, Choose):  # as autograph spells `and`
         flag, then, otherwise = conjunction.args
         return (flag, then) if uniform(otherwise) == 0 else (negate(flag), otherwise) if uniform(then) == 0 else ()
-    return conjunction.args if conjunction.fn is Fn.AND or isinstance(conjunction.op, Axes) else ()
+    if isinstance(conjunction.op, Axes | Reshape) or conjunction.native in ("Reshape", "Squeeze"):
+        return conjunction.args[:1]
+    return conjunction.args if conjunction.fn is Fn.AND else ()
 
 
 def _distance(condition: Term, body: Body) -> Integer | None:
