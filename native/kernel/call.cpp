@@ -31,8 +31,6 @@ Call::Call(std::shared_ptr<const Network> network)
 }
 
 void Call::plan(const std::vector<int64_t>& axes, size_t threads) {
-    constexpr size_t kWorthThreads = 250'000;
-
     if (threads == allowed_ && axes == axes_) {
         return;
     }
@@ -40,7 +38,7 @@ void Call::plan(const std::vector<int64_t>& axes, size_t threads) {
     program_.measure(axes.data(), sizes_);
     placement_.place(program_, sizes_);
     cost_ = total_cost(placement_);
-    share_among(cost_ < kWorthThreads && !Crew::current() ? 1 : threads);
+    share_among(cost_ < kWorthThreads ? 1 : threads);
     axes_ = axes, allowed_ = threads, useful_ = team_.size();
 }
 

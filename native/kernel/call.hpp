@@ -13,6 +13,8 @@
 
 namespace ov_gru::kernel {
 
+constexpr size_t kWorthThreads = 250'000;  // a call of less cost stays on one
+
 // Inputs that do not fit the program throw std::invalid_argument.
 class Call {
 public:

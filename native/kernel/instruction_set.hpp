@@ -88,6 +88,9 @@ struct Product {
     bool backwards;   // from the last column to the first
 };
 
+// Calls `columns.multiply`, or divides the product among the threads of a chorus.
+void multiply_together(const Product& product, size_t lanes);
+
 // What a model has chosen to round its weights to. It allows the factors to be rounded too.
 enum class Format { kExact, kBf16, kInt8 };
 

@@ -38,6 +38,19 @@ inline void relax() {
 #endif
 }
 
+// Asks for cache lines that this thread will write to, which another has read.
+template <typename Element>
+[[gnu::always_inline]] inline void claim_for_writing(const Element* first, size_t count) {
+    for (auto line = reinterpret_cast<const char*>(first); line < reinterpret_cast<const char*>(first + count);
+         line += 64) {
+#if defined(__x86_64__)
+        asm("prefetchw %0" : : "m"(*line));  // the builtin would need a flag, though every such processor accepts it
+#else
+        __builtin_prefetch(line, 1);
+#endif
+    }
+}
+
 // While it lives, this thread takes denormal numbers for zero, as TensorFlow's threads do. A decaying state would
 // otherwise slow each product down many times on some processors.
 class FlushingDenormals {

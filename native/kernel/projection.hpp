@@ -19,8 +19,9 @@ inline void project(Sources x, const Position* positions, size_t count, Columns 
         for (size_t row = 0; row < count; ++row) {
             rows[row] = at(x.views[source], positions[row]);
         }
-        weights.multiply({rows, count, x.views[source].width, depth_before, source > 0, weights, column_count, sums,
-                          column_count * kLanes, is_awaited, false});
+        multiply_together({rows, count, x.views[source].width, depth_before, source > 0, weights, column_count, sums,
+                           column_count * kLanes, is_awaited, false},
+                          kLanes);
     }
 }
 

@@ -190,8 +190,9 @@ private:
         const size_t column = first_gate * cell_.blocks + gates * part_.blocks.begin;
         float* sums = part_.sums + first_gate * blocks_ * kLanes;
         // Weights that overflow a cache leave their last columns in it, so every other product goes backwards.
-        cell_.recurrent.multiply({rows, live_count(), depth, 0, false, columns_from(cell_.recurrent, column),
-                                  gates * blocks_, sums, sums_stride(), Alone, step_ % 2 == 1});
+        multiply_together({rows, live_count(), depth, 0, false, columns_from(cell_.recurrent, column), gates * blocks_,
+                           sums, sums_stride(), Alone, step_ % 2 == 1},
+                          kLanes);
     }
 
     // Holds the masked rows' states, and copies every row's to the result.

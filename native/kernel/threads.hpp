@@ -6,19 +6,14 @@
 #include <map>
 #include <openvino/core/parallel.hpp>
 
-#include "kernel/crew.hpp"
 #include "kernel/processor.hpp"
 
 namespace ov_gru::kernel {
 
-constexpr size_t kWorthAThread = 30'000, kWorthASpinningThread = 8'000;
-
 // How many of the threads it pays to hand work of this cost to. layer.hpp has the unit.
 inline size_t threads_for(size_t cost, size_t threads) {
-    if (threads == 1) {
-        return 1;
-    }
-    return std::clamp<size_t>(Crew::current() ? cost / kWorthASpinningThread : cost / kWorthAThread, 1, threads);
+    constexpr size_t kWorthAThread = 30'000;
+    return std::clamp<size_t>(cost / kWorthAThread, 1, threads);
 }
 
 inline Range share(size_t total, size_t index, size_t count) {
@@ -31,9 +26,7 @@ void in_parallel(size_t count, const Task& task) {
     if (count == 1) {
         return task(0);
     }
-    if (count > 1 && Crew::current()) {
-        Crew::current()->share_out(count, task);
-    } else if (count > 1) {
+    if (count > 1) {
         ov::parallel_for(count, [&](size_t index) {
             const FlushingDenormals flushing;
             task(index);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernel/call.hpp"
+#include "kernel/chorus.hpp"
 #include "kernel/statement.hpp"
 
 namespace ov_gru::kernel {
@@ -60,34 +61,56 @@ public:
     Reach reach() const override { return Reach::kAllSteps; }
     size_t bytes_per_step() const override { return weights_ * sizeof(float); }
 
-    // As many as its largest layer can use.
-    size_t threads_used(const View* views, size_t threads) const override {
-        if (threads == 1 || threads_for(cost(views).total, threads) == 1) {
-            return 1;
-        }
-        return std::clamp<size_t>(largest_cost(placed_body(views)) / kWorthASpinningThread, 1, threads);
-    }
+    size_t threads_used(const View* views, size_t threads) const override { return deal(views, threads).threads; }
 
     void run(const Task& task) const override {
-        const size_t threads = threads_used(task.views, task.threads);
-        if (threads == 1) {
-            return run_steps(task, 1);
+        auto& [chorus, workspaces] = task.scratch<Scratch>();
+        const auto [threads, is_a_chorus] = deal(task.views, task.threads);
+        workspaces.resize(std::max(workspaces.size(), is_a_chorus ? threads : 1));
+        if (!is_a_chorus) {
+            return run_steps(task, threads, workspaces[0], nullptr);
         }
-        Crew crew(threads);
-        in_parallel(threads, [&](size_t) { crew.join([&] { run_steps(task, threads); }); });
+        chorus.perform(threads, [&, &chorus = chorus, &workspaces = workspaces](size_t voice) {
+            run_steps(task, 1, workspaces[voice], voice > 0 ? &chorus : nullptr);
+        });
     }
 
 private:
-    struct Scratch {
-        std::optional<Call> call;
+    struct alignas(kApart) Workspace {
+        std::unique_ptr<Call> call;
         std::vector<int64_t> axes;
         std::vector<size_t> shape;
         std::vector<float*> ports, rooms;
         Buffer memory;
     };
 
-    void run_steps(const Task& task, size_t threads) const {
-        auto& scratch = task.scratch<Scratch>();
+    struct Scratch {
+        Chorus chorus;
+        std::vector<Workspace> workspaces;
+    };
+
+    struct Dealing {
+        size_t threads;
+        bool is_a_chorus;  // otherwise each layer has the threads, as in any program
+    };
+
+    Dealing deal(const View* views, size_t threads) const {
+        constexpr size_t kFewRows = 4;
+
+        if (threads == 1 || views[steps_].width == 0) {
+            return {1, false};
+        }
+        const Placement& body = placed_body(views);
+        const size_t cost = total_cost(body);
+        if (cost > kFewRows * weights_ || views[steps_].width == 1) {
+            return {cost < kWorthThreads ? 1 : threads, false};
+        }
+        const size_t voices = std::clamp<size_t>(largest_cost(body) / Chorus::kLeastShare, 1, threads);
+        return {voices, voices > 1};
+    }
+
+    // A thread that only accompanies another gives no results.
+    void run_steps(const Task& task, size_t threads, Workspace& scratch, const Chorus* accompanied) const {
         const View* views = task.views;
         const size_t steps = views[steps_].width, sources = task.x.count;
         require(steps <= kMostExact, "at most 16777216 steps in a loop");
@@ -99,15 +122,22 @@ private:
 
         size_t step = 0;
         for (; step < steps && (!exits_ || *ports[states_ - 1] != 0); ++step) {
+            if (accompanied && accompanied->is_over()) {
+                return;
+            }
             for (size_t source = states_; source < states_ + sequences_; ++source) {
                 ports[source] = views[source].data ? at(views[source], {step, 0}) : nullptr;
             }
             for (size_t output = 0; output < results_.size(); ++output) {
                 const View& result = views[results_[output]];
-                ports[sources + output] = result.data ? at(result, {step, 0}) : rooms[2 * output + step % 2];
+                ports[sources + output] =
+                    result.data && !accompanied ? at(result, {step, 0}) : rooms[2 * output + step % 2];
             }
             scratch.call->run_within(ports.data());
             std::copy_n(&ports[sources], states_, ports.begin());
+        }
+        if (accompanied) {
+            return;
         }
 
         for (size_t state = 0; state < states_; ++state) {
@@ -146,8 +176,8 @@ private:
     }
 
     // Gives two rooms for each output of the body, which steps write to by turns unless its history is kept.
-    float* const* plan(const Task& task, size_t threads, Scratch& scratch) const {
-        Call& call = scratch.call ? *scratch.call : scratch.call.emplace(network_);
+    float* const* plan(const Task& task, size_t threads, Workspace& scratch) const {
+        Call& call = *(scratch.call ? scratch.call : scratch.call = std::make_unique<Call>(network_));
         call.plan(axes_in(task.views, scratch.axes), threads);
         size_t total = 0;
         for (size_t output = 0; output < results_.size(); ++output) {
