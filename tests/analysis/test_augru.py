@@ -78,5 +78,6 @@ def test_the_standard_target_refuses_it(way):
     ids=["only_one_share", "another_scale_for_each_unit"],
 )
 def test_near_misses(blend):
-    (finding,) = ov_gru_frontend.fuse(network(blend, "loop")[0], target="kernel").recurrences
-    assert (finding.kind, finding.fused_into) == (None, None)
+    model, expected = network(blend, "loop")
+    assert [finding.kind for finding in ov_gru_frontend.fuse(model, target="kernel").recurrences] == ["scan"]
+    assert_gives(model, FEED, expected)

@@ -149,5 +149,7 @@ def test_exit_that_depends_on_the_state():
     assert "exit depends on the values" in refusal(loop.model).reason
 
 
-def test_a_loop_that_is_no_recurrent_network_is_not_listed():
-    assert ov_gru_frontend.fuse(Loop(lambda s: s.h + s.x @ W[0]).model).recurrences == ()
+def test_a_loop_that_is_no_recurrent_network_is_listed_only_if_the_kernel_runs_it():
+    assert ov_gru_frontend.fuse(Loop(lambda s: tf.asinh(s.h) + s.x @ W[0]).model).recurrences == ()
+    finding = refusal(Loop(lambda s: s.h / 2 + s.x @ W[0]).model)
+    assert (finding.kind, finding.gru_like) == ("scan", False)

@@ -89,7 +89,7 @@ class TestOtherCells(ScenarioTest):
         (changes, reason), (spelling, loop) = FALSE_LSTMS[name], form.split("-")
         scenario = LSTM_LOOPS[loop]
         if loop not in ("unrolled", "one_step"):
-            scenario = scenario.refused(reason)
+            scenario = scenario.scanned(reason)
         elif name == "forgets_another_c":  # each step on its own is an LSTM's
             scenario = scenario.but(sequences=None, cells=1)
         else:
@@ -106,7 +106,7 @@ class TestOtherCells(ScenarioTest):
 
     @pytest.mark.parametrize("name", other_cells.FALSE_PEEPHOLES)
     def test_false_peepholes(self, name):
-        scenario = LSTM_LOOPS["h_first"].refused("other ways than peepholes")
+        scenario = LSTM_LOOPS["h_first"].scanned("other ways than peepholes")
         self.check_hand_written(scenario, "frozen", other_cells.FALSE_PEEPHOLES[name])
 
     @pytest.mark.parametrize(("cell", "loop"), taking_turns(RNN_CELLS, CARRIERS[1:4]))
@@ -121,7 +121,7 @@ class TestOtherCells(ScenarioTest):
 
 class TestNearMisses(ScenarioTest):
     @pytest.mark.parametrize(("name", "form"), taking_turns(NOT_GRUS, FORMS[:2]))
-    def test_stays_a_loop(self, name, form):
+    def test_is_no_gru(self, name, form):
         self.check_hand_written(NOT_GRUS[name], form)
 
     @pytest.mark.parametrize(("name", "form"), taking_turns(UNUSUAL, FORMS[:2]))

@@ -5,7 +5,7 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from deploying import BF16, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, weights
+from deploying import BF16, FATES, HIDDEN, WIDTH, cell_for, gru_cell, kinds, loops_left, noise, run_over, save, weights
 
 from ov_gru_frontend import convert_model
 from ov_gru_frontend.openvino_glue.marks import is_precision_kept
@@ -52,21 +52,16 @@ def test_ids(tmp_path, route, path, batch):
     save(tmp_path, classifier(IDS[path]), [batch, 6, 2]).check(route, [[ids(batch or 2, 6, 2)]], **BF16)
 
 
-@pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
+@pytest.mark.parametrize("fate", FATES)
 @pytest.mark.in_turn("route")
-def test_ids_that_are_cast_in_the_loop(tmp_path, route, loops):
-    table, head, cell = 2 * weights(WORDS, WIDTH), weights(HIDDEN, 3), gru_cell()
+def test_ids_that_are_cast_in_the_loop(tmp_path, route, fate):
+    table, head, cell = 2 * weights(WORDS, WIDTH), weights(HIDDEN, 3), cell_for(fate)
 
     def run(x):
         x = tf.transpose(x) + 1
+        return run_over(x, lambda t, h: cell(tf.gather(table, tf.cast(x[:, t], tf.int32)), h))[1] @ head
 
-        def step(t, h):
-            h = cell(tf.gather(table, tf.cast(x[:, t], tf.int32)), h)
-            return tf.sin(h) if loops else h
-
-        return run_over(x, step)[1] @ head
-
-    save(tmp_path, run, [6, None]).check(route, [[ids(6, 2)]], loops=loops, **BF16)
+    save(tmp_path, run, [6, None]).check(route, [[ids(6, 2)]], loops=loops_left(fate, route), **BF16)
 
 
 @pytest.mark.parametrize("source", ["fed", "counted"])

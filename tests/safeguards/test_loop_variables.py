@@ -1,15 +1,13 @@
-"""The variables of a loop that stays one."""
+"""The variables of a loop that stays one, or that becomes a scan."""
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
 import tensorflow as tf
-from deploying import F32, noise, save
+from deploying import F32, loops_left, noise, save
 
 from ov_gru_frontend import convert_model
-
-pytestmark = pytest.mark.in_turn("route")
 
 
 @pytest.mark.parametrize("shape", [[3], [None]], ids=str)
@@ -19,7 +17,7 @@ def test_one_takes_the_old_value_of_another(step, shape, route, tmp_path):
         return tf.while_loop(lambda t, *_: t < n, lambda t, *old: (t + 1, *step(*old)), (0, x, 2 * x, 3 * x))[1:]
 
     saved = save(tmp_path, run, shape, ([], tf.int32))
-    saved.check(route, [[noise(3), np.int32(n)] for n in (3, 0, 4)], loops=1)
+    saved.check(route, [[noise(3), np.int32(n)] for n in (3, 0, 4)], loops=loops_left("scanned", route))
 
 
 def test_a_static_one_is_reshaped_and_then_runs_no_step(tmp_path):
@@ -39,7 +37,8 @@ def test_the_first_step_widens_a_static_one(route, tmp_path):
         start, shapes = (0, tf.zeros([1, 3])), (tf.TensorShape([]), tf.TensorShape([None, 3]))
         return tf.while_loop(lambda t, _: t < n, lambda t, h: (t + 1, tf.sin(h + x)), start, shapes)[1]
 
-    save(tmp_path, run, [2, 3], ([], tf.int32)).check(route, [[noise(2, 3), np.int32(n)] for n in (3, 1, 4)], loops=1)
+    saved = save(tmp_path, run, [2, 3], ([], tf.int32))
+    saved.check(route, [[noise(2, 3), np.int32(n)] for n in (3, 1, 4)], loops=loops_left("scanned", route))
 
 
 def test_a_number_of_steps_of_0_gives_the_start():

@@ -223,7 +223,7 @@ def test_the_models_own_arithmetic_after_a_reduction(tmp_path, route, run):
 def test_a_constant_that_a_loop_indexes(tmp_path, route, form):
     def run(x):
         scale = tf.constant([0.5, 1, 2])
-        return tf.while_loop(lambda t, _: t < 3, lambda t, h: (t + 1, tf.sin(h * scale[t])), [0, x])[1]
+        return tf.while_loop(lambda t, _: t < 3, lambda t, h: (t + 1, tf.asinh(h * scale[t])), [0, x])[1]
 
     save(tmp_path, run, [2, 3], form=form).check(route, [[noise(2, 3)]], loops=1)
 
@@ -282,7 +282,7 @@ def test_a_near_miss_that_openvino_takes_for_a_gru(tmp_path, route, blend, loops
 
     saved = save(tmp_path, run, [2, 3, WIDTH], [2, HIDDEN])
     is_a_gru = blend == "of_another_input"  # one with two inputs
-    saved.check(route, [[noise(2, 3, WIDTH), noise(2, HIDDEN)]], loops=0 if is_a_gru else loops)
+    saved.check(route, [[noise(2, 3, WIDTH), noise(2, HIDDEN)]], loops=0 if is_a_gru or route == "kernel" else loops)
 
 
 @pytest.mark.parametrize("steps", [3, None])

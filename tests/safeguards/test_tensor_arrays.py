@@ -6,17 +6,12 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from deploying import F32, FORMS, HIDDEN, WIDTH, gru_cell, noise, save, weights, zeros_for
+from deploying import F32, FATES, FORMS, HIDDEN, WIDTH, cell_for, gru_cell, loops_left, noise, save, weights, zeros_for
 
 pytestmark = pytest.mark.in_turn("route")
 
 each_form = pytest.mark.parametrize("form", FORMS)
-fused_or_not = pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
-
-
-def cell_for(loops):
-    cell = gru_cell()
-    return (lambda x, h: tf.sin(cell(x, h))) if loops else cell
+each_fate = pytest.mark.parametrize("fate", FATES)
 
 
 def collect(cell, x, array, steps, place=lambda t, array: t):
@@ -44,16 +39,17 @@ def test_a_greedy_decoder_that_stops_at_its_end_token(tmp_path, route, form, siz
         return tf.concat([[[1]], tokens.stack()], 0), tokens.size()
 
     saved = save(tmp_path, decode, [1, HIDDEN], ([], tf.int32), form=form)
-    saved.check(route, [[noise(1, HIDDEN), np.int32(end)] for end in (20, 0, 10)], loops=1)
+    feeds = [[noise(1, HIDDEN), np.int32(end)] for end in (20, 0, 10)]
+    saved.check(route, feeds, loops=loops_left("scanned", route))
 
 
 @each_form
-@fused_or_not
+@each_fate
 @pytest.mark.parametrize("batch", [1, None])
 @pytest.mark.parametrize("start", ["empty", "short", "written", "appended"])
-@pytest.mark.in_turn("batch", "loops")
-def test_an_array_that_grows(tmp_path, route, form, loops, batch, start):
-    cell = cell_for(loops)
+@pytest.mark.in_turn("batch", "fate")
+def test_an_array_that_grows(tmp_path, route, form, fate, batch, start):
+    cell, loops = cell_for(fate), loops_left(fate, route)
 
     def run(x):
         array = tf.TensorArray(tf.float32, 2 if start == "short" else 0, dynamic_size=True)
@@ -68,11 +64,11 @@ def test_an_array_that_grows(tmp_path, route, form, loops, batch, start):
 
 
 @each_form
-@fused_or_not
+@each_fate
 @pytest.mark.parametrize("steps", [4, None])
-@pytest.mark.in_turn("steps")
-def test_an_array_that_grows_by_unstacking(tmp_path, route, form, loops, steps):
-    cell = cell_for(loops)
+@pytest.mark.in_turn("steps", "form")
+def test_an_array_that_grows_by_unstacking(tmp_path, route, form, fate, steps):
+    cell, loops = cell_for(fate), loops_left(fate, route)
 
     def run(x):
         array = tf.TensorArray(tf.float32, 0, dynamic_size=True).unstack(x)
@@ -90,13 +86,13 @@ def test_writes_past_the_end_outside_a_loop(tmp_path, route, form):
     save(tmp_path, run, [2, WIDTH], form=form).check(route, [[noise(2, WIDTH)]])
 
 
-@fused_or_not
+@each_fate
 @pytest.mark.parametrize(  # TensorFlow 1 writes each element once
     ("form", "start"), [("tf1", "new"), *itertools.product(FORMS[:2], ["new", "unstacked", "only_the_first"])]
 )
-@pytest.mark.in_turn("loops")
-def test_the_unwritten_rest_stays_as_it_was(tmp_path, route, form, loops, start):
-    cell = cell_for(loops)
+@pytest.mark.in_turn("fate")
+def test_the_unwritten_rest_stays_as_it_was(tmp_path, route, form, fate, start):
+    cell, loops = cell_for(fate), loops_left(fate, route)
 
     def run(x, count):
         array = tf.TensorArray(tf.float32, 6, element_shape=[2, HIDDEN])
@@ -107,10 +103,10 @@ def test_the_unwritten_rest_stays_as_it_was(tmp_path, route, form, loops, start)
     saved.check(route, [[noise(2, 6, WIDTH), np.int32(count)] for count in (6, 3, 0, 1)], loops=loops)
 
 
-@fused_or_not
+@each_fate
 @pytest.mark.parametrize("form", FORMS[:2])
-def test_an_unstacked_array_keeps_its_open_batch_through_no_steps(tmp_path, route, form, loops):
-    cell = cell_for(loops)
+def test_an_unstacked_array_keeps_its_open_batch_through_no_steps(tmp_path, route, form, fate):
+    cell, loops = cell_for(fate), loops_left(fate, route)
 
     def run(x, count):
         array = tf.TensorArray(tf.float32, 6).unstack(tf.stack([zeros_for(x) + 2] * 6))
@@ -123,7 +119,7 @@ def test_an_unstacked_array_keeps_its_open_batch_through_no_steps(tmp_path, rout
 
 @each_form
 def test_an_array_that_nothing_reads(tmp_path, route, form):
-    cell = cell_for(loops=1)
+    cell = cell_for("stays")
 
     def run(x):
         def body(t, h, array):
@@ -152,10 +148,10 @@ def test_a_growing_array_that_only_its_loop_reads(tmp_path, route, form, batch):
 
 
 @each_form
-@fused_or_not
-@pytest.mark.in_turn("loops")
-def test_a_write_after_a_loop_of_no_steps(tmp_path, route, form, loops):
-    cell = cell_for(loops)
+@each_fate
+@pytest.mark.in_turn("fate")
+def test_a_write_after_a_loop_of_no_steps(tmp_path, route, form, fate):
+    cell, loops = cell_for(fate), loops_left(fate, route)
 
     def run(x, count):
         array = collect(cell, x, tf.TensorArray(tf.float32, 0, dynamic_size=True), count)

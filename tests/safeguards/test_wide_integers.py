@@ -67,7 +67,7 @@ def test_the_largest_integer_as_a_number_of_steps(tmp_path, route):
         steps = tf.minimum(tf.shape(x)[1], tf.reduce_max(lengths))
 
         def step(t, h):
-            return t + 1, tf.where(t < lengths, tf.sin(h + x[:, t]), h)
+            return t + 1, tf.where(t < lengths, tf.asinh(h + x[:, t]), h)
 
         return tf.while_loop(lambda t, _: t < steps, step, (0, x[:, 0]))[1]
 

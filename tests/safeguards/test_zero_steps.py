@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
-from deploying import FORMS, HIDDEN, WIDTH, gru_cell, kinds, noise, run_over, save, zeros_for
+from deploying import FATES, FORMS, HIDDEN, WIDTH, cell_for, gru_cell, kinds, loops_left, noise, run_over, save, zeros_for
 
 import ov_gru_frontend
 
@@ -32,14 +32,13 @@ def two_more_variables(cell, update):
 
 
 @pytest.mark.parametrize("batch", [2, None])
-@pytest.mark.parametrize("loops", [0, 1], ids=["fused", "stays"])
+@pytest.mark.parametrize("fate", FATES)
 @pytest.mark.parametrize(  # OpenVINO's frontend fails on Enter and Exit nodes with a variable that no step reads
     ("update", "form"), [("lagging", "while"), *itertools.product(["twin", "twin_of_a_sum"], FORMS)]
 )
 @pytest.mark.in_turn("batch")
-def test_variables_keep_their_own_starts(tmp_path, route, form, batch, loops, update):
-    cell = gru_cell()
-    run = two_more_variables((lambda x, h: tf.sin(cell(x, h))) if loops else cell, UPDATES[update])
+def test_variables_keep_their_own_starts(tmp_path, route, form, batch, fate, update):
+    run, loops = two_more_variables(cell_for(fate), UPDATES[update]), loops_left(fate, route)
     saved = save(tmp_path, run, [batch, 4, WIDTH], ([], tf.int32), form=form)
     saved.check(route, [[noise(2, 4, WIDTH), np.int32(count)] for count in (0, 4, 0, 1)], loops=loops)
 
@@ -84,10 +83,11 @@ def test_no_steps_on_one_thread(tmp_path, route, activations):
     saved.check(route, [[noise(2, steps, WIDTH), noise(2, HIDDEN)] for steps in (3, 0, 2)])
 
 
-def test_a_loop_that_stays_gives_no_steps_from_the_request_before(tmp_path, route):
-    cell = gru_cell()
-    saved = save(tmp_path, lambda x: run_over(x, lambda t, h: tf.sin(cell(x[:, t], h))), [2, None, WIDTH])
-    saved.check(route, [[noise(2, steps, WIDTH)] for steps in (3, 0, 2)], loops=1)
+@pytest.mark.parametrize("fate", FATES[1:])
+def test_another_cell_gives_no_steps_from_the_request_before(tmp_path, route, fate):
+    cell = cell_for(fate)
+    saved = save(tmp_path, lambda x: run_over(x, lambda t, h: cell(x[:, t], h)), [2, None, WIDTH])
+    saved.check(route, [[noise(2, steps, WIDTH)] for steps in (3, 0, 2)], loops=loops_left(fate, route))
 
 
 def test_ir_that_has_lost_a_start_is_refused(tmp_path):

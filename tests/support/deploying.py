@@ -18,6 +18,7 @@ ONE_THREAD = F32 | {"INFERENCE_NUM_THREADS": 1}
 # The default where the processor has it, and emulated with AVX-512. With less, only the saving is put to the test.
 BF16 = {"config": {"INFERENCE_PRECISION_HINT": "bf16"}, "tolerance": 5e-2}
 FORMS = ("while", "lowered", "tf1")  # TensorFlow 2's loops, the same as Enter and Exit nodes, and TensorFlow 1's own
+FATES = ("fused", "scanned", "stays")  # of a loop
 _rng = np.random.default_rng(0)
 
 
@@ -60,6 +61,16 @@ def rnn_cell(squash=tf.tanh):
     """Its states are a tuple, as an LSTM's are."""
     w, r, b = weights(WIDTH, HIDDEN), weights(HIDDEN, HIDDEN) / 2, weights(HIDDEN)
     return lambda x, h: (squash(x @ w + h @ r + b),)
+
+
+def cell_for(fate):
+    """A GRU; a cell that only the kernel takes, as a scan; or one with a function that the kernel lacks."""
+    cell, function = gru_cell(), {"fused": lambda h: h, "scanned": tf.sin, "stays": tf.asinh}[fate]
+    return lambda x, h: function(cell(x, h))
+
+
+def loops_left(fate, route):
+    return int(fate == "stays" or (fate == "scanned" and route != "kernel"))
 
 
 def zeros_for(x):

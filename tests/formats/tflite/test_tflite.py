@@ -12,6 +12,7 @@ import openvino as ov
 import pytest
 import tensorflow as tf
 import tf_keras
+from models.scans import custom_cell
 from quick_keras import only_the_signature
 from tensorflow.lite.tools import flatbuffer_utils
 from user_models import FEATURES, HIDDEN, keras_model, noise, randomised, with_ovc
@@ -112,6 +113,26 @@ def test_a_loop_of_lists_that_stays_is_right(tmp_path):
     model = convert_model(saved(tmp_path, converted(original, **FLEX)))
     assert kinds(model)["Loop"] == 1
     assert_computes(model, original, noise(3, 4, FEATURES))
+
+
+@pytest.mark.parametrize(
+    ("layers", "batch", "settings"),
+    [
+        (lambda custom: [custom()], 2, {}),
+        (lambda custom: [L.Masking(), L.Bidirectional(custom())], 2, {}),
+        (lambda custom: [custom()], None, FLEX),
+    ],
+    ids=["plain", "masked, both ways", "lists"],
+)
+@pytest.mark.every_other
+def test_a_custom_cell_becomes_a_scan(tmp_path, layers, batch, settings):
+    original = chain(*layers(lambda: L.RNN(custom_cell(L)(HIDDEN), return_sequences=True)), batch=batch)
+    path, x = saved(tmp_path, converted(original, **settings)), noise(2, STEPS, FEATURES) * (TOKENS > 0)[..., None]
+    assert {found.kind for found in inspect(path, target="kernel").recurrences} == {"scan"}
+    assert_computes(model := convert_model(path, target="kernel"), original, x)
+    assert (kinds(model)["GRUKernel"], kinds(model)["Loop"]) == (1, 0)
+    if settings is not FLEX:
+        assert verify(path, target="kernel").verdict == "match"
 
 
 def test_ports_have_the_signatures_names_whatever_the_ending(tmp_path):

@@ -217,7 +217,7 @@ def _runs(feeds, reference):
 
 def _chosen_targets(possible, structure, device):
     chosen = settings.targets()
-    if structure.kernel_only and "standard" in chosen:  # on its own, that would test only a loop
+    if structure.needs_the_kernel and "standard" in chosen:  # on its own, that would test only a loop
         chosen.append("kernel")
     targets = [target for target in possible if target in chosen and (target == "standard" or device == "CPU")]
     if not targets:

@@ -23,6 +23,7 @@ class Structure:
     sequences: list[str] | None = field(default_factory=list)  # the direction of each sequence operation, in any order
     cells: int | None = 0  # operations for a single step
     loops: int | None = 0  # Loop and TensorIterator
+    scans: int = 0  # what the kernel target makes of `loops`; it is tested too
     others: Mapping[str, int] = field(default_factory=dict)  # any other operation's count
     native: bool = True  # the CPU device runs each sequence operation on its RNN primitive
     kernel_only: bool = False  # the standard target leaves `sequences` as loops; the kernel target is tested too
@@ -30,6 +31,10 @@ class Structure:
     reason: str | None = None  # a pattern that the reason for some refusal must match
     kind: str = "GRU"  # that of `sequences` and `cells`
     beside: Mapping[str, list[str]] = field(default_factory=dict)  # the directions of the other kinds' sequences
+
+    @property
+    def needs_the_kernel(self):
+        return self.kernel_only or self.scans > 0
 
     def directions(self, target):
         """Those that each sequence operation must have, unless `others` counts it."""
@@ -44,6 +49,7 @@ class Structure:
         wanted = {operation: len(own) for operation, own in self.directions(target).items()}
         wanted |= {"GRUCell": 0, f"{self.kind}Cell": self.cells, "Loop": self.loops, **self.others}
         if target == "kernel":
+            wanted |= {"scan": self.scans, "Loop": 0} if self.scans else {}
             if self.cells != 0:  # a single step may be a cell or a kernel
                 wanted[f"{self.kind}Cell"] = None
             elif self.sequences is not None:
@@ -82,10 +88,9 @@ def check_ir(root, structure, target, ir_version):
 
     found = _operations(root)
     found["Loop"] += found["TensorIterator"]
-    programs = (data.get("layers") for data in root.iterfind(".//layer[@type='GRUKernel']/data"))
-    found["GRUKernel"] = sum(
-        len(re.findall(r"\b(gru|lstm|rnn) ", program)) for program in programs
-    )  # one node may hold several
+    programs = ";".join(data.get("layers") for data in root.iterfind(".//layer[@type='GRUKernel']/data"))
+    found["GRUKernel"] = len(re.findall(r"\b(gru|lstm|rnn) ", programs))  # one node may hold several
+    found["scan"] = len(re.findall(r"\bscan ", programs))
     wrong = [
         f"expected {count} {operation}, found {found[operation]}"
         for operation, count in structure.counts(target).items()
@@ -115,7 +120,7 @@ def check_native(compiled, structure, target):
 
 
 def check_reason(xml_path, structure, target):
-    if not structure.reason or (structure.kernel_only and target == "kernel"):
+    if not structure.reason or (structure.needs_the_kernel and target == "kernel"):
         return
     reasons = [finding.reason for finding in ov_gru_frontend.fuse(core_for(target).read_model(xml_path)).refused]
     if not any(re.search(structure.reason, reason) for reason in reasons):

@@ -82,10 +82,10 @@ def teacher_forced(decode):
     }
 
 
-GREEDY_FROM_CONTRIB = Scenario(greedy_from_contrib, kind="LSTM").refused("exit depends on the values")
+GREEDY_FROM_CONTRIB = Scenario(greedy_from_contrib, kind="LSTM").scanned("exit depends on the values")
 DECODERS = {
     **teacher_forced(spelled_out),
     "greedy": Scenario(
         lambda k, x, lengths, h0: spelled_out(k, x, lengths, h0, greedy=True), needs_a_step=True
-    ).refused("output is fed back as its input"),
+    ).scanned("output is fed back as its input"),
 }

@@ -11,7 +11,7 @@ NO_LSTM = "^(?!.*LSTM).*"
 
 
 def kept(build, reason, **options):
-    return Scenario(build, [], loops=1, reason=reason, **options)
+    return Scenario(build, **options).scanned(reason).but(cells=0)
 
 
 def looped(cell):

@@ -190,10 +190,10 @@ LSTM_LOOPS = {
     "every_c_static_shapes": carrier(
         lambda k, x, h0, h1: looped(k, x, h0, h1, lambda h, c: c), batch=2, steps=5
     ).needing_the_kernel(EVERY_C),
-    "only_h_is_held": masked(lambda real, new, old: (tf.where(real, new[0], old[0]), new[1])).refused(
+    "only_h_is_held": masked(lambda real, new, old: (tf.where(real, new[0], old[0]), new[1])).scanned(
         "not held row by row"
     ),
-    "only_c_is_held": masked(lambda real, new, old: (new[0], tf.where(real, new[1], old[1]))).refused(
+    "only_c_is_held": masked(lambda real, new, old: (new[0], tf.where(real, new[1], old[1]))).scanned(
         "not held row by row"
     ),
 }

@@ -284,9 +284,9 @@ OTHER_CELLS = {
     "no_forget_bias": lstm({"forget_bias": 0.0}),
     "joined_state": lstm({"state_is_tuple": False}),
     "joined_states_lengths": Scenario(joined_states, [FORWARD] * 2, kind="LSTM"),
-    **{name: lstm(options).refused(reason) for name, (options, reason) in _INEXPRESSIBLE.items()},
+    **{name: lstm(options).scanned(reason) for name, (options, reason) in _INEXPRESSIBLE.items()},
     **{
-        f"{name}_static_shapes": lstm(options, batch=2, steps=5).refused(reason)
+        f"{name}_static_shapes": lstm(options, batch=2, steps=5).scanned(reason)
         for name, (options, reason) in _INEXPRESSIBLE.items()
     },
     **{f"{name}_unrolled": unrolled_lstm(**options) for name, (options, _) in _INEXPRESSIBLE.items()},

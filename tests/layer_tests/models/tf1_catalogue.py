@@ -43,7 +43,7 @@ def fused_adaptor(k, x_time_major, lengths):
 
 
 def not_a_gru(make_cell, reason):
-    return Scenario(lambda k, x: run(make_cell(k), x)[0]).refused("^(?!.*LSTM).*" + reason)
+    return Scenario(lambda k, x: run(make_cell(k), x)[0]).scanned("^(?!.*LSTM).*" + reason)
 
 
 INITIALISERS = {
