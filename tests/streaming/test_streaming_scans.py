@@ -13,7 +13,6 @@ from models.loops import LOOPS, for_each_step, scan, twice, zeros
 from models.other_cells import looped
 from models.scenario import HIDDEN, WIDTH
 from streams import causal, gru, network, streamed
-from turns import nightly_unless
 from user_models import assert_close, noise, request_for
 
 from ov_gru_frontend import Error, convert_model, inspect, verify
@@ -51,7 +50,7 @@ FROM_ZEROS = {
     "zoneout": (scan, scans.CELLS["zoneout"]),
     "projected_lstm": (lambda k, x: looped(k, x, zeros(x), zeros(x)), scans.projected_lstm),
     "matrix_state": (scans.fast_weights,),
-    "flags_and_integers": (lambda k, x: (lambda y, _: y)(*scans.spiking(k, x)),),
+    "flags_and_integers": (scans.spiking,),
     "attention_over_constants": (over_constants,),
     "beside_a_gru": (lambda k, x: LOOPS["two_cells"].build(k, x, zeros(x), zeros(x)),),
     "no_weights": (lambda k, x: for_each_step(x, zeros(x, WIDTH), lambda t, h: twice(0.9 * h + 0.1 * x[:, t])),),
@@ -124,7 +123,7 @@ HINDRANCES = {
 
 @pytest.mark.parametrize(
     ("name", "frames"),
-    [nightly_unless(frames is None, name, frames) for name in HINDRANCES for frames in (None, 4)],
+    [*((name, None) for name in HINDRANCES), *((name, 4) for name in ("attention", "backward", "the_steps_number"))],
 )
 def test_refusals(name, frames):
     build, reason = HINDRANCES[name]

@@ -51,8 +51,8 @@ def parts_of(model):
     [
         (LOOP, scans.CELLS["zoneout"], "gru"),
         (LSTM_LOOPS["h_first"], scans.projected_lstm, "lstm"),
-        (scans.DECODERS["greedy"], None, "gru"),
-        (scans.DECODERS["greedy_lstm"], None, "lstm"),
+        (scans.DECODERS["greedy"], cells.textbook, "gru"),
+        (scans.DECODERS["greedy_lstm"], cells.textbook, "lstm"),
     ],
     ids=["zoneout", "projected_lstm", "greedy", "greedy_lstm"],
 )

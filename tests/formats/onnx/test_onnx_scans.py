@@ -21,9 +21,8 @@ STEP = """
 
 def assert_scans(folder, model, *feeds):
     path = saved(folder, model)
-    assert [(found.kind, found.fused_into) for found in inspect(path, target="kernel").recurrences] == [
-        ("scan", "GRUKernel")
-    ]
+    (found,) = inspect(path, target="kernel").recurrences
+    assert (found.reason, found.kind, found.fused_into) == (None, "scan", "GRUKernel")
     converted, session = convert_model(path, target="kernel"), onnxruntime.InferenceSession(path)
     assert not {"Loop", "TensorIterator"} & {*operations(converted)}
     request = request_for(converted)
