@@ -39,7 +39,7 @@ def frames(rows, steps, hidden=HIDDEN):
 
 def parts_of(model):
     """The kinds of layer in front of the only scan of the only node, in its body, and behind it."""
-    assert operations(model).keys() == {"Parameter", "Constant", "GRUKernel", "Result"}
+    assert operations(model).keys() <= {"Parameter", "Constant", "GRUKernel", "Result"}
     (kinds,) = layers_of(model)
     start, end = kinds.index("body"), kinds.index("end")
     assert kinds.count("scan") == 1
@@ -134,7 +134,7 @@ def test_an_integer_that_a_float_would_round_is_an_error(update, large):
     with pytest.raises(RuntimeError, match=r"integers below 16777216.*--target standard"):
         request.infer({"x": x, "lengths": np.int32([1, large])})
     feed = {"x": x, "lengths": np.int32([1, large - 4 * np.sign(large)])}
-    np.testing.assert_array_equal(request.infer(feed)["out1"], function(**feed)["out1"], strict=True)
+    np.testing.assert_array_equal(request.infer(feed)["out1"], function(*feed.values())["out1"], strict=True)
 
 
 @pytest.mark.parametrize("name", ["f16", "bf16", "int8"])

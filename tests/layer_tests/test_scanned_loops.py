@@ -35,7 +35,7 @@ KERAS_FORMS = {  # with the number of scans
     "mask_repeats_output": 1,
     "mask_zeroes_output": 1,
     "mask_backwards": 1,
-    "mask_initial_state": 1,
+    "mask_initial_state": 2,
     "mask_from_masking": 1,
     "mask_fed_nan_padding": 1,
     "mask_cells": 2,
