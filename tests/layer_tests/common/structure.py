@@ -23,7 +23,7 @@ class Structure:
     sequences: list[str] | None = field(default_factory=list)  # the direction of each sequence operation, in any order
     cells: int | None = 0  # operations for a single step
     loops: int | None = 0  # Loop and TensorIterator
-    scans: int = 0  # what the kernel target makes of `loops`; it is tested too
+    scanned: bool = False  # the kernel target runs `loops` as scans, and is tested too
     others: Mapping[str, int] = field(default_factory=dict)  # any other operation's count
     native: bool = True  # the CPU device runs each sequence operation on its RNN primitive
     kernel_only: bool = False  # the standard target leaves `sequences` as loops; the kernel target is tested too
@@ -34,7 +34,7 @@ class Structure:
 
     @property
     def needs_the_kernel(self):
-        return self.kernel_only or self.scans > 0
+        return self.kernel_only or self.scanned
 
     def directions(self, target):
         """Those that each sequence operation must have, unless `others` counts it."""
@@ -49,8 +49,9 @@ class Structure:
         wanted = {operation: len(own) for operation, own in self.directions(target).items()}
         wanted |= {"GRUCell": 0, f"{self.kind}Cell": self.cells, "Loop": self.loops, **self.others}
         if target == "kernel":
-            wanted |= {"scan": self.scans, "Loop": 0} if self.scans else {}
-            if self.cells != 0:  # a single step may be a cell or a kernel
+            if self.scanned:  # a body may hold a known cell
+                wanted |= {"Loop": 0, f"{self.kind}Cell": 0}
+            elif self.cells != 0:  # a single step may be a cell or a kernel
                 wanted[f"{self.kind}Cell"] = None
             elif self.sequences is not None:
                 wanted["GRUKernel"] = sum(map(_passes, [self.sequences, *self.beside.values()]))
@@ -90,12 +91,13 @@ def check_ir(root, structure, target, ir_version):
     found["Loop"] += found["TensorIterator"]
     programs = ";".join(data.get("layers") for data in root.iterfind(".//layer[@type='GRUKernel']/data"))
     found["GRUKernel"] = len(re.findall(r"\b(gru|lstm|rnn) ", programs))  # one node may hold several
-    found["scan"] = len(re.findall(r"\bscan ", programs))
     wrong = [
         f"expected {count} {operation}, found {found[operation]}"
         for operation, count in structure.counts(target).items()
         if found[operation] != count
     ]
+    if target == "kernel" and structure.scanned and not re.search(r"\bscan ", programs):
+        wrong.append("expected a scan, found none")
     if wrong:
         raise AssertionError("; ".join(wrong))
 

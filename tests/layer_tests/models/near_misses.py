@@ -10,8 +10,13 @@ NO_BLEND = r"is not z·h \+ \(1 - z\)·c"
 NO_LSTM = "^(?!.*LSTM).*"
 
 
-def kept(build, reason, **options):
+def scanned(build, reason, **options):
     return Scenario(build, **options).scanned(reason).but(cells=0)
+
+
+def stays(build, reason, **options):
+    """On the kernel target too."""
+    return Scenario(build, [], loops=1, reason=reason, **options)
 
 
 def looped(cell):
@@ -139,36 +144,36 @@ def summing_states(k, x, h0):
 
 
 NOT_GRUS = {
-    "output_fed_back": kept(output_fed_back, "output is fed back"),
-    "attention": kept(attention, "weighs its inputs by its own state"),
-    "layer_norm": kept(
+    "output_fed_back": scanned(output_fed_back, "output is fed back"),
+    "attention": scanned(attention, "weighs its inputs by its own state"),
+    "layer_norm": scanned(
         looped(with_sum(lambda w, name, x, h: layer_norm(gate_input(w, name, x, h)))), "layer normalisation"
     ),
-    "clipped_state": kept(
+    "clipped_state": scanned(
         looped(lambda w, x, h: tf.clip_by_value(textbook(w, x, h), -0.5, 0.5)), "new state is clipped"
     ),
-    "clipped_far_out": kept(
+    "clipped_far_out": scanned(
         looped(lambda w, x, h: tf.clip_by_value(textbook(w, x, h), -1e3, 1e3)), "new state is clipped"
     ),
-    "zoneout": kept(looped(lambda w, x, h: 0.1 * h + 0.9 * textbook(w, x, h)), "update gate is scaled"),
-    "data_dependent_exit": kept(data_dependent_exit, "exit depends on the values"),
-    "weights_per_step": kept(weights_per_step, "weights change from step to step", steps=5),
-    "ind_rnn": kept(
+    "zoneout": scanned(looped(lambda w, x, h: 0.1 * h + 0.9 * textbook(w, x, h)), "update gate is scaled"),
+    "data_dependent_exit": scanned(data_dependent_exit, "exit depends on the values"),
+    "weights_per_step": stays(weights_per_step, "weights change from step to step", steps=5),
+    "ind_rnn": scanned(
         looped(lambda w, x, h: tf.nn.relu(w.dense("x", x, HIDDEN) + w("u", HIDDEN) * h)), NO_LSTM + "an IndRNN"
     ),
-    "leaky_rnn": kept(looped(lambda w, x, h: 0.5 * h + tf.tanh(gate_input(w, "c", x, h))), NO_LSTM + "is leaky"),
-    "no_reset_gate": kept(looped(no_reset_gate), NO_LSTM + "has no reset gate"),
-    "highway": kept(looped(highway), NO_LSTM + NO_BLEND),
-    "uncoupled": kept(looped(uncoupled), NO_BLEND),
-    "leaky_blend": kept(looped(blended(lambda h, z, c: z * h + (0.999 - z) * c)), NO_BLEND),
-    "blend_of_another_state": kept(looped(blended(lambda h, z, c: z * tf.reverse(h, [1]) + (1 - z) * c)), NO_BLEND),
-    "reset_on_input": kept(looped(reset_on_input), "past the reset gate"),
-    "gate_sees_reset_state": kept(looped(gate_sees_reset_state), "not an affine function"),
-    "mixed_gate_activations": kept(looped(mixed_gate_activations), "sigmoid but the reset gate is tanh"),
-    "leaky_relu_candidate": kept(looped(blended(usual_blend, activate=tf.nn.leaky_relu)), "a leaky relu"),
-    "rows_mixed": kept(looped(lambda w, x, h: textbook(w, x, tf.reverse(h, [0]))), "mixes the rows", batch=HIDDEN),
-    "reset_between_episodes": kept(reset_between_episodes, "a reset to a start"),
-    "soft_mask": kept(soft_mask, "may be other than 0 or 1"),
+    "leaky_rnn": scanned(looped(lambda w, x, h: 0.5 * h + tf.tanh(gate_input(w, "c", x, h))), NO_LSTM + "is leaky"),
+    "no_reset_gate": scanned(looped(no_reset_gate), NO_LSTM + "has no reset gate"),
+    "highway": scanned(looped(highway), NO_LSTM + NO_BLEND),
+    "uncoupled": scanned(looped(uncoupled), NO_BLEND),
+    "leaky_blend": scanned(looped(blended(lambda h, z, c: z * h + (0.999 - z) * c)), NO_BLEND),
+    "blend_of_another_state": scanned(looped(blended(lambda h, z, c: z * tf.reverse(h, [1]) + (1 - z) * c)), NO_BLEND),
+    "reset_on_input": scanned(looped(reset_on_input), "past the reset gate"),
+    "gate_sees_reset_state": scanned(looped(gate_sees_reset_state), "not an affine function"),
+    "mixed_gate_activations": scanned(looped(mixed_gate_activations), "sigmoid but the reset gate is tanh"),
+    "leaky_relu_candidate": scanned(looped(blended(usual_blend, activate=tf.nn.leaky_relu)), "a leaky relu"),
+    "rows_mixed": scanned(looped(lambda w, x, h: textbook(w, x, tf.reverse(h, [0]))), "mixes the rows", batch=HIDDEN),
+    "reset_between_episodes": scanned(reset_between_episodes, "a reset to a start"),
+    "soft_mask": scanned(soft_mask, "may be other than 0 or 1"),
 }
 
 UNUSUAL = {
@@ -181,7 +186,7 @@ UNUSUAL = {
     "reads_one_step_throughout": reading(lambda t: 2),
     "reads_each_step_twice": reading(lambda t: t // 2),
     "reads_backwards_writes_forwards": reading(lambda t: 5 - t, REVERSE),
-    "every_other_step": kept(every_other_step, "does not move by one"),
+    "every_other_step": stays(every_other_step, "does not move by one"),
     "sums_its_states": Scenario(summing_states),
     "uses_the_counter": Scenario(
         lambda k, x, h0: for_each_step(x, h0, lambda t, h: twice(k.step(x[:, t] * tf.cast(t, tf.float32), h)))

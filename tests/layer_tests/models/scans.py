@@ -342,3 +342,9 @@ class CustomKit:
 
     def GRU(self, units, recurrent_activation, reset_after, **options):
         return self._layers.RNN(self.GRUCell(units), **options)
+
+
+def with_custom_cells(scenario):
+    other = scenario.but()
+    other.build = lambda k, *inputs: scenario.build(CustomKit(k), *inputs)
+    return other

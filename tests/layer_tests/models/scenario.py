@@ -88,9 +88,9 @@ class Scenario:
         other.ir = {**self.ir, **ir}
         return other
 
-    def scanned(self, reason, scans=1):
+    def scanned(self, reason=""):
         """The same model, as one loop that the standard target leaves. OpenVINO may find a cell in its body."""
-        return self.but(sequences=[], cells=None, loops=1, scans=scans, reason=f"{reason}.*--target kernel")
+        return self.but(sequences=[], cells=None, loops=1, scanned=True, reason=f"{reason}.*--target kernel")
 
     def needing_the_kernel(self, reason):
         """The same model, which the standard target leaves for this reason."""
