@@ -290,6 +290,7 @@ OTHER_CELLS = {
         for name, (options, reason) in _INEXPRESSIBLE.items()
     },
     **{f"{name}_unrolled": unrolled_lstm(**options) for name, (options, _) in _INEXPRESSIBLE.items()},
+    "square_projection_unrolled": unrolled_lstm(num_proj=HIDDEN).but(kind="LSTM", cells=None),  # each step is a cell
     **{
         f"{name}{form}": scenario.needing_the_kernel(reason)
         for name, (options, reason) in _FOR_THE_KERNEL.items()
