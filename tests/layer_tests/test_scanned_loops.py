@@ -62,7 +62,8 @@ class TestScans(ScenarioTest):
         self.check_hand_written(OTHER_STATES[name].scanned(), form)
 
     @pytest.mark.parametrize(
-        ("name", "form"), taking_turns(DECODERS, FORMS[:3], lambda name, form: name != "with_a_break" or "1" not in form)
+        ("name", "form"),
+        taking_turns(DECODERS, FORMS[:3], lambda name, form: name != "with_a_break" or "1" not in form),
     )
     def test_decoder(self, name, form):
         self.check_hand_written(DECODERS[name].scanned(), form)

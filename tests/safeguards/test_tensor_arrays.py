@@ -58,9 +58,7 @@ def test_an_array_that_grows(tmp_path, route, form, fate, batch, start):
         return collect(cell, x, array, tf.shape(x)[1], place).stack()
 
     saved = save(tmp_path, run, [batch, None, WIDTH], form=form)
-    saved.check(
-        route, [[noise(batch or 3, steps, WIDTH)] for steps in (5, 2, 3)], loops=1 if start == "written" else loops
-    )
+    saved.check(route, [[noise(batch or 3, steps, WIDTH)] for steps in (5, 2, 3)], loops=loops)
 
 
 @each_form

@@ -5,7 +5,20 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
-from deploying import FATES, FORMS, HIDDEN, WIDTH, cell_for, gru_cell, kinds, loops_left, noise, run_over, save, zeros_for
+from deploying import (
+    FATES,
+    FORMS,
+    HIDDEN,
+    WIDTH,
+    cell_for,
+    gru_cell,
+    kinds,
+    loops_left,
+    noise,
+    run_over,
+    save,
+    zeros_for,
+)
 
 import ov_gru_frontend
 

@@ -70,6 +70,7 @@ LAYERS = {
     "tile": lambda x: t.tiled(x, 2, 3, 2),
     "tile_with_more_counts": lambda x: t.tiled(t.reduced("sum", x, 1), 3, 1, 2),
     "tile_with_fewer_counts": lambda x: t.tiled(x, 2),
+    "one_number_first": lambda x: applied("abs", applied("subtract", t.reduced("sum", x, 0, 1, 2, keep=True), x)),
     "range": lambda x: t.places(x, 1),
     "size": lambda x: applied("multiply", x, t.size(x, 1)),
     **{

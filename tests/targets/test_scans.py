@@ -78,12 +78,16 @@ def test_a_scan_without_weights_or_constants():
     assert parts_of(model)
 
 
-def test_it_is_called_without_a_request():
-    model = compile_model(function := traced(scans.DECODERS["greedy"]))
+@pytest.mark.parametrize("name", ["greedy", "stop_token", "without_a_batch"])
+def test_a_decoder_is_called_without_a_request(name):
+    model, lengths = compile_model(function := traced(scans.DECODERS[name])), set()
     assert type(model) is DirectModel
-    for rows in (3, 1, 17):
+    for rows in (3, 1, 17, 2, 5, 4):
         results, expected = model(feed := {"h0": noise(rows, HIDDEN)}), function_export.results_of(function)(feed)
-        assert_close([results[name] for name in expected], [*expected.values()], 1e-4)
+        for output, values in expected.items():
+            np.testing.assert_allclose(results[output], values, 1e-4, 1e-4, strict=True)
+        lengths.add(len(expected["out0"]))
+    assert (len(lengths) > 1) == (name != "greedy")
 
 
 def test_no_steps_give_the_start():
@@ -106,6 +110,46 @@ def test_static_ir_can_be_reshaped(tmp_path):
     model.reshape({"x": [5, 9, WIDTH], "h0": [5, HIDDEN]})
     assert [list(port.shape) for port in model.outputs] == [[5, 9, HIDDEN], [5, HIDDEN]]
     assert_computes(model, function, frames(5, 9))
+
+
+def mean(x, axis=-1):
+    return tf.reduce_mean(x, axis, keepdims=True)
+
+
+def variance(x, axis=-1):
+    return mean(tf.square(x - mean(x, axis)), axis)
+
+
+GAIN = 1 + noise(HIDDEN) / 4
+NORMS = {
+    "moments": scans.layer_norm,
+    "quotient": lambda x: (x - mean(x)) / tf.sqrt(variance(x) + 0.1),
+    "power": lambda x: (x - mean(x)) * (0.1 + variance(x)) ** -0.5 * GAIN,
+    "batch_normalization": lambda x: tf.nn.batch_normalization(x, *tf.nn.moments(x, [1], keepdims=True), 2, GAIN, 0.1),
+    "over_rows": lambda x: (x - mean(x, 0)) / tf.sqrt(variance(x, 0) + 0.1),
+}
+FALSE_NORMS = {
+    "epsilon_outside": lambda x: (x - mean(x)) / (tf.sqrt(variance(x)) + 0.1),
+    "epsilon_per_unit": lambda x: (x - mean(x)) / tf.sqrt(variance(x) + GAIN / 4),
+    "uncentred_variance": lambda x: (x - mean(x)) / tf.sqrt(mean(x * x) + 0.1),
+    "variance_over_rows": lambda x: (x - mean(x)) / tf.sqrt(mean(tf.square(x - mean(x)), 0) + 0.1),
+    "mean_over_rows": lambda x: (x - mean(x, 0)) / tf.sqrt(variance(x) + 0.1),
+    "variance_of_another": lambda x: (x - mean(x)) / tf.sqrt(variance(tf.abs(x)) + 0.1),
+    "variance_with_a_floor": lambda x: (x - mean(x)) / tf.sqrt(tf.maximum(variance(x), 0.5) + 0.1),
+    "times_the_root": lambda x: (x - mean(x)) * tf.sqrt(variance(x) + 0.1),
+    "another_power": lambda x: (x - mean(x)) * (variance(x) + 0.1) ** -0.4,
+    "scales_another": lambda x: tf.nn.batch_normalization(
+        tf.abs(x), *tf.nn.moments(x, [1], keepdims=True), 2, GAIN, 0.1
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NORMS | FALSE_NORMS)
+def test_only_a_true_normalisation_is_one_layer(name):
+    function = traced(LOOP, lambda w, x, h: tf.tanh((NORMS | FALSE_NORMS)[name](cells.gate_input(w, "all", x, h))))
+    assert_computes(model := convert_model(function, target="kernel"), function, frames(HIDDEN, 3), frames(1, 2))
+    _, body, _ = parts_of(model)
+    assert ("normalise" in body, "reduce" in body) == (name in NORMS, name in FALSE_NORMS)
 
 
 def counting(k, x, lengths, update):
