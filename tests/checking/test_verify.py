@@ -14,7 +14,7 @@ from ov_gru_frontend.checking.comparison import compare
 from ov_gru_frontend.checking.running import Runner
 from ov_gru_frontend.checking.samples import seeded_samples
 from ov_gru_frontend.conversion import Job, open_job
-from ov_gru_frontend.layers.table import READERS
+from ov_gru_frontend.layers.table import _READERS
 
 
 def test_match_at_several_sizes(ov_gru, plain_pb):
@@ -98,7 +98,7 @@ def with_a_head(seed=0):
 @pytest.mark.parametrize("target", ["standard", "kernel"])
 @pytest.mark.every_other
 def test_quantised_ir_is_recognised(target, monkeypatch):
-    monkeypatch.delitem(READERS, "dot")  # as with a head that stays outside
+    monkeypatch.delitem(_READERS, "dot")  # as with a head that stays outside
     data = {"x:0": noise(1, 9, 5)}
     calibration = nncf.Dataset([data])
     own, other = (

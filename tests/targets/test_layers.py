@@ -10,7 +10,7 @@ from cases import assert_as_numpy, beside_a_recurrence, instruction_sets, noise,
 from twins import END, Window, applied, weights
 
 from ov_gru_frontend.calling.wiring import wiring_of
-from ov_gru_frontend.layers.table import READERS
+from ov_gru_frontend.layers.table import _READERS
 from ov_gru_frontend.terms.functions import ELEMENTWISE
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about the mean of nothing
@@ -167,15 +167,15 @@ def test_static_shapes(name, width, sizes):
 
 def test_every_reader_is_tried(monkeypatch):
     """test_functions.py has the elementwise ones."""
-    unused = {*READERS} - ELEMENTWISE - {"Atan"}
+    unused = {*_READERS} - ELEMENTWISE - {"Atan"}
 
     def noting(name, read, term, reading):
         tensor = read(term, reading)
         unused.discard(name)
         return tensor
 
-    for name, read in READERS.items():
-        monkeypatch.setitem(READERS, name, partial(noting, name, read))
+    for name, read in _READERS.items():
+        monkeypatch.setitem(_READERS, name, partial(noting, name, read))
     for function in LAYERS.values():
         beside_a_recurrence(function, [noise(3, 6, 4), noise(2, 9, 4)])
     assert not unused
