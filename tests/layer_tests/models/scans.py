@@ -200,7 +200,7 @@ def without_a_batch(k, h0):
         return word, h, words.write(words.size(), word)
 
     start = WORDS - 1, h0[0], tf.TensorArray(tf.int32, 0, dynamic_size=True, element_shape=[])
-    return tf.while_loop(lambda word, *_: word >= WORDS // 3, body, start, maximum_iterations=BOUND)[2].stack()
+    return tf.while_loop(lambda word, *_: word >= WORDS // 2, body, start, maximum_iterations=BOUND)[2].stack()
 
 
 def with_a_break(k, h0):
