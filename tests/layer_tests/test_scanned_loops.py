@@ -40,6 +40,7 @@ class TestScans(ScenarioTest):
         return model
 
     @pytest.mark.parametrize(("cell", "loop"), taking_turns(CELLS, CARRIERS))
+    @pytest.mark.every_other
     def test_cell(self, cell, loop):
         self.check_hand_written(LOOPS[loop].scanned(), "frozen", CELLS[cell])
 

@@ -145,6 +145,7 @@ FALSE_NORMS = {
 
 
 @pytest.mark.parametrize("name", NORMS | FALSE_NORMS)
+@pytest.mark.every_other
 def test_only_a_true_normalisation_is_one_layer(name):
     function = traced(LOOP, lambda w, x, h: tf.tanh((NORMS | FALSE_NORMS)[name](cells.gate_input(w, "all", x, h))))
     assert_computes(model := convert_model(function, target="kernel"), function, frames(HIDDEN, 3), frames(1, 2))

@@ -44,6 +44,7 @@ def scanned(sizes="T, N", **attributes):
 @pytest.mark.parametrize("writes", [0, 1], ids=["appends", "prepends"])
 @pytest.mark.parametrize("reads", [0, 1], ids=["forward", "reverse"])
 @pytest.mark.parametrize(("input_axis", "output_axis"), [(0, 0), (1, 1), (0, -1), (-2, 0)])
+@pytest.mark.in_turn("reads", "writes")
 def test_a_scan(tmp_path, input_axis, output_axis, reads, writes):
     axes = {"input_axes": input_axis, "output_axes": output_axis}
     model = scanned("N, T" if input_axis else "T, N", input_directions=reads, output_directions=writes, **axes)
