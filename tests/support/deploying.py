@@ -1,5 +1,6 @@
 """Takes a TensorFlow function the way that users do: saved, converted, saved again, and run."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,6 +114,8 @@ class Saved:
         core = ov.Core()
         if "GRUKernel" in kinds(model):
             core.add_extension(ov_gru_frontend.extension_path())
+        if device == "CPU" and len(os.sched_getaffinity(0)) == 1:
+            config = {"NUM_STREAMS": 0, **config}  # `compile_raising` has the reason
         request = core.compile_model(model, device, config).create_infer_request()
         answers = (request.infer(dict(zip(self.inputs, feed, strict=True))) for feed in feeds)
         return [[answer[name] for name in self.outputs] for answer in answers]
