@@ -4,6 +4,7 @@ An operation raises ValueError where it has no result for one of the feeds.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ov_gru_frontend.openvino_glue.nodes import create_node
 
 END = 2**31 - 1
+GATES = {"gru": 3, "lstm": 4, "rnn": 1}
 REDUCTIONS = {
     "sum": np.sum,
     "mean": np.mean,
@@ -29,6 +31,8 @@ REDUCTIONS = {
 class Twin(NamedTuple):
     port: ov.Output
     arrays: list  # one for each feed
+    compute: Callable | None = None  # from the operands; an input has none
+    operands: tuple = ()
 
     @property
     def rank(self):
@@ -43,21 +47,29 @@ class Twin(NamedTuple):
 def twin(build, compute, *operands):
     """An operand that is no Twin is a constant."""
     count = max(len(x.arrays) for x in operands if isinstance(x, Twin))
-    columns = (x.arrays if isinstance(x, Twin) else [_wide(x)] * count for x in operands)
+    kept = tuple(x if isinstance(x, Twin) else wide(x) for x in operands)
+    columns = (x.arrays if isinstance(x, Twin) else [x] * count for x in kept)
     with np.errstate(all="ignore"):
         arrays = [np.asarray(compute(*row)) for row in zip(*columns, strict=True)]
     node = build(*(x.port if isinstance(x, Twin) else ops.constant(x).output(0) for x in operands))
-    return Twin(node if isinstance(node, ov.Output) else node.output(0), arrays)
+    return Twin(node if isinstance(node, ov.Output) else node.output(0), arrays, compute, kept)
 
 
-def _wide(array):
+def replayed(x, known):
+    """Its array for another feed. `known` has that of each input by its `id`, and gains those in between."""
+    if isinstance(x, Twin) and id(x) not in known:
+        known[id(x)] = x.compute(*(replayed(operand, known) for operand in x.operands))
+    return known[id(x)] if isinstance(x, Twin) else x
+
+
+def wide(array):
     return np.asarray(array, np.float64 if np.asarray(array).dtype.kind == "f" else None)
 
 
 def fed(arrays, *, is_open):
     """Unless it is open, it has the first array's shape."""
     sizes = [-1 if size is None else size for size in Twin(None, arrays if is_open else arrays[:1]).shape]
-    return Twin(ops.parameter(sizes, arrays[0].dtype).output(0), [*map(_wide, arrays)])
+    return Twin(ops.parameter(sizes, arrays[0].dtype).output(0), [*map(wide, arrays)])
 
 
 def model_of(outputs, inputs):
@@ -70,6 +82,11 @@ def weights(*shape):
 
 def sigmoid(x):
     return np.exp(-np.logaddexp(0, -x))
+
+
+def in_numpy(compute, x):
+    """The graph has no operation for it."""
+    return twin(lambda x: x, compute, x)
 
 
 def _integers(*values):
@@ -129,6 +146,43 @@ def broadcast(x, like, mode="NUMPY"):
     return twin(lambda x, like: ops.broadcast(x, ops.shape_of(like), broadcast_spec=mode), compute, x, like)
 
 
+def filled(value, like, *sizes):
+    """A tuple of one axis stands for its size in `like`. With no sizes it is a plain constant."""
+
+    def build(value, like):
+        own = [_sizes(like, *n) if isinstance(n, tuple) else _integers(n) for n in sizes]
+        return ops.broadcast(value, ops.concat(own, 0)) if sizes else value
+
+    def compute(value, like):
+        own = [like.shape[n[0]] if isinstance(n, tuple) else n for n in sizes]
+        return np.broadcast_to(value, own) if sizes else value
+
+    return twin(build, compute, value, like)
+
+
+def taken(x, place, axis):
+    """At a place that the graph computes."""
+    return twin(lambda x, place: ops.gather(x, place, axis), lambda x, place: x.take(place, axis), x, place)
+
+
+def written(buffer, place, x):
+    """As to a TensorArray."""
+
+    def build(buffer, place, x):
+        return ops.scatter_update(buffer, ops.unsqueeze(place, 0), ops.unsqueeze(x, 0), 0)
+
+    def compute(buffer, place, x):
+        buffer = buffer.copy()
+        buffer[place] = x
+        return buffer
+
+    return twin(build, compute, buffer, place, x)
+
+
+def length(x, axis, dtype):
+    return twin(lambda x: ops.gather(ops.shape_of(x, dtype), axis, 0), lambda x: np.int64(x.shape[axis]), x)
+
+
 def tiled(x, *repeats):
     return twin(lambda x: ops.tile(x, _integers(*repeats)), lambda x: np.tile(x, repeats), x)
 
@@ -173,7 +227,7 @@ def applied(name, *operands):
 
 
 def cast(x, dtype):
-    return twin(lambda x: ops.convert(x, dtype), lambda x: _wide(x.astype(dtype)), x)
+    return twin(lambda x: ops.convert(x, dtype), lambda x: wide(x.astype(dtype)), x)
 
 
 def leaky(x, slope):
@@ -364,9 +418,37 @@ def lacking(x, axis=0):
     return twin(lambda x: ops.cum_sum(x, np.int32(axis)), lambda x: x.cumsum(axis), x)
 
 
+def _step(kind, projected, r, h, c):
+    own, back = np.split(projected, GATES[kind], 1), np.split(r, GATES[kind], 1)
+    sums = [part + h @ matrix for part, matrix in zip(own, back, strict=True)]
+    if kind == "gru":
+        return h + sigmoid(-sums[0]) * (np.tanh(own[2] + sigmoid(sums[1]) * h @ back[2]) - h), c
+    if kind == "lstm":
+        c = sigmoid(sums[0]) * c + sigmoid(sums[1]) * np.tanh(sums[2])
+        return sigmoid(sums[3]) * np.tanh(c), c
+    return np.tanh(sums[0]), c
+
+
+def stepped(kind, x, *states):
+    """The new states, by OpenVINO's operation for the cell."""
+    if len({tuple(map(len, own.arrays)) for own in (x, *states)}) > 1:
+        raise ValueError
+    units, gates = states[0].shape[1], GATES[kind]
+    w, r, b = weights(x.shape[1], gates * units), weights(units, gates * units), weights(gates * units)
+    tensors = (ops.constant(own.T.copy()) for own in (w, r, b))
+    node = create_node(f"{kind.upper()}Cell", [*(own.port for own in (x, *states)), *tensors], {"hidden_size": units})
+
+    def state(port):
+        return twin(
+            lambda *_: node.output(port), lambda x, *old: _step(kind, x @ w + b, r, old[0], old[-1])[port], x, *states
+        )
+
+    return [*map(state, range(len(states)))]
+
+
 def recurred(x, units, kind="gru", *, reverse=False, start=None, final=False):
     """[N, T, H], or [N, H] if `final`."""
-    gates, width = {"gru": 3, "lstm": 4, "rnn": 1}[kind], x.shape[2]
+    gates, width = GATES[kind], x.shape[2]
     w, r, b = weights(width, gates * units), weights(units, gates * units), weights(gates * units)
 
     def build(x, start):
@@ -383,16 +465,110 @@ def recurred(x, units, kind="gru", *, reverse=False, start=None, final=False):
         h = c = np.broadcast_to(start, (len(x), units))
         y = np.empty((*x.shape[:2], units))
         for t in range(x.shape[1])[:: -1 if reverse else 1]:
-            own, back = np.split(x[:, t] @ w + b, gates, 1), np.split(np.float64(r), gates, 1)
-            sums = [part + h @ matrix for part, matrix in zip(own, back, strict=True)]
-            if kind == "gru":
-                h = h + sigmoid(-sums[0]) * (np.tanh(own[2] + sigmoid(sums[1]) * h @ back[2]) - h)
-            elif kind == "lstm":
-                c = sigmoid(sums[0]) * c + sigmoid(sums[1]) * np.tanh(sums[2])
-                h = sigmoid(sums[3]) * np.tanh(c)
-            else:
-                h = np.tanh(sums[0])
+            h, c = _step(kind, x[:, t] @ w + b, np.float64(r), h, c)
             y[:, t] = h
         return h if final else y
 
     return twin(build, compute, x, np.float32(0) if start is None else start)
+
+
+class Loop:
+    """A Loop, or without `trips` a TensorIterator. Its methods give the twins that its step starts from.
+
+    Those have each feed twice: as in the first step, and as in a later one, where a state may have more rows.
+    """
+
+    def __init__(self, trips=None, entered=None):
+        self._control = [trips, entered] if trips else []
+        self._fixed, self._slices, self._starts, self._updates, self._numbers = [], [], [], {}, []
+
+    def _parameter(self, outer, arrays):
+        shape = list(outer.port.get_partial_shape())
+        for axis in range(outer.rank):
+            if any(own.shape[axis] != first.shape[axis] for own, first in zip(arrays, outer.arrays * 2, strict=True)):
+                shape[axis] = ov.Dimension(Twin(None, arrays).shape[axis] or -1)
+        return Twin(ops.parameter(ov.PartialShape(shape), outer.port.get_element_type()).output(0), arrays)
+
+    def fixed(self, x):
+        self._fixed.append((inner := self._parameter(x, x.arrays * 2), x))
+        return inner
+
+    def slices(self, x, axis, *, backwards=False):
+        """It keeps the axis."""
+        inner = self._parameter(x, [own.take([place], axis) for place in (0, -1) for own in x.arrays])
+        self._slices.append((inner, x, axis, backwards))
+        return inner
+
+    def number(self):
+        """That of the step, by the Loop's own port."""
+        self._numbers = [Twin(ops.parameter([], np.int64).output(0), [np.int64(0)] * 2 * len(self._control[0].arrays))]
+        return self._numbers[0]
+
+    def state(self, start, later=None):
+        self._starts.append((inner := self._parameter(start, start.arrays + (later or start.arrays)), start))
+        return inner
+
+    def update(self, state, new):
+        self._updates[id(state)] = new
+
+    def results(self, goes_on, outputs):
+        """An output is a value of the step, with None for its last array, or with an axis and whether it is reversed."""
+        states = [(own, start, self._updates[id(own)]) for own, start in self._starts if id(own) in self._updates]
+        outer = [*(row[1] for row in (*states, *self._fixed, *self._slices)), *self._control]
+        inner = [row[0] for row in (*states, *self._fixed, *self._slices)]
+
+        def compute(*arrays):
+            return self._run(dict(zip(map(id, outer), arrays, strict=True)), states, goes_on, outputs)
+
+        with np.errstate(all="ignore"):
+            runs = [compute(*row) for row in zip(*(x.arrays for x in outer), strict=True)]
+        run, ports = Twin(None, runs, compute, tuple(outer)), self._build(inner, states, goes_on, outputs)
+        return [twin(lambda _, at=at: ports[at], lambda all, at=at: all[at], run) for at in range(len(outputs))]
+
+    def _build(self, inner, states, goes_on, outputs):
+        node = ops.loop(*(x.port for x in self._control)) if self._control else ops.tensor_iterator()
+        given = {id(x): x for x in (*(new for *_, new in states), *(x for x, _ in outputs))}
+        results = {key: ops.result(x.port) for key, x in given.items()}
+        condition = [ops.result(goes_on.port)] if self._control else []
+        node.set_function(ov.Model([*condition, *results.values()], [x.port.get_node() for x in self._numbers + inner]))
+        if self._control:
+            node.set_special_body_ports([len(self._numbers) - 1, 0])
+
+        def walk(axis, backwards):
+            return (-1, -1, 1, 0, axis) if backwards else (0, 1, 1, -1, axis)
+
+        for own, start, new in states:
+            node.set_merged_input(own.port.get_node(), start.port, results[id(new)].output(0))
+        for own, x in self._fixed:
+            node.set_invariant_input(own.port.get_node(), x.port)
+        for own, x, *way in self._slices:
+            node.set_sliced_input(own.port.get_node(), x.port, *walk(*way))
+        ports = [
+            node.get_concatenated_slices(result, *walk(*way)) if way else node.get_iter_value(result, -1)
+            for result, way in ((results[id(x)].output(0), way) for x, way in outputs)
+        ]
+        node.validate_and_infer_types()
+        return ports
+
+    def _run(self, outer, states, goes_on, outputs):
+        """With no step, what is neither a state nor joined is NaN."""
+        trips, is_on = [outer[id(x)] for x in self._control] or (outer[id(self._slices[0][1])].shape[1], True)
+        current, steps = {id(own): outer[id(start)] for own, start, _ in states}, []
+        fixed = {id(own): outer[id(x)] for own, x in self._fixed}
+        while is_on and len(steps) != trips:
+            known = current | fixed | {id(own): np.int64(len(steps)) for own in self._numbers}
+            for own, x, axis, backwards in self._slices:
+                known[id(own)] = outer[id(x)].take([-1 - len(steps) if backwards else len(steps)], axis)
+            steps.append([replayed(x, known) for x, _ in outputs])
+            current = {id(own): replayed(new, known) for own, _, new in states}
+            is_on = not self._control or replayed(goes_on, known)
+
+        def result(at, x, way):
+            if not steps:
+                starts = [outer[id(start)] for _, start, new in states if new is x]
+                return x.arrays[0].take([], way[0]) if way else starts[0] if len(starts) == 1 else np.float64("nan")
+            return (
+                np.concatenate([step[at] for step in steps][:: -1 if way[1] else 1], way[0]) if way else steps[-1][at]
+            )
+
+        return [result(at, *output) for at, output in enumerate(outputs)]
