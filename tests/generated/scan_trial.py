@@ -62,7 +62,7 @@ def _compare(step, scan, calls, feed):
         assert len({actual.tobytes() for actual in actuals}) == 1, f"other bits on two threads: output {at} {where}"
         if own is None or (step.are_joined[at] and not own.size and not actuals[0].size):
             continue
-        if not feed[0].size and own.shape[:1] == (1,):  # a start of one row comes back with those of the batch
+        if step.may_widen and own.shape[:1] == (1,):  # a scan broadcasts such a start before its first step
             own = np.repeat(own, len(actuals[0]), 0)
         assert actuals[0].shape == own.shape, (
             f"wrong shape: output {at} is {actuals[0].shape}, not {own.shape}, {where}"

@@ -49,7 +49,7 @@ class Step(Drawing):
         self.inputs, self.feeds, self.has_steps = [], [[] for _ in self._sizes], []
         self._pending, self._exits, self._results, self.kinds = [], [], [], []
         self._x = self._input("batch", "steps", self._any(1, 2, 3, 4, 6, 8, 17))
-        self._ids = None
+        self._ids, self.may_widen = None, False  # whether a start has one row
         self._begin()
         self.values = [self._frame(self._around(self._x))]
         for kind, seed in scan.steps:
@@ -236,6 +236,7 @@ class Step(Drawing):
     def _state(self, *shape, dtype=np.float32, below=None):
         """[N, *shape], which may start with one row."""
         may_widen = self._scan.form != "iterator" and self._draw.random() < 0.3
+        self.may_widen |= may_widen
         if self._any(True, False) and dtype is not bool:
             rows = self._any("start", 1) if may_widen else "batch"
             start = self._input(rows, *shape, below=below, dtype=dtype)

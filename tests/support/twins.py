@@ -512,7 +512,7 @@ class Loop:
         self._updates[id(state)] = new
 
     def results(self, goes_on, outputs):
-        """An output is a value of the step, with None for its last array, or with an axis and whether it is reversed."""
+        """Each output is a value of the step, and a way: None for its last array, or (axis, backwards) for all."""
         states = [(own, start, self._updates[id(own)]) for own, start in self._starts if id(own) in self._updates]
         outer = [*(row[1] for row in (*states, *self._fixed, *self._slices)), *self._control]
         inner = [row[0] for row in (*states, *self._fixed, *self._slices)]
