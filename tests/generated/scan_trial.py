@@ -27,9 +27,18 @@ def check(scan):
         return f"left: {_general(report.refused[0].reason) if report.refused else 'it is no recurrence'}"
 
     calls = [_compiled(model, scan, threads) for threads in ((1, 2) if scan.is_large else (1,))]
-    compared = sum(_compare(step, scan, calls, feed) for feed in step.feeds)
+    try:
+        compared = sum(_compare(step, scan, calls, feed) for feed in step.feeds)
+    except RuntimeError as error:  # no conversion can know how many rows an open start will have
+        if (
+            step.may_widen
+            and scan.is_open
+            and re.search(r"axis 0 of x\d+ to be (1, as|\d+, as .* got 1\b)", str(error))
+        ):
+            return "a call refuses a start of one row"
+        raise
     if not compared:
-        return "too sensitive"
+        return "nothing to compare"
     if all(finding.kind != "scan" for finding in report.fused):
         return "known cells"
     return "scan" if wiring_of(model) else "scan, with other nodes"
@@ -54,7 +63,7 @@ def _compare(step, scan, calls, feed):
     try:
         runs = [_streamed(step, call, feed) if scan.is_streamed else call(feed).to_tuple() for call in calls]
     except RuntimeError as error:
-        if "integers below 16777216" in str(error) and (not is_exact or all(own is None for own in wanted)):
+        if "integers below 16777216" in str(error) and not is_exact:
             return 0
         raise
     where = f"for inputs of {[own.shape for own in feed]}"

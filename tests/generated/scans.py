@@ -36,7 +36,7 @@ class Sizes(NamedTuple):
 
 class Reference(NamedTuple):
     arrays: list  # None for an output that is undefined, or that rounding may move too far
-    is_exact: bool  # floats hold all of its integers
+    is_exact: bool  # floats surely hold all of its integers
 
 
 class Step(Drawing):
@@ -73,7 +73,7 @@ class Step(Drawing):
             own if not self._is_tied and distance(shaken, own) < tolerance / 5 else None
             for own, shaken in zip(*runs, strict=True)
         ]
-        return Reference(arrays, self._is_exact)
+        return Reference(arrays, self._is_exact and not self._is_tied)
 
     # What NumPy watches
 
@@ -111,8 +111,8 @@ class Step(Drawing):
         scan, sample = self._scan, self._draw.sample
         batches, lengths = sample([1, 1, 2, 3, 5], 3), sample([1, 2, 3, 4, 7], 3)
         if scan.is_large:
-            batches, lengths = [24, 2, 1], [19, 1, 2]
-        if self._draw.random() < 0.2:
+            batches, lengths = zip(*sample([(24, 19), (1, 120), (3, 2)], 3), strict=True)
+        elif self._draw.random() < 0.2:
             batches = batches[:1] * 3
         sizes = [*map(Sizes, batches, lengths, sample([1, 2, 3, 6, 9], 3), [self._any(1, n) for n in batches])]
         self._samples = 3 if scan.is_open else 1  # the feeds that the twins have
@@ -355,7 +355,7 @@ class Step(Drawing):
 
     def count(self, x):
         """One that grows fast may pass what a float holds."""
-        factor = self._any(1, 1, -1, 2, 1 if self._scan.is_large else 60)
+        factor = self._any(1, 1, -1, *(() if self._scan.is_large else (2, 60, 60)))
         dtype = np.int64 if factor > 2 else self._any(np.int32, np.int64)
         old = self._state(1, dtype=dtype, below=4)
         more = self._any(lambda: self._flags(x), lambda: expanded(self._frame_of_ids(), 1))()
@@ -484,6 +484,6 @@ def drawn(seed):
         is_direct=draw.random() < 0.5,
         is_backwards=not is_streamed and draw.random() < 0.3,
         is_streamed=is_streamed,
-        is_large=draw.random() < 0.02,
+        is_large=draw.random() < 0.03,
         weight_format=draw.choices([*TOLERANCES], [27, 1, 1, 1])[0],
     )

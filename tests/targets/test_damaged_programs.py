@@ -137,3 +137,10 @@ def test_a_program_has_at_most_4_mib_of_text():
     assert run(longest).shape == (2, 3, 4)
     with pytest.raises(RuntimeError, match="at most 4 MiB"):
         run(longest + " ")
+
+
+def test_a_program_has_at_most_16_ports_of_weights():
+    x, pool = ops.parameter([2]), np.zeros(0, np.float32)
+    kernel([pool] * 16, [x], "[?]", "join from=x0", "y0")
+    with pytest.raises(RuntimeError, match="at most 16"):
+        kernel([pool] * 17, [x], "[?]", "join from=x0", "y0")
