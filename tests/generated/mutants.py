@@ -61,8 +61,8 @@ PROGRAMS = [
         "[?,?,3] [?,5]",
         """size rows=times:x0.0,5; size wide=times:x0.0,3; size row=times:x0.1,3; view h=x1 shape=rows strides=1;
         view turned=x0 shape=x0.1,x0.0,3 strides=3,row,1; join from=turned; view xs=y0 shape=x0.1,wide strides=wide,1;
-        body [?,5] [?,3] [?,5]; dense from=x0+x1 units=5 f=tanh W=w0 B=w0; normalise from=y0 f=standard epsilon=0.1;
-        map from=y1+x2 f=$0,$1,multiply; end y2 y0;
+        body [?,5] [?,3] [?,5]; dense from=x0+x1 units=5 f=tanh plus=x2 W=w0 B=w0;
+        normalise from=y0 f=standard epsilon=0.1; map from=y1+x2 f=$0,$1,multiply; end y2 y0;
         scan from=h+xs+h states=1 sequences=1 steps=x0.1 axes=x0.0,5,x0.0,3,x0.0,5 widths=rows;
         dense from=x0 units=2 f=linear W=w0 B=w0""",
         "s0_1 y0_1 y1_1 y2",
