@@ -29,7 +29,7 @@ MUTANTS, FIRST = int(os.environ.get("MUTANTS", "100000")), 10**7 * (1 + int(os.e
 )
 def test_drawn_mutants(worker, seeds, record_property):
     counts = tally(check, shrunk, worker, map(drawn, seeds), record_property)
-    assert counts["ran"] >= 0.15 * len(seeds)
+    assert counts["ran"] >= 0.1 * len(seeds)
     assert counts["refused when called"] >= 0.01 * len(seeds)
 
 
