@@ -11,6 +11,8 @@ from ov_gru_frontend.calling.wiring import wiring_of
 from ov_gru_frontend.conversion import open_job
 from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
+_ONE_ROW = re.compile(r"axis 0 of x\d+ to be (1, as|\d+, as .* got 1\b)")
+
 
 def check(scan):
     """Raises on any failure. Returns what became of the loop."""
@@ -30,11 +32,7 @@ def check(scan):
     try:
         compared = sum(_compare(step, scan, calls, feed) for feed in step.feeds)
     except RuntimeError as error:  # no conversion can know how many rows an open start will have
-        if (
-            step.may_widen
-            and scan.is_open
-            and re.search(r"axis 0 of x\d+ to be (1, as|\d+, as .* got 1\b)", str(error))
-        ):
+        if step.may_widen and scan.is_open and _ONE_ROW.search(str(error)):
             return "a call refuses a start of one row"
         raise
     if not compared:
@@ -49,6 +47,7 @@ def _general(reason):
 
 
 def _compiled(model, scan, threads):
+    """A request of one thread raises its errors only if it has no stream."""
     config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
     if scan.is_direct:
         return compile_model(model, config=config)
@@ -67,16 +66,14 @@ def _compare(step, scan, calls, feed):
             return 0
         raise
     where = f"for inputs of {[own.shape for own in feed]}"
-    for at, (own, *actuals) in enumerate(zip(wanted, *runs, strict=True)):
-        assert len({actual.tobytes() for actual in actuals}) == 1, f"other bits on two threads: output {at} {where}"
-        if own is None or (step.are_joined[at] and not own.size and not actuals[0].size):
+    for at, (own, actual, *others) in enumerate(zip(wanted, *runs, strict=True)):
+        assert all(other.tobytes() == actual.tobytes() for other in others), f"threads differ: output {at} {where}"
+        if own is None or (step.are_joined[at] and not own.size and not actual.size):
             continue
-        if step.may_widen and own.shape[:1] == (1,):  # a scan broadcasts such a start before its first step
-            own = np.repeat(own, len(actuals[0]), 0)
-        assert actuals[0].shape == own.shape, (
-            f"wrong shape: output {at} is {actuals[0].shape}, not {own.shape}, {where}"
-        )
-        error = distance(actuals[0], own)
+        if step.may_widen and (len(own), len(actual)) == (1, len(feed[0])):  # a scan broadcasts such a start at once
+            own = np.repeat(own, len(actual), 0)
+        assert actual.shape == own.shape, f"wrong shape: output {at} is {actual.shape}, not {own.shape}, {where}"
+        error = distance(actual, own)
         assert error < TOLERANCES[scan.weight_format], f"wrong values: output {at} is off by {error} {where}"
     return sum(own is not None and own.size > 0 for own in wanted)
 

@@ -11,7 +11,7 @@ from scan_trial import check
 from scans import KINDS, Step, drawn
 from tallies import tally
 
-HAVE_FAILED = ()
+HAVE_FAILED = (100007,)
 SHARE = 200  # loops in one test
 SCANS, FIRST = int(os.environ.get("SCANS", "3000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
 
@@ -31,4 +31,4 @@ def test_drawn_loops(worker, seeds, record_property):
 
 
 def test_every_kind_of_step_is_drawn():
-    assert {kind for seed in range(150) for kind in Step(drawn(seed)).kinds} == set(KINDS)
+    assert {kind for seed in range(100) for kind in Step(drawn(seed)).kinds} == set(KINDS)
