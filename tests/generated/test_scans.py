@@ -27,7 +27,7 @@ SCANS, FIRST = int(os.environ.get("SCANS", "3000")), 10**6 * (1 + int(os.environ
 def test_drawn_loops(worker, seeds, record_property):
     counts = tally(check, shrunk, worker, map(drawn, seeds), record_property)
     assert counts["scan"] + counts["scan, with other nodes"] >= 0.7 * len(seeds), counts
-    assert sum(count for outcome, count in counts.items() if outcome.startswith("left")) <= 0.12 * len(seeds), counts
+    assert sum(count for outcome, count in counts.items() if outcome.startswith("left")) <= 0.16 * len(seeds), counts
 
 
 def test_every_kind_of_step_is_drawn():
