@@ -37,7 +37,8 @@ def _may_have_several_outputs(node: ov.Node) -> bool:
 
 
 def _is_concatenated(value: ov.Output) -> bool:
+    idle = RESHAPES | {"Convert"}  # the device has no i64, and drops a cast to it
     return any(
-        node.get_type_name() == "Concat" or (node.get_type_name() in RESHAPES and _is_concatenated(node.output(0)))
+        node.get_type_name() == "Concat" or (node.get_type_name() in idle and _is_concatenated(node.output(0)))
         for node in users_of(value)
     )

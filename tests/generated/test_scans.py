@@ -11,7 +11,7 @@ from scan_trial import check
 from scans import KINDS, Step, drawn
 from tallies import tally
 
-HAVE_FAILED = (100007, 200224)
+HAVE_FAILED = (100007, 100550, 100686, 200224)
 SHARE = 200  # loops in one test
 SCANS, FIRST = int(os.environ.get("SCANS", "3000")), 10**6 * (1 + int(os.environ.get("TEST_SEED", "0")))
 
