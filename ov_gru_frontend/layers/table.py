@@ -23,7 +23,6 @@ _READERS: dict[str, Callable[[Term, Reading], Tensor]] = {
     "slice": views.read_slice,
     "Broadcast": views.read_broadcast,
     "Reshape": views.read_reshape,
-    "Squeeze": views.read_squeeze,
     "Tile": views.read_tile,
     "concat": joins.read_concat,
     "Pad": joins.read_pad,

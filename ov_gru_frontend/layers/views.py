@@ -17,13 +17,6 @@ def read_axes(term: Term, reading: Reading) -> Tensor:
     return x.transposed(term.op.layout)
 
 
-def read_squeeze(term: Term, reading: Reading) -> Tensor:
-    """One that names no axes, of sizes that OpenVINO has lost in a loop."""
-    if term.rank != 0:
-        raise Refusal("only a call shows which axes it drops")
-    return reshaped(reading.tensor(term.args[0]), [], reading)
-
-
 def read_slice(term: Term, reading: Reading) -> Tensor:
     op = term.op
     assert isinstance(op, Slice)

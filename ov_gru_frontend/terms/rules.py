@@ -30,7 +30,8 @@ def _rule(*ops: str) -> Callable[[Rule], Rule]:
 
 
 def _axes_of(term: Term, rank: int) -> list[int] | None:
-    axes = static_elements(term)
+    is_unsigned = term.is_constant and term.dtype == "u64"  # as behind the ArgMax of ONNX
+    axes = static_elements(convert(term, "i64") if is_unsigned else term)
     return None if axes is None or (axes and not rank) else [axis % rank for axis in axes]
 
 

@@ -11,7 +11,7 @@ from ov_gru_frontend.calling.wiring import wiring_of
 from ov_gru_frontend.conversion import open_job
 from ov_gru_frontend.openvino_glue.library import core_with_plugin
 
-_ONE_ROW = re.compile(r"axis 0 of x\d+ to be (1, as|\d+, as .* got 1\b)")
+_ONE_ROW = re.compile(r"axis 0 of x\d+ (to be (1, as|\d+, as .* got 1\b)|has \d+ built in, and is 1\b)")
 
 
 def check(scan):

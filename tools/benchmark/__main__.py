@@ -20,12 +20,14 @@ try:
     import page
     import tensorflow as tf
     from engines import ENGINES, empty_request
+    from loops import LOOP_MODELS, LoopModel
     from whole_models import WHOLE_MODELS, WholeModel
     from workloads import SHAPES, WORKLOADS, Workload
 except ImportError as error:
     sys.exit(f'{error}. Run `pip install ".[benchmark]"` in the checkout.')
 
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+ROWS = (*WHOLE_MODELS, *LOOP_MODELS, *WORKLOADS)
 FOOTPRINTS = [Workload(*SHAPES[0], "Keras"), Workload(*SHAPES[-1], "TF1"), Workload(1, 20, 2048, 2048, "Keras")]
 TOLERANCE = 1e-4
 PLAINLY_SLOWER = 1.25
@@ -45,6 +47,8 @@ def runners_of(row, folder):
     """By engine and by weight format, and what is stored in each format."""
     progress(f"checking {row}")
     folder.mkdir()
+    if isinstance(row, LoopModel):
+        return checked(row, *row.runners()), {}
     if isinstance(row, WholeModel):
         runners, expected, network, x = row.runners(folder)
         narrow, stored = formats.in_each_format(network, x, expected, folder, stateful=row.streamed)
@@ -103,9 +107,9 @@ def main():
     parser.add_argument("--only", metavar="PATTERN", help="print just the rows that match, such as '*masked'")
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
-    rows = [row for row in (*WHOLE_MODELS, *WORKLOADS) if fnmatch.fnmatch(str(row), options.only or "*")]
+    rows = [row for row in ROWS if fnmatch.fnmatch(str(row), options.only or "*")]
     if not rows:
-        parser.error(f"no row matches; choose from: {'; '.join(map(str, (*WHOLE_MODELS, *WORKLOADS)))}")
+        parser.error(f"no row matches; choose from: {'; '.join(map(str, ROWS))}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     tf.get_logger().setLevel("ERROR")
@@ -133,13 +137,14 @@ def main():
         if own
     }
     models = {row: times.pop(row) for row in rows if isinstance(row, WholeModel)}
+    loops = {row: times.pop(row) for row in rows if isinstance(row, LoopModel)}
     print(page.machine(), f"Other processes used {busy_cores:.1f} cores meanwhile.")
-    for table in filter(None, (models, times)):
+    for table in filter(None, (models, loops, times)):
         print(f"\n{page.timing_table(table)}")
     if by_format:
         print(f"\n{page.formats_table(by_format)}")
     if not options.only:
-        page.write(PAGE, models, times, empty, footprints, by_format, drift)
+        page.write(PAGE, models, loops, times, empty, footprints, by_format, drift)
         print(f"\nWrote {PAGE}")
 
 

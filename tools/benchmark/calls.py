@@ -76,10 +76,11 @@ def onnx_runtime_calls(graph, inputs):
     return calls
 
 
-def litert_calls(network, inputs):
-    """Of a Keras model as TensorFlow Lite's converter leaves it, with the inputs in the model's order."""
+def litert_calls(network, inputs, call=None):
+    """Of a model as TensorFlow Lite's converter leaves it. `call` takes a list of inputs, if the model does not."""
+    run = call or network
     specs = [tf.TensorSpec.from_tensor(tf.constant(array), f"x{index}") for index, array in enumerate(inputs)]
-    function = tf.function(lambda *arrays: network(list(arrays)), autograph=False).get_concrete_function(*specs)
+    function = tf.function(lambda *arrays: run(list(arrays)), autograph=False).get_concrete_function(*specs)
     content = tf.lite.TFLiteConverter.from_concrete_functions([function], network).convert()
 
     def call_with(threads):

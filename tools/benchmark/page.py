@@ -85,6 +85,17 @@ def models_section(times, empty):
     ]
 
 
+def loops_section(times):
+    pairs = [(engine, other) for engine in ("kernel", "compile_model") for other in ("standard", "the faster peer")]
+    rows = [row | {"the faster peer": faster_peer(row)} for row in times.values()]
+    return [
+        "## Custom cells and decoders",
+        "Milliseconds for one call, at a batch of 1 and static shapes:",
+        timing_table(times, "Model"),
+        ratio_table("Speed", rows, pairs),
+    ]
+
+
 def layers_section(times):
     masked = [(row, times[workload.plain]) for workload, row in times.items() if workload.variant == "masked"]
     pairs = [("standard", "stock"), ("standard", "bare"), ("kernel", "stock"), ("kernel", "ONNX Runtime")]
@@ -159,12 +170,13 @@ def draw_chart(times, path):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write(page, models, times, empty, footprints, by_format, drift):
+def write(page, models, loops, times, empty, footprints, by_format, drift):
     """Replaces the page's generated part, and the chart beside it."""
     before, rest = page.read_text().split(BEGIN)
     parts = [
         machine(),
         *models_section(models, empty),
+        *loops_section(loops),
         *layers_section(times),
         *formats_section(by_format, models, drift),
         "## Memory",

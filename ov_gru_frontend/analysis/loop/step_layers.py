@@ -150,8 +150,6 @@ class StepReader:
         def widened(size: Size, outer: Integer) -> Integer:
             if not size.axis or size.static not in (None, 1) or size.axis in counted:
                 return outer
-            if size.axis in follows and size.static is None and size.axis not in follows[size.axis].axes():
-                return outer
             atoms = sorted(reachable([size.axis], lambda atom: follows.get(atom, size).axes()))
             numbers = (Integer(new.factor) for atom in atoms if (new := follows.get(atom)) and not new.atoms)
             return common_size([outer, *map(self._outer.__getitem__, atoms), *numbers])
