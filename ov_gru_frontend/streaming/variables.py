@@ -53,7 +53,7 @@ def filled(fill: ov.Output, sizes: Sequence[ov.Dimension], *, like: ov.Output) -
     parts = [
         integers([size.get_length()]) if size.is_static else size_of(like, axis) for axis, size in enumerate(sizes)
     ]
-    return ops.broadcast(fill, ops.concat(parts, 0)).output(0)
+    return ops.broadcast(fill, ops.concat(parts or [integers([])], 0)).output(0)
 
 
 def is_state(value: ov.Output) -> bool:

@@ -65,7 +65,7 @@ class Step(Drawing):
         """No output counts after a decision near a tie. Nor does one that noise moves by a fifth of the tolerance."""
         tolerance, runs = TOLERANCES[self._scan.weight_format], []
         self._is_tied, self._is_exact = False, True
-        for self._noise in (0, tolerance / 50):
+        for self._noise in (0, tolerance / 25):  # for int8 and bf16, half of what they round a weight by
             known = {id(x): twins.wide(array) for x, array in zip(self.inputs, feed, strict=True)}
             with np.errstate(all="ignore"):
                 runs.append([twins.replayed(x, known) for x in self.outputs])

@@ -45,6 +45,10 @@ def over_constants(k, x):
     return for_each_step(x, zeros(x), step)
 
 
+def decayed(x):
+    return tf.scan(lambda level, frame: 0.9 * level + tf.reduce_mean(frame), tf.transpose(x, [1, 0, 2]), 1.0)[:, None]
+
+
 FROM_ZEROS = {
     "normalised_gru": (scan,),
     "zoneout": (scan, scans.CELLS["zoneout"]),
@@ -56,6 +60,7 @@ FROM_ZEROS = {
     "no_weights": (lambda k, x: for_each_step(x, zeros(x, WIDTH), lambda t, h: twice(0.9 * h + 0.1 * x[:, t])),),
 }
 OTHER_STARTS = {
+    "scalar": (lambda k, x: x * decayed(x),),
     "ones": (lambda k, x: scan(k, x, zeros(x) + 1),),
     "trained": (lambda k, x: scan(k, x, tf.tile(k.w("start", 1, HIDDEN), [tf.shape(x)[0], 1])),),
 }
@@ -131,9 +136,32 @@ def test_refusals(name, frames):
         convert_model(function_of(build, shape=(2, frames, WIDTH)), target="kernel", stateful=True)
 
 
-def test_the_steps_number_in_an_export_of_one_frame():
-    with pytest.raises(Error, match="number of its step"):
-        convert_model(function_of(numbered, shape=(2, 1, WIDTH)), target="kernel", stateful=True)
+def without_the_first_frame(k, x):
+    return for_each_step(x, zeros(x), lambda t, h: twice(k.step(tf.where(t > 0, x[:, t], 0.0), h)))
+
+
+def mean_of_states(k, x):
+    def step(t, h, total):
+        return t + 1, k.step(x[:, t], h), total + h
+
+    count, _, total = tf.while_loop(lambda t, *_: t < x.shape[1], step, (0, zeros(x), zeros(x)))
+    return total / tf.cast(count, tf.float32)
+
+
+@pytest.mark.parametrize("cell", [cells.textbook, scans.CELLS["normalised_gru"]], ids=["gru", "scan"])
+@pytest.mark.parametrize(
+    ("build", "frames", "reason"),
+    [
+        (numbered, 1, "number of its step"),
+        (without_the_first_frame, 1, "number of its step"),
+        (lambda k, x: scan(k, x, reverse=True), 1, "backward"),
+        (mean_of_states, 3, "number of its steps"),
+    ],
+    ids=["numbered", "without_the_first_frame", "backward", "mean_of_states"],
+)
+def test_what_a_fixed_number_of_frames_hides(cell, build, frames, reason):
+    with pytest.raises(Error, match=reason):
+        convert_model(function_of(build, cell, (2, frames, WIDTH)), target="kernel", stateful=True)
 
 
 def test_the_standard_target_names_the_kernel():

@@ -246,3 +246,22 @@ def test_strict_fails_only_where_a_gru_stays_a_loop(tmp_path):
     assert not convert(traced(LOOP, scans.CELLS["ind_rnn"]), tmp_path, strict=True).recurrences[0].fused_into
     with pytest.raises(Error, match=r"not fused.*Asinh"):
         convert(traced(LOOP, lambda w, x, h: cells.textbook(w, x, tf.asinh(h))), tmp_path, strict=True, target="kernel")
+
+
+@pytest.mark.parametrize("weight_format", ["f32", "int8"])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_threads_that_divide_a_steps_products_change_no_bit(weight_format, rows):
+    inner, outer = noise(250, 100) / 16, noise(100, 250) / 10
+
+    def run(h):
+        return tf.while_loop(lambda t, h: t < 30, lambda t, h: (t + 1, tf.sin(tf.tanh(h @ inner) @ outer + 1)), (0, h))[
+            1
+        ]
+
+    function, start = tf.function(run, [tf.TensorSpec([None, 250])], autograph=False), noise(rows, 250)
+    one, two = (
+        compile_model(function, config={"INFERENCE_NUM_THREADS": n}, weight_format=weight_format) for n in (1, 2)
+    )
+    expected = one(start)[0]
+    assert_close([expected], [function(start).numpy()], TOLERANCES[weight_format])
+    assert {two(start)[0].tobytes() for _ in range(50)} == {expected.tobytes()}

@@ -77,6 +77,14 @@ Operand fetch(const View& view, const Tile& tile, float* room) {
     if (const float* own = tile.within(view)) {
         return {own, kLanes};
     }
+    if (view.stride == 1 && tile.width % kLanes == 0) {
+        tile.for_each_position(view, room, [width = tile.width](const float* from, float* to) {
+            for (size_t unit = 0; unit < width; unit += kLanes) {
+                store(to + unit, hidden(load(from + unit)));  // or it would become a call of memcpy
+            }
+        });
+        return {room, kLanes};
+    }
     tile.for_each_position(view, room, [=](const float* from, float* to) {
         for (size_t unit = 0; unit < tile.width; unit += kLanes) {
             store(to + unit, view.stride == 1 ? load_first(from + unit, tile.width - unit) : splat(*from));

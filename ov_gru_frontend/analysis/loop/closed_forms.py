@@ -5,6 +5,7 @@ Those are a value that never changes, a counter, and a value that is fetched a s
 
 from dataclasses import dataclass
 
+from ...algebra.masks import length_limit, mask_of
 from ...graph.walk import post_order
 from ...terms import views
 from ...terms.evaluate import integers, scalar, uniform
@@ -37,7 +38,9 @@ def closed_form(carried: Carried, step: Term) -> Term | None:
 
 def counts_steps(term: Term, step: Term) -> bool:
     """Whether the step's number alone decides a real, as in a position's encoding, or a choice that is no mask."""
-    if term.fn is Fn.SELECT and all(side.reads for side in term.args[1:]):
+    mask = mask_of(term.args[0]) if term.fn is Fn.SELECT else None
+    is_by_lengths = mask and (length_limit(mask.rows) or length_limit((~mask).rows))
+    if term.fn is Fn.SELECT and (not is_by_lengths or all(side.reads for side in term.args[1:])):
         term = term.args[0]
     elif term.dtype not in FLOAT_TYPES:
         return False

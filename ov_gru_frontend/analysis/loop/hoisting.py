@@ -31,6 +31,7 @@ class DividedStep:
         for term in post_order_of_all(results, self._parts):
             if not term.varying or term in states:
                 continue
+            vectorise.sizes.refuse_miscounts(term, beside=states)
             if not waiting.isdisjoint(self._parts(term)) or _counts(term) or (exits and term.native == "Gather"):
                 waiting.add(term)
             else:
@@ -64,7 +65,7 @@ class DividedStep:
         if not isinstance(term.op, Dot) or len(term.op.left) != 1 or not term.args[1].is_constant:
             return None
         (joined, weights), (axis,), (rows,) = term.args, term.op.left, term.op.right
-        if joined.op != Concat(axis) or any(part.shape[axis].static is None for part in joined.args):
+        if joined.op != Concat(axis) or not all(part.shape[axis].static for part in joined.args):
             return None
         sides: dict[bool, list[tuple[Term, Term]]] = {}
         start = ZERO
@@ -72,7 +73,7 @@ class DividedStep:
             width = Integer(part.shape[axis].static or 0)
             sides.setdefault(self._waits(part), []).append((part, views.window(weights, rows, start, width)))
             start += width
-        if len(sides) < 2 or not all(part.shape[axis].static for part in joined.args):
+        if len(sides) < 2:
             return None
         columns = ([*zip(*pairs, strict=True)] for pairs in sides.values())
         products = [dot(views.concat(x, axis), views.concat(w, rows), [axis], [rows]) for x, w in columns]

@@ -26,7 +26,7 @@ from .body import Body, LoopOutput
 from .closed_forms import Carried, is_known_at_first
 from .groups import Group
 from .hoisting import DividedStep
-from .solve import NoRecurrence, Solved, Solver
+from .solve import COUNTS_STEPS, NoRecurrence, Solved, Solver
 from .step_layers import StepReader, measure
 from .trip_count import Trips, entry_of
 from .vectorise import Vectoriser
@@ -64,7 +64,6 @@ class ScanSolver(Solver):
         self._carried = carried
         updates = {each.following for each in carried} | body.packed.keys()
         self._outputs = [each.value for each in outputs if each.axis is not None or each.value not in updates]
-        self._hidden: str | None = None
         self._padded: dict[Term, Term] = {}  # the values at all steps that the bound allows
 
     def solve(self, group: Group) -> None:
@@ -92,9 +91,6 @@ class ScanSolver(Solver):
         for each in self._carried:
             if each not in group:
                 super().solve((each,))
-
-    def beside_states(self) -> str | None:
-        return self._hidden or super().beside_states()
 
     def _held(self, carried: Carried, cases: Cases) -> Solved:
         if solved := self._held_by_its_cell(carried, cases):
@@ -147,7 +143,7 @@ class ScanSolver(Solver):
         body, types = reader.read(results), tuple(term.dtype for term in results)
         scan = Scan(self._next_name(), body, len(group), len(reader.sequences), types, reals[-1], exits)
         if self._trips.count.static == 1 and any(is_known_at_first(term, self._body.step) for term in reader.stepwise):
-            self._hidden = "it uses the number of its step, which an export at one frame has made 0"
+            self._hidden = COUNTS_STEPS
 
         sequences = [views.expand(values, 0) for values in reader.sequences.values()]
         steps = measure([Integer(1), self._trips.count])

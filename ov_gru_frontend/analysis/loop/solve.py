@@ -6,14 +6,19 @@ a chain of sequences.
 
 from typing import NamedTuple
 
+import openvino as ov
+
 from ...algebra.masks import Cases, Mask
 from ...algebra.obstacles import unknown_rank
 from ...errors import Refusal
+from ...graph.kinds import RESHAPES
+from ...graph.uses import users_of
+from ...graph.walk import reachable
 from ...terms import views
 from ...terms.arithmetic import elementwise, positive
 from ...terms.evaluate import integers, uniform
-from ...terms.functions import Fn
-from ...terms.operations import Axes
+from ...terms.functions import ELEMENTWISE, Fn
+from ...terms.operations import Axes, Pick
 from ...terms.pool import constant
 from ...terms.term import ONE, ZERO, Integer, Term
 from ..runs import run, state_from_rows
@@ -24,6 +29,8 @@ from .groups import Group, MatchedGroup, holding_cases, match_group
 from .repeated_outputs import repeated
 from .trip_count import Trips
 from .vectorise import Vectoriser
+
+COUNTS_STEPS = "it uses the number of its step, which an export at one frame has made 0"
 
 
 class NoRecurrence(Refusal):
@@ -41,7 +48,7 @@ class Solver:
     def __init__(self, name: str, body: Body, real_trips: Trips, trips: Trips) -> None:
         """`trips` may add iterations that change nothing but counters."""
         self.runs: list[Term] = []
-        self._repeats_outputs = False
+        self._hidden: str | None = None  # what the states alone would not resume
         self._name, self._body, self._real_trips, self._trips = name, body, real_trips, trips
         self._vectorise = Vectoriser(body, trips)
         self._solved: dict[Term, Solved] = {}  # by the value in the next iteration
@@ -56,13 +63,15 @@ class Solver:
 
     def beside_states(self) -> str | None:
         """What else goes from step to step in all that was solved, and can no longer be seen outside the loop."""
-        if self._repeats_outputs:
-            return "its masked steps repeat an output that is not its state"
+        if self._hidden:
+            return self._hidden
         read = self._vectorise.read if self._trips.count.static == 1 else set()
         if any(each.variable in read for each in self._body.carried):
             return "it also uses a value from before its step, which an export at one frame has made its start"
         if any(counts_steps(term, self._body.step) for term in read):
-            return "it uses the number of its step, which an export at one frame has made 0"
+            return COUNTS_STEPS
+        if any(isinstance(term.op, Pick) and term.op.position.split(self._body.step)[0] < 0 for term in read):
+            return "it runs backward, which an export at one frame hides"
         return None
 
     def _next_name(self) -> str:
@@ -86,6 +95,7 @@ class Solver:
     def _learn(self, carried: Carried, solved: Solved) -> None:
         self._solved[carried.following] = solved
         self._vectorise.learn(carried.following, solved.values)
+        self._vectorise.sizes.learn(carried, solved.values)
         history = buffers.with_start(solved.initial, solved.values)
         self._vectorise.learn(carried.variable, views.window(history, 0, ZERO, self._trips.count))
 
@@ -96,6 +106,8 @@ class Solver:
         if output.value in self._finals:
             return self._or_start(*self._finals[output.value], output.initial)
         if counter := self._body.counter_of(output):
+            if _is_used_as_a_number(output.output):
+                self._hidden = "it gives the number of its steps, which would count those of one chunk"
             return integers(counter.start + self._real_trips.count * counter.stride, output.value.dtype)
         return self._last(output.value, output.initial)
 
@@ -126,7 +138,8 @@ class Solver:
         """A value that masked steps repeat, as Keras does its outputs."""
         if solved := self._held_by_its_cell(carried, cases):
             return solved
-        cell, self._repeats_outputs = self._cells.get((cases.mask, cases.live)), True
+        self._hidden = "its masked steps repeat an output that is not its state"
+        cell = self._cells.get((cases.mask, cases.live))
         live = self._vectorise(self._vectorise.under(cases.mask, cases.live))
         flags = self._vectorise(cases.mask.rows)
         values = repeated(live, flags, cases.mask.axis, carried.initial, held=cell and cell.values)
@@ -158,6 +171,19 @@ class Solver:
         if not self._trips.never_zero:
             values = buffers.with_start(initial or constant(0, values.dtype), values)
         return views.pick(values, 0, Integer(-1))
+
+
+def _is_used_as_a_number(counter: ov.Output) -> bool:
+    """Rather than as a position or a size."""
+
+    def follows(node: ov.Node) -> set[ov.Node]:
+        is_whole = node.get_type_name() in ELEMENTWISE | RESHAPES and not node.get_element_type().is_real()
+        return users_of(node.output(0)) if is_whole else set()
+
+    return any(
+        node.get_type_name() == "Result" or (node.get_type_name() == Fn.CONVERT and node.get_element_type().is_real())
+        for node in reachable(users_of(counter), follows)
+    )
 
 
 def _same_start(a: Term, b: Term) -> bool:

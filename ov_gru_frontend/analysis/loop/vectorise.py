@@ -34,14 +34,14 @@ from ...terms.pool import constant, make, variable, with_args
 from ...terms.term import FLOAT_TYPES, ONE, Integer, Symbol, Term
 from ...terms.views import aligned_in_time, time_second
 from .body import Body
-from .closed_forms import Carried
+from .state_sizes import StateSizes
 from .trip_count import Trips, fits
 
 
 class Vectoriser:
     def __init__(self, body: Body, trips: Trips) -> None:
         self._step, self._trips, self.count = body.step, trips, trips.count
-        self._carried = {carried.variable: carried for carried in body.carried}
+        self.sizes = StateSizes(body.carried)
         self._known: dict[Term, Term] = {}
         self._substitutes: dict[Mask, dict[Term, Term]] = {}
         self._masked: dict[Term, Term] = {}
@@ -100,6 +100,7 @@ class Vectoriser:
             raise unknown_rank()
         if not term.varying:
             return views.expand(term, 0)
+        self.sizes.refuse_miscounts(term)
         term = self._masked[term]
         args = [self._known[arg] for arg in term.args]
         moves = not any(symbol.term.varying for symbol in term.symbols)
@@ -178,8 +179,8 @@ class Vectoriser:
         term = next((known[symbol.term] for known in self._substitutes.values() if symbol.term in known), symbol.term)
         if term in self._known:
             return self._known[term].shape[axis + 1]
-        if (carried := self._carried.get(term)) and _keeps_size(carried, axis):  # an input may be sized like a state
-            return carried.initial.shape[axis]
+        if size := self.sizes.at_start(term, axis):  # a cell's input may be sized like its state
+            return size
         return self(term).shape[axis + 1] if symbol.static is None else Integer(symbol.static)
 
     def _read(self, sequence: Term, axis: int, position: Integer) -> Term:
@@ -231,22 +232,6 @@ class Vectoriser:
         if values.shape[0] != ONE:
             return values
         return time_second(views.broadcast(time_second(values), [*values.shape[1:2], self.count, *values.shape[2:]]))
-
-
-def _keeps_size(carried: Carried, axis: int) -> bool:
-    """Unless a step cuts or lengthens that axis."""
-    if not carried.initial.rank == carried.variable.rank == carried.following.rank:
-        return False
-    size = carried.following.shape[axis]
-    if carried.variable.shape[axis].static is not None or not size.varying:
-        return True
-    (term, own, _), _ = size.summands[0]
-    is_plain = own is not None and size == term.shape[own]
-    return (
-        is_plain
-        and not isinstance(term.op, Reshape | Slice)
-        and term.native not in ("Pad", "Slice", "StridedSlice", "Tile")
-    )
 
 
 def _dot(op: Dot, in_a_step: Sequence[Term], args: Sequence[Term]) -> Term:
