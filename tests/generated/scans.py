@@ -65,7 +65,8 @@ class Step(Drawing):
         """No output counts after a decision near a tie. Nor does one that noise moves by a fifth of the tolerance."""
         tolerance, runs = TOLERANCES[self._scan.weight_format], []
         self._is_tied, self._is_exact = False, True
-        for self._noise in (0, tolerance / 25):  # for int8 and bf16, half of what they round a weight by
+        rounding = 2**-9 * (self._scan.weight_format in ("bf16", "int8"))  # of their weights, which is more
+        for self._noise in (0, max(tolerance / 50, rounding)):
             known = {id(x): twins.wide(array) for x, array in zip(self.inputs, feed, strict=True)}
             with np.errstate(all="ignore"):
                 runs.append([twins.replayed(x, known) for x in self.outputs])

@@ -23,8 +23,11 @@ from .vectorise import Vectoriser
 
 class DividedStep:
     def __init__(self, states: Set[Term], results: Sequence[Term], vectorise: Vectoriser, *, exits: bool) -> None:
-        """`states` are variables. A loop that `exits` must not look up the ids of steps that it never takes."""
-        self._states = states
+        """`states` are variables, and the first `results` their new values.
+
+        A loop that `exits` must not look up the ids of steps that it never takes.
+        """
+        self._states, self.results, self.vectorise = states, results, vectorise
         self.respelled = self._cells(results)  # terms, and equal ones that are quicker or that the kernel can read
         self.objections: dict[Term, Refusal] = {}  # to doing a term for all steps at once
         waiting = set(states)

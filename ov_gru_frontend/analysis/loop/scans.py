@@ -27,7 +27,7 @@ from .closed_forms import Carried, is_known_at_first
 from .groups import Group
 from .hoisting import DividedStep
 from .solve import COUNTS_STEPS, NoRecurrence, Solved, Solver
-from .step_layers import StepReader, measure
+from .step_layers import measure, read_step
 from .trip_count import Trips, entry_of
 from .vectorise import Vectoriser
 
@@ -138,9 +138,8 @@ class ScanSolver(Solver):
         reals = [term.dtype for term in terms if term.varying and term.dtype in FLOAT_TYPES]
         if not group or not reals:
             raise NoRecurrence
-        step = DividedStep(starts.keys(), results, self._vectorise, exits=exits)
-        reader = StepReader(step, self._vectorise, reals[-1], starts)
-        body, types = reader.read(results), tuple(term.dtype for term in results)
+        reader = read_step(DividedStep(starts.keys(), results, self._vectorise, exits=exits), reals[-1], starts)
+        body, types = reader.body(), tuple(term.dtype for term in results)
         scan = Scan(self._next_name(), body, len(group), len(reader.sequences), types, reals[-1], exits)
         if self._trips.count.static == 1 and any(is_known_at_first(term, self._body.step) for term in reader.stepwise):
             self._hidden = COUNTS_STEPS
@@ -182,10 +181,6 @@ def _results_of(scan: Scan, operands: ScanOperands[Term]) -> list[Term]:
 
     (dtype, shape), *others = zip(scan.result_types(), scan.result_shapes(steps).flat(), strict=True)
     first = make(Scanning(scan), operands.flat(), dtype, [*map(integer, shape)])
-    return [
-        first,
-        *(
-            make((Taken if port == len(others) else Scanned)(port), [first], own, [*map(integer, sizes)])
-            for port, (own, sizes) in enumerate(others, 1)
-        ),
-    ]
+    ports = [*map(Scanned, range(1, len(others))), Taken(len(others))]
+    rest = (make(port, [first], own, [*map(integer, sizes)]) for port, (own, sizes) in zip(ports, others, strict=True))
+    return [first, *rest]

@@ -21,48 +21,60 @@ from ...terms.pool import constant
 from ...terms.term import ONE, Integer, Term
 from ..runs import Final, Run
 from .hoisting import DividedStep
-from .vectorise import Vectoriser
 
 _AXES = {"width": -1, "steps": -2, "rows": -3}
+_CHANGES_SHAPE = "a state changes its shape from step to step"
+
+
+def read_step(step: DividedStep, real: str, starts: Mapping[Term, Term]) -> "StepReader":
+    """`starts` has each state's variable, with its first value. A first reading shows what they are broadcast to."""
+    shared: dict[Hashable, Any] = {}
+    widened = StepReader(step, real, shared, starts, apart=True).widened_starts()
+    return StepReader(step, real, shared, dict(zip(starts, widened, strict=True)), apart=False)
 
 
 class StepReader:
-    def __init__(self, step: DividedStep, vectorise: Vectoriser, real: str, starts: Mapping[Term, Term]) -> None:
-        """`starts` has each state's variable, with its first value."""
-        self._step, self._vectorise, self._real = step, vectorise, real
-        self._shared: dict[Hashable, Any] = {}
-        self._first_starts = starts
-
-    def read(self, results: Sequence[Term]) -> Body:
-        """The first results are the new states. Afterwards `starts`, `sequences` and `invariants` are the operands."""
-        self._read(results, self._first_starts, apart=True)
-        outputs = self._read(results, self._widened(), apart=False)
-        reading = self._reading()
-        for start, new in zip(self.starts, outputs, strict=False):
-            for size, new_size in zip(start.shape, new.shape, strict=True):
-                if not (_is_rows(new_size) if size.static is None else size.static == new_size.static):
-                    raise Refusal("a state changes its shape from step to step")
-                reading.require(new_size, size)
-        outputs[0] = outputs[0]._replace(conditions=outputs[0].conditions | reading.conditions)
-        return Body([*self.starts, *self.sequences, *self.invariants], list(layers_giving(outputs)), outputs)
-
-    def _read(self, results: Sequence[Term], starts: Mapping[Term, Term], *, apart: bool) -> list[Tensor]:
+    def __init__(
+        self, step: DividedStep, real: str, shared: dict[Hashable, Any], starts: Mapping[Term, Term], *, apart: bool
+    ) -> None:
         """If they are `apart`, no start is taken to have a size in common with anything else."""
+        self._step, self._vectorise, self._real, self._shared = step, step.vectorise, real, shared
         self.starts: dict[Given, Term] = {}
         self.sequences: dict[Given, Term] = {}  # with time in front
         self.invariants: dict[Given, Term] = {}
+        self.stepwise: list[Term] = []  # what the sequences stand for
         self._sizes: dict[Integer, Size] = {}
         self._outer: dict[Atom, Integer] = {}
-        self._tensors: dict[Term, Tensor] = {}
         self._refusals: dict[Term, Refusal] = {}
-        self.stepwise: list[Term] = []  # what the sequences stand for
         self._runs: dict[Term, list[Tensor]] = {}
-        for variable, start in starts.items():
-            self._tensors[variable] = self._take(self.starts, start, start.shape, apart=apart)._replace(
-                is_rounded=False
-            )
-        users = Counter(part for parts in self._step.inside.values() for part in set(parts)) + Counter(results)
-        for term in (term for term in self._step.inside if term not in starts):
+        self._tensors = {
+            variable: self._take(self.starts, start, start.shape, apart=apart)._replace(is_rounded=False)
+            for variable, start in starts.items()
+        }
+        self._read_inside()
+        self._outputs = [self._exact(term) for term in step.results]
+        if any(start.rank != new.rank for start, new in zip(starts.values(), self._outputs, strict=False)):
+            raise Refusal(_CHANGES_SHAPE)
+
+    def body(self) -> Body:
+        reading = self._reading()
+        for size, new in self._state_sizes():
+            if not (_is_rows(new) if size.static is None else size.static == new.static):
+                raise Refusal(_CHANGES_SHAPE)
+            reading.require(new, size)
+        outputs = [output._replace(conditions=output.conditions | reading.conditions) for output in self._outputs]
+        return Body([*self.starts, *self.sequences, *self.invariants], list(layers_giving(outputs)), outputs)
+
+    def _state_sizes(self) -> Iterator[tuple[Size, Size]]:
+        """Before a step and after it."""
+        for start, new in zip(self.starts, self._outputs, strict=False):
+            yield from zip(start.shape, new.shape, strict=True)
+
+    def _read_inside(self) -> None:
+        users = Counter(part for parts in self._step.inside.values() for part in set(parts)) + Counter(
+            self._step.results
+        )
+        for term in [term for term in self._step.inside if term not in self._tensors]:
             try:
                 tensor = self._layer(term, reading := self._reading())
             except Refusal as refusal:  # it may be a size, which needs no layer
@@ -70,10 +82,6 @@ class StepReader:
             else:
                 is_shared = tensor.is_shared or users[term] > 1
                 self._tensors[term] = tensor._replace(conditions=reading.conditions, is_shared=is_shared)
-        self._outputs = [self._exact(term) for term in results]
-        if any(start.rank != new.rank for start, new in zip(starts.values(), self._outputs, strict=False)):
-            raise Refusal("a state changes its shape from step to step")
-        return self._outputs
 
     def _reading(self) -> Reading:
         return _StepReading(self, self._shared, self._real)
@@ -139,12 +147,9 @@ class StepReader:
             given.shape += (own,)
         return Tensor.of(given)._replace(is_rounded=values.dtype in WIDE_TYPES)
 
-    def _widened(self) -> dict[Term, Term]:
+    def widened_starts(self) -> list[Term]:
         """The starts in the shapes that the steps broadcast them to, where the added rows change nothing."""
-        pairs = (
-            zip(start.shape, new.shape, strict=True) for start, new in zip(self.starts, self._outputs, strict=False)
-        )
-        follows = {old.atoms[0]: new for axes in pairs for old, new in axes if old.axis and _is_rows(new)}
+        follows = {old.atoms[0]: new for old, new in self._state_sizes() if old.axis and _is_rows(new)}
         counted = {atom for layer in layers_giving(self._outputs) for size in _across(layer) for atom in size.axes()}
 
         def widened(size: Size, outer: Integer) -> Integer:
@@ -154,10 +159,9 @@ class StepReader:
             numbers = (Integer(new.factor) for atom in atoms if (new := follows.get(atom)) and not new.atoms)
             return common_size([outer, *map(self._outer.__getitem__, atoms), *numbers])
 
-        return {
-            variable: views.broadcast(start, [*map(widened, given.shape, start.shape)])
-            for variable, (given, start) in zip(self._first_starts, self.starts.items(), strict=True)
-        }
+        return [
+            views.broadcast(start, [*map(widened, given.shape, start.shape)]) for given, start in self.starts.items()
+        ]
 
 
 class _StepReading(Reading):

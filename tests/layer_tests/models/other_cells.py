@@ -131,7 +131,7 @@ def masked(hold):
     return Scenario(build, kind="LSTM")
 
 
-def masked_head(head):
+def masked_head(head, **sizes):
     """The head reads the new h before the mask, which would take each step's c were its result not masked too."""
 
     def build(k, x, h0, h1, mask):
@@ -141,7 +141,7 @@ def masked_head(head):
 
         return for_each_step(x, (h0, h1), body)
 
-    return Scenario(build, kind="LSTM")
+    return Scenario(build, kind="LSTM", **sizes)
 
 
 def by_product(real, new, old):
@@ -177,9 +177,9 @@ LSTM_LOOPS = {
     "on_columns": carrier(on_columns),
     "held_by_where": masked(lambda real, new, old: map(tf.where, [real] * 2, new, old)),
     "softmax_under_the_mask": masked_head(tf.nn.softmax),
-    "softmax_over_the_batch": masked_head(lambda v: tf.transpose(tf.nn.softmax(tf.transpose(v)))).needing_the_kernel(
-        EVERY_C
-    ),
+    "softmax_over_the_batch": masked_head(
+        lambda v: tf.transpose(tf.nn.softmax(tf.transpose(v))), batch=3
+    ).needing_the_kernel(EVERY_C),
     "held_by_product": masked(by_product),
     "all_sizes_equal": carrier(lambda k, x, h0, h1: looped(k, x, h0, h1), batch=HIDDEN, steps=HIDDEN, width=HIDDEN),
     "unrolled_from_zeros": carrier(
