@@ -50,7 +50,8 @@ void Statement::read_line() {
     strides_.resize(line_.slots.size());
     for (size_t slot = 0; slot < line_.slots.size(); ++slot) {
         const Value& value = program_.values_[line_.slots[slot]];
-        const SizeId stride = value.strides.empty() || value.shape.back() == number(1) ? number(1) : value.strides.back();
+        const SizeId stride =
+            value.strides.empty() || value.shape.back() == number(1) ? number(1) : value.strides.back();
         require(stride == number(1) || strides_[slot] >= (stride == number(0) ? Stride::kOneOrZero : Stride::kAny),
                 "a last stride of 1 in what " + kind_ + " reads");
     }
